@@ -1,0 +1,1 @@
+"""Automated feature engineering."""
