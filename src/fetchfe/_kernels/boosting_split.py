@@ -1,0 +1,228 @@
+"""Gradient histograms of one tree node, and the best split in them.
+
+Each row adds (1, hessian, *gradients) to its bin, in groups of `LANES`. The outputs share one
+hessian here, so a split's gain is |G_left|^2 / (H_left + l2) + |G_right|^2 / (H_right + l2) less
+the same for the whole node. Histograms are cumulative over bins: a threshold reads its left side
+directly, and a sibling's histogram is still the parent's minus the other child's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from fetchfe._kernels.binning import N_BINS
+from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
+
+L2 = 1.0
+CATEGORY_L2 = 10.0
+CATEGORY_SMOOTHING = 10.0
+
+COUNT, HESSIAN, FIRST_GRADIENT = range(3)
+GROUP_SIZE = N_BINS * LANES
+# Columns are summed a few at once, which shares a row's loads and keeps tied codes from queueing.
+COLUMN_BATCH = 4
+
+_LAST_BIN = GROUP_SIZE - LANES
+
+Floats = NDArray[np.float32]
+
+
+class Scratch(NamedTuple):
+    """Working space of the split search."""
+
+    left_square: Floats  # [N_BINS] |G_left|^2 over the groups after the first
+    right_square: Floats
+    ratio: Floats  # [N_BINS] each level's sort key
+    rank: NDArray[np.int64]  # [N_BINS] each level's place in that order
+    reordered: Floats  # [1, groups, GROUP_SIZE] a histogram with its levels in that order
+
+
+def allocate_scratch(groups: int) -> Scratch:
+    """Return working space for histograms with this many groups of lanes."""
+    left_square, right_square, ratio = np.zeros((3, N_BINS), np.float32)
+    reordered = np.zeros((1, groups, GROUP_SIZE), np.float32)
+    return Scratch(left_square, right_square, ratio, np.zeros(N_BINS, np.int64), reordered)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def build_histogram(
+    codes: NDArray[np.uint8],
+    columns: NDArray[np.int64],
+    rows: NDArray[np.uint32],
+    addends: Floats,
+    histogram: Floats,
+) -> None:
+    """Sum `addends` [groups, n, LANES] over `rows` into `histogram` [slots, groups, GROUP_SIZE].
+
+    Slot i belongs to `columns[i]`; spare slots round their number up to whole batches.
+    """
+    groups, last = len(addends), len(columns) - 1
+    stride = groups * GROUP_SIZE
+    for slot in range(0, len(columns), COLUMN_BATCH):
+        histogram[slot : slot + COLUMN_BATCH].reshape(-1)[:] = 0
+        batch = (
+            np.uintp(columns[slot]),
+            np.uintp(columns[min(slot + 1, last)]),
+            np.uintp(columns[min(slot + 2, last)]),
+            np.uintp(columns[min(slot + 3, last)]),
+        )
+        for group in range(groups):
+            base = slot * stride + group * GROUP_SIZE
+            for place in range(len(rows)):
+                row = rows[place]
+                lanes = load_lanes(addends, (group * addends.shape[1] + row) * LANES)
+                for member in range(COLUMN_BATCH):
+                    code = codes[batch[member], row]
+                    add_lanes(histogram, base + member * stride + code * LANES, lanes)
+    for base in range(0, len(columns) * stride, GROUP_SIZE):
+        _cumulate(histogram, base)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def subtract_histogram(whole: Floats, part: Floats) -> None:
+    """Take `part` out of `whole`, in place."""
+    for place in range(whole.size):
+        whole.flat[place] -= part.flat[place]
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def best_split(
+    histogram: Floats,
+    columns: NDArray[np.int64],
+    categorical: NDArray[np.bool_],
+    min_leaf: int,
+    scratch: Scratch,
+) -> tuple[int, int]:
+    """Return the best column, or -1, and a mask whose bit c is set if code c goes left."""
+    left_square, right_square, ratio, rank, reordered = scratch
+    best_gain, best_column, best_mask = 0, -1, 0
+    for slot in range(len(columns)):
+        column = columns[slot]
+        by_level = categorical[column]
+        if by_level:
+            _sort_levels(histogram, slot, min_leaf, ratio, rank, reordered)
+        source, place = (reordered, 0) if by_level else (histogram, slot)
+        l2 = L2 + CATEGORY_L2 * by_level
+        has_missing = not by_level and histogram[slot, 0, COUNT] > 0
+        for missing_right in range(1 + has_missing):
+            gain, threshold = _best_threshold(
+                source, place, missing_right, min_leaf, l2, left_square, right_square
+            )
+            if gain > best_gain:
+                best_gain, best_column, best_mask = gain, column, 0
+                for code in range(N_BINS):
+                    order = rank[code] if by_level else code
+                    best_mask |= (missing_right <= order <= threshold) << code
+    return best_column, best_mask
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _best_threshold(
+    histogram: Floats,
+    slot: int,
+    missing_right: int,
+    min_leaf: int,
+    l2: float,
+    left_square: Floats,
+    right_square: Floats,
+) -> tuple[int, int]:
+    """Return the best gain, as an integer that sorts like it, and the last bin on the left."""
+    moved = np.float32(missing_right)
+    if histogram.shape[1] > 1:
+        for code in range(N_BINS):
+            left_square[code] = right_square[code] = 0
+    whole_square = np.float32(0)
+    for group in range(1, histogram.shape[1]):
+        for lane in range(LANES):
+            missing = moved * histogram[slot, group, lane]
+            whole = histogram[slot, group, _LAST_BIN + lane]
+            whole_square += whole * whole
+            for code in range(N_BINS):
+                left = histogram[slot, group, code * LANES + lane] - missing
+                left_square[code] += left * left
+                right_square[code] += (whole - left) * (whole - left)
+
+    base = slot * histogram.shape[1] * GROUP_SIZE
+    missing_count, missing_hessian, missing_first, missing_second = load_lanes(histogram, base)
+    count, hessian, first, second = load_lanes(histogram, base + _LAST_BIN)
+    penalty, fewest = np.float32(l2), np.float32(min_leaf)
+    unsplit = (whole_square + first * first + second * second) / (hessian + penalty)
+    best = np.int32(0)
+    for code in range(N_BINS):
+        offset = code * LANES
+        left_count = histogram[slot, 0, offset + COUNT] - moved * missing_count
+        left_hessian = histogram[slot, 0, offset + HESSIAN] - moved * missing_hessian
+        left_first = histogram[slot, 0, offset + FIRST_GRADIENT] - moved * missing_first
+        left_second = histogram[slot, 0, offset + FIRST_GRADIENT + 1] - moved * missing_second
+        right_first, right_second = first - left_first, second - left_second
+        left = left_square[code] + left_first * left_first + left_second * left_second
+        right = right_square[code] + right_first * right_first + right_second * right_second
+        gain = left / (left_hessian + penalty) + right / (hessian - left_hessian + penalty)
+        allowed = (left_count >= fewest) & (count - left_count >= fewest)
+        # Positive floats sort as their bits do. With the bin in the lowest bits, the search is
+        # an integer maximum, which vectorises where an argmax of floats would not.
+        bits = np.float32(gain - unsplit).view(np.int32)
+        key = np.int32((bits & -N_BINS | N_BINS - 1 - code) * allowed)
+        best = max(best, key)
+    return best // N_BINS, N_BINS - 1 - best % N_BINS
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _sort_levels(
+    histogram: Floats,
+    slot: int,
+    min_leaf: int,
+    ratio: Floats,
+    rank: NDArray[np.int64],
+    reordered: Floats,
+) -> None:
+    """Order levels by smoothed gradient ratio, in the output where they differ most.
+
+    The ratio is taken about the node's own, so rare and unseen levels sit with the average ones.
+    """
+    groups = histogram.shape[1]
+    widest = -1.0
+    for output in range(FIRST_GRADIENT, groups * LANES):
+        group, lane = output // LANES, output % LANES
+        mean = histogram[slot, group, _LAST_BIN + lane] / (
+            histogram[slot, 0, _LAST_BIN + HESSIAN] + L2
+        )
+        spread = count_before = hessian_before = gradient_before = 0.0
+        for code in range(N_BINS):
+            count = histogram[slot, 0, code * LANES + COUNT] - count_before
+            hessian = histogram[slot, 0, code * LANES + HESSIAN] - hessian_before
+            gradient = histogram[slot, group, code * LANES + lane] - gradient_before
+            count_before += count
+            hessian_before += hessian
+            gradient_before += gradient
+            excess = (gradient - mean * hessian) * (count >= min_leaf)
+            reordered[0, 0, code] = excess / (hessian + CATEGORY_SMOOTHING)
+            spread += excess * reordered[0, 0, code]
+        if spread > widest:
+            widest = spread
+            for code in range(N_BINS):
+                ratio[code] = reordered[0, 0, code]
+
+    for code in range(N_BINS):
+        below = np.int32(0)
+        for other in range(N_BINS):
+            tied = (ratio[other] == ratio[code]) & (np.int32(other) < np.int32(code))
+            below = np.int32(below + ((ratio[other] < ratio[code]) | tied))
+        rank[code] = below
+    for group in range(groups):
+        for lane in range(LANES):
+            before = np.float32(0)
+            for code in range(N_BINS):
+                through = histogram[slot, group, code * LANES + lane]
+                reordered[0, group, np.uintp(rank[code] * LANES + lane)] = through - before
+                before = through
+        _cumulate(reordered, group * GROUP_SIZE)
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
+def _cumulate(histogram: Floats, base: int) -> None:
+    running = load_lanes(histogram, base)
+    for code in range(1, N_BINS):
+        running = add_lanes(histogram, base + code * LANES, running)
