@@ -1,0 +1,1 @@
+"""Benchmarks of fetchfe, each run as `python -m benchmarks.NAME`."""

@@ -1,0 +1,208 @@
+"""Eight numbers in one SIMD register, as a type for the forest's compiled code.
+
+Numba vectorises long loops only, and a tree's loops are mostly a few steps long. `Lanes` values
+are plain LLVM vectors, which every processor that Numba supports can run. Operators act lane by
+lane and keep the type of their left side; a scalar on the right is copied to every lane.
+
+Indices are flat positions in C-contiguous arrays, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+
+# Kernels never allocate, so they go without reference counts: those are atomic operations, and
+# would cost more than a small node does.
+kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+
+
+class Lanes(types.Type):
+    """The Numba type of `WIDTH` numbers of one dtype."""
+
+    def __init__(self, dtype: types.Type) -> None:
+        self.dtype = dtype
+        super().__init__(f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+
+
+def _broadcast(context: Any, builder: Any, value: Any, source: types.Type, lanes: Lanes) -> Any:
+    if isinstance(source, Lanes):
+        return value
+    blank = ir.Constant(context.get_value_type(lanes), None)
+    scalar = context.cast(builder, value, source, lanes.dtype)
+    first = builder.insert_element(blank, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: ir.Type) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., Any], mask: bool = False) -> None:
+    """Give a binary function its lane-wise meaning; `emit(builder, a, b)` writes the code."""
+
+    @type_callable(function)
+    def infer(context: Any) -> Any:
+        def result(a: Any, b: Any) -> Lanes | None:
+            if isinstance(a, Lanes) and (b == a or isinstance(b, types.Number)):
+                return Lanes(types.boolean) if mask else a
+            return None
+
+        return result
+
+    @lower_builtin(function, Lanes, Lanes)
+    @lower_builtin(function, Lanes, types.Number)
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        right = _broadcast(context, builder, args[1], signature.args[1], signature.args[0])
+        return emit(builder, args[0], right)
+
+
+def _by_dtype(integer: str, real: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        return getattr(builder, integer if isinstance(a.type.element, ir.IntType) else real)(a, b)
+
+    return emit
+
+
+_define(operator.add, _by_dtype("add", "fadd"))
+_define(operator.iadd, _by_dtype("add", "fadd"))
+_define(operator.sub, _by_dtype("sub", "fsub"))
+_define(operator.mul, _by_dtype("mul", "fmul"))
+_define(operator.truediv, ir.IRBuilder.fdiv)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.or_, ir.IRBuilder.or_)
+_define(operator.rshift, ir.IRBuilder.ashr)
+_define(operator.le, lambda builder, a, b: builder.icmp_signed("<=", a, b), mask=True)
+_define(operator.gt, lambda builder, a, b: builder.icmp_signed(">", a, b), mask=True)
+
+
+@intrinsic
+def splat(typing: Any, value: Any) -> Any:
+    """Copy a scalar to every lane."""
+    lanes = Lanes(value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _broadcast(context, builder, args[0], value, lanes)
+
+    return lanes(value), emit
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """Read `array.flat[index : index + WIDTH]`."""
+    lanes = Lanes(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(lanes)
+        return builder.load(_address(context, builder, signature, args, vector), align=1)
+
+    return lanes(array, index), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write lanes, or a scalar, to `array.flat[index : index + WIDTH]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = _broadcast(context, builder, args[2], value, Lanes(array.dtype))
+        builder.store(vector, _address(context, builder, signature, args, vector.type), align=1)
+
+    return types.void(array, index, value), emit
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Take `chosen` in the lanes where `mask` holds, and `other` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(
+            args[0], args[1], _broadcast(context, builder, args[2], other, chosen)
+        )
+
+    return chosen(mask, chosen, other), emit
+
+
+@intrinsic
+def to_int32(typing: Any, lanes: Any) -> Any:
+    """Widen unsigned integers, or keep the low half of 64-bit ones."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        resize = builder.zext if lanes.dtype.bitwidth < 32 else builder.trunc
+        return resize(args[0], context.get_value_type(signature.return_type))
+
+    return Lanes(types.int32)(lanes), emit
+
+
+@intrinsic
+def to_float32(typing: Any, lanes: Any) -> Any:
+    """Convert signed integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(args[0], context.get_value_type(signature.return_type))
+
+    return Lanes(types.float32)(lanes), emit
+
+
+@intrinsic
+def float_bits(typing: Any, lanes: Any) -> Any:
+    """View float32 lanes as int32, which keeps the order of numbers that are not negative."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+    return Lanes(types.int32)(lanes), emit
+
+
+@intrinsic
+def lane_sum(typing: Any, lanes: Any) -> Any:
+    """Add up the lanes, pairwise."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, add = args[0], _by_dtype("add", "fadd")
+        while (half := vector.type.count // 2) > 0:
+            indices = ir.VectorType(ir.IntType(32), half)
+            low = builder.shuffle_vector(vector, vector, indices(list(range(half))))
+            high = builder.shuffle_vector(vector, vector, indices(list(range(half, 2 * half))))
+            vector = add(builder, low, high)
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return lanes.dtype(lanes), emit
+
+
+@intrinsic
+def take_flags(typing: Any, flags: Any, index: Any) -> Any:
+    """Clear the 64 bytes from `flags[index]`; bit i of the result says whether byte i was set."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zeros = ir.VectorType(ir.IntType(8), 64)(None)
+        address = _address(context, builder, signature, args, zeros.type)
+        is_set = builder.icmp_unsigned("!=", builder.load(address, align=1), zeros)
+        builder.store(zeros, address, align=1)
+        return builder.bitcast(is_set, ir.IntType(64))
+
+    return types.int64(flags, index), emit
+
+
+@intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """Return the position of the lowest set bit of an integer that is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return bits(bits), emit

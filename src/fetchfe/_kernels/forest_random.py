@@ -1,0 +1,55 @@
+"""The forest's random numbers. Their state is one uint64 in an array that the caller owns."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fetchfe._kernels.forest_lanes import kernel
+
+
+@kernel
+def random_below(state: NDArray[np.uint64], bound: int) -> int:
+    """Draw an integer in [0, bound), for a bound of at most 2³², with SplitMix64."""
+    state[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = state[0]
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return int(np.int64(((bits >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
+
+
+@kernel
+def bootstrap(
+    train: NDArray[np.int64],
+    cumulative: NDArray[np.float64],
+    state: NDArray[np.uint64],
+    counts: NDArray[np.int32],
+    rows: NDArray[np.uint32],
+) -> int:
+    """Draw len(train) rows with replacement, and return how many distinct ones came up.
+
+    Those go to the front of `rows`, and `counts[row]` is how often each was drawn. `cumulative`
+    is the running sum of the training rows' weights, or empty when all are equally likely.
+    """
+    for row in train:
+        counts[row] = 0
+    distinct = 0
+    for _ in range(len(train)):
+        if len(cumulative):
+            drawn = _first_above(cumulative, random_below(state, 2**32) / 2**32 * cumulative[-1])
+        else:
+            drawn = random_below(state, len(train))
+        counts[np.uint64(train[np.uint64(drawn)])] += 1
+    for row in train:
+        rows[distinct] = row
+        distinct += counts[row] > 0
+    return distinct
+
+
+@kernel
+def _first_above(ascending: NDArray[np.float64], value: float) -> int:
+    """Bisect. `np.searchsorted` does the same, but takes far longer to compile."""
+    low, size = 0, len(ascending)
+    while size > 1:
+        half = size // 2
+        low += half * (ascending[low + half - 1] <= value)
+        size -= half
+    return low
