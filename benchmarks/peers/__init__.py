@@ -1,0 +1,1 @@
+"""Other feature engineering tools, measured by the protocol of `benchmarks.holdout`."""
