@@ -1,0 +1,32 @@
+"""The package's error and warning, and the wording that its messages share."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+
+class FetchError(ValueError):
+    """A table, option or file cannot be used. The message names the cause."""
+
+    __module__ = "fetchfe"
+
+
+class FetchWarning(UserWarning):
+    """The work went on, but its result deserves a second look."""
+
+    __module__ = "fetchfe"
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names, and count the rest."""
+    quoted = [repr(name) for name in names]
+    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def unknown(what: str, name: object, choices: Collection[object]) -> FetchError:
+    """The error for a name that is not among the choices, with the nearest one suggested."""
+    spellings = {str(choice).casefold(): choice for choice in choices}
+    nearest = get_close_matches(str(name).casefold(), spellings, n=1)
+    if nearest:
+        return FetchError(f"Unknown {what} {name!r}. Did you mean {spellings[nearest[0]]!r}?")
+    return FetchError(f"Unknown {what} {name!r}. Choose from {listing(choices)}.")

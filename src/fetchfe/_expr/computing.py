@@ -1,0 +1,165 @@
+"""Computing expressions: on training rows while fitting, and on new rows from frozen states."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache
+
+from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
+from fetchfe._expr.operator import Reads, Role
+from fetchfe._table.target import Target
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys
+
+Split = tuple[Indices, Indices]
+
+CACHE_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    """Which rows each training row may learn from. The splits never depend on the target."""
+
+    splits: Sequence[Split]
+    independent: bool = True  # False with groups or time order
+
+
+class _Evaluator:
+    """Computes each distinct expression once, keeping results under a memory cap."""
+
+    def __init__(self, columns: Columns, rows: int, cache_bytes: int | None) -> None:
+        self.columns, self.rows = columns, rows
+        self._cache_bytes = cache_bytes
+        self._cache: Any = {} if cache_bytes is None else LRUCache(cache_bytes, self._size)
+        self._lock = threading.Lock()
+
+    def values(self, expr: Expr) -> Any:
+        if isinstance(expr, Call):
+            if expr.operator.reads is Reads.TARGET:
+                return self._channel(expr)
+            return self._cached(expr.text, self._compute, expr)
+        if isinstance(expr, Column):
+            return self.columns[expr.name]
+        assert isinstance(expr, Constant)
+        return np.full(self.rows, expr.value)
+
+    def keys(self, expr: Expr) -> Keys:
+        return self._cached((expr.text, Keys), lambda e: as_keys(self.values(e)), expr)
+
+    def operands(self, call: Call) -> list[Values]:
+        return [
+            self.keys(arg) if call.operator.role(i) is Role.KEY else self.values(arg)
+            for i, arg in enumerate(call.args)
+        ]
+
+    def _compute(self, call: Call) -> Any:
+        raise NotImplementedError
+
+    def _channel(self, call: Call) -> Floats:
+        raise NotImplementedError
+
+    def _size(self, value: Any) -> int:
+        return int(getattr(value, "nbytes", 32 * self.rows))  # a state is taken as four columns
+
+    def _cached(self, key: Hashable, compute: Callable[[Any], Any], expr: Expr) -> Any:
+        with self._lock:
+            value = self._cache.get(key)
+        if value is None:
+            with np.errstate(all="ignore"):
+                value = compute(expr)
+            if self._cache_bytes is None or self._size(value) <= self._cache_bytes:
+                with self._lock:
+                    self._cache[key] = value
+        return value
+
+
+class Applier(_Evaluator):
+    """Values on new rows, from states that each describe one class at most."""
+
+    def __init__(self, columns: Columns, rows: int, states: dict[str, Any]) -> None:
+        super().__init__(columns, rows, None)
+        self._states = states
+
+    def _compute(self, call: Call) -> Any:
+        return call.operator.run(self._states.get(call.text), self.operands(call), call.options)
+
+    def _channel(self, call: Call) -> Floats:
+        return self._cached(call.text, self._compute, call)[:, 0]
+
+
+class _AllClasses(_Evaluator):
+    """Computes a target-reading operator for every class at once, which costs little more."""
+
+    labels: tuple[str | None, ...]
+
+    def _channel(self, call: Call) -> Floats:
+        shared = call.labelled(None)
+        return self._cached(shared.text, self._compute, shared)[:, self.labels.index(call.label)]
+
+
+class Fitter(_AllClasses):
+    """Values on the training rows, in which no row's feature reads that row's target."""
+
+    def __init__(
+        self, columns: Columns, target: Target, cross_fit: CrossFit, cache_bytes: int = CACHE_BYTES
+    ) -> None:
+        super().__init__(columns, len(target), cache_bytes)
+        self.target, self.cross_fit, self.labels = target, cross_fit, target.channel_labels
+        self._fold_targets = [target[train] for train, _ in cross_fit.splits]
+
+    def state(self, call: Call) -> Any:
+        """The call's statistics over all training rows, or None if it has none."""
+        if call.operator.fit is None:
+            return None
+        return self._cached((call.text, "state"), lambda c: self._fit(c, self.target), call)
+
+    def freeze(self, exprs: Iterable[Expr]) -> dict[str, Any]:
+        """The states that an `Applier` needs for these expressions."""
+        with np.errstate(all="ignore"):
+            return {
+                call.text: self._fit(call, self.target.only(call.label))
+                for call in calls(exprs)
+                if call.operator.fit is not None
+            }
+
+    def _fit(self, call: Call, target: Target, rows: Any = slice(None)) -> Any:
+        operator = call.operator
+        assert operator.fit is not None
+        operands = [operand[rows] for operand in self.operands(call)]
+        leading = (target,) if operator.reads is Reads.TARGET else ()
+        return operator.fit(*leading, *operands, **call.options)
+
+    def _compute(self, call: Call) -> Any:
+        reads = call.operator.reads
+        if reads is Reads.TARGET or (reads is Reads.PEERS and not self.cross_fit.independent):
+            return self._cross_fitted(call)
+        values = call.operator.run(self.state(call), self.operands(call), call.options)
+        # A new row is not among the rows counted, so a training row must not count itself.
+        return values - 1 if call.operator.counts_rows else values  # type: ignore[operator]
+
+    def _cross_fitted(self, call: Call) -> Floats:
+        """Rows that no split reaches, such as the earliest in time, stay missing."""
+        operator, operands = call.operator, self.operands(call)
+        shape = (self.rows, len(self.labels)) if operator.reads is Reads.TARGET else (self.rows,)
+        result = np.full(shape, np.nan, order="F")
+        for (train, test), target in zip(self.cross_fit.splits, self._fold_targets, strict=True):
+            state = self._fit(call, target, train)
+            result[test] = operator.run(state, [part[test] for part in operands], call.options)
+            if operator.counts_rows:
+                result[test] *= self.rows / len(train)
+        return result
+
+
+class HeldOut(_AllClasses):
+    """Values on rows that a `Fitter` never saw."""
+
+    def __init__(
+        self, fitter: Fitter, columns: Columns, rows: int, cache_bytes: int = CACHE_BYTES
+    ) -> None:
+        super().__init__(columns, rows, cache_bytes)
+        self._fitter, self.labels = fitter, fitter.labels
+
+    def _compute(self, call: Call) -> Any:
+        return call.operator.run(self._fitter.state(call), self.operands(call), call.options)

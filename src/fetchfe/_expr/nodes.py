@@ -1,0 +1,137 @@
+"""Immutable expressions. Two are equal when their canonical text is."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from fetchfe._errors import FetchError
+from fetchfe._expr import printing
+from fetchfe._expr.operator import Operator, Option, Reads
+from fetchfe._table.values import Kind
+
+MAX_DEPTH = 32
+MAX_OPTION = 1_000
+
+
+class Expr:
+    __slots__ = ("kind", "text")
+
+    text: str
+    kind: Kind
+    args: tuple["Expr", ...] = ()
+    depth = 0
+    size = 0  # the number of operations
+    reads_target = False
+    symbol: str | None = None
+
+    def walk(self) -> Iterator["Expr"]:
+        """Every part of the expression, operands before what uses them."""
+        for arg in self.args:
+            yield from arg.walk()
+        yield self
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expr) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+class Column(Expr):
+    __slots__ = ("name",)
+
+    def __init__(self, name: str, kind: Kind) -> None:
+        self.name, self.kind, self.text = name, kind, printing.column(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Column, (self.name, self.kind)
+
+
+class Constant(Expr):
+    __slots__ = ("value",)
+
+    def __init__(self, value: float) -> None:
+        self.value, self.kind, self.text = float(value), Kind.NUMBER, printing.literal(value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Constant, (self.value,)
+
+
+class Call(Expr):
+    """An operator on operands. `label` is the class that a target-reading operator describes."""
+
+    __slots__ = ("args", "depth", "label", "operator", "options", "reads_target", "size", "symbol")
+
+    def __init__(
+        self,
+        operator: Operator,
+        args: Iterable[Expr],
+        options: Mapping[str, Option] | None = None,
+        label: str | None = None,
+    ) -> None:
+        if operator.commutative:
+            args = sorted(args, key=_canonical_order)
+        self.operator, self.args, self.label = operator, tuple(args), label
+        self.options = _typed_options(operator, options or {})
+        self.kind, self.symbol = operator.output, operator.symbol
+        self._check_operands()
+        self.depth = 1 + max(arg.depth for arg in self.args)
+        if self.depth > MAX_DEPTH:
+            raise FetchError(f"A formula may be at most {MAX_DEPTH} operations deep.")
+        self.size = 1 + sum(arg.size for arg in self.args)
+        self.reads_target = operator.reads is Reads.TARGET or any(a.reads_target for a in self.args)
+        self.text = printing.call(self)
+
+    def labelled(self, label: str | None) -> "Call":
+        return self if label == self.label else Call(self.operator, self.args, self.options, label)
+
+    def _check_operands(self) -> None:
+        operator, count = self.operator, len(self.args)
+        least = len(operator.inputs)
+        most = operator.most_operands or least
+        if not least <= count <= most:
+            expected = f"{least} to {most}" if most > least else least
+            raise FetchError(f"{operator.name} takes {expected} operand(s), not {count}.")
+        if self.label is not None and operator.reads is not Reads.TARGET:
+            raise FetchError(f"{operator.name} does not read the target, so it takes no class.")
+        for position, arg in enumerate(self.args):
+            if arg.kind not in operator.role(position).value:
+                raise FetchError(f"{operator.name} cannot take {arg.text}, which is {arg.kind}.")
+            # Statistics of a cross-fitted column would carry each row's target back to that row.
+            if arg.reads_target and operator.fit is not None:
+                raise FetchError(f"{operator.name} cannot take {arg.text}: it reads the target.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Call, (self.operator, self.args, self.options, self.label)
+
+
+def _canonical_order(expr: Expr) -> tuple[bool, int, str]:
+    """Deep operands first, which needs the fewest brackets, and constants last."""
+    return isinstance(expr, Constant), -expr.depth, expr.text
+
+
+def _typed_options(operator: Operator, options: Mapping[str, Option]) -> dict[str, Any]:
+    if options.keys() != operator.options.keys():
+        expected = ", ".join(operator.options) or "none"
+        raise FetchError(f"The options of {operator.name} are: {expected}.")
+    for name, kind in operator.options.items():
+        value = options[name]
+        if kind is int and (isinstance(value, str) or value % 1 or not 1 <= value <= MAX_OPTION):
+            raise FetchError(f"{name} in {operator.name} must be whole, from 1 to {MAX_OPTION}.")
+        if kind is float and isinstance(value, str):
+            raise FetchError(f"{name} in {operator.name} must be a number.")
+    return {
+        name: options[name] if kind is object else kind(options[name])
+        for name, kind in operator.options.items()
+    }
+
+
+def calls(exprs: Iterable[Expr]) -> list[Call]:
+    """The distinct operations in the expressions, in an order in which they can be computed."""
+    return list(dict.fromkeys(p for e in exprs for p in e.walk() if isinstance(p, Call)))
+
+
+def column_names(exprs: Iterable[Expr]) -> set[str]:
+    return {part.name for expr in exprs for part in expr.walk() if isinstance(part, Column)}

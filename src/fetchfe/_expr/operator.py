@@ -1,0 +1,143 @@
+"""How an operator is declared. The search, the docs and the exports all read this."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from fetchfe._table.values import Floats, Keys, Kind, Values, finite
+
+if TYPE_CHECKING:
+    from fetchfe._expr.nodes import Expr
+
+Option = float | int | str
+Options = dict[str, Option]
+
+
+class Role(Enum):
+    """What an operand is used as, with the kinds of column that can serve."""
+
+    NUMBER = frozenset({Kind.NUMBER, Kind.BOOLEAN})
+    KEY = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.CODE, Kind.TEXT})
+    TERM = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.TEXT})
+    TEXT = frozenset({Kind.TEXT})
+    DATE = frozenset({Kind.DATE})
+    ANY = frozenset(Kind)
+
+
+class Reads(Enum):
+    """What a value depends on besides its own row, which decides how it is fitted."""
+
+    ROW = "nothing"
+    COLUMN = "the training column"
+    PEERS = "other training rows with the same key"
+    TARGET = "the training target"
+
+
+class Scene(Protocol):
+    """What an operator may look at when it completes the policy's choice into a formula."""
+
+    rng: np.random.Generator
+
+    def values(self, expr: "Expr") -> Any: ...
+
+    def related(self, expr: "Expr") -> list["Expr"]:
+        """Input numbers that seem to measure the same thing, closest first."""
+
+    def ranked(self, role: Role) -> list["Expr"]:
+        """Plain columns that can play the role, most important first."""
+
+
+Draft = tuple[Sequence["Expr"], Options]
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    name: str
+    apply: Callable[..., Any]
+    inputs: tuple[Role, ...]
+    sentence: str
+    """Plain words, with {0} and {1} for operands, {all} for all of them, and options by name."""
+    missing: str = "an operand is missing"
+    """When the result is missing, or what stands in for it."""
+    output: Kind = Kind.NUMBER
+    sql: str | Mapping[str, str] | None = None
+    """A template like `sentence`, or one per dialect. None if SQL cannot express it."""
+    symbol: str | None = None
+    commutative: bool = False
+    most_operands: int = 0
+    """If set, the last input repeats up to this many operands."""
+    options: Mapping[str, type] = field(default_factory=dict)
+    reads: Reads = Reads.ROW
+    fit: Callable[..., Any] | None = None
+    """Returns the state, which `apply` then gets before its operands."""
+    state: type | None = None
+    counts_rows: bool = False
+    discrete: bool = False
+    """The result takes exact values, so it can be a key without binning."""
+    picks: int | None = None
+    """How many operands the policy picks, if not one per input. Zero keeps it out of the search."""
+    complete: Callable[..., Draft] | None = None
+    """Given the scene and the picked operands, returns all operands and the options."""
+    openers: Callable[[Scene], list[Draft]] | None = None
+    """Uses so often worthwhile that they are tried before the policy acts."""
+    costly: bool = False
+
+    @property
+    def picked(self) -> int:
+        return len(self.inputs) if self.picks is None else self.picks
+
+    def role(self, position: int) -> Role:
+        return self.inputs[min(position, len(self.inputs) - 1)]
+
+    def run(self, state: Any, operands: Sequence[Values], options: Mapping[str, Option]) -> Values:
+        """Apply to columns. The caller silences NumPy: what it would warn of becomes missing."""
+        if self.inputs == (Role.TEXT,):
+            return self._run_on_levels(operands[0])
+        frozen = () if self.fit is None else (state,)
+        result: Floats = self.apply(*frozen, *operands, **options)
+        return finite(result)
+
+    def _run_on_levels(self, text: Any) -> Values:
+        results = [self.apply(level) for level in text.levels]
+        if self.output is Kind.TEXT:
+            return Keys.of_labels(results, text.codes)
+        return finite(text.spread(results))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (self.name,)
+
+
+REGISTRY: dict[str, Operator] = {}
+
+
+def operator(*inputs: Role, name: str = "", **facts: Any) -> Callable[[Any], Operator]:
+    """Declare the decorated function as an operator. `facts` are the fields of `Operator`."""
+
+    def declare(apply: Callable[..., Any]) -> Operator:
+        declared = Operator(name or apply.__name__, apply, inputs, **facts)
+        REGISTRY[declared.name] = declared
+        return declared
+
+    return declare
+
+
+def _registered(name: str) -> Operator:
+    return REGISTRY[name]
+
+
+def each(role: Role, **options: Option) -> Callable[[Scene], list[Draft]]:
+    """Openers that try an operator on every column that can play the role."""
+    return lambda scene: [([column], dict(options)) for column in scene.ranked(role)]
+
+
+def rounded(value: float, digits: int = 4) -> float:
+    """A constant short enough to print whole, since the printed formula is what is computed."""
+    return float(f"{value:.{digits}g}") if np.isfinite(value) else 0.0
+
+
+def quantile(values: Floats, level: float) -> float:
+    known = values[~np.isnan(values)]
+    return float(np.quantile(known, level)) if len(known) else 0.0

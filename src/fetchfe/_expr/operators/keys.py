@@ -1,0 +1,172 @@
+"""Keys, and statistics of the training rows that share one."""
+
+from functools import partial
+
+import numpy as np
+
+from fetchfe._expr.nodes import Expr
+from fetchfe._expr.operator import Draft, Reads, Role, Scene, each, operator
+from fetchfe._expr.states import Lookup, Pairs, Steps
+from fetchfe._table.values import Floats, Keys, Kind
+
+SMALLEST_GROUP = 3  # in a smaller one a training row would mostly describe itself
+_DECILES = np.arange(1, 10) / 10
+
+
+def quantile_cuts(x: Floats, parts: int) -> Floats:
+    """Cuts into equal parts. Each lies midway between two values, safe from rounding."""
+    ordered = np.sort(x[~np.isnan(x)])
+    if not len(ordered) or ordered[0] == ordered[-1]:
+        return np.empty(0)
+    below = ordered[(np.arange(1, parts) * len(ordered) - 1) // parts]
+    above = np.minimum(ordered.searchsorted(below, "right"), ordered.searchsorted(ordered[-1]))
+    return ordered[above - 1] / 2 + ordered[above] / 2
+
+
+def _some_bins(scene: Scene, x: Expr) -> Draft:
+    return [x], {"bins": int(scene.rng.choice([4, 8, 16, 32]))}
+
+
+@operator(
+    Role.NUMBER,
+    name="bin",
+    output=Kind.CODE,
+    options={"bins": int},
+    reads=Reads.COLUMN,
+    fit=lambda x, bins: Steps(np.unique(quantile_cuts(x, bins))),
+    state=Steps,
+    discrete=True,
+    complete=_some_bins,
+    sentence="the band of {0}, out of {bins}",
+    sql="{found}",
+)
+def quantile_bin(steps: Steps, x: Floats, bins: int) -> Floats:
+    return steps.find(x)
+
+
+def _fit_pairs(left: Keys, right: Keys) -> Pairs:
+    known = (left.codes >= 0) & (right.codes >= 0)
+    pairs = np.unique(left.codes[known] * float(len(right.levels)) + right.codes[known])
+    return Pairs(left.levels, right.levels, pairs)
+
+
+@operator(
+    Role.KEY,
+    Role.KEY,
+    output=Kind.CODE,
+    commutative=True,
+    reads=Reads.COLUMN,
+    fit=_fit_pairs,
+    state=Pairs,
+    discrete=True,
+    sentence="combination of {0} and {1}",
+    missing="an operand is missing, or the pair was not seen at fit",
+    sql="{found}",
+)
+def cross(pairs: Pairs, left: Keys, right: Keys) -> Floats:
+    return pairs.find(left, right)
+
+
+@operator(
+    Role.KEY,
+    reads=Reads.PEERS,
+    fit=lambda key: Lookup(key.levels, key.sizes().astype(float)[:, None], np.zeros(1)),
+    state=Lookup,
+    counts_rows=True,
+    openers=each(Role.KEY),
+    sentence="how many other training rows have the same {0}",
+    missing="never: an unseen or missing key counts 0",
+    sql="{found}",
+)
+def count(table: Lookup, key: Keys) -> Floats:
+    return table.find(key)[:, 0]
+
+
+def _known(x: Floats, key: Keys) -> tuple[Floats, Keys]:
+    known = ~np.isnan(x) & (key.codes >= 0)
+    return (x, key) if known.all() else (x[known], key[known])
+
+
+def _group_table(key: Keys, per_group: Floats, overall: Floats) -> Lookup:
+    large = key.sizes() >= SMALLEST_GROUP
+    return Lookup(key.levels, np.where(large[:, None], per_group, overall), overall)
+
+
+def _means(x: Floats, key: Keys) -> Floats:
+    return np.bincount(key.codes, x, len(key.levels)) / key.sizes()
+
+
+def _fit_mean(x: Floats, key: Keys) -> Lookup:
+    x, key = _known(x, key)
+    return _group_table(key, _means(x, key)[:, None], np.array([x.sum() / np.float64(len(x))]))
+
+
+def _fit_std(x: Floats, key: Keys) -> Lookup:
+    x, key = _known(x, key)
+    spread = np.sqrt(_means((x - _means(x, key)[key.codes]) ** 2, key))
+    return _group_table(key, spread[:, None], np.array([x.std() if len(x) else np.nan]))
+
+
+def _fit_deciles(x: Floats, key: Keys) -> Lookup:
+    x, key = _known(x, key)
+    if not len(x):
+        return _group_table(key, np.zeros((1, 9)), np.full(9, np.nan))
+    sizes, order = key.sizes(), np.argsort(x)
+    ordered = x[order[np.argsort(key.codes[order], kind="stable")]]
+    offsets = (np.cumsum(sizes) - sizes)[:, None] + (sizes[:, None] * _DECILES).astype(int)
+    overall = x[order[(len(x) * _DECILES).astype(int)]]
+    return _group_table(key, ordered[np.minimum(offsets, len(x) - 1)], overall)
+
+
+_FALLBACK = f"a key that is missing or has under {SMALLEST_GROUP} rows uses all training rows"
+_grouped = partial(operator, Role.NUMBER, Role.KEY, reads=Reads.PEERS, state=Lookup)
+
+
+@_grouped(
+    fit=_fit_mean,
+    sentence="the mean {0} of rows with the same {1}",
+    missing=f"never: {_FALLBACK}",
+    sql="{found}",
+)
+def group_mean(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return table.find(key)[:, 0]
+
+
+@_grouped(
+    fit=_fit_std,
+    sentence="the spread of {0} among rows with the same {1}",
+    missing=f"never: {_FALLBACK}",
+    sql="{found}",
+)
+def group_std(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return table.find(key)[:, 0]
+
+
+@_grouped(
+    fit=_fit_mean,
+    sentence="how far {0} is above its mean for rows with the same {1}",
+    missing=f"the number is missing; {_FALLBACK}",
+    sql="{0} - {found}",
+)
+def group_diff(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return x - table.find(key)[:, 0]
+
+
+@_grouped(
+    fit=_fit_mean,
+    sentence="{0} as a multiple of its mean for rows with the same {1}",
+    missing=f"the number is missing or the mean is zero; {_FALLBACK}",
+    sql="{0} / NULLIF({found}, 0)",
+)
+def group_ratio(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return x / table.find(key)[:, 0]
+
+
+@_grouped(
+    fit=_fit_deciles,
+    sentence="the decile of {0} among rows with the same {1}",
+    missing=f"the number is missing; {_FALLBACK}",
+    sql="{passed}",
+)
+def group_rank(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return np.where(np.isnan(x), np.nan, (table.find(key) < x[:, None]).sum(axis=1))

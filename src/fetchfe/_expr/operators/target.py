@@ -1,0 +1,138 @@
+"""Operators that learn from the target. Each returns a column per target channel."""
+
+import numpy as np
+
+from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.operator import Draft, Reads, Role, Scene, each, operator
+from fetchfe._expr.regression import fit_linear_model
+from fetchfe._expr.states import LinearModel, Lookup, Points
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats, Keys
+
+MOST_DIMENSIONS = 6
+MOST_POINTS = 30_000
+MOST_TERMS = 40
+
+
+def _mean(target: Target) -> Floats:
+    return target.weight @ target.channels / max(target.weight.sum(), 1e-12)
+
+
+def _sums(codes: np.ndarray, size: int, target: Target) -> tuple[Floats, Floats]:
+    """The total weight, and the weighted total of each channel, per code."""
+    totals = [np.bincount(codes, target.weight * y, size) for y in target.channels.T]
+    return np.bincount(codes, target.weight, size), np.column_stack(totals)
+
+
+def _fit_target_mean(target: Target, key: Keys) -> Lookup:
+    """Pull each mean towards the overall one, as far as the spread between keys is only noise."""
+    prior = _mean(target)
+    weight, totals = (part[1:] for part in _sums(key.codes + 1, len(key.levels) + 1, target))
+    excess = totals - weight[:, None] * prior
+    variance = target.weight @ (target.channels - prior) ** 2 / target.weight.sum()
+    explained = (excess**2 / np.maximum(weight, 1e-12)[:, None]).sum(axis=0)
+    seen = np.count_nonzero(weight)
+    spare = max(weight.sum() - seen, 1.0)
+    between = np.maximum((explained - seen * variance) / spare, 1e-300)
+    smoothing = np.clip(np.nan_to_num((variance - between) / between), 0.5, 30)
+    return Lookup(key.levels, prior + excess / (weight[:, None] + smoothing), prior)
+
+
+@operator(
+    Role.KEY,
+    reads=Reads.TARGET,
+    fit=_fit_target_mean,
+    state=Lookup,
+    openers=each(Role.KEY),
+    sentence="the {outcome} among training rows with the same {0}",
+    missing="never: an unseen or missing key gets the overall mean",
+    sql="{found}",
+)
+def target_mean(table: Lookup, key: Keys) -> Floats:
+    return table.find(key)
+
+
+def _fit_points(target: Target, *columns: Floats, k: int) -> Points:
+    most = MOST_POINTS if len(columns) <= 3 else MOST_POINTS // 3  # wide trees are slow to search
+    rows = np.linspace(0, len(target) - 1, min(most, len(target))).astype(int)
+    raw, target = np.column_stack([column[rows] for column in columns]), target[rows]
+    centre, scale = np.array([_centre_and_scale(column) for column in raw.T]).T
+    raw = np.where(np.isnan(raw), centre, raw)
+    order = np.lexsort(raw.T)
+    is_first = np.append(True, (raw[order[1:]] != raw[order[:-1]]).any(axis=1))
+    weight, totals = _sums(np.cumsum(is_first) - 1, int(is_first.sum()), target[order])
+    mean = totals / np.maximum(weight, 1e-12)[:, None]
+    return Points(centre, scale, raw[order[is_first]], weight, mean, _mean(target))
+
+
+def _centre_and_scale(column: Floats) -> tuple[float, float]:
+    known = np.sort(column[~np.isnan(column)])
+    if not len(known):
+        return 0.0, 1.0
+    low, middle, high = known[[len(known) // 10, len(known) // 2, len(known) * 9 // 10]]
+    scale = (high / 2 - low / 2) or (known[-1] / 2 - known[0] / 2) or 1.0
+    return middle, scale
+
+
+def _grown(scene: Scene, first: Expr, partner: Expr) -> Draft:
+    """Picking an existing neighbourhood as an operand widens it by the other."""
+    operands = [
+        part
+        for picked in (first, partner)
+        for part in (picked.args if _is_neighbourhood(picked) else [picked])
+    ]
+    return list(dict.fromkeys(operands)), {"k": int(scene.rng.choice([8, 24, 48]))}
+
+
+def _is_neighbourhood(expr: Expr) -> bool:
+    return isinstance(expr, Call) and expr.operator is neighbours
+
+
+def _leading_neighbourhoods(scene: Scene) -> list[Draft]:
+    columns = scene.ranked(Role.NUMBER)
+    widths = sorted({min(width, len(columns)) for width in (2, 3, 4, MOST_DIMENSIONS)})
+    return [(columns[:width], {"k": 16}) for width in widths]
+
+
+@operator(
+    Role.NUMBER,
+    Role.NUMBER,
+    most_operands=MOST_DIMENSIONS,
+    commutative=True,
+    options={"k": int},
+    reads=Reads.TARGET,
+    fit=_fit_points,
+    state=Points,
+    complete=_grown,
+    openers=_leading_neighbourhoods,
+    costly=True,
+    sentence="the {outcome} at the {k} training points nearest in {all}",
+    missing="never: a missing operand stands at its median",
+)
+def neighbours(points: Points, *columns: Floats, k: int) -> Floats:
+    return points.find(*columns, k=k)
+
+
+def _with_leading_terms(scene: Scene, first: Expr) -> Draft:
+    leading = scene.ranked(Role.TERM)[: scene.rng.choice([3, 6, 12, MOST_TERMS - 1])]
+    return list(dict.fromkeys([first, *leading])), {}
+
+
+@operator(
+    Role.TERM,
+    Role.TERM,
+    most_operands=MOST_TERMS,
+    commutative=True,
+    reads=Reads.TARGET,
+    fit=fit_linear_model,
+    state=LinearModel,
+    picks=1,
+    complete=_with_leading_terms,
+    openers=lambda scene: [(scene.ranked(Role.TERM)[:MOST_TERMS], {})],
+    costly=True,
+    sentence="a linear model's score for the {outcome}, from {all}",
+    missing="never: a missing number has a term of its own, and an unseen level adds 0",
+    sql="{found}",
+)
+def linear(model: LinearModel, *terms: Floats | Keys) -> Floats:
+    return model.find(*terms)

@@ -1,0 +1,88 @@
+"""The small ridge or logistic regression behind the `linear` operator."""
+
+import numpy as np
+
+from fetchfe._expr.states import LinearModel, Lookup, Slope
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats, Keys, Values
+
+_MOST_ROWS = 12_000
+_MOST_LEVELS = 24
+_PENALTY = 3.0
+_NEWTON_STEPS = 5
+
+
+def fit_linear_model(target: Target, *operands: Values) -> LinearModel:
+    """One model per channel: least squares for a number, log odds for a class."""
+    rows = np.linspace(0, len(target) - 1, min(_MOST_ROWS, len(target))).astype(int)
+    target = target[rows]
+    encoders = [_Levels(o[rows]) if isinstance(o, Keys) else _Number(o[rows]) for o in operands]
+    blocks = [np.ones((1, len(rows))), *(encoder.design for encoder in encoders)]
+    design = np.vstack(blocks, dtype=np.float32)
+    solve = _logistic if target.classes else _ridge
+    weights = np.column_stack([solve(design, y, target.weight) for y in target.channels.T])
+    intercept, *parts = np.split(weights, np.cumsum([len(block) for block in blocks[:-1]]))
+    terms = [encoder.term(part) for encoder, part in zip(encoders, parts, strict=True)]
+    shift = sum(encoder.shift(part) for encoder, part in zip(encoders, parts, strict=True))
+    return LinearModel(intercept[0] - shift, terms)
+
+
+def _step(design: np.ndarray, curvature: Floats, gradient: Floats, weights: Floats) -> Floats:
+    """One Newton step. The first row of the design is the intercept, barely penalised."""
+    penalty = np.append(1e-6, np.full(len(design) - 1, _PENALTY))
+    scaled = design * np.sqrt(curvature, dtype=np.float32)
+    hessian = scaled @ scaled.T + np.diag(penalty)
+    slope = design @ gradient.astype(np.float32) - penalty * weights
+    return weights + np.linalg.solve(hessian, slope)
+
+
+def _ridge(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
+    centre, scale = y.mean(), y.std() or 1.0
+    weights = scale * _step(design, weight, weight * (y - centre) / scale, np.zeros(len(design)))
+    weights[0] += centre
+    return weights
+
+
+def _logistic(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
+    weights = np.zeros(len(design))
+    for _ in range(_NEWTON_STEPS):
+        p = 0.5 + 0.5 * np.tanh(weights.astype(np.float32) @ design / 2)
+        weights = _step(design, weight * np.maximum(p * (1 - p), 1e-3), weight * (y - p), weights)
+    return weights
+
+
+class _Number:
+    """A standardised number, held within its central range, and a flag if it has gaps."""
+
+    def __init__(self, x: Floats) -> None:
+        gaps = np.isnan(x)
+        known = np.clip(np.sort(x[~gaps]), -1e100, 1e100) if not gaps.all() else np.zeros(1)
+        self.low, self.high = known[len(known) // 500], known[-1 - len(known) // 500]
+        known = np.clip(known, self.low, self.high)
+        self.centre, self.scale = known.mean(), max(known.std(), 1e-100)
+        if self.low == self.high:
+            self.scale = 1.0
+        scaled = np.where(gaps, 0, (np.clip(x, self.low, self.high) - self.centre) / self.scale)
+        self.design = np.array([scaled, gaps] if gaps.any() else [scaled])
+
+    def shift(self, weights: Floats) -> Floats:
+        return weights[0] / self.scale * self.centre
+
+    def term(self, weights: Floats) -> Slope:
+        gap = self.shift(weights) + weights[1:].sum(axis=0)
+        return Slope(float(self.low), float(self.high), weights[0] / self.scale, gap)
+
+
+class _Levels:
+    """An indicator for each of the commonest levels."""
+
+    def __init__(self, key: Keys) -> None:
+        self.common = np.sort(np.argsort(-key.sizes(), kind="stable")[:_MOST_LEVELS])
+        self.levels = key.levels[self.common]
+        self.design = self.common[:, None] == key.codes
+
+    def shift(self, weights: Floats) -> Floats:
+        return np.zeros(weights.shape[1])
+
+    def term(self, weights: Floats) -> Lookup:
+        return Lookup(self.levels, weights, np.zeros(weights.shape[1]))

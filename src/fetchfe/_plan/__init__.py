@@ -1,0 +1,1 @@
+"""Fitted features, and their file."""

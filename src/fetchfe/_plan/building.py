@@ -1,0 +1,86 @@
+"""Turning chosen formulas into a plan, and into the values of the training rows."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from fetchfe._expr.computing import Fitter
+from fetchfe._expr.describing import feature_names
+from fetchfe._expr.nodes import Call, Column, Expr
+from fetchfe._expr.operator import rounded
+from fetchfe._expr.operators import dates, rows, shaping
+from fetchfe._plan.contents import About, Contents, Output
+from fetchfe._table.schema import Field, Name
+from fetchfe._table.values import Floats, Kind, is_gap
+
+LAYOUTS = ("all", "new", "numeric")
+MOST_INDICATORS = 30
+
+
+def build(
+    fitter: Fitter,
+    inputs: Sequence[Name],
+    fields: Sequence[Field],
+    features: Sequence[Expr],
+    dropped: Collection[str],
+    layout: str,
+    about: About,
+) -> Contents:
+    """Freeze the features' statistics over all of the fitter's rows."""
+    kept = [field for field in fields if field.label not in dropped]
+    names = feature_names(features, inputs)
+    outputs = [Output(name, expr) for name, expr in zip(names, features, strict=True)]
+    if layout == "numeric":
+        recoded = [expr for field in kept for expr in _recoded(fitter, field)]
+        recoded_names = feature_names(recoded, [*inputs, *names])
+        outputs = [
+            *(
+                Output(
+                    expr.name if isinstance(expr, Column) else name, _gapless(fitter, expr), False
+                )
+                for name, expr in zip(recoded_names, recoded, strict=True)
+            ),
+            *(Output(output.name, _gapless(fitter, output.expr)) for output in outputs),
+        ]
+    return Contents(
+        tuple(inputs),
+        tuple(fields),
+        tuple(field.name for field in kept if layout == "all"),
+        tuple(outputs),
+        fitter.freeze(output.expr for output in outputs),
+        tuple(field.name for field in fields if field.label in dropped),
+        about,
+    )
+
+
+def training_values(fitter: Fitter, contents: Contents) -> Floats:
+    """The computed columns for the training rows, cross-fitted where they read the target."""
+    result = np.empty((len(contents.outputs), fitter.rows))
+    for values, output in zip(result, contents.outputs, strict=True):
+        values[:] = fitter.values(output.expr)
+    return result
+
+
+def _recoded(fitter: Fitter, field: Field) -> list[Expr]:
+    """An input as numbers: itself or its day, or an indicator for each common level."""
+    column = Column(field.label, field.kind)
+    if field.kind in (Kind.TEXT, Kind.CODE):
+        keys = fitter.keys(column)
+        common = np.sort(np.argsort(-keys.sizes(), kind="stable")[:MOST_INDICATORS])
+        levels = keys.levels[common].tolist()
+        return [Call(shaping.equals, [column], {"level": level}) for level in levels]
+    number = Call(dates.day_number, [column]) if field.kind is Kind.DATE else column
+    has_gaps = is_gap(fitter.values(column)).any()
+    return [number, Call(rows.is_missing, [column])] if has_gaps else [number]
+
+
+def _gapless(fitter: Fitter, expr: Expr) -> Expr:
+    if isinstance(expr, Call) and expr.operator in (shaping.equals, rows.is_missing):
+        return expr
+    values = fitter.values(expr)
+    known = np.clip(values[~np.isnan(values)], -1e150, 1e150)
+    centre, scale = (known.mean(), known.std()) if len(known) else (0.0, 0.0)
+    # The centre needs digits down to the scale, as for years or timestamps.
+    digits = 4 + int(np.log10(1 + abs(centre) / scale)) if scale else 17
+    options = {"centre": rounded(centre, min(digits, 17)), "scale": rounded(scale) or 1.0}
+    return Call(shaping.standardize, [expr], options)

@@ -1,0 +1,65 @@
+"""What a plan holds, as plain data."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from fetchfe._expr.nodes import Expr, column_names
+from fetchfe._table.schema import Field, Name
+
+
+class Gain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The relative drop in error on rows that took no part in the search, in percent.
+
+    `low` and `high` bound a 95% interval, and `rows` is how many rows it was measured on.
+    """
+
+    estimate: float
+    low: float
+    high: float
+    metric: str
+    rows: int
+
+
+class About(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Where a plan came from. Nothing here affects what it computes."""
+
+    target: str = "target"
+    task: str = ""
+    model: str = ""
+    rows: int = 0
+    gain: Gain | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    """A computed column. `found` is False for an input that is only recoded as numbers."""
+
+    name: str
+    expr: Expr
+    found: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """The output is the `kept` inputs as they came, then the `outputs`."""
+
+    inputs: tuple[Name, ...]  # every column at fit, in order, by which an array is read
+    fields: tuple[Field, ...]  # the inputs that were not excluded
+    kept: tuple[Name, ...]
+    outputs: tuple[Output, ...]
+    states: dict[str, Any] = field(default_factory=dict)  # by the text of the fitted call
+    dropped: tuple[Name, ...] = ()  # inputs that the model is better without
+    about: About = field(default_factory=About)
+
+    @cached_property
+    def needed(self) -> list[Field]:
+        """The inputs that formulas read."""
+        names = column_names(output.expr for output in self.outputs)
+        return [field for field in self.fields if field.label in names]
+
+    @cached_property
+    def required(self) -> list[Name]:
+        return list(dict.fromkeys([*self.kept, *(field.name for field in self.needed)]))

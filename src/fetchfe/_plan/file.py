@@ -1,0 +1,148 @@
+"""The plan file: versioned JSON that holds only data, with a checksum of its content."""
+
+import hashlib
+import zoneinfo
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from fetchfe._errors import FetchError
+from fetchfe._expr.computing import Applier
+from fetchfe._expr.nodes import calls
+from fetchfe._expr.parsing import parse
+from fetchfe._expr.states import AnyState
+from fetchfe._plan.contents import About, Contents, Output
+from fetchfe._table import cells
+from fetchfe._table.infer import MAX_COLUMNS
+from fetchfe._table.schema import Field, Name
+from fetchfe._table.values import Kind
+
+FORMAT = "fetchfe-plan"
+VERSION = 1
+MAX_OUTPUTS = 100_000
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _Output(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
+    name: str
+    formula: str
+    found: bool = True
+
+
+class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    about: About
+    outputs: list[_Output]
+    kept: list[Name]
+    dropped: list[Name]
+    inputs: list[Name]
+    fields: list[Field]
+    states: dict[str, AnyState]
+
+
+class _File(_Header, forbid_unknown_fields=True):
+    sha256: str
+    plan: msgspec.Raw
+
+
+def encode(contents: Contents) -> bytes:
+    body = _Body(
+        contents.about,
+        [_Output(o.name, o.expr.text, o.found) for o in contents.outputs],
+        list(contents.kept),
+        list(contents.dropped),
+        list(contents.inputs),
+        list(contents.fields),
+        contents.states,
+    )
+    # A line per part keeps the formulas readable without a line per stored number.
+    parts = [
+        b'"%s": %s' % (name.encode(), msgspec.json.encode(part, enc_hook=np.ndarray.tolist))
+        for name, part in msgspec.structs.asdict(body).items()
+    ]
+    plan = b"{\n" + b",\n".join(parts) + b"\n}"
+    return msgspec.json.encode(_File(FORMAT, VERSION, checksum(plan), msgspec.Raw(plan))) + b"\n"
+
+
+def checksum(plan: bytes) -> str:
+    """Of the JSON without its layout, so that a checkout with other line ends still opens."""
+    return hashlib.sha256(msgspec.json.format(plan, indent=-1)).hexdigest()
+
+
+def decode(content: bytes, source: str) -> Contents:
+    try:
+        header = msgspec.json.decode(content, type=_Header)
+        if header.format != FORMAT or header.version < 1:
+            raise ValueError("it is another kind of file")
+        if header.version <= VERSION:
+            file = msgspec.json.decode(content, type=_File)
+            if checksum(bytes(file.plan)) != file.sha256:
+                raise ValueError("it was changed after it was saved")
+            return _contents(msgspec.json.decode(file.plan, type=_Body, dec_hook=_array))
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+        raise FetchError(f"{source} is not a usable plan: {error}") from None
+    raise FetchError(
+        f"{source} has plan format {header.version}, but this fetchfe reads up to {VERSION}. "
+        "Upgrade fetchfe."
+    )
+
+
+def _array(_: type, value: Any) -> np.ndarray:
+    """Text, or numbers in one or two dimensions with null for NaN."""
+    parts = msgspec.convert(value, list[Any])
+    if parts and isinstance(parts[0], str):
+        return np.array(msgspec.convert(parts, list[str]), dtype=object)
+    return np.array(msgspec.convert(parts, list[float | list[float | None] | None]), dtype=float)
+
+
+def _contents(body: _Body) -> Contents:
+    if len(body.inputs) > MAX_COLUMNS or len(body.outputs) > MAX_OUTPUTS:
+        raise ValueError(f"the limits are {MAX_COLUMNS} inputs and {MAX_OUTPUTS} outputs")
+    kinds = {field.label: field.kind for field in body.fields}
+    if not {*map(str, body.kept), *kinds} <= set(map(str, body.inputs)):
+        raise ValueError("it uses a column that is not among its inputs")
+    names = [*map(str, body.kept), *(output.name for output in body.outputs)]
+    if len(set(names)) < len(names) or len(kinds) < len(body.fields):
+        raise ValueError("two columns share a name")
+    for field in body.fields:
+        _check_dates(field)
+    outputs = tuple(Output(o.name, parse(o.formula, kinds), o.found) for o in body.outputs)
+    contents = Contents(
+        tuple(body.inputs),
+        tuple(body.fields),
+        tuple(body.kept),
+        outputs,
+        body.states,
+        tuple(body.dropped),
+        body.about,
+    )
+    _check_formulas(contents)
+    return contents
+
+
+def _check_dates(field: Field) -> None:
+    cells.parse_dates(["2000"], field.date_format or cells.ISO)
+    try:
+        pd.Timestamp(datetime(2000, 1, 1), tz="UTC").tz_convert(field.timezone)
+    except (zoneinfo.ZoneInfoNotFoundError, OSError, TypeError, IndexError):
+        raise ValueError(f"the time zone {field.timezone!r} is unknown") from None
+
+
+def _check_formulas(contents: Contents) -> None:
+    for call in calls(output.expr for output in contents.outputs):
+        if call.operator.state is not None:
+            state = contents.states.get(call.text)
+            if not isinstance(state, call.operator.state):
+                raise ValueError(f"the statistics of {call.text} are missing")
+            state.check([arg.kind is Kind.TEXT for arg in call.args])  # type: ignore[attr-defined]
+    blank = {field.label: field.read_cell(None) for field in contents.needed}
+    applier = Applier(blank, 1, contents.states)
+    for output in contents.outputs:
+        if output.expr.kind in (Kind.TEXT, Kind.DATE) or len(applier.values(output.expr)) != 1:
+            raise ValueError(f"{output.name} is not a number")

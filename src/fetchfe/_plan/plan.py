@@ -1,0 +1,143 @@
+"""The fitted result of a search, which computes its features for any rows."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fetchfe._errors import FetchError, listing, unknown
+from fetchfe._expr.computing import Applier
+from fetchfe._expr.nodes import calls
+from fetchfe._files import StrPath, checked_size, write_whole
+from fetchfe._plan import file
+from fetchfe._plan.contents import Contents, Gain
+from fetchfe._table.frame import Frame
+from fetchfe._table.schema import Name
+from fetchfe._table.values import Floats, take
+
+_BLOCK_ROWS = 32_768  # intermediate columns of this length stay in the processor's cache
+
+
+class Plan:
+    """Formulas with their frozen statistics. Get one from `Plan.load` or a fitted search.
+
+    A row's features depend only on that row, never on the rows transformed with it.
+    """
+
+    __module__ = "fetchfe"
+
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Plan":
+        """Read a saved plan. The file is only data, so loading runs no code."""
+        return cls(file.decode(checked_size(path, "plan").read_bytes(), str(path)))
+
+    def save(self, path: StrPath) -> None:
+        """Write the plan as JSON. If the write fails, a file already there stays whole."""
+        write_whole(path, file.encode(self._contents))
+
+    @property
+    def formulas(self) -> dict[str, str]:
+        """Each new column's formula, most useful first."""
+        return {o.name: o.expr.text for o in self._contents.outputs if o.found}
+
+    @property
+    def columns(self) -> list[Name]:
+        """The names of the columns that `transform` returns."""
+        return [*self._contents.kept, *(output.name for output in self._contents.outputs)]
+
+    @property
+    def dropped(self) -> list[Name]:
+        """Input columns that the model did better without."""
+        return list(self._contents.dropped)
+
+    @property
+    def gain(self) -> Gain | None:
+        """The gain measured on unused rows; None if there were none, or after an edit."""
+        return self._contents.about.gain
+
+    def transform(self, X: Any) -> Any:
+        """Return the kept columns and then the new ones, in the kind of table that came in.
+
+        Columns are matched by name, and those that the plan does not know are left out.
+        A Dask DataFrame stays lazy.
+        """
+        if nw.dependencies.is_dask_dataframe(X):
+            return X.map_partitions(self.transform, meta=self.transform(X._meta))
+        contents = self._contents
+        frame = Frame(X, contents.inputs)
+        frame.require(contents.required)
+        names = [output.name for output in contents.outputs]
+        return frame.assemble(contents.kept, names, self._compute(frame))
+
+    def transform_record(self, record: Mapping[Any, Any]) -> dict[Name, Any]:
+        """Transform one row given as a dict, without the cost of a frame. Missing is NaN."""
+        contents = self._contents
+        if missing := [name for name in contents.required if name not in record]:
+            raise FetchError(f"The record lacks {listing(missing)}.")
+        columns = {field.label: field.read_cell(record[field.name]) for field in contents.needed}
+        applier = Applier(columns, 1, contents.states)
+        result = {name: record[name] for name in contents.kept}
+        return result | {o.name: float(applier.values(o.expr)[0]) for o in contents.outputs}
+
+    def keep(self, features: str | Iterable[str]) -> "Plan":
+        """A plan with only the named new features."""
+        return self.drop(self.formulas.keys() - self._known(features))
+
+    def drop(self, features: str | Iterable[str]) -> "Plan":
+        """A plan without the named new features."""
+        unwanted, contents = self._known(features), self._contents
+        if not unwanted:
+            return self
+        outputs = tuple(output for output in contents.outputs if output.name not in unwanted)
+        used = {call.text for call in calls(output.expr for output in outputs)}
+        states = {text: state for text, state in contents.states.items() if text in used}
+        about = msgspec.structs.replace(contents.about, gain=None)  # it counted those features
+        return Plan(replace(contents, outputs=outputs, states=states, about=about))
+
+    def to_sql(self, table: str = "t", dialect: str = "duckdb") -> str:
+        """A SELECT over `table` that returns what `transform` does."""
+        from fetchfe._export.sql import to_sql
+
+        return to_sql(self._contents, table, dialect)
+
+    def to_python(self) -> str:
+        """The source of a module with `transform(frame)` that needs only pandas and NumPy."""
+        from fetchfe._export.python import to_python
+
+        return to_python(self._contents)
+
+    def _compute(self, frame: Frame) -> Floats:
+        """The computed columns, one to a row of the result."""
+        contents = self._contents
+        columns = frame.read(contents.needed)
+        result = np.empty((len(contents.outputs), len(frame)))
+        for start in range(0, len(frame), _BLOCK_ROWS):
+            block = result[:, start : start + _BLOCK_ROWS]
+            rows = slice(start, start + _BLOCK_ROWS)
+            applier = Applier(take(columns, rows), block.shape[1], contents.states)
+            for values, output in zip(block, contents.outputs, strict=True):
+                values[:] = applier.values(output.expr)
+        return result
+
+    def _known(self, features: str | Iterable[str]) -> set[str]:
+        names = {features} if isinstance(features, str) else set(features)
+        for name in sorted(names - self.formulas.keys(), key=str):
+            raise unknown("feature", name, self.formulas)
+        return names
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the versioned file, which later releases can read."""
+        return _from_bytes, (file.encode(self._contents),)
+
+    def __repr__(self) -> str:
+        return f"<Plan: {len(self.formulas)} new features, {len(self.dropped)} inputs dropped>"
+
+
+def _from_bytes(content: bytes) -> Plan:
+    return Plan(file.decode(content, "The pickle"))

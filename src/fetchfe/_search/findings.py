@@ -1,0 +1,56 @@
+"""What a search tells its user, while it runs and afterwards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fetchfe._plan.contents import Contents
+from fetchfe._table.schema import Field
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A row of `history_`. Scores come from the folds that were searched, so they flatter."""
+
+    epoch: int  # 0 is the openers, before the policy acts
+    seconds: float
+    candidates: int  # screened so far
+    features: int  # in the best table so far
+    searched_score: float  # the proxy's, for that table; higher is better
+    mean_reward: float
+    mean_credit: float
+    entropy: float
+    kl: float
+    clip_fraction: float
+
+
+class Listener:
+    """Hears of a search's progress. This one stays silent."""
+
+    def started(self, fields: Sequence[Field], target: Target, model: str, metric: str) -> None:
+        """The table has been read, and nothing searched yet."""
+
+    def progressed(self, stage: str, done: float, latest: Epoch | None) -> None:
+        """`done` is the share of the budget that is spent, from 0 to 1."""
+
+    def stopped(self) -> None:
+        """The fit has ended, also if by an error."""
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Everything that the report shows."""
+
+    contents: Contents
+    metric: str
+    seconds: float
+    stopped_by: str  # "time budget", "epoch limit", "no more progress" or "interrupt"
+    history: list[Epoch]
+    contributions: dict[str, float]  # per new column: its share of their importance, summing to 1
+    searched: tuple[float, float] | None  # paper preset: the raw table's score, and the plan's
+    warnings: list[str]
+    skipped: int  # feature sets that made the model fail
+    favoured: dict[str, dict[str, int]]  # input column -> operator or action -> times chosen
+    sample_target: Target  # a few thousand training rows, for plots
+    sample_features: dict[str, Floats]  # the new columns on those rows, cross-fitted

@@ -1,0 +1,1 @@
+"""From frames to typed columns, and back."""

@@ -1,0 +1,101 @@
+"""One view of pandas, Polars, Arrow and NumPy tables, which returns the kind it was given."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from fetchfe._errors import FetchError, listing
+from fetchfe._table.schema import Field, Name
+from fetchfe._table.values import Columns, Floats
+
+
+class Frame:
+    """A user's table. An array's columns take the `names` given, or else x0, x1, ..."""
+
+    def __init__(self, table: Any, names: Sequence[Name] | None = None) -> None:
+        self.named = isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
+        self._table: Any
+        if isinstance(table, pd.DataFrame):
+            self._table, labels = table, list(table.columns)
+        elif self.named:
+            self._table = nw.from_native(table, eager_only=True)
+            labels = self._table.columns
+        else:
+            self._table = _as_array(table)
+            labels = _array_names(self._table.shape[1], names)
+        self.names: list[Name] = [int(n) if isinstance(n, Integral) else str(n) for n in labels]
+        self._position = {str(name): i for i, name in enumerate(self.names)}
+        if len(self._position) < len(self.names):
+            repeated = [name for name, n in Counter(map(str, self.names)).items() if n > 1]
+            raise FetchError(f"More than one column is called {listing(repeated)}. Rename them.")
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def column(self, name: Name) -> pd.Series:
+        position = self._position[str(name)]
+        if isinstance(self._table, pd.DataFrame):
+            return self._table[self._table.columns[position]]
+        if self.named:
+            return self._table.get_column(str(name)).to_pandas()
+        return pd.Series(self._table[:, position], name=name, copy=False)
+
+    def require(self, names: Iterable[Name]) -> None:
+        if missing := [name for name in names if str(name) not in self._position]:
+            plural = "s" if len(missing) > 1 else ""
+            raise FetchError(f"The table lacks the column{plural} {listing(missing)}.")
+
+    def read(self, fields: Sequence[Field]) -> Columns:
+        self.require(field.name for field in fields)
+        return {field.label: field.read(self.column(field.name)) for field in fields}
+
+    def assemble(self, kept: Sequence[Name], names: Sequence[str], values: Floats) -> Any:
+        """The kept columns untouched, then the rows of `values` as new columns."""
+        positions = [self._position[str(name)] for name in kept]
+        if isinstance(self._table, pd.DataFrame):
+            new = pd.DataFrame(values.T, self._table.index, list(names), copy=False)
+            old = self._table.take(positions, axis=1)
+            return pd.concat([old, new], axis=1) if len(names) else old
+        if not self.named:
+            old = self._table[:, positions]
+            if not len(names):
+                return old
+            return np.hstack([old if old.dtype.kind in "biuf" else old.astype(object), values.T])
+        backend = self._table.implementation
+        added = [
+            nw.new_series(name, column, backend=backend).fill_nan(None)
+            for name, column in zip(names, values, strict=True)
+        ]
+        return self._table.with_columns(added).select([*map(str, kept), *names]).to_native()
+
+
+def _as_array(table: Any) -> Any:
+    if hasattr(table, "tocsr"):
+        raise FetchError("Sparse input is not supported. Pass a dense table, as from .toarray().")
+    if hasattr(table, "collect") or hasattr(table, "compute"):
+        raise FetchError("This table is lazy. Load it first, with .collect() or .compute().")
+    array = np.asarray(table)
+    if array.dtype.kind in "US" and not isinstance(table, np.ndarray):
+        array = np.asarray(table, dtype=object)  # numbers beside text stay numbers
+    if array.ndim != 2:
+        raise FetchError(
+            f"Expected a table of rows and columns, but got {array.ndim} dimension(s). "
+            "Reshape your data, or pass a data frame."
+        )
+    return array
+
+
+def _array_names(width: int, names: Sequence[Name] | None) -> list[Name]:
+    if names is None:
+        return [f"x{i}" for i in range(width)]
+    if len(names) != width:
+        raise FetchError(
+            f"X has {width} features, but FetchTransformer is expecting {len(names)} features "
+            "as input."
+        )
+    return list(names)

@@ -1,0 +1,132 @@
+"""A fitted column type, and the conversion of any later values to it."""
+
+import re
+from datetime import date, datetime, timedelta
+from typing import Any, NoReturn
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from fetchfe._errors import FetchError
+from fetchfe._table import cells
+from fetchfe._table.values import Floats, Indices, Keys, Kind, Values, finite
+
+Name = str | int
+
+HAS_OFFSET = re.compile(r"\d:\d\d(\.\d+)?\s*(Z|UTC|[+-]\d\d(:?\d\d)?)\s*$")
+_EPOCH = datetime(1970, 1, 1)
+_SECOND = timedelta(seconds=1)
+
+
+class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """One input column as it was at fit. It governs how every later table is read."""
+
+    name: Name
+    kind: Kind
+    date_format: str | None = None
+    timezone: str | None = None
+    zero_padded: bool = False
+
+    @property
+    def label(self) -> str:
+        """The name by which formulas know this column."""
+        return str(self.name)
+
+    def read(self, series: pd.Series) -> Values:
+        if self.kind is Kind.DATE and pd.api.types.is_datetime64_any_dtype(series):
+            return cells.wall_seconds(pd.DatetimeIndex(pd.to_datetime(series)), self.timezone)
+        if self.kind not in (Kind.TEXT, Kind.DATE) and is_numeric(series):
+            plain = isinstance(series.dtype, np.dtype)
+            return finite(
+                series.to_numpy(float) if plain else series.to_numpy(float, False, np.nan)
+            )
+        codes, distinct = factorize(self.name, series)
+        return self._convert(distinct, codes)
+
+    def read_cell(self, cell: Any) -> Values:
+        """Read one value as a column of one row."""
+        if self.kind is Kind.DATE and (moment := self._plain_moment(cell)):
+            return np.array([(moment - _EPOCH) / _SECOND])
+        return self._convert([cell], np.zeros(1, dtype=np.int64))
+
+    def _convert(self, distinct: list[Any], codes: Indices) -> Values:
+        if self.kind is Kind.TEXT:
+            return Keys.of_labels([self._label(cell) for cell in distinct], codes)
+        if self.kind is Kind.DATE:
+            return np.append(self._seconds(distinct), np.nan)[codes]
+        return np.array([*map(self._number, distinct), np.nan])[codes]
+
+    def _label(self, cell: Any) -> str | None:
+        if self.zero_padded and not isinstance(cell, str) and not cells.is_null(cell):
+            self._refuse(cell, "codes with leading zeros, so it must be read as text")
+        return cells.as_label(cell)
+
+    def _number(self, cell: Any) -> float:
+        number = cells.as_number(cell)
+        if number is None:
+            self._refuse(cell, "numbers")
+        return number
+
+    def _seconds(self, distinct: list[Any]) -> Floats:
+        seconds = np.full(len(distinct), np.nan)
+        filled = [i for i, cell in enumerate(distinct) if not cells.is_blank(cell)]
+        for i in filled:
+            if not isinstance(distinct[i], str | date | np.datetime64):
+                self._refuse(distinct[i], "dates")
+        # ISO dates cannot be misread, so they pass whatever the fitted format was.
+        for date_format in dict.fromkeys([self.date_format or cells.ISO, cells.ISO]):
+            pending = [i for i in filled if np.isnan(seconds[i])]
+            parsed = cells.parse_dates([distinct[i] for i in pending], date_format)
+            zoned = np.array([_is_zoned(distinct[i]) for i in pending], dtype=bool)
+            seconds[pending] = np.where(
+                zoned, cells.wall_seconds(parsed, self.timezone), cells.wall_seconds(parsed, None)
+            )
+        for i in filled:
+            if np.isnan(seconds[i]):
+                self._refuse(distinct[i], f"dates in the format {self.date_format or cells.ISO}")
+        return seconds
+
+    def _plain_moment(self, cell: Any) -> datetime | None:
+        """A date without a zone, where the standard library reads it far faster than pandas."""
+        if isinstance(cell, str):
+            try:
+                if self.date_format in (None, cells.ISO):
+                    cell = datetime.fromisoformat(cell)
+                else:
+                    cell = datetime.strptime(cell, self.date_format)
+            except ValueError:
+                return None
+        plain = isinstance(cell, datetime) and cell is not pd.NaT and cell.tzinfo is None
+        return cell if plain else None
+
+    def _refuse(self, cell: Any, expected: str) -> NoReturn:
+        raise FetchError(f"Column {self.name!r} has the value {cell!r}, but holds {expected}.")
+
+
+def _is_zoned(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return bool(HAS_OFFSET.search(cell))
+    return getattr(cell, "tzinfo", None) is not None
+
+
+def is_numeric(series: pd.Series) -> bool:
+    if pd.api.types.is_complex_dtype(series):
+        raise FetchError(f"Complex data not supported, in column {series.name!r}.")
+    return bool(pd.api.types.is_numeric_dtype(series))
+
+
+def factorize(name: Name, series: pd.Series) -> tuple[Indices, list[Any]]:
+    """Each row's position among the distinct cells (-1 for null), and those cells."""
+    try:
+        codes, distinct = pd.factorize(series)
+    except (TypeError, NotImplementedError) as error:
+        raise UnusableCell(
+            f"Column {name!r} has cells such as lists, but each argument must be a string, "
+            "a date or a number. Flatten or exclude the column."
+        ) from error
+    return codes.astype(np.int64, copy=False), distinct.tolist()
+
+
+class UnusableCell(FetchError, TypeError):
+    """Also a TypeError, which is what scikit-learn expects of such input."""

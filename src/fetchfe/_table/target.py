@@ -1,0 +1,131 @@
+"""Reading the target, and deciding which task it poses."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+
+from fetchfe._errors import FetchError, unknown
+from fetchfe._table import cells
+from fetchfe._table.frame import Frame
+from fetchfe._table.infer import infer_fields
+from fetchfe._table.values import Floats, Keys, Kind, as_keys, is_gap
+
+TASKS = ("regression", "classification")
+MAX_CLASSES = 100
+MAX_CHANNELS = 10
+_MOST_INFERRED_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class Target:
+    """Numbers to predict, or positions in `classes`, with each row's weight."""
+
+    values: Floats
+    weight: Floats
+    name: str = "target"
+    classes: tuple[str, ...] = ()
+    followed: tuple[int, ...] = ()  # the classes that features and residuals are made for
+    originals: Any = None  # the classes as the user gave them, for their model and metric
+
+    @property
+    def task(self) -> str:
+        if not self.classes:
+            return "regression"
+        return "binary" if len(self.classes) == 2 else "multiclass"
+
+    @property
+    def channel_labels(self) -> tuple[str | None, ...]:
+        return tuple(self.classes[i] for i in self.followed) or (None,)
+
+    @cached_property
+    def channels(self) -> Floats:
+        """The target as columns of numbers: itself, or an indicator per followed class."""
+        if not self.classes:
+            return self.values[:, None]
+        return (self.values[:, None] == np.array(self.followed)).astype(float)
+
+    def only(self, label: str | None) -> "Target":
+        return self if label is None else replace(self, followed=(self.classes.index(label),))
+
+    def __getitem__(self, rows: Any) -> "Target":
+        return replace(self, values=self.values[rows], weight=self.weight[rows])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+def read_vector(values: Any, what: str, rows: int) -> pd.Series:
+    """A value per row, matched to the table by position."""
+    if nw.dependencies.is_into_series(values) and not isinstance(values, pd.Series):
+        values = nw.from_native(values, series_only=True).to_pandas()
+    if not isinstance(values, pd.Series):
+        array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+        if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
+            raise FetchError(f"{what} should be a 1d array, but has the shape {array.shape}.")
+        values = pd.Series(array.ravel()).infer_objects()
+    if len(values) != rows:
+        raise FetchError(f"The table has {rows} rows, but {what} has {len(values)}.")
+    return values.reset_index(drop=True)
+
+
+def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any = None) -> Target:
+    if y is None:
+        raise FetchError("fetchfe requires y to be passed, but the target y is None.")
+    if task is not None and task not in TASKS:
+        raise unknown("task", task, TASKS)
+    series = read_vector(y, "y", rows)
+    name = "target" if series.name in (None, "") else str(series.name)
+    frame = Frame(series.to_frame(name))
+    (field,) = infer_fields(frame, categorical=[name] if task == "classification" else [])
+    values = field.read(series)
+    if gaps := int(is_gap(values).sum()):
+        raise FetchError(
+            f"The target {name!r} is missing (NaN) or infinite in {gaps} of {rows} rows, first in "
+            f"row {is_gap(values).argmax() + 1}. Drop or fill those rows."
+        )
+    keys = as_keys(values)
+    if len(keys.levels) < 2:
+        raise FetchError(f"The target {name!r} has one class or value, so nothing can be learned.")
+    if field.kind is Kind.DATE:
+        raise FetchError(f"The target {name!r} holds dates. Predict a number of days instead.")
+    weight = _read_weight(sample_weight, rows)
+
+    if task == "regression" or (task is None and not _names_classes(field.kind, keys)):
+        if isinstance(values, Keys):
+            raise FetchError(f"Regression needs numbers, but {name!r} has {keys.levels[0]!r}.")
+        return Target(values, weight, name)
+    if len(keys.levels) > MAX_CLASSES:
+        raise FetchError(
+            f"The target {name!r} has {len(keys.levels)} classes; the limit is {MAX_CLASSES}."
+        )
+    labels = ("False", "True") if field.kind is Kind.BOOLEAN else map(cells.as_label, keys.levels)
+    commonest = np.argsort(-keys.sizes(), kind="stable")[:MAX_CHANNELS]
+    followed = (1,) if len(keys.levels) == 2 else tuple(sorted(commonest.tolist()))
+    first_rows = np.unique(keys.codes, return_index=True)[1]
+    originals = np.array(series.iloc[first_rows].tolist())
+    classes = tuple(map(str, labels))
+    return Target(keys.codes.astype(float), weight, name, classes, followed, originals)
+
+
+def _names_classes(kind: Kind, keys: Keys) -> bool:
+    """Text does, two values do, and so do a few whole numbers that repeat."""
+    if kind is not Kind.NUMBER or len(keys.levels) == 2:
+        return True
+    few = len(keys.levels) <= min(_MOST_INFERRED_CLASSES, len(keys) // 3)
+    return few and bool((keys.levels % 1 == 0).all())
+
+
+def _read_weight(sample_weight: Any, rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(rows)
+    series = read_vector(sample_weight, "sample_weight", rows)
+    weight = pd.to_numeric(series, errors="coerce").to_numpy(float, na_value=np.nan)
+    if not (np.isfinite(weight) & (weight >= 0)).all():
+        raise FetchError("sample_weight must hold numbers that are finite and not negative.")
+    if not weight.any():
+        raise FetchError("sample_weight is zero for every row.")
+    return weight / weight[weight > 0].mean()

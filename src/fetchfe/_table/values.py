@@ -1,0 +1,84 @@
+"""The two shapes that a column's values take: floats, or codes into distinct levels."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+
+
+class Kind(StrEnum):
+    """What a column holds. All but TEXT are stored as floats, with NaN for missing."""
+
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    CODE = "code"  # a number that names a category, such as a postcode
+    TEXT = "text"
+    DATE = "date"  # seconds since 1970 on the wall clock
+
+
+@dataclass(frozen=True, slots=True)
+class Keys:
+    """Values as positions in `levels`, which are sorted floats or strings; -1 is missing."""
+
+    codes: Indices
+    levels: NDArray[Any]
+
+    @classmethod
+    def of_numbers(cls, values: Floats) -> "Keys":
+        if len(values) == 1:  # one record at a time is too common to pay for a sort
+            return cls(np.where(np.isnan(values), -1, 0), values[~np.isnan(values)])
+        levels, codes = np.unique(values, return_inverse=True)
+        known = np.count_nonzero(~np.isnan(levels))
+        return cls(np.where(codes < known, codes, -1), levels[:known])
+
+    @classmethod
+    def of_labels(cls, labels: list[str | None], codes: Indices) -> "Keys":
+        """Merge equal labels and sort them, so that the order of appearance leaves no trace."""
+        levels = sorted({label for label in labels if label})
+        position: dict[str | None, int] = {level: i for i, level in enumerate(levels)}
+        recoded = np.array([*(position.get(label, -1) for label in labels), -1], dtype=np.int64)
+        return cls(recoded[codes], np.array(levels, dtype=object))
+
+    def spread(self, per_level: Any) -> Floats:
+        """Give each row the number of its level, and NaN where it has none."""
+        return np.append(np.asarray(per_level, dtype=float), np.nan)[self.codes]
+
+    def sizes(self) -> Indices:
+        return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
+
+    @property
+    def nbytes(self) -> int:
+        return self.codes.nbytes + self.levels.nbytes
+
+    def __getitem__(self, rows: Any) -> "Keys":
+        return Keys(self.codes[rows], self.levels)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Values = Floats | Keys
+Columns = dict[str, Values]
+
+
+def finite(values: Floats) -> Floats:
+    """Turn infinities into missing values, without changing the array given."""
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def as_keys(values: Values) -> Keys:
+    return values if isinstance(values, Keys) else Keys.of_numbers(values)
+
+
+def is_gap(values: Values) -> NDArray[np.bool_]:
+    return values.codes < 0 if isinstance(values, Keys) else np.isnan(values)
+
+
+def take(columns: Columns, rows: Any) -> Columns:
+    return {name: values[rows] for name, values in columns.items()}
