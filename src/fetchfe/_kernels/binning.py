@@ -21,7 +21,8 @@ def quantile_edges(values: NDArray[np.float64]) -> NDArray[np.float64]:
     sample = _sorted_present(values[::stride])
     if stride > 1 and _count_distinct(sample) < N_BINS:
         # There are bins to spare for values that the sample missed.
-        sample = _sorted_present(values)
+        missed = _absent_from(np.unique(sample), np.ascontiguousarray(values))
+        sample = _sorted_present(np.concatenate([sample, values[missed]]))
     edges = np.empty(_MAX_EDGES)
     return edges[: place_edges(sample, edges)]
 
@@ -30,7 +31,7 @@ def bin_codes(values: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArra
     """Return 0 for NaN, and otherwise one more than the number of edges below the value."""
     if len(edges) > _MAX_EDGES:
         raise ValueError(f"{N_BINS} bins allow at most {_MAX_EDGES} edges, not {len(edges)}.")
-    padded = np.full(N_BINS, np.inf)
+    padded = np.full(_MAX_EDGES, np.inf)
     padded[: len(edges)] = edges
     codes = np.empty(len(values), np.uint8)
     _fill_codes(np.ascontiguousarray(values, np.float64), padded, codes)
@@ -101,14 +102,25 @@ def _count_distinct(ordered: NDArray[np.floating]) -> int:
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
+def _absent_from(known: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.bool_]:
+    absent = np.empty(len(values), np.bool_)
+    for row in range(len(values)):
+        absent[row] = not np.isnan(values[row])
+    for place in range(len(known)):
+        value = known[place]
+        for row in range(len(values)):
+            absent[row] &= values[row] != value
+    return absent
+
+
+@njit(nogil=True, cache=True, error_model="numpy")
 def _fill_codes(
     values: NDArray[np.float64], padded: NDArray[np.float64], codes: NDArray[np.uint8]
 ) -> None:
-    """Binary search of fixed depth, with no branch to mispredict."""
+    """The count over edges unrolls and rows vectorise, which beats a binary search."""
     for row in range(len(values)):
         value = values[row]
-        below = 0
-        for level in range(6):
-            step = N_BINS // 2 >> level
-            below += step * (padded[below + step - 1] < value)
-        codes[row] = MISSING if np.isnan(value) else below + 1
+        code = 1
+        for edge in range(_MAX_EDGES):
+            code += padded[edge] < value
+        codes[row] = MISSING if np.isnan(value) else code

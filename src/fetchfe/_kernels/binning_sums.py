@@ -4,6 +4,7 @@ Numba does not merge neighbouring scalar additions by itself, hence these two in
 take a C-contiguous float32 array and a flat offset into it, and check no bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -15,8 +16,11 @@ LANES = 4
 _TUPLE = types.UniTuple(types.float32, LANES)
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
+# Callers do not pass the typing context, which Numba's own annotation asks of them.
+_intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
-@intrinsic
+
+@_intrinsic
 def load_lanes(_typing: Any, array: Any, offset: Any) -> Any:
     """Return `array.flat[offset : offset + LANES]` as a tuple."""
 
@@ -27,7 +31,7 @@ def load_lanes(_typing: Any, array: Any, offset: Any) -> Any:
     return _TUPLE(array, types.intp), generate
 
 
-@intrinsic
+@_intrinsic
 def add_lanes(_typing: Any, array: Any, offset: Any, lanes: Any) -> Any:
     """Do `array.flat[offset : offset + LANES] += lanes`, and return the sums as a tuple."""
 

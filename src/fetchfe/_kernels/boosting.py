@@ -8,6 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
+from fetchfe._kernels.boosting_compile import inner_kernel
 from fetchfe._kernels.boosting_tree import (
     Doubles,
     Sample,
@@ -59,6 +60,8 @@ def boost(
         raise ValueError(f"depth must be at least 1, not {depth}.")
     _check_rows("train", train, train_target, train_weight, n_columns, n_classes)
     _check_rows("test", test, test_target, test_weight, n_columns, n_classes)
+    if n_classes == 1:
+        return Boosted(np.ones((len(test_target), 1)), 0.0, np.zeros(n_columns))
     train_weight, test_weight = _with_unit_mean(train_weight), _with_unit_mean(test_weight)
 
     centre, scale = 0.0, 1.0
@@ -123,12 +126,12 @@ def _with_unit_mean(weight: Doubles) -> Doubles:
 
 def _prior_logits(target: Doubles, weight: Doubles, n_classes: int) -> Doubles:
     logits = np.log(np.bincount(target.astype(np.intp), weight, n_classes) + _CLASS_PRIOR)
-    return np.diff(logits) if n_classes == 2 else logits if n_classes > 2 else np.array([-np.inf])
+    return np.diff(logits) if n_classes == 2 else logits
 
 
 def _probabilities(score: Doubles, n_classes: int) -> Doubles:
-    if n_classes <= 2:
-        score = np.column_stack([np.zeros(len(score)), score])[:, :n_classes]
+    if n_classes == 2:
+        score = np.column_stack([np.zeros(len(score)), score])
     odds = np.exp(score - score.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
 
@@ -186,7 +189,7 @@ def _run_rounds(
     return best_loss
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def _differentiate(sample: Sample, classify: bool, with_loss: np.bool_) -> float:
     """Refresh the gradients and hessians. Return the summed loss, which holds if `with_loss`."""
     _, target, weight, score, gradient, hessian, _ = sample

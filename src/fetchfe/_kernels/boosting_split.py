@@ -9,11 +9,11 @@ directly, and a sibling's histogram is still the parent's minus the other child'
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
 from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
+from fetchfe._kernels.boosting_compile import inner_kernel
 
 L2 = 1.0
 CATEGORY_L2 = 10.0
@@ -25,6 +25,7 @@ GROUP_SIZE = N_BINS * LANES
 COLUMN_BATCH = 4
 
 _LAST_BIN = GROUP_SIZE - LANES
+_NO_SUMS = (np.float32(0),) * LANES
 
 Floats = NDArray[np.float32]
 
@@ -46,7 +47,7 @@ def allocate_scratch(groups: int) -> Scratch:
     return Scratch(left_square, right_square, ratio, np.zeros(N_BINS, np.int64), reordered)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def build_histogram(
     codes: NDArray[np.uint8],
     columns: NDArray[np.int64],
@@ -61,7 +62,9 @@ def build_histogram(
     groups, last = len(addends), len(columns) - 1
     stride = groups * GROUP_SIZE
     for slot in range(0, len(columns), COLUMN_BATCH):
-        histogram[slot : slot + COLUMN_BATCH].reshape(-1)[:] = 0
+        cleared = histogram[slot : slot + COLUMN_BATCH]
+        for place in range(cleared.size):
+            cleared.flat[place] = 0
         batch = (
             np.uintp(columns[slot]),
             np.uintp(columns[min(slot + 1, last)]),
@@ -76,18 +79,17 @@ def build_histogram(
                 for member in range(COLUMN_BATCH):
                     code = codes[batch[member], row]
                     add_lanes(histogram, base + member * stride + code * LANES, lanes)
-    for base in range(0, len(columns) * stride, GROUP_SIZE):
-        _cumulate(histogram, base)
+            _cumulate_batch(histogram, base, stride)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def subtract_histogram(whole: Floats, part: Floats) -> None:
     """Take `part` out of `whole`, in place."""
     for place in range(whole.size):
         whole.flat[place] -= part.flat[place]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def best_split(
     histogram: Floats,
     columns: NDArray[np.int64],
@@ -118,7 +120,7 @@ def best_split(
     return best_column, best_mask
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def _best_threshold(
     histogram: Floats,
     slot: int,
@@ -166,10 +168,10 @@ def _best_threshold(
         bits = np.float32(gain - unsplit).view(np.int32)
         key = np.int32((bits & -N_BINS | N_BINS - 1 - code) * allowed)
         best = max(best, key)
-    return best // N_BINS, N_BINS - 1 - best % N_BINS
+    return int(best) // N_BINS, N_BINS - 1 - int(best) % N_BINS
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def _sort_levels(
     histogram: Floats,
     slot: int,
@@ -186,9 +188,10 @@ def _sort_levels(
     widest = -1.0
     for output in range(FIRST_GRADIENT, groups * LANES):
         group, lane = output // LANES, output % LANES
-        mean = histogram[slot, group, _LAST_BIN + lane] / (
-            histogram[slot, 0, _LAST_BIN + HESSIAN] + L2
-        )
+        whole = histogram[slot, group, _LAST_BIN + lane]
+        if whole == 0 and output > FIRST_GRADIENT:
+            continue  # A lane that only pads its group.
+        mean = whole / (histogram[slot, 0, _LAST_BIN + HESSIAN] + L2)
         spread = count_before = hessian_before = gradient_before = 0.0
         for code in range(N_BINS):
             count = histogram[slot, 0, code * LANES + COUNT] - count_before
@@ -218,11 +221,18 @@ def _sort_levels(
                 through = histogram[slot, group, code * LANES + lane]
                 reordered[0, group, np.uintp(rank[code] * LANES + lane)] = through - before
                 before = through
-        _cumulate(reordered, group * GROUP_SIZE)
+        running = load_lanes(reordered, group * GROUP_SIZE)
+        for code in range(1, N_BINS):
+            running = add_lanes(reordered, group * GROUP_SIZE + code * LANES, running)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
-def _cumulate(histogram: Floats, base: int) -> None:
-    running = load_lanes(histogram, base)
-    for code in range(1, N_BINS):
-        running = add_lanes(histogram, base + code * LANES, running)
+@inner_kernel
+def _cumulate_batch(histogram: Floats, base: int, stride: int) -> None:
+    """Take running sums over the bins of four columns at once, so that their additions overlap."""
+    first = second = third = fourth = _NO_SUMS
+    for code in range(N_BINS):
+        offset = base + code * LANES
+        first = add_lanes(histogram, offset, first)
+        second = add_lanes(histogram, offset + stride, second)
+        third = add_lanes(histogram, offset + 2 * stride, third)
+        fourth = add_lanes(histogram, offset + 3 * stride, fourth)

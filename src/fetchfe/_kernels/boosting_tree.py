@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning_sums import LANES
+from fetchfe._kernels.boosting_compile import inner_kernel
 from fetchfe._kernels.boosting_split import (
     COLUMN_BATCH,
     COUNT,
@@ -87,7 +87,7 @@ def allocate_tree(rows: int, test_rows: int, columns: int, outputs: int, depth: 
     )
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def grow(
     tree: Tree,
     train: Sample,
@@ -139,7 +139,7 @@ def grow(
     return nodes
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def fit_values(
     tree: Tree, nodes: int, train: Sample, test: Sample, learning_rate: float, max_step: float
 ) -> None:
@@ -171,7 +171,7 @@ def fit_values(
                         sample.score[rows[place], output] += shift
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def credit_splits(tree: Tree, nodes: int, importance: Doubles) -> None:
     """Add to each split's column the drop in test loss from its children's values over its own.
 
@@ -189,7 +189,7 @@ def credit_splits(tree: Tree, nodes: int, importance: Doubles) -> None:
                 importance[tree.column[node]] += slope * (before - after)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def _pack_addends(gradient: Doubles, hessian: Doubles, addends: NDArray[np.float32]) -> None:
     rows, outputs = gradient.shape
     share = 1 / outputs
@@ -202,7 +202,7 @@ def _pack_addends(gradient: Doubles, hessian: Doubles, addends: NDArray[np.float
         addends[0, row, HESSIAN] = total * share
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@inner_kernel
 def _partition(
     codes: NDArray[np.uint8], mask: int, rows: NDArray[np.uint32], spill: NDArray[np.uint32]
 ) -> int:

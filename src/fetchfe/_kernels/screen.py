@@ -97,6 +97,7 @@ def _fill_gains(
     gains: NDArray[np.float64],
 ) -> None:
     values = np.empty(_BLOCK_ROWS, np.float32)
+    finite = np.empty(SAMPLE_ROWS, np.float32)
     ordered = np.empty(SAMPLE_ROWS, np.float32)
     edges = np.empty(N_EDGES, np.float32)
     partial = np.empty(_COPIES * _HISTOGRAM_SIZE, np.float32)
@@ -110,7 +111,7 @@ def _fill_gains(
             block = values[: stop - start]
             _evaluate(operation[candidate], first[start:stop], second[start:stop], block)
             if start == 0:
-                size = _sort_finite(block[:SAMPLE_ROWS], ordered)
+                size = _sort_finite(block[:SAMPLE_ROWS], finite, ordered)
                 edges[place_edges(ordered[:size], edges) :] = np.inf
             _locate_bins(block, edges, offsets)
             for group in range(len(addends)):
@@ -140,23 +141,23 @@ def _evaluate(operation: int, first: Floats, second: Floats, values: Floats) -> 
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def _sort_finite(sample: Floats, ordered: Floats) -> int:
+def _sort_finite(sample: Floats, finite: Floats, ordered: Floats) -> int:
     """Sort the finite values into the start of `ordered`, and return their number.
 
     Comparing all pairs vectorises, and at this size beats a sort that branches.
     """
-    size = minus_infinities = 0
+    size = 0
+    finite[:] = np.inf
     for row in range(len(sample)):
-        size += np.isfinite(sample[row])
-        minus_infinities += sample[row] == -np.inf
+        if abs(sample[row]) < np.inf:
+            finite[np.uintp(size)] = sample[row]
+            size += 1
     ordered[:] = -np.inf
-    for row in range(len(sample)):
-        value = sample[row]
-        if np.isfinite(value):
-            rank = np.int32(0)
-            for other in range(len(sample)):
-                rank = np.int32(rank + (sample[other] < value))
-            ordered[rank - minus_infinities] = value
+    for place in range(size):
+        rank = np.int32(0)
+        for other in range(SAMPLE_ROWS):
+            rank = np.int32(rank + (finite[other] < finite[place]))
+        ordered[np.uint32(rank)] = finite[place]
     # Tied values share a rank, which leaves gaps after it.
     for place in range(size - 1):
         ordered[place + 1] = max(ordered[place + 1], ordered[place])

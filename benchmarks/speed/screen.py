@@ -1,0 +1,64 @@
+"""Speed of the residual screen on one core, against a plain pass and against LightGBM.
+
+Run as `python -m benchmarks.speed.screen`.
+"""
+
+import time
+import timeit
+from collections.abc import Callable
+
+import lightgbm
+import numpy as np
+
+from fetchfe._kernels.screen import ARITHMETIC, screen_arithmetic
+
+ROW_COUNTS = (4_096, 10_000, 30_000)
+COLUMNS = 20
+CANDIDATES = 1_000
+TREES = 20
+SMALL_MODEL = {"num_leaves": 8, "num_threads": 1, "verbose": -1}
+
+
+def measure() -> dict[str, float]:
+    """Return the figures by readable name."""
+    return {
+        f"{rows:,} rows: {name}": figure
+        for rows in ROW_COUNTS
+        for name, figure in _measure_at(rows).items()
+    }
+
+
+def _measure_at(rows: int) -> dict[str, float]:
+    rng = np.random.default_rng(0)
+    columns = rng.standard_normal((COLUMNS, rows), np.float32)
+    signals = rng.standard_normal((rows, 2), np.float32)
+    operation = rng.choice(list(ARITHMETIC.values()), CANDIDATES)
+    left, right = rng.integers(COLUMNS, size=(2, CANDIDATES))
+    pairs = [(columns[first], columns[second]) for first, second in zip(left, right, strict=True)]
+    result = np.empty(rows, np.float32)
+
+    def add_each_pair() -> None:
+        for first, second in pairs:
+            np.add(first, second, out=result)
+
+    def fit_one_candidate() -> None:
+        candidate = columns[0, :, None] / columns[1, :, None]
+        lightgbm.train(SMALL_MODEL, lightgbm.Dataset(candidate, signals[:, 1].copy()), TREES)
+
+    screen = _seconds(lambda: screen_arithmetic(columns, operation, left, right, signals))
+    return {
+        "candidates a second": CANDIDATES / screen,
+        "million candidate-rows a second": CANDIDATES * rows / screen / 1e6,
+        "times as fast as a small LightGBM fit": _seconds(fit_one_candidate) * CANDIDATES / screen,
+        "times as long as adding the two columns": screen / _seconds(add_each_pair),
+    }
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """Return the least CPU time of several runs, which leaves out compilation."""
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=7))
+
+
+if __name__ == "__main__":
+    for name, figure in measure().items():
+        print(f"{name}: {figure:,.1f}")
