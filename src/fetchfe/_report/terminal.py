@@ -1,0 +1,151 @@
+"""Progress and results in a terminal, a log file or a notebook's output."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TextIO
+
+from rich import box
+from rich.cells import cell_len
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from fetchfe._plan.contents import Contents
+from fetchfe._report import wording
+from fetchfe._search.findings import Epoch, Findings, Listener
+from fetchfe._table.schema import Field
+from fetchfe._table.target import Target
+from fetchfe._table.values import Kind
+
+_MOST_NAMES = 8
+_LOGGED_STEPS = 4
+_COLOURS = {"gain": "green", "unclear": "yellow", "loss": "red", "neutral": "default"}
+_KINDS = {
+    Kind.NUMBER: "number",
+    Kind.BOOLEAN: "true/false",
+    Kind.CODE: "numeric code",
+    Kind.TEXT: "category or text",
+    Kind.DATE: "date",
+}
+
+
+class TerminalListener(Listener):
+    """Writes to stderr: a live bar on a terminal, and a few plain lines anywhere else."""
+
+    def __init__(self) -> None:
+        self._screen = _Screen(sys.stderr)
+        self._logged: set[tuple[str, int]] = set()
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=20),
+            TaskProgressColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[tally]}", style="dim", markup=False),
+            console=self._screen.console,
+            refresh_per_second=4,
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task("", total=1, tally="")
+
+    def started(self, fields: Sequence[Field], target: Target, model: str, metric: str) -> None:
+        size = f"{wording.counted(len(target), 'row')} and {wording.counted(len(fields), 'column')}"
+        self._screen.say(f"Predicting {target.name} from {size}", "bold")
+        self._screen.say(f"  Task: {wording.task(target)}. Model: {model}. Metric: {metric}.")
+        for kind, title in _KINDS.items():
+            if names := [field.label for field in fields if field.kind is kind]:
+                self._screen.say(f"  {title} ({len(names):,}): {_first_few(names)}")
+
+    def progressed(self, stage: str, done: float, latest: Epoch | None) -> None:
+        tally = "" if latest is None else _tally(latest)
+        if self._screen.console.is_interactive:
+            self._bar.update(self._task, description=stage, completed=done, tally=tally)
+            self._bar.start()
+        elif (step := (stage, int(done * _LOGGED_STEPS))) not in self._logged:
+            self._logged.add(step)
+            self._screen.say(f"{done:4.0%} {stage}{tally and ': '}{tally}")
+
+    def stopped(self) -> None:
+        self._logged.clear()
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+
+def print_findings(findings: Findings) -> None:
+    """Close a fit on stdout: the formulas with their contributions, then the verdict."""
+    screen, contents = _Screen(sys.stdout), findings.contents
+    if features := wording.features(contents):
+        shares = [wording.share(findings.contributions[feature.name]) for feature in features]
+        screen.table({"Contribution": shares, "Formula": [f.formula for f in features]})
+    _print_dropped(screen, contents)
+    for warning in findings.warnings:
+        screen.say(f"Warning: {warning}", "yellow")
+    screen.say(wording.effort(findings), "dim")
+    _print_verdict(screen, wording.verdict(contents, findings.searched))
+
+
+def print_plan(contents: Contents) -> None:
+    """Show a saved plan on stdout: each feature's name, formula and meaning, then the verdict."""
+    screen, about = _Screen(sys.stdout), contents.about
+    origin = [about.task, about.model, wording.counted(about.rows, "row") if about.rows else ""]
+    screen.say(", ".join([f"A plan to predict {about.target}", *filter(None, origin)]), "bold")
+    screen.say("")
+    for number, feature in enumerate(wording.features(contents), start=1):
+        screen.say(f"{number:>2}. {feature.name}", "bold")
+        screen.say(f"    {feature.formula}", "cyan")
+        screen.say(f"    {feature.sentence}")
+        screen.say("")
+    _print_dropped(screen, contents)
+    _print_verdict(screen, wording.verdict(contents))
+
+
+class _Screen:
+    """A stream on which any string shows as text: never as markup or a terminal's command."""
+
+    def __init__(self, stream: TextIO) -> None:
+        # Notebooks claim to be terminals in their environment, but cannot redraw a line.
+        self.console = Console(file=stream, force_terminal=stream.isatty(), force_jupyter=False)
+
+    def say(self, line: str, style: str = "") -> None:
+        self.console.print(self._text(line, style), soft_wrap=True)
+
+    def table(self, columns: Mapping[str, Sequence[str]]) -> None:
+        """Figures, then a last column of text that is folded if need be but never cut."""
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+        *figures, last = columns
+        for title in figures:
+            table.add_column(title, justify="right")
+        table.add_column(last, overflow="fold", style="cyan")
+        rows = [[self._text(cell) for cell in row] for row in zip(*columns.values(), strict=True)]
+        for row in rows:
+            table.add_row(*row)
+        if not self.console.is_terminal:
+            # A file has no edge, and an unbroken formula can be searched for and copied.
+            self.console.width += max(cell_len(row[-1].plain) for row in rows)
+        self.console.print(table)
+
+    def _text(self, text: str, style: str = "") -> Text:
+        encoding = self.console.encoding
+        shown = wording.visible(text).encode(encoding, "backslashreplace").decode(encoding)
+        return Text(shown, style)
+
+
+def _print_dropped(screen: _Screen, contents: Contents) -> None:
+    if contents.dropped:
+        screen.say(f"Dropped: {', '.join(map(str, contents.dropped))}")
+
+
+def _print_verdict(screen: _Screen, verdict: wording.Verdict) -> None:
+    screen.say(f"{verdict.headline}.", f"bold {_COLOURS[verdict.tone]}")
+    screen.say(verdict.detail)
+
+
+def _first_few(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def _tally(latest: Epoch) -> str:
+    screened = wording.counted(latest.candidates, "candidate")
+    return f"epoch {latest.epoch}, {screened}, {latest.features} kept"
