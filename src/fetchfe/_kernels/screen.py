@@ -19,7 +19,8 @@ from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LEFT_ALONE = range(5)
 ARITHMETIC = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
 
-SAMPLE_ROWS = 256
+# Four rows a bin: sorting twice as many would add a fifth to the time on 4,096 rows.
+SAMPLE_ROWS = 128
 N_EDGES = 31
 
 _UNDEFINED = N_EDGES + 1
