@@ -22,26 +22,39 @@ def forest_codes(values: NDArray[np.float64]) -> NDArray[np.uint8]:
     """
     values = np.fmax(values, -np.inf, dtype=np.float64)
     codes = np.empty(len(values), np.uint8)
-    _assign_codes(values, values.argsort(), codes)
+    _assign_codes(values, np.sort(values), np.empty(256), codes)
     return codes
 
 
 @kernel
 def _assign_codes(
-    values: NDArray[np.float64], order: NDArray[np.int64], codes: NDArray[np.uint8]
+    values: NDArray[np.float64],
+    ordered: NDArray[np.float64],
+    edges: NDArray[np.float64],
+    codes: NDArray[np.uint8],
 ) -> None:
-    n_rows, distinct = len(order), 1
-    for i in range(1, n_rows):
-        distinct += values[order[i]] != values[order[i - 1]]
-    per_row, per_value = 128 / n_rows, 128 / distinct
-    code = rank = last_bin = 0
-    for i in range(n_rows):
-        if i and values[order[i]] != values[order[i - 1]]:
-            rank += 1
-            this_bin = rank if distinct <= 256 else int(i * per_row + rank * per_value)
-            code += this_bin != last_bin
-            last_bin = this_bin
-        codes[order[i]] = code
+    """Set `edges[code]` to the lowest value of each bin, then look each value up."""
+    distinct = 1
+    for i in range(1, len(ordered)):
+        distinct += ordered[i] != ordered[i - 1]
+    per_row, per_value = 128 / len(ordered), 128 / distinct
+    for code in range(256):
+        edges[code] = np.nan  # No value reaches an edge that stays unused.
+    highest = rank = last_bin = 0
+    for i in range(1, len(ordered)):
+        rank += ordered[i] != ordered[i - 1]
+        this_bin = rank if distinct <= 256 else int(i * per_row + rank * per_value)
+        if (this_bin != last_bin) & (ordered[i] != ordered[i - 1]):
+            highest, last_bin = highest + 1, this_bin
+            edges[highest] = ordered[i]
+
+    # All rows bisect in step, one bit at a time, which leaves no chain of dependent loads.
+    for row in range(len(values)):
+        codes[row] = 0
+    for bit in range(7, -1, -1):
+        if highest >> bit:
+            for row in range(len(values)):
+                codes[row] |= (values[row] >= edges[np.uint8(codes[row] | 1 << bit)]) << bit
 
 
 def forest_predict(
@@ -75,9 +88,9 @@ def forest_predict(
         gini_space(codes, len(train), n_classes) if n_classes else variance_space(codes, len(train))
     )
     tree = tree_space(len(target), len(train), len(test), n_outputs)
-    state = np.array([int(seed) % 2**64], np.uint64)
+    states = np.array([[int(seed) % 2**64], [~int(seed) % 2**64]], np.uint64)
     sums = np.zeros((len(test), n_outputs))
-    grow_forest(search, tree, codes, target, train, cumulative, test, state, sums)
+    grow_forest(search, tree, codes, target, train, cumulative, test, states, sums)
     return sums / N_TREES
 
 

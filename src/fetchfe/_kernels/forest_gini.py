@@ -3,7 +3,8 @@
 With W the node's weight and p_k its share of class k, a split that sends weight w, of which w_k
 is in class k, to the left lowers the Gini impurity by Σ_k (w_k − w·p_k)² / (w · (W − w)).
 
-Only the codes that occur in the node are visited, and each visit covers eight classes.
+Between two classes that is the squared error of a 0/1 target, which `forest_cuts` searches for
+eight columns at a time. With more, columns take turns and the lanes hold eight classes.
 """
 
 import math
@@ -12,8 +13,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fetchfe._kernels.forest_cuts import (
+    LARGE_SHIFT,
+    SMALL_NODE,
+    SMALL_SHIFT,
+    best_key,
+    compare_pairs,
+    scan_histogram,
+)
 from fetchfe._kernels.forest_lanes import (
     WIDTH,
+    keep_loops_rolled,
     kernel,
     lane_sum,
     load,
@@ -39,6 +49,13 @@ class GiniSpace(NamedTuple):
     left: NDArray[np.int32]  # [class]
     histogram: NDArray[np.int32]  # [code, class], all zero between uses
     seen: NDArray[np.uint8]  # [code], all zero between uses
+    # For nodes with two classes:
+    highest: NDArray[np.uint8]  # [column]: its highest code
+    packed: NDArray[np.int64]  # [position in node]
+    packed_histogram: NDArray[np.int64]  # [code * WIDTH + lane], all zero between uses
+    small_codes: NDArray[np.int32]  # [position in node * WIDTH + lane]
+    small_packed: NDArray[np.int32]  # [position in node]
+    keys: NDArray[np.int32]  # [draw]: the column's best candidate
 
 
 def gini_space(codes: NDArray[np.uint8], n_train: int, n_classes: int) -> GiniSpace:
@@ -55,6 +72,12 @@ def gini_space(codes: NDArray[np.uint8], n_train: int, n_classes: int) -> GiniSp
         left=np.empty(padded, np.int32),
         histogram=np.zeros((256, padded), np.int32),
         seen=np.zeros(256, np.uint8),
+        highest=codes.max(axis=1),
+        packed=np.empty(n_train, np.int64),
+        packed_histogram=np.zeros(256 * WIDTH, np.int64),
+        small_codes=np.zeros(SMALL_NODE * WIDTH, np.int32),
+        small_packed=np.empty(SMALL_NODE, np.int32),
+        keys=np.empty(len(codes) + WIDTH, np.int32),
     )
 
 
@@ -72,6 +95,7 @@ def gini_split(
     The node's class shares go to `value`. As in scikit-learn, a column that is constant in the
     node uses up a draw, but drawing goes on until one that is not has come up.
     """
+    keep_loops_rolled()
     for first in range(0, len(space.totals), WIDTH):
         store(space.totals, first, 0)
     weight = 0
@@ -80,21 +104,80 @@ def gini_split(
         space.weights[i] = counts[row]
         space.totals[label] += counts[row]
         weight += counts[row]
+    present = 0
     for k in range(len(value)):
         space.shares[k] = value[k] = space.totals[k] / weight
-    if space.totals[space.labels[0]] == weight:
+        present += space.totals[k] > 0
+    if present == 1:
         return -1, 0
 
     columns = space.columns
+    start, stop = 0, space.n_drawn
+    while start < len(columns):
+        for draw in range(start, stop):
+            pick = draw + random_below(state, len(columns) - draw)
+            columns[draw], columns[pick] = columns[pick], columns[draw]
+        if present == 2:
+            column, code = _split_two_classes(space, columns[start:stop], rows, weight, state)
+        else:
+            column, code = _split_many_classes(space, columns[start:stop], rows, weight)
+        if column >= 0:
+            return column, code
+        start, stop = stop, stop + 1
+    return -1, 0
+
+
+@kernel
+def _split_two_classes(
+    space: GiniSpace,
+    columns: NDArray[np.int64],
+    rows: NDArray[np.uint32],
+    weight: int,
+    state: NDArray[np.uint64],
+) -> tuple[int, int]:
+    """Search `columns`, with the target 1 for the first row's class and 0 for the other."""
+    keep_loops_rolled()
+    small, label = weight <= SMALL_NODE, space.labels[0]
+    for i in range(len(rows)):
+        hits = space.weights[i] * (space.labels[i] == label)
+        if small:
+            space.small_packed[i] = (hits << SMALL_SHIFT) + space.weights[i]
+        else:
+            space.packed[i] = (hits << LARGE_SHIFT) + space.weights[i]
+
+    mean = space.shares[label]
+    for first in range(0, len(columns), WIDTH):
+        bins = 0
+        for lane in range(min(WIDTH, len(columns) - first)):
+            column = columns[first + lane]
+            codes, bins = space.codes[column], max(bins, space.highest[column] + 1)
+            if small:
+                for i in range(len(rows)):
+                    space.small_codes[i * WIDTH + lane] = codes[rows[i]]
+            else:
+                for i in range(len(rows)):
+                    cell = np.int64(codes[rows[i]]) * WIDTH + lane
+                    space.packed_histogram[cell] += space.packed[i]
+        if small:
+            keys = compare_pairs(space.small_codes, space.small_packed, len(rows), weight, mean)
+        else:
+            keys = scan_histogram(space.packed_histogram, bins, weight, mean)
+        store(space.keys, first, keys)
+    draw, code = best_key(space.keys[: len(columns)], state)
+    return (columns[draw] if draw >= 0 else -1), code
+
+
+@kernel
+def _split_many_classes(
+    space: GiniSpace, columns: NDArray[np.int64], rows: NDArray[np.uint32], weight: int
+) -> tuple[int, int]:
+    """Search `columns` one by one. They come in random order, so the first may win a tie."""
+    keep_loops_rolled()
     best_gain, best_column, best_code = np.float32(-1), -1, 0
-    for drawn in range(len(columns)):
-        if drawn >= space.n_drawn and best_column >= 0:
-            break
-        pick = drawn + random_below(state, len(columns) - drawn)
-        columns[drawn], columns[pick] = columns[pick], columns[drawn]
-        gain, code = _best_cut(space, space.codes[columns[drawn]], rows, weight)
+    for column in columns:
+        gain, code = _best_cut(space, space.codes[column], rows, weight)
         if gain > best_gain:
-            best_gain, best_column, best_code = gain, columns[drawn], code
+            best_gain, best_column, best_code = gain, column, code
     return best_column, best_code
 
 
@@ -103,6 +186,7 @@ def _best_cut(
     space: GiniSpace, codes: NDArray[np.uint8], rows: NDArray[np.uint32], weight: int
 ) -> tuple[np.float32, int]:
     """Return one column's highest gain, or −1 if it is constant, and the code that gives it."""
+    keep_loops_rolled()
     histogram, padded = space.histogram, len(space.totals)
     for i in range(len(rows)):
         code = codes[rows[i]]

@@ -20,7 +20,7 @@ WIDTH = 8
 
 # Kernels never allocate, so they go without reference counts: those are atomic operations, and
 # would cost more than a small node does.
-kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False, forceinline=True)
 
 
 class Lanes(types.Type):
@@ -89,6 +89,19 @@ _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.rshift, ir.IRBuilder.ashr)
 _define(operator.le, lambda builder, a, b: builder.icmp_signed("<=", a, b), mask=True)
 _define(operator.gt, lambda builder, a, b: builder.icmp_signed(">", a, b), mask=True)
+
+
+@intrinsic
+def keep_loops_rolled(typing: Any) -> Any:
+    """Compile the calling function for size, so that LLVM unrolls none of its loops.
+
+    An unrolled loop ends in several branches on its length, and in a tree no length repeats.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return types.void(), emit
 
 
 @intrinsic

@@ -38,9 +38,13 @@ def bootstrap(
         else:
             drawn = random_below(state, len(train))
         counts[np.uint64(train[np.uint64(drawn)])] += 1
+    # Negating a count marks its row as listed, in case `train` holds that row again.
     for row in train:
         rows[distinct] = row
         distinct += counts[row] > 0
+        counts[row] = -abs(counts[row])
+    for row in rows[:distinct]:
+        counts[row] = -counts[row]
     return distinct
 
 

@@ -7,7 +7,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from fetchfe._kernels.forest_gini import GiniSpace, gini_split
-from fetchfe._kernels.forest_lanes import kernel
+from fetchfe._kernels.forest_lanes import keep_loops_rolled, kernel
 from fetchfe._kernels.forest_random import bootstrap
 from fetchfe._kernels.forest_variance import VarianceSpace, variance_split
 
@@ -63,13 +63,19 @@ def grow_forest(
     train: NDArray[np.int64],
     cumulative: NDArray[np.float64],
     test: NDArray[np.int64],
-    state: NDArray[np.uint64],
+    states: NDArray[np.uint64],
     sums: NDArray[np.float64],
 ) -> None:
-    """Add each tree's prediction to `sums[test row, output]`. Nodes without test rows stop."""
+    """Add each tree's prediction to `sums[test row, output]`. Nodes without test rows stop.
+
+    Samples and splits have a random state each, so tables that differ only in their columns get
+    the same samples, and the difference of their scores is less noisy.
+    """
+    keep_loops_rolled()
     counts, rows, queries, pending, value = tree
+    sample_state, split_state = states[0], states[1]
     for _ in range(N_TREES):
-        distinct = bootstrap(train, cumulative, state, counts, rows[0])
+        distinct = bootstrap(train, cumulative, sample_state, counts, rows[0])
         for query in range(len(test)):
             queries[0, query] = query
         n_pending = _push(pending, 0, (0, 0, distinct, 0, len(test)))
@@ -78,7 +84,7 @@ def grow_forest(
             node = pending[n_pending]
             side, start, stop, first, last = node[0], node[1], node[2], node[3], node[4]
             node_rows, node_queries = rows[side][start:stop], queries[side][first:last]
-            column, code = _best_split(search, node_rows, counts, target, state, value)
+            column, code = _best_split(search, node_rows, counts, target, split_state, value)
             if column < 0:
                 for query in node_queries:
                     for output in range(len(value)):
@@ -107,6 +113,7 @@ def _divide_rows(
     codes: NDArray[np.uint8], cut: int, rows: NDArray[np.uint32], divided: NDArray[np.uint32]
 ) -> tuple[int, int]:
     """Put rows with code ≤ cut first; return their number and the midpoint of the gap."""
+    keep_loops_rolled()
     front, back = np.uint64(0), np.uint64(len(rows) - 1)
     below = above = np.uint64(255)
     for row in rows:
@@ -129,10 +136,11 @@ def _divide_queries(
     divided: NDArray[np.uint32],
 ) -> int:
     """Put the queries whose test row has code ≤ cut first, and return their number."""
-    front, back = 0, len(queries) - 1
+    keep_loops_rolled()
+    front, back = np.uint64(0), np.uint64(len(queries) - 1)
     for query in queries:
         divided[front] = divided[back] = query
-        goes_left = codes[test[query]] <= cut
-        front += goes_left
-        back -= 1 - goes_left
-    return front
+        goes_left = codes[np.uint64(test[query])] <= cut
+        front += np.uint64(goes_left)
+        back -= np.uint64(not goes_left)
+    return np.int64(front)
