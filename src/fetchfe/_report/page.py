@@ -1,0 +1,57 @@
+"""The report as HTML: a page that works offline, and a fragment for notebooks."""
+
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from fetchfe._report import views, wording
+from fetchfe._search.findings import Findings
+
+
+def render_page(findings: Findings) -> str:
+    """A whole document, with its styles and plots inside it and no script."""
+    shared = _shared(findings)
+    gain = findings.contents.about.gain
+    return _TEMPLATES.get_template("page.html.jinja").render(
+        shared,
+        task=wording.task(findings.sample_target),
+        effort=wording.effort(findings),
+        # With nothing changed there is no difference to put an interval on.
+        ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
+        plots={f.name: views.feature_plot(findings, f.name) for f in shared["features"]},
+        progress=views.progress_plots(findings.history),
+        choices=views.choices(findings.favoured),
+    )
+
+
+def render_summary(findings: Findings) -> str:
+    """The verdict and the formulas, styled so as to leave the notebook around them alone."""
+    return _TEMPLATES.get_template("summary.html.jinja").render(_shared(findings))
+
+
+def _shared(findings: Findings) -> dict[str, Any]:
+    return {
+        "findings": findings,
+        "contents": findings.contents,
+        "verdict": wording.verdict(findings.contents, findings.searched),
+        "features": wording.features(findings.contents),
+    }
+
+
+def _printable(value: object) -> object:
+    is_text = isinstance(value, str) and not isinstance(value, Markup)
+    return wording.visible(str(value)) if is_text else value
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("fetchfe._report"),
+    autoescape=True,
+    finalize=_printable,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters.update(
+    signed=wording.signed, share=wording.share, counted=wording.counted, thousands="{:,}".format
+)

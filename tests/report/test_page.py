@@ -1,0 +1,149 @@
+import base64
+import re
+import sys
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import matplotlib
+import numpy as np
+import pytest
+
+from fetchfe._plan.contents import Gain
+from fetchfe._report.page import render_page, render_summary
+
+pytestmark = pytest.mark.filterwarnings("error")
+both_views = pytest.mark.parametrize("render", [render_page, render_summary])
+
+
+class Document(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.attributes, self.text, self.css = [], [], "", ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes += attrs
+
+    def handle_data(self, data):
+        if self.cdata_elem == "style":
+            self.css += data
+        else:
+            self.text += data
+
+    def values(self, *names):
+        return [value for name, value in self.attributes if name in names]
+
+
+def test_the_page_opens_with_the_verdict_and_has_every_part(make_findings):
+    page = Document(render_page(make_findings(dropped=["c"], warnings=["b may leak."])))
+    parts = ["cut the error by 12.3%", "+8.0% to +16.5%", "Read 1 warning"]
+    parts += ["a / b", "a divided by b.", "75% contribution", "Mean price", "Missing in 25%"]
+    parts += ["square(a)", "Dropped columns", "b may leak.", "2,100 candidates", "policy favoured"]
+    assert re.search(".*".join(map(re.escape, parts)), page.text, re.DOTALL)
+    assert page.tags.count("img") == 4
+
+
+@both_views
+@pytest.mark.parametrize(
+    ("case", "words"),
+    [
+        ({"gain": Gain(1, -1, 3, "rmse", 9)}, "no clear difference"),
+        ({"gain": Gain(0, 0, 0, "rmse", 9)}, "no clear difference"),
+        ({"gain": Gain(-2, -3, -1, "rmse", 9)}, "raised the error by 2.0%"),
+        ({"formulas": [], "layout": "numeric"}, "Nothing helped"),
+        ({"formulas": [], "dropped": ["b"]}, "Dropping 1 column cut the error"),
+        ({"gain": None}, "not measured"),
+        ({"gain": None, "searched": (0.5, 0.6)}, "searched score from 0.5 to 0.6"),
+    ],
+)
+def test_each_verdict_is_shown(make_findings, render, case, words):
+    findings = make_findings(history=[], favoured={}, **case)
+    text = Document(render(findings)).text
+    assert words in text
+    if findings.contents.about.gain is None or words == "Nothing helped":
+        assert "gain" not in text
+
+
+@both_views
+def test_hostile_names_stay_text(hostile, render):
+    text, findings = hostile
+    page = Document(render(findings))
+    assert all(output.expr.text in page.text for output in findings.contents.outputs)
+    assert f"{text} may leak." in page.text
+    assert "script" not in page.tags
+    assert not page.values("onerror")
+    assert all(source.startswith("data:") for source in page.values("src"))
+
+
+@both_views
+def test_control_characters_are_spelt_out(make_findings, render):
+    html = render(make_findings(warnings=["\x00\u202e\ud800"]))
+    assert rb"\x00\u202e\ud800" in html.encode()
+
+
+@both_views
+def test_nothing_outside_is_referred_to(make_findings, render):
+    html = render(make_findings(warnings=["b may leak."]))
+    page = Document(html)
+    assert not re.search(r"https?:|url\(|@import|<link|<script|<iframe", html)
+    assert all(link.startswith("#") for link in page.values("href"))
+    for source in page.values("src"):
+        svg = base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"), validate=True)
+        assert not re.search(rb'href="[^#]|url\([^#]', svg)
+
+
+@pytest.mark.parametrize(
+    ("values", "caption"),
+    [
+        ([7.0], "has one value"),
+        ([np.nan], "Missing in all"),
+        ([7.0, np.nan], "Missing in 50%"),
+        ([0.0, 1.0], "By value"),
+        ([-1e308, 1e-300, 1e308], "By value"),
+        (np.arange(120.0), "groups of rows"),
+    ],
+)
+def test_any_feature_gets_a_plot(make_findings, values, caption):
+    findings = make_findings(["a / b"], history=[])
+    samples = {"a_over_b": np.resize(values, len(findings.sample_target))}
+    page = Document(render_page(replace(findings, sample_features=samples)))
+    assert caption in page.text
+    assert page.tags.count("img") == 1
+
+
+def test_many_classes_show_the_commonest(make_findings):
+    y = np.resize([f"class {i}" for i in range(15)], 120)
+    page = Document(render_page(make_findings(["a / b"], y=y, history=[])))
+    assert "Share of the 10 commonest classes" in page.text
+    assert page.tags.count("i") == 10
+
+
+def test_a_wide_table_shows_the_most_chosen_columns(make_findings):
+    favoured = {f"x{i}": {"log": i, "square": 2 * i} for i in range(1000)}
+    html = render_page(make_findings([], history=[], favoured=favoured))
+    words = re.sub(r"<[^>]+>", " ", html).split()
+    assert "square log x999 1,998 999 x998 1,996 998" in " ".join(words)
+    assert "15 of 999 columns" in html
+
+
+def test_the_summary_styles_only_itself(make_findings):
+    summary = Document(render_summary(make_findings()))
+    selectors = ",".join(re.findall(r"([^{}]+)\{", summary.css)).split(",")
+    assert all(selector.strip().startswith(".fetchfe-summary") for selector in selectors)
+    assert not {"html", "body", "img"} & set(summary.tags)
+
+
+def test_plotting_needs_no_pyplot_and_keeps_the_users_settings(make_findings, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
+    with matplotlib.rc_context({"text.usetex": True, "figure.constrained_layout.use": True}):
+        before = matplotlib.rcParams.copy()
+        render_page(make_findings())
+        assert dict.__eq__(matplotlib.rcParams, before)
+
+
+@pytest.mark.parametrize("scores", [[np.nan, np.nan], [-np.inf, 0.5], [0.0, 0.0]])
+def test_progress_is_drawn_without_a_usable_score(make_findings, scores):
+    findings = make_findings([])
+    history = [replace(findings.history[0], searched_score=score) for score in scores]
+    assert Document(render_page(replace(findings, history=history))).tags.count("img") == 2
