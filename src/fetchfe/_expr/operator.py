@@ -64,7 +64,15 @@ class Operator:
     """When the result is missing, or what stands in for it."""
     output: Kind = Kind.NUMBER
     sql: str | Mapping[str, str] | None = None
-    """A template like `sentence`, or one per dialect. None if SQL cannot express it."""
+    """A PostgreSQL template like `sentence`, or None if SQL cannot express the operator.
+
+    Where SQLGlot cannot translate it, give templates by dialect; the first serves for the rest.
+    Numbers arrive as doubles and dates as seconds. Further placeholders:
+
+    - {found}: what the state's `find` returns for the row;
+    - {passed}: how many of the values looked up lie below the first operand;
+    - {count}, {known}, {sum}: how many operands there are, how many are not missing, and their sum.
+    """
     symbol: str | None = None
     commutative: bool = False
     most_operands: int = 0

@@ -28,7 +28,7 @@ def power3(x: Floats) -> Floats:
     NUMBER,
     sentence="one over {0}",
     missing="the operand is missing or zero",
-    sql="1.0 / NULLIF({0}, 0)",
+    sql="1 / NULLIF({0}, 0)",
 )
 def inverse(x: Floats) -> Floats:
     return 1 / x

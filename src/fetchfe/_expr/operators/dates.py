@@ -25,37 +25,48 @@ def _elapsed(seconds: Floats, unit: str, since_start_of: str | None = None) -> F
     )
 
 
-@_field(sentence="the year of {0}", sql="{year}")
+def _part_in_sql(part: str, sqlite_format: str) -> dict[str, str]:
+    days = "CAST(FLOOR({0} / 86400) AS INTEGER)"
+    return {
+        "postgres": f"EXTRACT({part} FROM DATE '1970-01-01' + {days})",
+        "sqlite": f"STRFTIME('{sqlite_format}', {days} * 86400, 'unixepoch')",
+    }
+
+
+@_field(sentence="the year of {0}", sql=_part_in_sql("YEAR", "%Y"))
 def year(seconds: Floats) -> Floats:
     return _elapsed(seconds, "Y") + 1970
 
 
-@_field(sentence="the month of {0}", sql="{month}")
+@_field(sentence="the month of {0}", sql=_part_in_sql("MONTH", "%m"))
 def month(seconds: Floats) -> Floats:
     return _elapsed(seconds, "M", "Y") + 1
 
 
-@_field(sentence="the day of the month of {0}", sql="{day}")
+@_field(sentence="the day of the month of {0}", sql=_part_in_sql("DAY", "%d"))
 def day(seconds: Floats) -> Floats:
     return _elapsed(seconds, "D", "M") + 1
 
 
-@_field(sentence="the day of the year of {0}", sql="{day_of_year}")
+@_field(sentence="the day of the year of {0}", sql=_part_in_sql("DOY", "%j"))
 def day_of_year(seconds: Floats) -> Floats:
     return _elapsed(seconds, "D", "Y") + 1
 
 
-@_field(sentence="the weekday of {0} (Monday is 0)", sql="{weekday}")
+@_field(
+    sentence="the weekday of {0} (Monday is 0)",
+    sql="FLOOR({0} / 86400) + 3 - 7 * FLOOR((FLOOR({0} / 86400) + 3) / 7)",
+)
 def weekday(seconds: Floats) -> Floats:
     return (np.floor(seconds / DAY) + 3) % 7
 
 
-@_field(sentence="the hour of {0}", sql="{hour}")
+@_field(sentence="the hour of {0}", sql="FLOOR({0} / 3600) - 24 * FLOOR({0} / 86400)")
 def hour(seconds: Floats) -> Floats:
     return np.floor(seconds / 3600) % 24
 
 
-@_field(sentence="the day of {0}, counted from 1970", sql="FLOOR({0} / 86400.0)")
+@_field(sentence="the day of {0}, counted from 1970", sql="FLOOR({0} / 86400)")
 def day_number(seconds: Floats) -> Floats:
     return np.floor(seconds / DAY)
 
@@ -70,7 +81,7 @@ def _date_pairs(scene: Scene) -> list[Draft]:
     Role.DATE,
     openers=_date_pairs,
     sentence="the days from {0} to {1}",
-    sql="({1} - {0}) / 86400.0",
+    sql="({1} - {0}) / 86400",
 )
 def days_between(start: Floats, end: Floats) -> Floats:
     return (end - start) / DAY
@@ -90,7 +101,7 @@ _cycle = partial(operator, Role.NUMBER, options={"period": float}, complete=_wit
 
 @_cycle(
     sentence="the sine of {0} on a cycle of {period}",
-    sql="SIN({0} / NULLIF({period}, 0) * 6.283185307179586)",
+    sql="SIN({0} / NULLIF({period}, 0) * (2 * PI()))",
 )
 def cycle_sin(x: Floats, period: float) -> Floats:
     return np.sin(x / period * (2 * np.pi))
@@ -98,7 +109,7 @@ def cycle_sin(x: Floats, period: float) -> Floats:
 
 @_cycle(
     sentence="the cosine of {0} on a cycle of {period}",
-    sql="COS({0} / NULLIF({period}, 0) * 6.283185307179586)",
+    sql="COS({0} / NULLIF({period}, 0) * (2 * PI()))",
 )
 def cycle_cos(x: Floats, period: float) -> Floats:
     return np.cos(x / period * (2 * np.pi))

@@ -59,7 +59,7 @@ def rank(steps: Steps, x: Floats) -> Floats:
     Role.NUMBER,
     sentence="the log odds of {0}",
     missing="the operand is missing or outside 0 to 1; 0.01 is added to both sides of the odds",
-    sql="LN(CASE WHEN {0} BETWEEN 0 AND 1 THEN ({0} + 0.01) / (1.01 - {0}) END)",
+    sql="LN(CASE WHEN {0} BETWEEN 0 AND 1 THEN ({0} + 0.01e0) / (1.01e0 - {0}) END)",
 )
 def log_odds(share: Floats) -> Floats:
     return np.where((share >= 0) & (share <= 1), np.log((share + 0.01) / (1.01 - share)), np.nan)

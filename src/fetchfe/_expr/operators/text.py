@@ -1,11 +1,22 @@
 """What can be read from a text. Each function sees one distinct text at a time."""
 
 import re
+from functools import reduce
 
 import numpy as np
 
 from fetchfe._expr.operator import Role, each, operator
 from fetchfe._table.values import Kind
+
+_NUMBER = r"(?:^-)?[0-9]+(?:\.[0-9]+)?"  # a minus counts only at the start: "A-12" has a hyphen
+
+
+def _number_in_sqlite() -> str:
+    """With no regular expressions: trim all that precedes a digit, and let CAST read the rest."""
+    text = "REPLACE({0}, ',', '')"
+    no_digits = reduce(lambda rest, digit: f"REPLACE({rest}, '{digit}', '')", range(10), "{0}")
+    no_exponent = f"REPLACE(UPPER(NULLIF(LTRIM({text}, {no_digits}), '')), 'E', ' ')"
+    return f"CAST({no_exponent} AS REAL) * CASE WHEN {text} GLOB '-[0-9]*' THEN -1 ELSE 1 END"
 
 
 @operator(
@@ -14,11 +25,14 @@ from fetchfe._table.values import Kind
     openers=each(Role.TEXT),
     sentence="the first number in {0}",
     missing="the text is missing or has no digit",
-    sql="{number}",
+    sql={
+        "duckdb": f"TRY_CAST(REGEXP_EXTRACT(REPLACE({{0}}, ',', ''), '{_NUMBER}') AS DOUBLE)",
+        "postgres": f"CAST(SUBSTRING(REPLACE({{0}}, ',', ''), '{_NUMBER}') AS DOUBLE PRECISION)",
+        "sqlite": _number_in_sqlite(),
+    },
 )
 def number_in(text: str) -> float:
-    # A minus counts only at the start, since in "A-12" it is a hyphen.
-    found = re.search(r"(?:^-)?[0-9]+(?:\.[0-9]+)?", text.replace(",", ""))
+    found = re.search(_NUMBER, text.replace(",", ""))
     return float(found.group()) if found else np.nan
 
 
@@ -29,7 +43,7 @@ def number_in(text: str) -> float:
     openers=each(Role.TEXT),
     sentence="first word of {0}",
     missing="the text is missing or all spaces",
-    sql="{word}",
+    sql="SUBSTRING(LTRIM({0}, ' '), 1, STRPOS(LTRIM({0}, ' ') || ' ', ' ') - 1)",
 )
 def first_word(text: str) -> str:
     return text.lstrip(" ").partition(" ")[0]

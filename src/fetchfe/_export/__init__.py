@@ -1,0 +1,1 @@
+"""A plan as a program for another runtime: SQL, or plain Python."""

@@ -1,0 +1,168 @@
+"""A plan as a module that needs only pandas and NumPy. Users' text enters only through `repr`."""
+
+import builtins
+import keyword
+import math
+from collections.abc import Iterable
+from textwrap import indent
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fetchfe._export.python_source import Excerpt
+from fetchfe._expr.describing import feature_names
+from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
+from fetchfe._expr.operator import Reads, Role
+from fetchfe._plan.contents import Contents
+from fetchfe._table.schema import Field
+from fetchfe._table.values import Kind
+
+_WIDTH = 88
+_TAB = "    "
+_MODULE = '''\
+"""Features exported by fetchfe. Call `transform(frame)` on a pandas DataFrame."""
+
+{imports}
+
+FORMULAS = {formulas}
+KEPT = {kept}
+
+
+@np.errstate(all="ignore")
+def transform(frame: pd.DataFrame) -> pd.DataFrame:
+    """Return the kept columns, then the new ones. An undefined result is NaN."""
+{steps}
+    new = {new}
+    return pd.concat([frame[KEPT], pd.DataFrame(new, index=frame.index)], axis=1)
+'''
+_RESERVED = (*keyword.kwlist, *dir(builtins), "frame", "new", "FORMULAS", "KEPT", "STATISTICS")
+
+
+def to_python(contents: Contents) -> str:
+    """The formulas, then the code that they call, then the frozen statistics."""
+    return _Module(contents).source()
+
+
+class _Module:
+    def __init__(self, contents: Contents) -> None:
+        self._contents = contents
+        self._excerpt = excerpt = Excerpt()
+        self._inputs = {Column(field.label, field.kind): field for field in contents.needed}
+        self._calls = calls(output.expr for output in contents.outputs)
+        excerpt.add("np")
+        excerpt.add("pd")
+        # Variables must not hide the functions that get copied, which a first pass reveals.
+        parts: list[Expr] = [*self._inputs, *self._calls]
+        self._names = dict.fromkeys(parts, "")
+        self._steps()
+        names = feature_names(parts, [*_RESERVED, *excerpt.names])
+        self._names = dict(zip(parts, names, strict=True))
+
+    def source(self) -> str:
+        contents = self._contents
+        states = {
+            self._names[call]: self._data(contents.states[call.text])
+            for call in self._calls
+            if call.operator.state is not None
+        }
+        head = _MODULE.format(
+            formulas=_dictionary({o.name: repr(o.expr.text) for o in contents.outputs}),
+            kept=_filled(map(repr, contents.kept)),
+            steps=indent("\n".join(self._steps()), _TAB),
+            new=_dictionary({o.name: self._value(o.expr) for o in contents.outputs}).replace(
+                "\n", f"\n{_TAB}"
+            ),
+            imports=self._excerpt.imports(),
+        )
+        statistics = [f"STATISTICS = {_dictionary(states)}"] if states else []
+        return (
+            "\n\n\n".join([head.rstrip(), *self._excerpt.definitions.values(), *statistics]) + "\n"
+        )
+
+    def _steps(self) -> list[str]:
+        return [
+            *(f"{self._names[part]} = {self._read(field)}" for part, field in self._inputs.items()),
+            "",
+            *(f"{self._names[call]} = {self._computed(call)}" for call in self._calls),
+        ]
+
+    def _read(self, field: Field) -> str:
+        column = f"frame[{field.name!r}]"
+        if field.kind is Kind.DATE:
+            return self._helper("read_date", column, repr(field.date_format), repr(field.timezone))
+        if field.kind is Kind.TEXT:
+            return self._helper("read_padded_code" if field.zero_padded else "read_text", column)
+        return self._helper("read_number", column)
+
+    def _computed(self, call: Call) -> str:
+        operator = call.operator
+        if call.symbol and not all(isinstance(arg, Constant) for arg in call.args):
+            left, right = (a.text if isinstance(a, Constant) else self._value(a) for a in call.args)
+            return self._helper("finite", f"{left} {call.symbol} {right}")
+        function = self._excerpt.add(operator.apply.__name__, operator.apply.__module__)
+        operands = [self._operand(arg, operator.role(i)) for i, arg in enumerate(call.args)]
+        if operator.inputs == (Role.TEXT,):
+            if call.kind is Kind.TEXT:
+                return self._helper("as_text", function, *operands)
+            return self._helper("finite", self._helper("as_numbers", function, *operands))
+        state = [f"STATISTICS[{self._names[call]!r}]"] if operator.state is not None else []
+        options = [f"{name}={value!r}" for name, value in call.options.items()]
+        channel = "[:, 0]" if operator.reads is Reads.TARGET else ""
+        arguments = ", ".join([*state, *operands, *options])
+        return self._helper("finite", f"{function}({arguments}){channel}")
+
+    def _operand(self, arg: Expr, role: Role) -> str:
+        if role is Role.KEY and arg.kind is not Kind.TEXT:
+            return self._helper("Keys", self._value(arg))
+        return self._value(arg)
+
+    def _value(self, part: Expr) -> str:
+        if isinstance(part, Constant):
+            return f"np.full(len(frame), {part.value!r})"
+        return self._names[part]
+
+    def _helper(self, name: str, *arguments: str) -> str:
+        return f"{self._excerpt.add(name)}({', '.join(arguments)})"
+
+    def _data(self, value: Any) -> str:
+        """A state, or a part of one, as the code that makes it."""
+        if isinstance(value, msgspec.Struct):
+            fields = msgspec.structs.asdict(value).items()
+            block = _block(f"{name}={self._data(part)}" for name, part in fields)
+            return self._helper(type(value).__name__, block)
+        if isinstance(value, np.ndarray):
+            dtype = ", dtype=object" if value.dtype == object else ""
+            return f"np.array({_filled(map(_literal, value.tolist()))}{dtype})"
+        if isinstance(value, list):
+            return f"[{_block(map(self._data, value))}]"
+        return _literal(value)
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"{'-' if value < 0 else ''}np.{abs(value)}"
+    return repr(value)
+
+
+def _block(items: Iterable[str]) -> str:
+    """What goes between brackets, with an item to a line."""
+    lines = "".join(f"{item},\n" for item in items)
+    return f"\n{indent(lines, _TAB)}" if lines else ""
+
+
+def _dictionary(items: dict[str, str]) -> str:
+    return "{" + _block(f"{key!r}: {value}" for key, value in items.items()) + "}"
+
+
+def _filled(items: Iterable[str]) -> str:
+    """A list with as many items to a line as fit."""
+    lines: list[str] = []
+    for item in items:
+        if lines and len(lines[-1]) + len(item) < _WIDTH - 4 * len(_TAB):
+            lines[-1] += f", {item}"
+        else:
+            lines.append(item)
+    return f"[{_block(lines) if len(lines) > 1 else ''.join(lines)}]"

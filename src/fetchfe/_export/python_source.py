@@ -1,0 +1,91 @@
+"""Copying definitions out of this package's source, with everything that they refer to."""
+
+import ast
+import inspect
+import symtable
+import sys
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+
+from fetchfe._export import standalone
+
+STANDALONE = standalone.__name__
+
+
+class Excerpt:
+    """Definitions in an order in which they can run, and the imports that they need."""
+
+    def __init__(self) -> None:
+        self.definitions: dict[str, str] = {}
+        self._imports: dict[str, ast.Import | ast.ImportFrom] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return [*self._imports, *self.definitions]
+
+    def add(self, name: str, module: str = STANDALONE) -> str:
+        """Copy what the name means in the module, and return the name."""
+        if not isinstance(_statements(STANDALONE).get(name), ast.ImportFrom | None):
+            module = STANDALONE
+        statement = _statements(module).get(name)
+        if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("fetchfe"):
+            self.add(name, str(statement.module))
+        elif isinstance(statement, ast.Import | ast.ImportFrom):
+            self._imports[name] = statement
+        elif statement is not None:  # or else it is a builtin
+            source = _source(module, statement)
+            if name not in self.definitions:
+                for used in _global_names(symtable.symtable(source, module, "exec")):
+                    if used != name:
+                        self.add(used, module)
+            if self.definitions.setdefault(name, source) != source:
+                raise RuntimeError(
+                    f"Two definitions are called {name}. Rename the one in {module}."
+                )
+        return name
+
+    def imports(self) -> str:
+        """The standard library's, and then the others."""
+        groups: tuple[list[str], list[str]] = ([], [])
+        for name, statement in self._imports.items():
+            if isinstance(statement, ast.Import):
+                package, line = statement.names[0].name, ast.unparse(statement)
+            else:
+                package, line = str(statement.module), f"from {statement.module} import {name}"
+            groups[package.partition(".")[0] not in sys.stdlib_module_names].append(line)
+        ordered = (sorted(lines, key=lambda line: (line[0] == "f", line)) for lines in groups)
+        return "\n\n".join("\n".join(lines) for lines in ordered if lines)
+
+
+@cache
+def _lines(module: str) -> list[str]:
+    return inspect.getsourcelines(import_module(module))[0]
+
+
+@cache
+def _statements(module: str) -> dict[str, ast.stmt]:
+    """The statement that binds each of the module's names."""
+    bound: dict[str, ast.stmt] = {}
+    for statement in ast.parse("".join(_lines(module))).body:
+        match statement:
+            case ast.FunctionDef(name=name) | ast.ClassDef(name=name):
+                bound[name] = statement
+            case ast.Assign(targets=[ast.Name(id=name)]) | ast.AnnAssign(target=ast.Name(id=name)):
+                bound[name] = statement
+            case ast.Import(names=aliases) | ast.ImportFrom(names=aliases):
+                bound |= {alias.asname or alias.name: statement for alias in aliases}
+    return bound
+
+
+def _source(module: str, statement: ast.stmt) -> str:
+    """A class keeps its decorators. A function loses them, since they declare an operator."""
+    decorators = statement.decorator_list if isinstance(statement, ast.ClassDef) else []
+    first = min(node.lineno for node in [statement, *decorators])
+    return "".join(_lines(module)[first - 1 : statement.end_lineno]).rstrip()
+
+
+def _global_names(scope: symtable.SymbolTable) -> Iterator[str]:
+    yield from sorted(symbol.get_name() for symbol in scope.get_symbols() if symbol.is_global())
+    for inner in scope.get_children():
+        yield from _global_names(inner)

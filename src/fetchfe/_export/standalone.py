@@ -1,0 +1,181 @@
+"""Columns and states in pandas and NumPy alone, for the Python export to copy from.
+
+In an exported module these stand in for the package's own definitions of the same names.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fetchfe._expr.states import PRIOR_WEIGHT
+from fetchfe._table.cells import ISO, MISSING_MARKS, as_label, parse_dates, wall_seconds
+from fetchfe._table.schema import HAS_OFFSET
+from fetchfe._table.values import finite
+
+Floats = np.ndarray
+
+
+class Keys:
+    """Values as positions in `levels`, with -1 for a missing one."""
+
+    def __init__(self, values: np.ndarray) -> None:
+        self.codes, self.levels = pd.factorize(values)
+
+    def spread(self, per_level: Any) -> Floats:
+        return np.append(np.asarray(per_level, dtype=float), np.nan)[self.codes]
+
+    def positions(self, known: np.ndarray) -> np.ndarray:
+        """Where each row's key stands in `known`; -1 if it is unseen or missing."""
+        index = pd.Index(known, dtype=self.levels.dtype)
+        return np.append(index.get_indexer(self.levels), -1)[self.codes]
+
+
+Values = Floats | Keys
+
+
+def is_gap(values: Values) -> np.ndarray:
+    return values.codes < 0 if isinstance(values, Keys) else np.isnan(values)
+
+
+def as_text(function: Callable[[Any], str | None], keys: Keys) -> Keys:
+    """Apply the function to each level. An empty text is missing."""
+    texts = [function(level) or None for level in keys.levels]
+    return Keys(np.array([*texts, None], dtype=object)[keys.codes])
+
+
+def as_numbers(function: Callable[[str], float], keys: Keys) -> Floats:
+    return keys.spread([function(level) for level in keys.levels])
+
+
+def read_text(column: pd.Series) -> Keys:
+    return as_text(as_label, Keys(column.to_numpy(object)))
+
+
+def read_padded_code(column: pd.Series) -> Keys:
+    if not all(isinstance(cell, str) for cell in column.dropna().unique()):
+        raise ValueError(f"Column {column.name!r} has leading zeros, so it must be read as text.")
+    return read_text(column)
+
+
+def read_number(column: pd.Series) -> Floats:
+    if not pd.api.types.is_numeric_dtype(column):
+        column = _tidied(column).str.lower().replace({"true": "1", "false": "0"}).astype(object)
+    try:
+        return finite(column.to_numpy(float, na_value=np.nan))
+    except ValueError as error:
+        raise ValueError(f"Column {column.name!r} must hold numbers: {error}") from None
+
+
+def read_date(column: pd.Series, date_format: str | None, timezone: str | None) -> Floats:
+    """Seconds since 1970 on the wall clock."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return wall_seconds(pd.DatetimeIndex(column), timezone)
+    keys = Keys(_tidied(column).to_numpy(object))
+    dates = parse_dates(keys.levels, date_format or ISO).as_unit("us")
+    dates = dates.where(dates.notna(), parse_dates(keys.levels, ISO).as_unit("us"))
+    if dates.hasnans:
+        cell = keys.levels[dates.isna()][0]
+        raise ValueError(f"Column {column.name!r} must hold dates, but has {cell!r}.")
+    zoned = [bool(HAS_OFFSET.search(text)) for text in keys.levels]
+    return keys.spread(np.where(zoned, wall_seconds(dates, timezone), wall_seconds(dates, None)))
+
+
+def _tidied(column: pd.Series) -> pd.Series:
+    text = column.astype("string").str.strip()
+    return text.mask(text.str.lower().isin(MISSING_MARKS))
+
+
+@dataclass
+class Lookup:
+    """A row of numbers per key, and the `default` row for a key that is unseen or missing."""
+
+    keys: np.ndarray
+    values: Floats
+    default: Floats
+
+    def find(self, keys: Keys) -> Floats:
+        rows = np.vstack([self.values.reshape(-1, len(self.default)), self.default])
+        return rows[keys.positions(self.keys)]
+
+
+@dataclass
+class Steps:
+    """A value's step is the number of edges at or below it."""
+
+    edges: Floats
+
+    def find(self, x: Floats) -> Floats:
+        return np.where(np.isnan(x), np.nan, self.edges.searchsorted(x, side="right"))
+
+
+@dataclass
+class Pairs:
+    """The pairs of keys seen together, each as left position * len(right) + right position."""
+
+    left: np.ndarray
+    right: np.ndarray
+    pairs: Floats
+
+    def find(self, left: Keys, right: Keys) -> Floats:
+        i, j = left.positions(self.left), right.positions(self.right)
+        position = pd.Index(self.pairs).get_indexer(i * float(len(self.right)) + j)
+        return np.where((i >= 0) & (j >= 0) & (position >= 0), position, np.nan)
+
+
+@dataclass
+class Slope:
+    """The slope times a value held within bounds, or `gap` for a missing one."""
+
+    low: float
+    high: float
+    slope: Floats
+    gap: Floats
+
+    def find(self, x: Floats) -> Floats:
+        held = np.clip(x, self.low, self.high)[:, None]
+        return np.where(np.isnan(held), self.gap, held * self.slope)
+
+
+@dataclass
+class LinearModel:
+    """An intercept plus a term per operand."""
+
+    intercept: Floats
+    terms: list[Any]
+
+    def find(self, *operands: Values) -> Floats:
+        pairs = zip(self.terms, operands, strict=True)
+        return sum((term.find(operand) for term, operand in pairs), self.intercept)
+
+
+@dataclass
+class Points:
+    """Distinct training points, with the total weight and the mean target at each."""
+
+    centre: Floats
+    scale: Floats
+    points: Floats
+    weight: Floats
+    mean: Floats
+    prior: Floats
+
+    def place(self, raw: Floats) -> Floats:
+        scaled = np.arcsinh((raw - self.centre) / self.scale)
+        return np.where(np.isfinite(scaled), scaled, 0.0)
+
+    def find(self, *operands: Floats, k: int) -> Floats:
+        """The mean target of the k nearest points, each weighted by its closeness squared."""
+        axes = np.ascontiguousarray(self.place(self.points).T)
+        last = min(k, len(self.points) - 1)
+        result = np.empty((len(operands[0]), 1))
+        for row, place in enumerate(self.place(np.column_stack(operands))):
+            squares = ((axes - place[:, None]) ** 2).sum(axis=0)
+            nearest = np.argpartition(squares, last)[: last + 1]
+            distance = np.sqrt(squares[nearest])
+            weight = (1 - distance / max(distance.max(), 1e-12)) ** 2 * self.weight[nearest]
+            total = weight @ self.mean[nearest] + PRIOR_WEIGHT * self.prior
+            result[row] = total / (weight.sum() + PRIOR_WEIGHT)
+        return result

@@ -1,0 +1,155 @@
+"""Every operator in the registry, in every runtime, against `Plan.transform`."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetchfe import FetchError
+from fetchfe._expr import printing
+from fetchfe._expr.operator import REGISTRY
+from fetchfe._table.values import Kind
+
+OPERANDS = {
+    Kind.NUMBER: ['`the "whole" number`', "`it's real`", "count", "empty", "3"],
+    Kind.BOOLEAN: ["flag"],
+    Kind.CODE: ["code", "bin(`it's real`, bins=4)"],
+    Kind.TEXT: ["`a ``label```", "first_word(`a ``label```)", "note", "blank"],
+    Kind.DATE: ["start", "end"],
+}
+OPTIONS = {int: [5, 1], float: [2.5, 0, -1], object: ["O'Hara", 2, -0.1]}
+LABELS = ["O'Hara", 'say "hi"', "back\\", "a b", "A b", " lead", "  ", "", None, "naïve 🙂", "a\nb"]
+NOTES = [
+    "1248 CC",
+    "-3.5 kg",
+    "A-12",
+    "1,200.50",
+    "12.",
+    "1e5",
+    "2.E3x",
+    ".5",
+    "-",
+    "-,7",
+    "x",
+    None,
+]
+MOMENTS = ["1969-12-31 23:59:59.5", "1970-01-01", "2024-02-29 13:30", "1900-03-01 01:00", None]
+
+
+def table(seed, rows, unseen):
+    rng = np.random.default_rng(seed)
+
+    def some(values, dtype):
+        return pd.Series([values[i] for i in rng.integers(len(values), size=rows)], dtype=dtype)
+
+    moments = [pd.Timestamp(text) for text in [*MOMENTS, "2020-12-31 23:59:59", "2021-01-03"]]
+    reals = [0.0, -0.0, 1.0, -0.1, 2.5, 0.25, np.nan, np.inf, -np.inf, *rng.normal(0, 9, 6)]
+    columns = {
+        "id": np.arange(rows),
+        'the "whole" number': some([0, 1, 2, -7, 7, None, *[2**40] * unseen], "Int64"),
+        "it's real": some(reals, float),
+        "count": some([0, 2, 3, -2, None, *[9] * unseen], "Int64"),
+        "empty": some([np.nan, *[1.5] * unseen], float),
+        "flag": some([True, False, None], "boolean"),
+        "code": some([10, 2, 30, None, *[40] * unseen], "Int64"),
+        "a `label`": some([*LABELS, *["unseen", "o'hara"] * unseen], object),
+        "note": some([*NOTES, *["٣ or 4"] * unseen], object),
+        "blank": some([None, *["filled"] * unseen], object),
+        "start": some(moments, "datetime64[us]"),
+        "end": some(moments, "datetime64[us]"),
+    }
+    return pd.DataFrame(columns)
+
+
+TRAIN, NEW = table(0, 300, unseen=False), table(1, 120, unseen=True)
+
+
+def formulas(operator):
+    """Each possible operand in each position, with each choice of options, narrow and wide."""
+    rng = np.random.default_rng(0)
+    settings = list(product(*(OPTIONS[kind] for kind in operator.options.values())))
+    found = []
+    for width in {len(operator.inputs), operator.most_operands or len(operator.inputs)}:
+        pools = [
+            [text for kind in Kind if kind in operator.role(i).value for text in OPERANDS[kind]]
+            for i in range(width)
+        ]
+        drafts = [[pool[rng.integers(len(pool))] for pool in pools] for _ in range(2)]
+        if width == len(operator.inputs):
+            drafts += [
+                [*draft[:i], operand, *draft[i + 1 :]]
+                for i, pool in enumerate(pools)
+                for operand in pool
+                for draft in [[other[rng.integers(3) % len(other)] for other in pools]]
+            ]
+        for operands, values in product(drafts, settings):
+            pairs = zip(operator.options, values, strict=True)
+            options = [f"{name}={printing.literal(value)}" for name, value in pairs]
+            call = f"{operator.name}({', '.join([*operands, *options])})"
+            found += (
+                [f"length({call})", f"count({call})"] if operator.output is Kind.TEXT else [call]
+            )
+    return list(dict.fromkeys(found))
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_operator_matches_transform(name, runtime, make_plan, check_export):
+    plan = make_plan(TRAIN, formulas(REGISTRY[name]), categorical=["code"])
+    assert plan.transform(NEW)[list(plan.formulas)].nunique().max() > 1
+    if runtime != "python" and REGISTRY[name].sql is None:
+        with pytest.raises(FetchError, match=rf"'{next(iter(plan.formulas))}'.*exportable=True"):
+            plan.to_sql(dialect=runtime)
+    else:
+        check_export(runtime, plan, NEW)
+
+
+def test_whole_numbers_divide_as_doubles(runtime, make_plan, check_export):
+    frame = pd.DataFrame({"id": [0, 1, 2], "a": [7, -1, 5], "b": [2, 4, 0]})
+    result = check_export(runtime, make_plan(frame, ["a / b", "1 / 2"]), frame)
+    np.testing.assert_array_equal(result.iloc[:, 3].to_numpy(float), [3.5, -0.25, np.nan])
+    assert list(result.iloc[:, 4]) == [0.5] * 3
+
+
+def test_classes_each_have_their_statistics(runtime, make_plan, check_export):
+    y = np.array(["a", "b'", "c"])[np.arange(len(TRAIN)) % 3]
+    texts = ['target_mean(note, class="a")', 'linear(note, count, class="b\'")']
+    check_export(runtime, make_plan(TRAIN, texts, y=y), NEW)
+
+
+def test_numeric_layout(runtime, make_plan, check_export):
+    plan = make_plan(TRAIN, ["count / `it's real`"], layout="numeric", categorical=["code"])
+    actual = check_export(runtime, plan, NEW)
+    np.testing.assert_allclose(actual.to_numpy(float), plan.transform(NEW), atol=1e-12)
+
+
+def test_plan_without_features(runtime, make_plan, check_export):
+    check_export(runtime, make_plan(TRAIN, []), NEW)
+
+
+HOSTILE = [
+    "x'); DROP TABLE t; --",
+    '"; DROP TABLE t; --',
+    "*/ SELECT 1 /*",
+    "\\' OR 1=1 --",
+    "'''\nraise SystemExit\n'''",
+    '"""\nraise SystemExit\n"""',
+    "{0} {found} {imports}",
+    ":x :operand_0 ? $1 %s",
+    "tab\tand\r\nbreak\u2028",
+    *["select", "class", "np", "frame", "finite", "Lookup", "r", "column1", "fetchfe_step_1"],
+]
+
+
+def test_hostile_names_and_categories_stay_text(runtime, make_plan, check_export):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: rng.choice(HOSTILE, 60) for name in HOSTILE}, dtype=object)
+    frame.insert(0, "id", np.arange(60))
+    texts = [
+        text
+        for name in HOSTILE
+        for column in [printing.column(name)]
+        for text in (f"target_mean({column})", f"equals({column}, level={printing.literal(name)})")
+    ]
+    result = check_export(runtime, make_plan(frame, texts), frame, name=HOSTILE[1])
+    assert result[HOSTILE].to_numpy().tolist() == frame[HOSTILE].to_numpy().tolist()
