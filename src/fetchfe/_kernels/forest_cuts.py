@@ -31,6 +31,8 @@ from fetchfe._kernels.forest_random import random_below
 SMALL_NODE = 56
 # The bits that hold the weight: in an int32 for small nodes, and in an int64 for large ones.
 SMALL_SHIFT, LARGE_SHIFT = 8, 32
+# Added to every gain, so that a useless cut beats no cut at all, as it does in scikit-learn.
+LEAST_GAIN = np.float32(1e-30)
 
 
 @kernel
@@ -39,8 +41,7 @@ def _keep_better(best: Any, left_sum: Any, left: Any, code: Any, weight: int, me
     left_weight = to_float32(left)
     excess = to_float32(left_sum) - left_weight * mean
     balance = left_weight * (splat(np.float32(weight)) - left_weight)
-    # The tiny addition lets a cut without gain beat no cut at all, as it does in scikit-learn.
-    gain = excess * excess / balance + 1e-30
+    gain = excess * excess / balance + LEAST_GAIN
     key = where(float_bits(balance) > 0, (float_bits(gain) & -256) | code, 0)
     return where(key > best, key, best)
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from fetchfe._kernels.forest_cuts import (
     LARGE_SHIFT,
+    LEAST_GAIN,
     SMALL_NODE,
     SMALL_SHIFT,
     best_key,
@@ -32,6 +33,7 @@ from fetchfe._kernels.forest_lanes import (
     store,
     take_flags,
     to_float32,
+    where,
 )
 from fetchfe._kernels.forest_random import random_below
 
@@ -44,8 +46,11 @@ class GiniSpace(NamedTuple):
     n_drawn: int  # columns tried at each node
     labels: NDArray[np.uint32]  # [position in node]
     weights: NDArray[np.int32]  # [position in node]
+    classes: NDArray[np.int32]  # [class]: its own index
     totals: NDArray[np.int32]  # [class]
     shares: NDArray[np.float32]  # [class]
+    keys: NDArray[np.int32]  # [draw]: the column's best candidate
+    # For nodes with more than two classes:
     left: NDArray[np.int32]  # [class]
     histogram: NDArray[np.int32]  # [code, class], all zero between uses
     seen: NDArray[np.uint8]  # [code], all zero between uses
@@ -55,7 +60,6 @@ class GiniSpace(NamedTuple):
     packed_histogram: NDArray[np.int64]  # [code * WIDTH + lane], all zero between uses
     small_codes: NDArray[np.int32]  # [position in node * WIDTH + lane]
     small_packed: NDArray[np.int32]  # [position in node]
-    keys: NDArray[np.int32]  # [draw]: the column's best candidate
 
 
 def gini_space(codes: NDArray[np.uint8], n_train: int, n_classes: int) -> GiniSpace:
@@ -67,6 +71,7 @@ def gini_space(codes: NDArray[np.uint8], n_train: int, n_classes: int) -> GiniSp
         n_drawn=math.isqrt(len(codes)),
         labels=np.empty(n_train, np.uint32),
         weights=np.empty(n_train, np.int32),
+        classes=np.arange(padded, dtype=np.int32),
         totals=np.empty(padded, np.int32),
         shares=np.zeros(padded, np.float32),
         left=np.empty(padded, np.int32),
@@ -96,14 +101,15 @@ def gini_split(
     node uses up a draw, but drawing goes on until one that is not has come up.
     """
     keep_loops_rolled()
-    for first in range(0, len(space.totals), WIDTH):
-        store(space.totals, first, 0)
     weight = 0
     for i, row in enumerate(rows):
-        space.labels[i] = label = np.uint32(np.int32(target[row]))
-        space.weights[i] = counts[row]
-        space.totals[label] += counts[row]
-        weight += counts[row]
+        space.labels[i], space.weights[i] = np.int32(target[row]), counts[row]
+        weight += space.weights[i]
+    for first in range(0, len(space.totals), WIDTH):
+        classes, totals = load(space.classes, first), splat(np.int32(0))
+        for i in range(len(rows)):
+            totals = where(classes == space.labels[i], totals + space.weights[i], totals)
+        store(space.totals, first, totals)
     present = 0
     for k in range(len(value)):
         space.shares[k] = value[k] = space.totals[k] / weight
@@ -117,25 +123,24 @@ def gini_split(
         for draw in range(start, stop):
             pick = draw + random_below(state, len(columns) - draw)
             columns[draw], columns[pick] = columns[pick], columns[draw]
+        drawn = columns[start:stop]
         if present == 2:
-            column, code = _split_two_classes(space, columns[start:stop], rows, weight, state)
+            _two_class_keys(space, drawn, rows, weight)
         else:
-            column, code = _split_many_classes(space, columns[start:stop], rows, weight)
-        if column >= 0:
-            return column, code
+            for draw, column in enumerate(drawn):
+                space.keys[draw] = _many_class_key(space, space.codes[column], rows, weight)
+        draw, code = best_key(space.keys[: len(drawn)], state)
+        if draw >= 0:
+            return drawn[draw], code
         start, stop = stop, stop + 1
     return -1, 0
 
 
 @kernel
-def _split_two_classes(
-    space: GiniSpace,
-    columns: NDArray[np.int64],
-    rows: NDArray[np.uint32],
-    weight: int,
-    state: NDArray[np.uint64],
-) -> tuple[int, int]:
-    """Search `columns`, with the target 1 for the first row's class and 0 for the other."""
+def _two_class_keys(
+    space: GiniSpace, columns: NDArray[np.int64], rows: NDArray[np.uint32], weight: int
+) -> None:
+    """Fill `space.keys` for `columns`. The target is 1 for the first row's class, and else 0."""
     keep_loops_rolled()
     small, label = weight <= SMALL_NODE, space.labels[0]
     for i in range(len(rows)):
@@ -148,44 +153,33 @@ def _split_two_classes(
     mean = space.shares[label]
     for first in range(0, len(columns), WIDTH):
         bins = 0
-        for lane in range(min(WIDTH, len(columns) - first)):
-            column = columns[first + lane]
-            codes, bins = space.codes[column], max(bins, space.highest[column] + 1)
+        # Two columns share each pass over the rows. With an odd number, the last stands twice.
+        for lane in range(0, min(WIDTH, len(columns) - first), 2):
+            a, b = columns[first + lane], columns[min(first + lane + 1, len(columns) - 1)]
+            codes_a, codes_b = space.codes[a], space.codes[b]
+            bins = max(bins, space.highest[a] + 1, space.highest[b] + 1)
             if small:
-                for i in range(len(rows)):
-                    space.small_codes[i * WIDTH + lane] = codes[rows[i]]
+                for i, row in enumerate(rows):
+                    space.small_codes[i * WIDTH + lane] = codes_a[row]
+                    space.small_codes[i * WIDTH + lane + 1] = codes_b[row]
             else:
-                for i in range(len(rows)):
-                    cell = np.int64(codes[rows[i]]) * WIDTH + lane
-                    space.packed_histogram[cell] += space.packed[i]
+                cells = space.packed_histogram[lane:]
+                for i, row in enumerate(rows):
+                    addend = space.packed[i]
+                    cells[np.int64(codes_a[row]) * WIDTH] += addend
+                    cells[np.int64(codes_b[row]) * WIDTH + 1] += addend
         if small:
             keys = compare_pairs(space.small_codes, space.small_packed, len(rows), weight, mean)
         else:
             keys = scan_histogram(space.packed_histogram, bins, weight, mean)
         store(space.keys, first, keys)
-    draw, code = best_key(space.keys[: len(columns)], state)
-    return (columns[draw] if draw >= 0 else -1), code
 
 
 @kernel
-def _split_many_classes(
-    space: GiniSpace, columns: NDArray[np.int64], rows: NDArray[np.uint32], weight: int
-) -> tuple[int, int]:
-    """Search `columns` one by one. They come in random order, so the first may win a tie."""
-    keep_loops_rolled()
-    best_gain, best_column, best_code = np.float32(-1), -1, 0
-    for column in columns:
-        gain, code = _best_cut(space, space.codes[column], rows, weight)
-        if gain > best_gain:
-            best_gain, best_column, best_code = gain, column, code
-    return best_column, best_code
-
-
-@kernel
-def _best_cut(
+def _many_class_key(
     space: GiniSpace, codes: NDArray[np.uint8], rows: NDArray[np.uint32], weight: int
-) -> tuple[np.float32, int]:
-    """Return one column's highest gain, or −1 if it is constant, and the code that gives it."""
+) -> int:
+    """Return the key of one column's best cut, visiting only the codes that occur in the node."""
     keep_loops_rolled()
     histogram, padded = space.histogram, len(space.totals)
     for i in range(len(rows)):
@@ -197,7 +191,7 @@ def _best_cut(
         store(space.left, first, 0)
     # The first eight classes stay in registers; only further ones go through `space.left`.
     left, shares = splat(np.int32(0)), load(space.shares, 0)
-    best_gain, best_code = np.float32(-1), 0
+    best = 0
     for base in range(0, 256, 64):
         occupied = take_flags(space.seen, base)
         while occupied:
@@ -220,8 +214,6 @@ def _best_cut(
                 excess = to_float32(load(space.left, first)) - expected
                 squares += excess * excess
             balance = left_weight * (np.float32(weight) - left_weight)
-            gain = lane_sum(squares) / balance
-            better = (gain > best_gain) & (balance > 0)
-            best_gain = gain if better else best_gain
-            best_code = code if better else best_code
-    return best_gain, best_code
+            gain = np.float32(lane_sum(squares) / balance + LEAST_GAIN)
+            best = max(best, (gain.view(np.int32) & -256 | code) * (balance > 0))
+    return best

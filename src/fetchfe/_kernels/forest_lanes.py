@@ -12,15 +12,20 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import extending, njit, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
 
-# Kernels never allocate, so they go without reference counts: those are atomic operations, and
-# would cost more than a small node does.
-kernel = njit(nogil=True, cache=True, error_model="numpy", _nrt=False, forceinline=True)
+# Kernels never allocate, so they go without reference counts (`_nrt`), and they are inlined into
+# each other: counting or passing a dozen arrays would cost more than a small node does. Numba's
+# cache watches a function's own file only, so delete `__pycache__` after editing a callee.
+KERNEL_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
+kernel = njit(cache=True, **KERNEL_OPTIONS)
+
+# Numba's annotations expect callers to pass the typing context, which Numba supplies itself.
+intrinsic: Any = extending.intrinsic
 
 
 class Lanes(types.Type):
@@ -87,6 +92,7 @@ _define(operator.truediv, ir.IRBuilder.fdiv)
 _define(operator.and_, ir.IRBuilder.and_)
 _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.rshift, ir.IRBuilder.ashr)
+_define(operator.eq, lambda builder, a, b: builder.icmp_signed("==", a, b), mask=True)
 _define(operator.le, lambda builder, a, b: builder.icmp_signed("<=", a, b), mask=True)
 _define(operator.gt, lambda builder, a, b: builder.icmp_signed(">", a, b), mask=True)
 

@@ -7,7 +7,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from fetchfe._kernels.forest_gini import GiniSpace, gini_split
-from fetchfe._kernels.forest_lanes import keep_loops_rolled, kernel
+from fetchfe._kernels.forest_lanes import KERNEL_OPTIONS, keep_loops_rolled, kernel
 from fetchfe._kernels.forest_random import bootstrap
 from fetchfe._kernels.forest_variance import VarianceSpace, variance_split
 
@@ -41,7 +41,7 @@ def _best_split(search: Any, rows: Any, counts: Any, target: Any, state: Any, va
     return split(search, rows, counts, target, state, value)
 
 
-@overload(_best_split, jit_options={"_nrt": False}, inline="always")
+@overload(_best_split, jit_options=KERNEL_OPTIONS, inline="always")
 def _compile_best_split(
     search: Any, rows: Any, counts: Any, target: Any, state: Any, value: Any
 ) -> Any:

@@ -78,12 +78,12 @@ def variance_split(
         low = target[row] if target[row] < low else low
         high = target[row] if target[row] > high else high
     value[0] = mean = total / weight
-    if low >= high:
-        return -1, 0
 
     # Targets become integers, scaled so that every partial sum fits in the bits above the weight.
     small = weight <= SMALL_NODE
     scale = (2.0**23 if small else 2.0**31) / (weight * (high - low))
+    if not (0 < scale < np.inf and np.isfinite(mean)):
+        return -1, 0  # The targets are all equal, or their sums leave the range of floats.
     rounded_total = 0
     for i, row in enumerate(rows):
         rounded = np.int64(counts[row] * (target[row] - mean) * scale)
