@@ -124,7 +124,8 @@ def _divide_rows(
         back -= np.uint64(distance < 0)
         # Negative distances wrap around, so each minimum sees one side only.
         below, above = min(below, np.uint64(distance)), min(above, np.uint64(-distance - 1))
-    return np.int64(front), (2 * cut + 1 + np.int64(above) - np.int64(below)) // 2
+    midpoint = (2 * cut + 1 + np.int64(above) - np.int64(below)) // 2
+    return int(np.int64(front)), int(midpoint)
 
 
 @kernel
@@ -143,4 +144,4 @@ def _divide_queries(
         goes_left = codes[np.uint64(test[query])] <= cut
         front += np.uint64(goes_left)
         back -= np.uint64(not goes_left)
-    return np.int64(front)
+    return int(np.int64(front))

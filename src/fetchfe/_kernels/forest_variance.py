@@ -86,7 +86,7 @@ def variance_split(
         return -1, 0  # The targets are all equal, or their sums leave the range of floats.
     rounded_total = 0
     for i, row in enumerate(rows):
-        rounded = np.int64(counts[row] * (target[row] - mean) * scale)
+        rounded = int(counts[row] * (target[row] - mean) * scale)
         rounded_total += rounded
         if small:
             space.small_packed[i] = (rounded << SMALL_SHIFT) + counts[row]
