@@ -31,7 +31,7 @@ FORMULAS = (
     "age * weight",
     "income - debt",
     "log(income) / age",
-    "inverse(height)",
+    "linear(age, debt, height, tier)",
     "abs_diff(age, visits)",
     "max(debt, income)",
     "distance(east, north, 3.5, -1.25)",
@@ -122,14 +122,19 @@ def _direct(table: pd.DataFrame, contents: Contents) -> pd.DataFrame:
         nearest = np.minimum(known.searchsorted(column), len(known) - 1)
         return np.where(known[nearest] == column, nearest, -1)
 
-    def find(formula: str, column: Any) -> np.ndarray:
-        state = states[formula]
+    def find(state: Any, column: Any) -> np.ndarray:
         return np.append(state.values, state.default)[positions(state.keys, column)]
 
     log_income, gaps = np.log(income), np.isnan(income)
     pairs = states["cross(bin(age, bins=8), tier)"]
     band = states["bin(age, bins=8)"].edges.searchsorted(age, "right")
     pair = positions(pairs.pairs, band * len(pairs.right) + positions(pairs.right, tier))
+    model = states["linear(age, debt, height, tier)"]
+    *terms, levels = model.terms
+    slopes = (
+        np.clip(x, term.low, term.high) * term.slope
+        for x, term in zip((age, debt, height), terms, strict=True)
+    )
     gigabytes = [float(text.split()[0]) if text[0].isdigit() else np.nan for text in tier[1]]
     values = [
         weight / height**2,
@@ -139,7 +144,7 @@ def _direct(table: pd.DataFrame, contents: Contents) -> pd.DataFrame:
         age * weight,
         income - debt,
         log_income / age,
-        1 / height,
+        model.intercept + sum(slopes) + find(levels, tier),
         np.abs(age - visits),
         np.maximum(debt, income),
         np.sqrt((east - 3.5) ** 2 + (north + 1.25) ** 2),
@@ -150,12 +155,12 @@ def _direct(table: pd.DataFrame, contents: Contents) -> pd.DataFrame:
         (joined.astype("M8[D]").astype(int) + 3) % 7.0,
         (seen - joined) / np.timedelta64(1, "D"),
         np.where(gaps, np.nan, states["rank(income)"].edges.searchsorted(income, "right") / 64),
-        find("count(city)", city),
-        find("target_mean(city)", city),
-        find("target_mean(visits)", visits),
-        find("target_mean(cross(bin(age, bins=8), tier))", pair),
-        find("group_mean(income, city)", city),
-        debt / find("group_ratio(debt, tier)", tier),
+        find(states["count(city)"], city),
+        find(states["target_mean(city)"], city),
+        find(states["target_mean(visits)"], visits),
+        find(states["target_mean(cross(bin(age, bins=8), tier))"], pair),
+        find(states["group_mean(income, city)"], city),
+        debt / find(states["group_ratio(debt, tier)"], tier),
         np.array(gigabytes)[tier[0]],
     ]
     new = {output.name: column for output, column in zip(contents.outputs, values, strict=True)}

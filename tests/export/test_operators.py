@@ -153,3 +153,11 @@ def test_hostile_names_and_categories_stay_text(runtime, make_plan, check_export
     ]
     result = check_export(runtime, make_plan(frame, texts), frame, name=HOSTILE[1])
     assert result[HOSTILE].to_numpy().tolist() == frame[HOSTILE].to_numpy().tolist()
+
+
+def test_calendar_fields_of_many_rows_in_a_narrow_span(make_plan):
+    moments = pd.Series([*pd.date_range("1967-12-25", "1970-03-05", freq="7h"), pd.NaT])
+    frame = moments.to_frame("at")
+    fields = ["year", "month", "day", "day_of_year", "weekday", "hour"]
+    result = make_plan(frame, [f"{field}(at)" for field in fields], layout="new").transform(frame)
+    np.testing.assert_array_equal(result.T, [getattr(moments.dt, field) for field in fields])

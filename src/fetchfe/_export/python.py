@@ -3,6 +3,7 @@
 import builtins
 import keyword
 import math
+import unicodedata
 from collections.abc import Iterable
 from textwrap import indent
 from typing import Any
@@ -57,7 +58,8 @@ class _Module:
         self._names = dict.fromkeys(parts, "")
         self._steps()
         names = feature_names(parts, [*_RESERVED, *excerpt.names])
-        self._names = dict(zip(parts, names, strict=True))
+        variables = [name if _is_variable(name) else f"_value_{i}" for i, name in enumerate(names)]
+        self._names = dict(zip(parts, variables, strict=True))
 
     def source(self) -> str:
         contents = self._contents
@@ -137,6 +139,11 @@ class _Module:
         if isinstance(value, list):
             return f"[{_block(map(self._data, value))}]"
         return _literal(value)
+
+
+def _is_variable(name: str) -> bool:
+    """Python normalizes names, so two that are not in normal form could turn out the same."""
+    return name.isidentifier() and unicodedata.is_normalized("NFKC", name)
 
 
 def _literal(value: Any) -> str:

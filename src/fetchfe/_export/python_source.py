@@ -81,7 +81,7 @@ def _statements(module: str) -> dict[str, ast.stmt]:
 def _source(module: str, statement: ast.stmt) -> str:
     """A class keeps its decorators. A function loses them, since they declare an operator."""
     decorators = statement.decorator_list if isinstance(statement, ast.ClassDef) else []
-    first = min(node.lineno for node in [statement, *decorators])
+    first = decorators[0].lineno if decorators else statement.lineno
     return "".join(_lines(module)[first - 1 : statement.end_lineno]).rstrip()
 
 

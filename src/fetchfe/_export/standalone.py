@@ -61,7 +61,9 @@ def read_padded_code(column: pd.Series) -> Keys:
 
 
 def read_number(column: pd.Series) -> Floats:
-    if not pd.api.types.is_numeric_dtype(column):
+    if pd.api.types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    elif not pd.api.types.is_numeric_dtype(column):
         column = _tidied(column).str.lower().replace({"true": "1", "false": "0"}).astype(object)
     try:
         return finite(column.to_numpy(float, na_value=np.nan))
@@ -74,13 +76,21 @@ def read_date(column: pd.Series, date_format: str | None, timezone: str | None) 
     if pd.api.types.is_datetime64_any_dtype(column):
         return wall_seconds(pd.DatetimeIndex(column), timezone)
     keys = Keys(_tidied(column).to_numpy(object))
-    dates = parse_dates(keys.levels, date_format or ISO).as_unit("us")
-    dates = dates.where(dates.notna(), parse_dates(keys.levels, ISO).as_unit("us"))
-    if dates.hasnans:
-        cell = keys.levels[dates.isna()][0]
-        raise ValueError(f"Column {column.name!r} must hold dates, but has {cell!r}.")
-    zoned = [bool(HAS_OFFSET.search(text)) for text in keys.levels]
-    return keys.spread(np.where(zoned, wall_seconds(dates, timezone), wall_seconds(dates, None)))
+    seconds = np.full(len(keys.levels), np.nan)
+    # In a column without a zone, a date with an offset keeps its own clock.
+    offsets = [HAS_OFFSET.search(text) for text in keys.levels]
+    pairs = zip(keys.levels, offsets, strict=True)
+    texts = np.array(
+        [t[: o.start("offset")] if o and not timezone else t for t, o in pairs], object
+    )
+    zoned = np.array([bool(offset and timezone) for offset in offsets], bool)
+    for attempt in (date_format or ISO, ISO):
+        for group, zone in ((zoned, timezone), (~zoned, None)):
+            pending = group & np.isnan(seconds)
+            seconds[pending] = wall_seconds(parse_dates(list(texts[pending]), attempt), zone)
+    if unread := list(keys.levels[np.isnan(seconds)]):
+        raise ValueError(f"Column {column.name!r} must hold dates, but has {unread[0]!r}.")
+    return keys.spread(seconds)
 
 
 def _tidied(column: pd.Series) -> pd.Series:

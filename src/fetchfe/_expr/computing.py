@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from cachetools import LRUCache
 
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
@@ -16,6 +17,7 @@ from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_key
 Split = tuple[Indices, Indices]
 
 CACHE_BYTES = 256 * 2**20
+_FEWEST_HASHED = 4_096
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,14 @@ class CrossFit:
 
     splits: Sequence[Split]
     independent: bool = True  # False with groups or time order
+
+
+def _keys(values: Values) -> Keys:
+    """Hashing beats sorting the rows when they are many and share few levels, as keys mostly do."""
+    if isinstance(values, Keys) or len(values) < _FEWEST_HASHED:
+        return as_keys(values)
+    codes, levels = pd.factorize(values, sort=True)
+    return Keys(codes, levels)
 
 
 class _Evaluator:
@@ -46,7 +56,7 @@ class _Evaluator:
         return np.full(self.rows, expr.value)
 
     def keys(self, expr: Expr) -> Keys:
-        return self._cached((expr.text, Keys), lambda e: as_keys(self.values(e)), expr)
+        return self._cached((expr.text, Keys), lambda e: _keys(self.values(e)), expr)
 
     def operands(self, call: Call) -> list[Values]:
         return [

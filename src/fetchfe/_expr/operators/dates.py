@@ -1,5 +1,6 @@
 """Calendar fields, cycles and spans. A date arrives as seconds since 1970 on the wall clock."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,15 +15,14 @@ _PERIODS = {"month": 12.0, "day": 31.0, "day_of_year": 365.25, "weekday": 7.0, "
 _field = partial(operator, Role.DATE, discrete=True, openers=each(Role.DATE))
 
 
-def _elapsed(seconds: Floats, unit: str, since_start_of: str | None = None) -> Floats:
-    """Whole calendar units since 1970, or since the start of the enclosing month or year."""
-    moment = np.floor(np.where(np.isnan(seconds), 0, seconds)).astype("datetime64[s]")
-    start = (
-        moment.astype(f"datetime64[{since_start_of}]") if since_start_of else np.datetime64(0, unit)
-    )
-    return np.where(
-        np.isnan(seconds), np.nan, (moment.astype(f"datetime64[{unit}]") - start).astype(int)
-    )
+def _calendar(seconds: Floats, field: Callable[[np.ndarray], np.ndarray]) -> Floats:
+    """A field of each row's day. The calendar is slow, so a narrow span is read a day at a time."""
+    days, known = np.floor(seconds / DAY), ~np.isnan(seconds)
+    first, last = np.fmin.reduce(days, initial=np.inf), np.fmax.reduce(days, initial=-np.inf)
+    if 0 <= last - first < len(days) - 1:
+        span = field(np.arange(int(first), int(last) + 1).astype("M8[D]")).astype(int)
+        return np.where(known, span[np.where(known, days - first, 0).astype(int)], np.nan)
+    return np.where(known, field(np.where(known, days, 0).astype("M8[D]")).astype(int), np.nan)
 
 
 def _part_in_sql(part: str, sqlite_format: str) -> dict[str, str]:
@@ -35,22 +35,22 @@ def _part_in_sql(part: str, sqlite_format: str) -> dict[str, str]:
 
 @_field(sentence="the year of {0}", sql=_part_in_sql("YEAR", "%Y"))
 def year(seconds: Floats) -> Floats:
-    return _elapsed(seconds, "Y") + 1970
+    return _calendar(seconds, lambda days: days.astype("M8[Y]")) + 1970
 
 
 @_field(sentence="the month of {0}", sql=_part_in_sql("MONTH", "%m"))
 def month(seconds: Floats) -> Floats:
-    return _elapsed(seconds, "M", "Y") + 1
+    return _calendar(seconds, lambda days: days.astype("M8[M]").astype(int) % 12) + 1
 
 
 @_field(sentence="the day of the month of {0}", sql=_part_in_sql("DAY", "%d"))
 def day(seconds: Floats) -> Floats:
-    return _elapsed(seconds, "D", "M") + 1
+    return _calendar(seconds, lambda days: days - days.astype("M8[M]")) + 1
 
 
 @_field(sentence="the day of the year of {0}", sql=_part_in_sql("DOY", "%j"))
 def day_of_year(seconds: Floats) -> Floats:
-    return _elapsed(seconds, "D", "Y") + 1
+    return _calendar(seconds, lambda days: days - days.astype("M8[Y]")) + 1
 
 
 @_field(
@@ -58,12 +58,13 @@ def day_of_year(seconds: Floats) -> Floats:
     sql="FLOOR({0} / 86400) + 3 - 7 * FLOOR((FLOOR({0} / 86400) + 3) / 7)",
 )
 def weekday(seconds: Floats) -> Floats:
-    return (np.floor(seconds / DAY) + 3) % 7
+    days = np.floor(seconds / DAY) + 3  # 1970 began on a Thursday
+    return days - 7 * np.floor(days / 7)  # NumPy's % is many times slower
 
 
 @_field(sentence="the hour of {0}", sql="FLOOR({0} / 3600) - 24 * FLOOR({0} / 86400)")
 def hour(seconds: Floats) -> Floats:
-    return np.floor(seconds / 3600) % 24
+    return np.floor(seconds / 3600) - 24 * np.floor(seconds / DAY)
 
 
 @_field(sentence="the day of {0}, counted from 1970", sql="FLOOR({0} / 86400)")

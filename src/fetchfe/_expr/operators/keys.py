@@ -111,6 +111,8 @@ def _fit_deciles(x: Floats, key: Keys) -> Lookup:
     x, key = _known(x, key)
     if not len(x):
         return _group_table(key, np.zeros((1, 9)), np.full(9, np.nan))
+    # Just above a training value, so that a tie stays one where a logarithm rounds another way.
+    x = x + 1e-13 * np.abs(x)
     sizes, order = key.sizes(), np.argsort(x)
     ordered = x[order[np.argsort(key.codes[order], kind="stable")]]
     offsets = (np.cumsum(sizes) - sizes)[:, None] + (sizes[:, None] * _DECILES).astype(int)

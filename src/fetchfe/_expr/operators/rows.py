@@ -32,8 +32,12 @@ _summary = partial(
 
 @_summary(sentence="the mean of {all}", sql="{sum} / NULLIF({known}, 0)")
 def row_mean(*columns: Floats) -> Floats:
-    block = np.array(columns)
-    return sum(np.where(np.isnan(block), 0, block)) / sum(~np.isnan(block))
+    total, known = np.zeros((2, len(columns[0])))
+    for column in columns:
+        gaps = np.isnan(column)
+        total += np.where(gaps, 0, column)
+        known += ~gaps
+    return total / known
 
 
 @_summary(sentence="the smallest of {all}", sql="LEAST({all})")

@@ -21,7 +21,7 @@ def _mean(target: Target) -> Floats:
 def _sums(codes: np.ndarray, size: int, target: Target) -> tuple[Floats, Floats]:
     """The total weight, and the weighted total of each channel, per code."""
     totals = [np.bincount(codes, target.weight * y, size) for y in target.channels.T]
-    return np.bincount(codes, target.weight, size), np.column_stack(totals)
+    return np.bincount(codes, target.weight, size).astype(float), np.column_stack(totals)
 
 
 def _fit_target_mean(target: Target, key: Keys) -> Lookup:

@@ -9,14 +9,15 @@ from fetchfe._expr.operator import Role, each, operator
 from fetchfe._table.values import Kind
 
 _NUMBER = r"(?:^-)?[0-9]+(?:\.[0-9]+)?"  # a minus counts only at the start: "A-12" has a hyphen
+_NO_COMMAS = "REPLACE({0}, ',', '')"
 
 
 def _number_in_sqlite() -> str:
     """With no regular expressions: trim all that precedes a digit, and let CAST read the rest."""
-    text = "REPLACE({0}, ',', '')"
     no_digits = reduce(lambda rest, digit: f"REPLACE({rest}, '{digit}', '')", range(10), "{0}")
-    no_exponent = f"REPLACE(UPPER(NULLIF(LTRIM({text}, {no_digits}), '')), 'E', ' ')"
-    return f"CAST({no_exponent} AS REAL) * CASE WHEN {text} GLOB '-[0-9]*' THEN -1 ELSE 1 END"
+    no_exponent = f"REPLACE(UPPER(NULLIF(LTRIM({_NO_COMMAS}, {no_digits}), '')), 'E', ' ')"
+    sign = f"CASE WHEN {_NO_COMMAS} GLOB '-[0-9]*' THEN -1 ELSE 1 END"
+    return f"CAST({no_exponent} AS REAL) * {sign}"
 
 
 @operator(
@@ -26,8 +27,8 @@ def _number_in_sqlite() -> str:
     sentence="the first number in {0}",
     missing="the text is missing or has no digit",
     sql={
-        "duckdb": f"TRY_CAST(REGEXP_EXTRACT(REPLACE({{0}}, ',', ''), '{_NUMBER}') AS DOUBLE)",
-        "postgres": f"CAST(SUBSTRING(REPLACE({{0}}, ',', ''), '{_NUMBER}') AS DOUBLE PRECISION)",
+        "duckdb": f"CAST(NULLIF(REGEXP_EXTRACT({_NO_COMMAS}, '{_NUMBER}'), '') AS DOUBLE)",
+        "postgres": f"CAST(SUBSTRING({_NO_COMMAS}, '{_NUMBER}') AS DOUBLE PRECISION)",
         "sqlite": _number_in_sqlite(),
     },
 )

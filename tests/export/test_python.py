@@ -1,0 +1,92 @@
+"""The Python export as a module of its own."""
+
+import ast
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+FRAME = pd.DataFrame(
+    {
+        "weight": [60.0, 80.0, 72.5, 90.0],
+        "height": [1.6, 1.8, 0.0, 1.9],
+        "smoker": [True, False, True, False],
+        "zip": ["01", "02", "01", "10"],
+        "town": ["a", "1", "b", "1"],
+        "born": ["31/01/1990", "01/02/1991", "15/03/1992", "28/02/1993"],
+    },
+    index=[7, 7, 3, 1],
+)
+EVERY_READER = ["weight + smoker", "count(zip)", "count(town)", "month(born)"]
+
+
+def loaded(plan):
+    module = {"__name__": __name__}
+    exec(plan.to_python(), module)
+    return module
+
+
+def test_holds_only_what_the_plan_uses(make_plan):
+    plan = make_plan(FRAME, ["weight / square(height)"])
+    tree = ast.parse(plan.to_python())
+    defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    assert sorted(defined) == ["_tidied", "finite", "read_number", "square", "transform"]
+    assert loaded(plan)["FORMULAS"] == plan.formulas
+
+
+def test_imports_only_pandas_and_numpy(make_plan):
+    texts = [*EVERY_READER, "neighbours(weight, height, k=2)", "number_in(town)"]
+    nodes = list(ast.walk(ast.parse(make_plan(FRAME, texts).to_python())))
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {node.names[0].name for node in nodes if isinstance(node, ast.Import)}
+    packages = {module.partition(".")[0] for module in modules}
+    assert packages - sys.stdlib_module_names == {"numpy", "pandas"}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"weight": [" 61.5", "n/a", None, "inf"], "smoker": ["TRUE", "false", "", 1]},
+        {"weight": pd.to_timedelta([1, 2, None, 4], unit="h")},
+        {"town": [1.0, np.nan, 1.0, 2.5]},
+        {"town": pd.Categorical(["a", "", None, "new"]), "zip": [None] * 4},
+        {"born": ["1990-05-31T23:30+02:00", " 01/02/1991", "-", None]},
+        {"born": pd.to_datetime(["1990-05-31", None, "1960-01-01", "2000-12-31"]).date},
+        {"born": [None] * 4},
+    ],
+)
+def test_reads_columns_as_the_plan_does(changes, make_plan, check_export):
+    check_export("python", make_plan(FRAME, EVERY_READER), FRAME.assign(**changes))
+
+
+def test_text_dates_with_offsets(make_plan, check_export):
+    frame = pd.DataFrame({"at": ["2024-01-01 23:30+02:00", "2024-07-01 01:00-05:00"] * 2})
+    plan = make_plan(frame, ["hour(at)"])
+    check_export("python", plan, frame.assign(at=[*frame["at"][:3], "2024-01-01 05:00"]))
+
+
+def test_no_rows(make_plan, check_export):
+    texts = [*EVERY_READER, "neighbours(weight, height, k=2)", "linear(town, weight)"]
+    check_export("python", make_plan(FRAME, texts), FRAME.iloc[:0])
+
+
+def test_names_that_python_could_not_use(make_plan, check_export):
+    names = [0, "a\u0bf0", "\uff76", "\u30ab", "square", "len"]
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 6)), columns=names)
+    plan = make_plan(frame, [f"row_mean(square(`{name}`), 1)" for name in names])
+    check_export("python", plan, frame)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"weight": "heavy"}, "'weight' must hold numbers.*'heavy'"),
+        ({"born": "soon"}, "'born' must hold dates.*'soon'"),
+        ({"zip": 1}, "'zip' has leading zeros"),
+    ],
+)
+def test_bad_cells_name_their_column(changes, message, make_plan):
+    with pytest.raises(ValueError, match=message):
+        loaded(make_plan(FRAME, EVERY_READER))["transform"](FRAME.assign(**changes))
