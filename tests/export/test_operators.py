@@ -160,6 +160,5 @@ def test_calendar_fields_of_many_rows_in_a_narrow_span(make_plan):
     frame = moments.to_frame("at")
     fields = ["year", "month", "day", "day_of_year", "weekday", "hour"]
     result = make_plan(frame, [f"{field}(at)" for field in fields], layout="new").transform(frame)
-    np.testing.assert_array_equal(
-        result.to_numpy().T, [getattr(moments.dt, field) for field in fields]
-    )
+    expected = [getattr(moments.dt, field.replace("weekday", "day_of_week")) for field in fields]
+    np.testing.assert_array_equal(result.T, expected)
