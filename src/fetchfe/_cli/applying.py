@@ -1,0 +1,117 @@
+"""Writing a file's rows with a plan's features beside them."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fetchfe._cli.files import writing
+from fetchfe._cli.files.numerals import Numerals, is_text
+from fetchfe._cli.files.retyping import Conversion, choose_conversions
+from fetchfe._cli.files.source import Source
+from fetchfe._cli.messages import counted, say
+from fetchfe._errors import FetchError, listing
+from fetchfe._plan.plan import Plan
+from fetchfe._table.values import Kind
+
+Featured = tuple[pa.Table, pa.Table]  # rows as the file has them, and their computed columns
+
+
+def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
+    """Only one batch of rows is in memory at a time."""
+    contents, numerals = plan._contents, source.numerals()
+    if absent := [name for name in contents.required if source.find(name) not in source.names]:
+        raise FetchError(
+            f"{source.path} lacks {listing(absent)}, which the plan needs. "
+            f"Its columns are {listing(source.names)}."
+        )
+    spelling = {str(name): source.find(name) for name in contents.required}
+    needed = [field.label for field in contents.needed]
+    # Numbers that no formula reads still show which decimal mark the file uses.
+    witnesses = _columns_of(plan, source, Kind.NUMBER)
+    numbers = [spelling[field.label] for field in contents.needed if field.kind is Kind.NUMBER]
+    computed = [output.name for output in contents.outputs]
+
+    def compute(batch: pa.Table) -> Featured:
+        used = {*witnesses, *map(spelling.__getitem__, needed)}
+        columns = {n: source.with_gaps(batch[n]) if n in used else batch[n] for n in source.names}
+        numerals.settle({name: columns[name] for name in witnesses if is_text(columns[name])})
+        columns |= numerals.read({n: columns[n] for n in numbers if is_text(columns[n])})
+        if not computed:
+            return batch, batch.select([])
+        inputs = pa.table({label: columns[name] for label, name in spelling.items()})
+        return batch, plan.transform(inputs).select(computed)
+
+    write_features(plan, source, source.batches, map(compute, source.batches()), numerals, output)
+
+
+def write_features(
+    plan: Plan,
+    source: Source,
+    read_batches: Callable[[], Iterable[pa.Table]],
+    featured: Iterable[Featured],
+    numerals: Numerals,
+    output: Path | None,
+) -> None:
+    """Write the columns that pass through and then the computed ones, to a file or to stdout."""
+    passed = _passed_columns(plan, source)
+    retyped = writing.is_typed(output) and not source.typed
+    conversions: dict[str, Conversion] = {}
+    if retyped:  # a column's type depends on all of its rows, so this takes a pass of its own
+        numbers, texts = (_columns_of(plan, source, kind) for kind in (Kind.NUMBER, Kind.TEXT))
+        conversions = choose_conversions(source, read_batches(), numbers, texts)
+    rows = 0
+
+    def joined() -> Iterator[pa.Table]:
+        nonlocal rows
+        commas = None
+        for batch, features in featured:
+            if commas is None:  # settled by the first batch, so that the output has one mark
+                commas = numerals.mark == "," and not source.typed and not writing.is_typed(output)
+            old = [batch[name] for name in passed]
+            if retyped:
+                old = [_retyped(source, batch[name], conversions.get(name)) for name in passed]
+            new = [_with_commas(column) if commas else column for column in features.columns]
+            rows += len(batch)
+            yield pa.table([*old, *new], [*passed, *features.column_names])
+
+    delimiter = writing.choose_delimiter(output, source.delimiter)
+    if output is None:
+        writing.write_text(sys.stdout.buffer, joined(), delimiter)
+        sys.stdout.flush()
+    else:
+        writing.write_file(output, joined(), delimiter)
+        added = counted(len(plan.formulas), "new feature")
+        say(f"Wrote {counted(rows, 'row')} with {added} to {output}.")
+
+
+def _passed_columns(plan: Plan, source: Source) -> list[str]:
+    """All but the inputs that the plan drops or replaces, in the file's order."""
+    contents = plan._contents
+    left_out = {source.find(f.name) for f in contents.fields if f.name not in contents.kept}
+    passed = [name for name in source.names if name not in left_out]
+    if clashes := [output.name for output in contents.outputs if output.name in passed]:
+        raise FetchError(
+            f"{source.path} already has {listing(clashes)}, which the plan adds. "
+            "Use the file as it was before transform, or rename those columns."
+        )
+    return passed
+
+
+def _columns_of(plan: Plan, source: Source, kind: Kind) -> list[str]:
+    names = (source.find(field.name) for field in plan._contents.fields if field.kind is kind)
+    return [name for name in names if name in source.names]
+
+
+def _retyped(
+    source: Source, column: pa.ChunkedArray, convert: Conversion | None
+) -> pa.ChunkedArray:
+    if convert:
+        return convert(source.with_gaps(column))
+    return pc.if_else(pc.equal(column, ""), None, column)
+
+
+def _with_commas(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.replace_substring(column.cast(pa.string()), ".", ",")

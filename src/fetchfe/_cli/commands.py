@@ -1,0 +1,252 @@
+"""The commands. Each imports its work when it runs, so that --help answers at once."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Context, Exit, Option, Typer
+
+import fetchfe
+from fetchfe._cli import flags
+from fetchfe._cli.files.options import ReadOptions
+from fetchfe._cli.messages import say
+from fetchfe._cli.paths import check_outputs
+from fetchfe._errors import FetchError
+from fetchfe._files import write_whole
+
+if TYPE_CHECKING:
+    from fetchfe._plan.plan import Plan
+
+FIT_SECONDS = 60.0
+PRETRAIN_SECONDS = 600.0
+
+app = Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fetchfe {fetchfe.__version__}")
+        raise Exit
+
+
+@app.callback()
+def overview(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find a few readable formulas that make a model better on new rows. Try: fetchfe demo"""
+
+
+@app.command()
+def demo(
+    folder: Annotated[Path, Option(help="Where to leave the table and the plan.")] = Path(
+        "fetchfe-demo"
+    ),
+) -> int:
+    """Search a synthetic table of patients. Needs no files and no network."""
+    from fetchfe._cli.demo import run_demo
+
+    return run_demo(folder)
+
+
+@app.command()
+def fit(
+    context: Context,
+    data: flags.Data,
+    target: flags.Target,
+    plan: flags.NewPlan = Path("plan.json"),
+    output: flags.TrainingOutput = None,
+    report: flags.Report = None,
+    layout: flags.Layout = "all",
+    task: flags.Task = None,
+    categorical: flags.Categorical = None,
+    exclude: flags.Exclude = None,
+    date_format: flags.DateFormat = None,
+    groups: flags.Groups = None,
+    weight: flags.Weight = None,
+    time_order: flags.TimeOrder = None,
+    in_time_order: flags.InTimeOrder = False,
+    model: flags.Model = None,
+    metric: flags.Metric = None,
+    folds: flags.Folds = None,
+    preset: flags.Preset = "default",
+    policy: flags.Policy = "pretrained",
+    operators: flags.Operators = None,
+    formula: flags.Formula = None,
+    max_features: flags.MaxFeatures = None,
+    exportable: flags.Exportable = False,
+    time_budget: flags.FitBudget = None,
+    epochs: flags.Epochs = None,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = -1,
+    scheduler: flags.Scheduler = None,
+    checkpoint: flags.Checkpoint = None,
+    quiet: flags.Quiet = False,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = "utf-8",
+    skip_rows: flags.SkipRows = None,
+    header_rows: flags.HeaderRows = 1,
+    skip_footer: flags.SkipFooter = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> int:
+    """Search a table for features, and save them as a plan."""
+    from fetchfe._cli.files.source import Source
+    from fetchfe._cli.files.writing import check_format
+    from fetchfe._cli.fitting import Roles, fit_file
+
+    if time_order and in_time_order:
+        raise FetchError("Give either --time-order or --in-time-order, not both.")
+    check_outputs(
+        {"the data": data, "--policy": Path(policy)},
+        {"--plan": plan, "--output": output, "--report": report, "--checkpoint": checkpoint},
+    )
+    if output:
+        check_format(output)
+    order = in_time_order or time_order
+    roles = Roles(
+        target, groups, weight, order, categorical or (), exclude or (), date_format or ()
+    )
+    settings = {
+        "model": model,
+        "task": task,
+        "metric": metric,
+        "cv": folds,
+        "preset": preset,
+        "policy": policy,
+        "operators": _split(operators) or None,
+        "formulas": formula or None,
+        "max_features": max_features,
+        "exportable": exportable,
+        "output": layout,
+        "time_budget": FIT_SECONDS if time_budget is None and epochs is None else time_budget,
+        "max_epochs": epochs,
+        "n_jobs": jobs,
+        "scheduler": scheduler,
+        "checkpoint": checkpoint,
+        "random_state": seed,
+        "verbose": int(not quiet),
+    }
+    source = Source(data, _read_options(context.params))
+    return fit_file(source, roles, settings, plan, output, report)
+
+
+@app.command()
+def transform(
+    context: Context,
+    plan: flags.SavedPlan,
+    data: flags.Data,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Its suffix sets the format; else CSV is printed.")
+    ] = None,
+    keep: flags.Keep = None,
+    drop: flags.Drop = None,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = "utf-8",
+    skip_rows: flags.SkipRows = None,
+    header_rows: flags.HeaderRows = 1,
+    skip_footer: flags.SkipFooter = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Add a plan's features to a file of any size."""
+    from fetchfe._cli.applying import transform_file
+    from fetchfe._cli.files.source import Source
+    from fetchfe._cli.files.writing import check_format
+
+    check_outputs({"the plan": plan, "the data": data}, {"--output": output})
+    if output:
+        check_format(output)
+    transform_file(_load(plan, keep, drop), Source(data, _read_options(context.params)), output)
+
+
+@app.command()
+def show(plan: flags.SavedPlan) -> None:
+    """Print a plan's formulas and its measured gain."""
+    from fetchfe._report.terminal import print_plan
+
+    print_plan(fetchfe.Plan.load(plan)._contents)
+
+
+@app.command()
+def export(
+    plan: flags.SavedPlan,
+    to: Annotated[Literal["sql", "python"], Option(help="The language to write.")],
+    output: Annotated[Path | None, Option(metavar="FILE", help="Else it is printed.")] = None,
+    table: Annotated[str, Option(metavar="NAME", help="The table that the SQL reads.")] = "t",
+    dialect: Annotated[str, Option(metavar="NAME", help="duckdb, sqlite or postgres.")] = "duckdb",
+    keep: flags.Keep = None,
+    drop: flags.Drop = None,
+) -> None:
+    """Write a plan as a SQL query or a Python module."""
+    check_outputs({"the plan": plan}, {"--output": output})
+    edited = _load(plan, keep, drop)
+    code = edited.to_sql(table, dialect) if to == "sql" else edited.to_python()
+    content = (code.rstrip("\n") + "\n").encode()
+    if output:
+        write_whole(output, content)
+        say(f"Wrote {output}.")
+    else:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+
+
+@app.command()
+def pretrain(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Parquet tables and an index.json.")],
+    output: Annotated[Path, Option(metavar="FILE", help="Where to save the policy.")],
+    start_from: Annotated[
+        str | None, Option(metavar="POLICY", help="pretrained, or a policy file to go on from.")
+    ] = None,
+    time_budget: flags.PretrainBudget = None,
+    steps: flags.Steps = None,
+    seed: flags.Seed = 0,
+    jobs: flags.Jobs = -1,
+    scheduler: flags.Scheduler = None,
+    checkpoint: flags.Checkpoint = None,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Train a policy on your own tables, for fit --policy."""
+    tables = [*folder.glob("*.parquet"), folder / "index.json"]
+    inputs = {f"the input {path.name}": path for path in tables}
+    if start_from:
+        inputs["--start-from"] = Path(start_from)
+    check_outputs(inputs, {"--output": output, "--checkpoint": checkpoint})
+    fetchfe.pretrain(
+        folder,
+        output,
+        time_budget=PRETRAIN_SECONDS if time_budget is None and steps is None else time_budget,
+        max_steps=steps,
+        start_from=start_from,
+        checkpoint=checkpoint,
+        n_jobs=jobs,
+        scheduler=scheduler,
+        random_state=seed,
+        verbose=int(not quiet),
+    )
+    say(f"Saved the policy to {output}.")
+
+
+def _read_options(given: dict[str, Any]) -> ReadOptions:
+    """Pick the options for reading a file out of all that a command was given."""
+    options = {name: given[name] for name in ReadOptions.__dataclass_fields__}
+    if options["delimiter"] in ("tab", r"\t"):
+        options["delimiter"] = "\t"
+    options["missing"] = options["missing"] or ()
+    return ReadOptions(**options)
+
+
+def _load(path: Path, keep: list[str] | None, drop: list[str] | None) -> "Plan":
+    plan = fetchfe.Plan.load(path)
+    return (plan.keep(_split(keep)) if keep else plan).drop(_split(drop))
+
+
+def _split(lists: list[str] | None) -> list[str]:
+    return [name.strip() for names in lists or () for name in names.split(",")]

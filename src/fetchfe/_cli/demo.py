@@ -1,0 +1,91 @@
+"""A first search, on a made-up table whose answer is known."""
+
+import shlex
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fetchfe._cli.files.options import ReadOptions
+from fetchfe._cli.files.source import Source
+from fetchfe._cli.fitting import Roles, fit_file
+from fetchfe._cli.messages import say
+from fetchfe._files import replacing
+
+ROWS = 3_000
+# No clock, so that every machine finds the same plan.
+SETTINGS = {
+    "max_epochs": 3,
+    "time_budget": None,
+    "max_features": 3,
+    "random_state": 0,
+    "verbose": 1,
+}
+
+
+def heart_table(rows: int, seed: int) -> pd.DataFrame:
+    """Made-up patients, whose risk rises with weight / height², age, smoking and cholesterol."""
+    random = np.random.default_rng(seed)
+    age = random.integers(30, 80, rows)
+    height = random.uniform(1.45, 2.05, rows).round(2)
+    weight = (random.lognormal(np.log(26), 0.15, rows) * height**2).round(1)
+    smoker = random.random(rows) < 0.25
+    cholesterol = random.normal(200, 35, rows).round()
+    log_odds = (
+        1.2 * (weight / height**2 - 27)
+        + 0.03 * (age - 55)
+        + 0.7 * smoker
+        + 0.008 * (cholesterol - 200)
+    )
+    return pd.DataFrame(
+        {
+            "age": age,
+            "height": height,
+            "weight": weight,
+            "smoker": np.where(smoker, "yes", "no"),
+            "cholesterol": cholesterol.astype(int),
+            "resting_pulse": random.normal(72, 9, rows).round().astype(int),
+            "disease": (log_odds > random.logistic(size=rows)).astype(int),
+        }
+    )
+
+
+def run_demo(folder: Path) -> int:
+    folder = _unused(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    table, plan = folder / "heart.csv", folder / "plan.json"
+    with replacing(table) as draft:
+        heart_table(ROWS, seed=0).to_csv(draft, index=False)
+    say(f"Made {table}: {ROWS:,} synthetic patients, not real people or medical evidence.")
+    say("Their risk depends on the body mass index, weight / height², which is not a column.")
+    say("The search is not told so. Its first run also compiles, which takes about half a minute.")
+    status = fit_file(Source(table, ReadOptions()), Roles("disease"), SETTINGS, plan)
+
+    print("\nNext, try:")
+    for command in (
+        ["show", plan],
+        ["transform", plan, table, "--output", folder / "features.csv"],
+        ["export", plan, "--to", "sql"],
+        [
+            "fit",
+            table,
+            "--target",
+            "disease",
+            "--plan",
+            folder / "longer.json",
+            "--report",
+            folder / "report.html",
+        ],
+    ):
+        print("  fetchfe", shlex.join(map(str, command)))
+    return status
+
+
+def _unused(folder: Path) -> Path:
+    """The folder if it is new or empty, or else the first such among folder-2, folder-3, ..."""
+    numbers = count(2)
+    choice = folder
+    while choice.exists() and (not choice.is_dir() or any(choice.iterdir())):
+        choice = folder.resolve().with_name(f"{folder.resolve().name}-{next(numbers)}")
+    return choice

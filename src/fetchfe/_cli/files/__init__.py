@@ -1,0 +1,1 @@
+"""Reading and writing data files as batches of Arrow columns."""

@@ -1,0 +1,75 @@
+"""Rows that describe a table and are not part of it, which a model must not learn from."""
+
+import math
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fetchfe._cli.files.numerals import holds_numerals, is_text, tidy
+from fetchfe._cli.messages import counted
+from fetchfe._errors import FetchError, FetchWarning
+
+_TOTAL = r"(grand |sub-? ?)?totals?"
+_SUMMARY = rf"{_TOTAL}|sums?|average|mean|summe|gesamt|totale|totaal|somme|suma|合计|итого"
+_LAST_ROWS = 3
+_FEWEST_TERMS = 3
+
+
+def refuse_units(table: pa.Table, path: Path) -> None:
+    """Refuse a first row that has text above several columns of numbers, and no number."""
+    columns = [tidy(column[:1000]) for column in table.columns if is_text(column)]
+    heads = [cells[:1] for cells in columns if holds_numerals(cells[1:]) and cells[0].is_valid]
+    if len(heads) >= 2 and not any(map(holds_numerals, heads)):
+        raise FetchError(
+            f"The first row of {path} has text such as {heads[0][0].as_py()!r} above columns of "
+            "numbers. If it holds units or a second header, pass --header-rows 2."
+        )
+
+
+def refuse_totals(table: pa.Table, path: Path) -> None:
+    """Refuse a total at either end of the table, and warn of rows so labelled elsewhere."""
+    rows = len(table)
+    texts = {name: table[name] for name in table.column_names if is_text(table[name])}
+    numbers = [column for column in table.columns if pa.types.is_floating(column.type)]
+    for row in [*range(max(rows - _LAST_ROWS, 1), rows), *range(min(rows, 1))]:
+        sign = _label(texts, row) or _sum(numbers, row)
+        if sign:
+            remedy = f"--skip-footer {rows - row}" if row else "--header-rows 2"
+            raise FetchError(
+                f"Data row {row + 1:,} of {path} looks like a total: {sign}. Leave it out with "
+                f"{remedy}, or keep it with --skip-footer 0."
+            )
+    for name, column in texts.items():
+        if count := pc.sum(_matches(column, _TOTAL)).as_py():
+            message = (
+                f"Column {name!r} says 'total' or 'subtotal' in {counted(count, 'row')}. "
+                "Remove rows that add up other rows."
+            )
+            warnings.warn(message, FetchWarning, stacklevel=1)
+
+
+def _matches(column: pa.ChunkedArray, words: str) -> pa.ChunkedArray:
+    return pc.match_substring_regex(column, rf"^\s*({words})[\s:]*$", ignore_case=True)
+
+
+def _label(texts: dict[str, pa.ChunkedArray], row: int) -> str | None:
+    """A word such as "average" that other rows have too is a category."""
+    for name, column in texts.items():
+        labelled = _matches(column[row : row + 1], _SUMMARY)[0].as_py()
+        if labelled and pc.sum(pc.equal(column, column[row])).as_py() == 1:
+            return f"its {name!r} is {column[row].as_py()!r}"
+    return None
+
+
+def _sum(numbers: list[pa.ChunkedArray], row: int) -> str | None:
+    filled = [column for column in numbers if column[row].as_py()]
+    sums = 0
+    for column in filled:
+        terms = np.nan_to_num((column[:row] if row else column[1:]).to_numpy(), posinf=0, neginf=0)
+        enough = np.count_nonzero(terms) >= _FEWEST_TERMS
+        with np.errstate(all="ignore"):
+            sums += bool(enough) and math.isclose(terms.sum(), column[row].as_py(), rel_tol=1e-4)
+    return "its numbers add up the other rows" if sums and 2 * sums >= len(filled) else None

@@ -1,0 +1,83 @@
+"""The arguments and options of the commands, with their help."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+
+def _in_panel(panel: str) -> Any:
+    def option(text: str, metavar: str | None = None, *names: str, **limits: Any) -> Any:
+        return Option(*names, help=text, metavar=metavar, rich_help_panel=panel, **limits)
+
+    return option
+
+
+_main, _columns, _search, _running, _reading = map(
+    _in_panel, ["Options", "Columns", "Search", "Running", "Reading the file"]
+)
+Names = list[str] | None
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file.")]
+SavedPlan = Annotated[Path, Argument(metavar="PLAN", help="A plan that fit saved.")]
+Keep = Annotated[Names, _main("Use only this new feature. Repeatable.", "FEATURE")]
+Drop = Annotated[Names, _main("Leave out this new feature. Repeatable.", "FEATURE")]
+
+Target = Annotated[str, _main("The column to predict.", "COLUMN")]
+NewPlan = Annotated[Path, _main("Where to save the plan.", "FILE")]
+TrainingOutput = Annotated[
+    Path | None, _main("Write the training rows with cross-fitted features.", "FILE")
+]
+Report = Annotated[Path | None, _main("Write an HTML report.", "FILE")]
+Layout = Annotated[
+    Literal["all", "new", "numeric"],
+    _main("Inputs and new features, only new ones, or all as numbers without gaps."),
+]
+
+Task = Annotated[str | None, _columns("regression or classification; else inferred.", "NAME")]
+Categorical = Annotated[Names, _columns("Columns whose numbers are categories.", "COLUMN,...")]
+Exclude = Annotated[Names, _columns("Columns that the search must not see.", "COLUMN,...")]
+DateFormat = Annotated[
+    Names, _columns("Such as %d/%m/%Y, or COLUMN=FORMAT for each column.", "FORMAT")
+]
+Groups = Annotated[str | None, _columns("Rows that share this value stay in one fold.", "COLUMN")]
+Weight = Annotated[str | None, _columns("The weight of each row.", "COLUMN")]
+TimeOrder = Annotated[str | None, _columns("Validate on later rows, by this column.", "COLUMN")]
+InTimeOrder = Annotated[
+    bool, _columns("The rows are in time order, oldest first.", None, "--in-time-order")
+]
+
+Model = Annotated[
+    str | None, _search("lightgbm, xgboost, catboost, forest or linear; else the preset's.", "NAME")
+]
+Metric = Annotated[str | None, _search("A scikit-learn scorer, such as roc_auc.", "NAME")]
+Folds = Annotated[int | None, _search("The number of folds.", "N", min=2)]
+Preset = Annotated[str, _search("default, or paper for the published method.", "NAME")]
+Policy = Annotated[str, _search("pretrained, scratch, random, blind, or a policy file.", "NAME")]
+Operators = Annotated[Names, _search("Use only these operators.", "NAME,...")]
+Formula = Annotated[Names, _search("A formula of your own to start from. Repeatable.", "TEXT")]
+MaxFeatures = Annotated[int | None, _search("The most new features to keep.", "N", min=0)]
+Exportable = Annotated[bool, _search("Use only what SQL can express.", None, "--exportable")]
+
+Epochs = Annotated[int | None, _running("Stop after this many epochs.", "N", min=0)]
+Steps = Annotated[int | None, _running("Stop after this many training steps.", "N", min=1)]
+FitBudget = Annotated[
+    float | None, _running("Seconds for the fit: 60, or no limit with --epochs.", "SECONDS")
+]
+PretrainBudget = Annotated[
+    float | None, _running("Seconds to train: 600, or no limit with --steps.", "SECONDS")
+]
+Seed = Annotated[int, _running("Without a clock, the seed fixes the result.", "N", min=0)]
+Jobs = Annotated[int, _running("Threads to use; -1 is one for each core.", "N")]
+Scheduler = Annotated[str | None, _running("A Dask scheduler to spread the work over.", "ADDRESS")]
+Checkpoint = Annotated[Path | None, _running("Save progress here, and resume from it.", "FILE")]
+Quiet = Annotated[bool, _running("Show no progress.", None, "--quiet")]
+
+Delimiter = Annotated[str | None, _reading("One character, or tab; else inferred.", "CHARACTER")]
+Decimal = Annotated[str | None, _reading("The decimal mark, . or , ; else inferred.", "MARK")]
+Encoding = Annotated[str, _reading("Such as cp1252 or utf-16.", "NAME")]
+SkipRows = Annotated[int | None, _reading("Lines above the header; else inferred.", "N", min=0)]
+HeaderRows = Annotated[int, _reading("2 skips a row of units under the names.", "N", min=1)]
+SkipFooter = Annotated[int | None, _reading("Rows of totals or notes at the end.", "N", min=0)]
+Sheet = Annotated[str | None, _reading("The Excel sheet; else the first.", "NAME")]
+Missing = Annotated[Names, _reading("A cell that means missing, such as -999. Repeatable.", "TEXT")]

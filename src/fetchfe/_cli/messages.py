@@ -1,0 +1,24 @@
+"""One-line messages on standard error, which leave standard output to results."""
+
+import sys
+
+from fetchfe._errors import FetchError
+
+
+def say(message: str) -> None:
+    """Print one line, in which control characters from a user's file cannot steer the terminal."""
+    line = " ".join(part.strip() for part in message.splitlines())
+    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
+
+
+def describe(error: Exception) -> str:
+    if isinstance(error, FetchError):
+        return str(error)
+    if isinstance(error, OSError):
+        cause = error.strerror or error
+        return f"{cause}: {error.filename}" if error.filename else str(cause)
+    return f"{type(error).__name__}: {error} (set FETCHFE_TRACEBACK=1 to see where)"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

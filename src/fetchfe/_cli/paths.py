@@ -1,0 +1,26 @@
+"""Refusing, before any long work, an output that cannot be written or would destroy a file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from fetchfe._errors import FetchError
+from fetchfe._files import check_writable
+
+
+def check_outputs(inputs: Mapping[str, Path], outputs: Mapping[str, Path | None]) -> None:
+    """Both map the words that a message should use for a file to its path."""
+    taken = dict(inputs)
+    for option, path in outputs.items():
+        if path is None:
+            continue
+        for role, other in taken.items():
+            if _same_file(path, other):
+                raise FetchError(f"{option} {path} is the same file as {role}. Choose another.")
+        check_writable(path)
+        taken[option] = path
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()

@@ -1,0 +1,115 @@
+import json
+import os
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fetchfe
+
+HEAVY = {"jax", "numba", "lightgbm", "sklearn", "dask", "distributed"}
+
+
+def imported_by(*commands):
+    script = (
+        "import json, sys; from fetchfe._cli import main\n"
+        "assert not any(main(command.split()) for command in sys.argv[1:])\n"
+        "print(json.dumps(list(sys.modules)))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, *commands], text=True)
+    return set(json.loads(printed.splitlines()[-1]))
+
+
+def test_help_imports_no_library_for_data():
+    assert not imported_by("--help", "fit --help") & {*HEAVY, "numpy", "pandas", "pyarrow"}
+
+
+def test_using_a_plan_imports_nothing_of_the_search(save, ratio_plan):
+    save("a,b\n1,2\n")
+    assert not HEAVY & imported_by(
+        "transform plan.json data.csv --output out.parquet",
+        "show plan.json",
+        "export plan.json --to sql",
+        "export plan.json --to python",
+    )
+
+
+def test_runs_as_a_module():
+    printed = subprocess.check_output([sys.executable, "-m", "fetchfe", "--version"], text=True)
+    assert printed == f"fetchfe {fetchfe.__version__}\n"
+
+
+def test_no_arguments_show_the_commands(run):
+    assert "transform" in run("").out
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("fti", "Did you mean 'fit'"),
+        ("fit data.csv", "--target"),
+        ("fit data.csv --target b --epochs many", "--epochs"),
+        ("fit data.csv --target prise", "Did you mean 'price'"),
+        ("fit data.csv --target b --groups prise", "Did you mean 'price'"),
+        ("fit data.csv --target b --exclude a,b", "'b' is the target"),
+        ("fit data.csv --target b --time-order a --in-time-order", "not both"),
+        ("fit data.csv --target b --date-format %Y --date-format a=%Y", "COLUMN=FORMAT"),
+        ("fit absent.csv --target b", "absent.csv: there is no such file"),
+        ("fit . --target b", "folder"),
+        (
+            "fit data.csv --target b --plan ./data.csv",
+            "--plan data.csv is the same file as the data",
+        ),
+        ("fit data.csv --target b --output link.csv", "the same file as the data"),
+        ("fit data.csv --target b --output x.csv --report x.csv", "the same file as --output"),
+        ("fit data.csv --target b --checkpoint plan.json", "the same file as --plan"),
+        ("fit data.csv --target b --plan absent/plan.json", "does not exist"),
+        ("fit data.csv --target b --output out.pdf", "which format"),
+        ("transform plan.json data.csv --output data.csv", "the same file as the data"),
+        ("transform plan.json data.csv --encoding utf-61", "Unknown encoding"),
+        ("transform plan.json data.csv --delimiter ::", "one character"),
+        ("transform plan.json data.csv --decimal x", "decimal mark"),
+        ("transform data.csv plan.json", "data.csv is not a usable plan"),
+        ("show absent.json", "absent.json"),
+        ("export plan.json --to cobol", "'sql', 'python'"),
+        ("export plan.json --to sql --output plan.json", "the same file as the plan"),
+        ("pretrain . --output index.json", "the same file as the input index.json"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_changes_no_file(run, save, ratio_plan, command, cause):
+    os.link(save("a,b,price\n1,2,3\n"), "link.csv")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert cause in run(command).error
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_unforeseen_failure_is_one_line_unless_more_is_asked_for(run, monkeypatch):
+    monkeypatch.setattr(fetchfe.Plan, "load", lambda path: 1 / 0)
+    assert run("show plan.json").err.startswith("Error: ZeroDivisionError")
+    monkeypatch.setenv("FETCHFE_TRACEBACK", "1")
+    with pytest.raises(ZeroDivisionError):
+        run("show plan.json")
+
+
+def test_markup_and_control_characters_stay_text(run, save, save_plan):
+    save_plan(pd.DataFrame({"[red]": [1, 2]}), ["square(`[red]`)"])
+    assert "[red]" in run("show plan.json").out
+    assert r"\x1b[2J" in run("show", "\x1b[2J.json").error
+    save("a,b\n1,2\n")
+    assert "lacks '[red]'" in run("transform plan.json data.csv").error
+
+
+def test_exports_run(run, ratio_plan):
+    database = sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE sales AS SELECT 1 AS a, 4 AS b")
+    query = run("export plan.json --to sql --dialect sqlite --table sales").out
+    assert database.execute(query).fetchall() == [(1, 4, 0.25)]
+    database.close()
+
+    assert run("export plan.json --to python --output features.py").status == 0
+    module = {}
+    exec(Path("features.py").read_text(encoding="utf-8"), module)
+    assert module["transform"](pd.DataFrame({"a": [1], "b": [4]}))["a_over_b"].tolist() == [0.25]
