@@ -29,4 +29,5 @@ def unknown(what: str, name: object, choices: Collection[object]) -> FetchError:
     nearest = get_close_matches(str(name).casefold(), spellings, n=1)
     if nearest:
         return FetchError(f"Unknown {what} {name!r}. Did you mean {spellings[nearest[0]]!r}?")
-    return FetchError(f"Unknown {what} {name!r}. Choose from {listing(choices)}.")
+    advice = f"Choose from {listing(choices)}." if choices else "There are none."
+    return FetchError(f"Unknown {what} {name!r}. {advice}")

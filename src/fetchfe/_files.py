@@ -19,6 +19,8 @@ def checked_size(path: StrPath, what: str) -> Path:
     path = Path(path)
     if path.stat().st_size > MAX_FILE_BYTES:
         raise FetchError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, the limit for a {what}.")
+    if not path.is_file():
+        raise FetchError(f"{path} is not a regular file, so it cannot be a {what}.")
     return path
 
 
@@ -27,6 +29,8 @@ def check_writable(path: StrPath) -> None:
     path = Path(path)
     if path.is_dir():
         raise FetchError(f"Cannot write {path}: it is a folder.")
+    if path.exists() and not path.is_file():
+        raise FetchError(f"Cannot write {path}: it is not a regular file.")
     if not path.parent.is_dir():
         raise FetchError(f"Cannot write {path}: the folder {path.parent} does not exist.")
     if not os.access(path.parent, os.W_OK):
@@ -41,8 +45,6 @@ def replacing(path: StrPath) -> Iterator[Path]:
     """
     check_writable(path)
     final = Path(path).resolve()
-    if final.exists() and not final.is_file():
-        raise FetchError(f"Cannot write {path}: it is not a regular file.")
     draft = final.with_name(f".{uuid.uuid4().hex[:8]}.{final.name}")
     try:
         yield draft

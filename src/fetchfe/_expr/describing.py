@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from fetchfe._expr import printing
 from fetchfe._expr.nodes import Call, Column, Expr
 
-_LONGEST_NAME = 60  # PostgreSQL cuts names at 63 bytes
+_LONGEST_STEM = 58  # PostgreSQL cuts names at 63 bytes, and a number may follow
 _SYMBOL_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
 
 
@@ -34,8 +34,9 @@ def feature_names(exprs: Iterable[Expr], taken: Iterable[object]) -> list[str]:
     used = {_slug(str(name)).casefold() for name in taken}
     names = []
     for expr in exprs:
-        stem = _slug(" ".join(_words(expr)))[:_LONGEST_NAME].rstrip("_")
-        stem = stem if stem[:1].isalpha() else f"f_{stem}"[:_LONGEST_NAME]
+        stem = _slug(" ".join(_words(expr)))
+        stem = stem if stem[:1].isalpha() else f"f_{stem}"
+        stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore").rstrip("_")
         name, copy = stem, 1
         while name.casefold() in used:
             copy += 1
@@ -58,5 +59,8 @@ def _words(expr: Expr) -> list[str]:
 
 
 def _slug(text: str) -> str:
-    unaccented = "".join(c for c in unicodedata.normalize("NFKD", text) if c.isascii())
-    return re.sub(r"\W+", "_", unaccented).strip("_")
+    """Latin letters lose their accents, and other scripts stay readable as they are."""
+    letters = (
+        unicodedata.normalize("NFKD", c).encode("ascii", "ignore").decode() or c for c in text
+    )
+    return re.sub(r"\W+", "_", "".join(letters)).strip("_")

@@ -1,5 +1,6 @@
 """Immutable expressions. Two are equal when their canonical text is."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from fetchfe._expr.operator import Operator, Option, Reads
 from fetchfe._table.values import Kind
 
 MAX_DEPTH = 32
+MAX_LENGTH = 100_000
 MAX_OPTION = 1_000
 
 
@@ -53,7 +55,10 @@ class Constant(Expr):
     __slots__ = ("value",)
 
     def __init__(self, value: float) -> None:
-        self.value, self.kind, self.text = float(value), Kind.NUMBER, printing.literal(value)
+        if not math.isfinite(value):
+            raise FetchError(f"A constant must be finite, not {value}.")
+        self.value = float(value) + 0.0  # -0.0 prints as 0, so it must be 0
+        self.kind, self.text = Kind.NUMBER, printing.literal(value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constant, (self.value,)
@@ -83,6 +88,8 @@ class Call(Expr):
         self.size = 1 + sum(arg.size for arg in self.args)
         self.reads_target = operator.reads is Reads.TARGET or any(a.reads_target for a in self.args)
         self.text = printing.call(self)
+        if len(self.text) > MAX_LENGTH:
+            raise FetchError(f"A formula may be at most {MAX_LENGTH} characters long.")
 
     def labelled(self, label: str | None) -> "Call":
         return self if label == self.label else Call(self.operator, self.args, self.options, label)
@@ -120,8 +127,8 @@ def _typed_options(operator: Operator, options: Mapping[str, Option]) -> dict[st
         value = options[name]
         if kind is int and (isinstance(value, str) or value % 1 or not 1 <= value <= MAX_OPTION):
             raise FetchError(f"{name} in {operator.name} must be whole, from 1 to {MAX_OPTION}.")
-        if kind is float and isinstance(value, str):
-            raise FetchError(f"{name} in {operator.name} must be a number.")
+        if kind is float if isinstance(value, str) else not math.isfinite(value):
+            raise FetchError(f"{name} in {operator.name} must be a finite number.")
     return {
         name: options[name] if kind is object else kind(options[name])
         for name, kind in operator.options.items()

@@ -6,20 +6,19 @@ import re
 from collections.abc import Mapping
 
 from fetchfe._errors import FetchError, unknown
-from fetchfe._expr.nodes import MAX_DEPTH, Call, Column, Constant, Expr
+from fetchfe._expr.nodes import MAX_DEPTH, MAX_LENGTH, Call, Column, Constant, Expr
 from fetchfe._expr.operator import REGISTRY, Option, Options
 from fetchfe._expr.printing import PLAIN_NAME, PRECEDENCE
 from fetchfe._table.values import Kind
-
-MAX_LENGTH = 20_000
 
 _TOKEN = re.compile(
     rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
       | (?P<name>{PLAIN_NAME})
       | (?P<quoted>`(?:[^`]|``)*`)
       | (?P<string>"(?:[^"\\]|\\.)*")
+      | (?P<unclosed>[`"].*)
       | (?P<mark>\S)""",
-    re.VERBOSE,
+    re.VERBOSE | re.DOTALL,
 )
 _END = ("end", "")
 
@@ -91,6 +90,8 @@ class _Parser:
             if self._peek(1) == "=":
                 option = self._next()[1]
                 self._next()
+                if option in options:
+                    raise FetchError(f"{name} is given {option} twice.")
                 options[option] = self._literal()
             else:
                 args.append(self._expression(nesting + 1, 1))
@@ -129,5 +130,6 @@ class _Parser:
 
 
 def _unexpected(text: str, expected: str) -> FetchError:
+    found = repr(text[:40]) if text else "the end"
     hint = " A name with spaces or signs goes in `backticks`." if text else ""
-    return FetchError(f"Expected {expected}, but found {repr(text) if text else 'the end'}.{hint}")
+    return FetchError(f"Expected {expected}, but found {found}.{hint}")

@@ -19,7 +19,7 @@ def fit_linear_model(target: Target, *operands: Values) -> LinearModel:
     encoders = [_Levels(o[rows]) if isinstance(o, Keys) else _Number(o[rows]) for o in operands]
     blocks = [np.ones((1, len(rows))), *(encoder.design for encoder in encoders)]
     design = np.vstack(blocks, dtype=np.float32)
-    solve = _logistic if target.classes else _ridge
+    solve = fit_logistic if target.classes else fit_ridge
     weights = np.column_stack([solve(design, y, target.weight) for y in target.channels.T])
     intercept, *parts = np.split(weights, np.cumsum([len(block) for block in blocks[:-1]]))
     terms = [encoder.term(part) for encoder, part in zip(encoders, parts, strict=True)]
@@ -36,14 +36,14 @@ def _step(design: np.ndarray, curvature: Floats, gradient: Floats, weights: Floa
     return weights + np.linalg.solve(hessian, slope)
 
 
-def _ridge(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
+def fit_ridge(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
     centre, scale = y.mean(), y.std() or 1.0
     weights = scale * _step(design, weight, weight * (y - centre) / scale, np.zeros(len(design)))
     weights[0] += centre
     return weights
 
 
-def _logistic(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
+def fit_logistic(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
     weights = np.zeros(len(design))
     for _ in range(_NEWTON_STEPS):
         p = 0.5 + 0.5 * np.tanh(weights.astype(np.float32) @ design / 2)

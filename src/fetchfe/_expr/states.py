@@ -6,9 +6,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from fetchfe._table.values import Floats, Indices, Keys, Values
+from fetchfe._table.values import Floats, Indices, Keys, Values, finite
 
 Array = np.ndarray
+
+PRIOR_WEIGHT = 0.01
 
 
 class State(msgspec.Struct, dict=True, eq=False, forbid_unknown_fields=True):
@@ -48,6 +50,10 @@ class Lookup(State, tag="lookup"):
     keys: Array
     values: Array
     default: Array
+
+    def __post_init__(self) -> None:
+        # JSON has no infinity, so a sum that overflowed must be missing before it is saved too.
+        self.values, self.default = finite(self.values), finite(self.default)
 
     @cached_property
     def _rows(self) -> Floats:
@@ -185,7 +191,5 @@ class Points(State, tag="points"):
         _check_numbers(self.mean, count, 1)
         _check_numbers(self.prior, 1)
 
-
-PRIOR_WEIGHT = 0.01
 
 AnyState = Lookup | Steps | Pairs | LinearModel | Points

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.nodes import Call, Column, Expr
@@ -27,6 +28,11 @@ def build(
     about: About,
 ) -> Contents:
     """Freeze the features' statistics over all of the fitter's rows."""
+    if layout not in LAYOUTS:
+        raise unknown("output", layout, LAYOUTS)
+    for expr in features:
+        if expr.kind in (Kind.TEXT, Kind.DATE):
+            raise FetchError(f"A feature must be a number, but {expr.text} is {expr.kind}.")
     kept = [field for field in fields if field.label not in dropped]
     names = feature_names(features, inputs)
     outputs = [Output(name, expr) for name, expr in zip(names, features, strict=True)]
@@ -79,8 +85,10 @@ def _gapless(fitter: Fitter, expr: Expr) -> Expr:
         return expr
     values = fitter.values(expr)
     known = np.clip(values[~np.isnan(values)], -1e150, 1e150)
-    centre, scale = (known.mean(), known.std()) if len(known) else (0.0, 0.0)
+    centre = known.mean() if len(known) else 0.0
+    # A constant's deviation is rounding noise rather than zero, and would be magnified.
+    scale = known.std() if len(known) and np.ptp(known) else 0.0
     # The centre needs digits down to the scale, as for years or timestamps.
-    digits = 4 + int(np.log10(1 + abs(centre) / scale)) if scale else 17
+    digits = 4 + int(np.log10(1 + abs(centre) / scale)) if scale else 15
     options = {"centre": rounded(centre, min(digits, 17)), "scale": rounded(scale) or 1.0}
     return Call(shaping.standardize, [expr], options)

@@ -1,13 +1,12 @@
 """The plan file: versioned JSON that holds only data, with a checksum of its content."""
 
 import hashlib
+import re
 import zoneinfo
-from datetime import datetime
 from typing import Any
 
 import msgspec
 import numpy as np
-import pandas as pd
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.computing import Applier
@@ -23,6 +22,8 @@ from fetchfe._table.values import Kind
 FORMAT = "fetchfe-plan"
 VERSION = 1
 MAX_OUTPUTS = 100_000
+
+_OFFSET = re.compile(r"[+-]([01][0-9]|2[0-3]):[0-5][0-9]")
 
 
 class _Header(msgspec.Struct):
@@ -52,8 +53,11 @@ class _File(_Header, forbid_unknown_fields=True):
 
 
 def encode(contents: Contents) -> bytes:
+    about, gain = contents.about, contents.about.gain
+    if gain and not np.isfinite([gain.estimate, gain.low, gain.high]).all():
+        about = msgspec.structs.replace(about, gain=None)  # JSON has no such numbers
     body = _Body(
-        contents.about,
+        about,
         [_Output(o.name, o.expr.text, o.found) for o in contents.outputs],
         list(contents.kept),
         list(contents.dropped),
@@ -63,11 +67,15 @@ def encode(contents: Contents) -> bytes:
     )
     # A line per part keeps the formulas readable without a line per stored number.
     parts = [
-        b'"%s": %s' % (name.encode(), msgspec.json.encode(part, enc_hook=np.ndarray.tolist))
+        b'"%s": %s' % (name.encode(), msgspec.json.encode(part, enc_hook=_plain))
         for name, part in msgspec.structs.asdict(body).items()
     ]
     plan = b"{\n" + b",\n".join(parts) + b"\n}"
     return msgspec.json.encode(_File(FORMAT, VERSION, checksum(plan), msgspec.Raw(plan))) + b"\n"
+
+
+def _plain(value: np.ndarray | np.generic) -> Any:
+    return value.tolist()
 
 
 def checksum(plan: bytes) -> str:
@@ -105,10 +113,15 @@ def _contents(body: _Body) -> Contents:
     if len(body.inputs) > MAX_COLUMNS or len(body.outputs) > MAX_OUTPUTS:
         raise ValueError(f"the limits are {MAX_COLUMNS} inputs and {MAX_OUTPUTS} outputs")
     kinds = {field.label: field.kind for field in body.fields}
-    if not {*map(str, body.kept), *kinds} <= set(map(str, body.inputs)):
+    inputs = set(map(str, body.inputs))
+    if not {*map(str, body.kept), *map(str, body.dropped), *kinds} <= inputs:
         raise ValueError("it uses a column that is not among its inputs")
     names = [*map(str, body.kept), *(output.name for output in body.outputs)]
-    if len(set(names)) < len(names) or len(kinds) < len(body.fields):
+    if (
+        len(set(names)) < len(names)
+        or len(kinds) < len(body.fields)
+        or len(inputs) < len(body.inputs)
+    ):
         raise ValueError("two columns share a name")
     for field in body.fields:
         _check_dates(field)
@@ -127,10 +140,12 @@ def _contents(body: _Body) -> Contents:
 
 
 def _check_dates(field: Field) -> None:
-    cells.parse_dates(["2000"], field.date_format or cells.ISO)
+    if field.date_format is not None:
+        cells.check_date_format(field.date_format)
     try:
-        pd.Timestamp(datetime(2000, 1, 1), tz="UTC").tz_convert(field.timezone)
-    except (zoneinfo.ZoneInfoNotFoundError, OSError, TypeError, IndexError):
+        if field.timezone is not None and not _OFFSET.fullmatch(field.timezone):
+            zoneinfo.ZoneInfo(field.timezone)
+    except (zoneinfo.ZoneInfoNotFoundError, OSError, ValueError):
         raise ValueError(f"the time zone {field.timezone!r} is unknown") from None
 
 

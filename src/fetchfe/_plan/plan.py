@@ -11,12 +11,12 @@ import numpy as np
 from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._expr.computing import Applier
 from fetchfe._expr.nodes import calls
-from fetchfe._files import StrPath, checked_size, write_whole
+from fetchfe._files import MAX_FILE_BYTES, StrPath, checked_size, write_whole
 from fetchfe._plan import file
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Name
-from fetchfe._table.values import Floats, take
+from fetchfe._table.values import Columns, Floats, Keys, take
 
 _BLOCK_ROWS = 32_768  # intermediate columns of this length stay in the processor's cache
 
@@ -39,7 +39,13 @@ class Plan:
 
     def save(self, path: StrPath) -> None:
         """Write the plan as JSON. If the write fails, a file already there stays whole."""
-        write_whole(path, file.encode(self._contents))
+        content = file.encode(self._contents)
+        if len(content) > MAX_FILE_BYTES:
+            raise FetchError(
+                f"The plan is over {MAX_FILE_BYTES >> 20} MB, so it could not be loaded again. "
+                "Drop the features that store a value per key."
+            )
+        write_whole(path, content)
 
     @property
     def formulas(self) -> dict[str, str]:
@@ -78,11 +84,12 @@ class Plan:
     def transform_record(self, record: Mapping[Any, Any]) -> dict[Name, Any]:
         """Transform one row given as a dict, without the cost of a frame. Missing is NaN."""
         contents = self._contents
-        if missing := [name for name in contents.required if name not in record]:
+        cells = {str(name): cell for name, cell in record.items()}
+        if missing := [name for name in contents.required if str(name) not in cells]:
             raise FetchError(f"The record lacks {listing(missing)}.")
-        columns = {field.label: field.read_cell(record[field.name]) for field in contents.needed}
+        columns = {field.label: field.read_cell(cells[field.label]) for field in contents.needed}
         applier = Applier(columns, 1, contents.states)
-        result = {name: record[name] for name in contents.kept}
+        result = {name: cells[str(name)] for name in contents.kept}
         return result | {o.name: float(applier.values(o.expr)[0]) for o in contents.outputs}
 
     def keep(self, features: str | Iterable[str]) -> "Plan":
@@ -118,9 +125,9 @@ class Plan:
         columns = frame.read(contents.needed)
         result = np.empty((len(contents.outputs), len(frame)))
         for start in range(0, len(frame), _BLOCK_ROWS):
-            block = result[:, start : start + _BLOCK_ROWS]
             rows = slice(start, start + _BLOCK_ROWS)
-            applier = Applier(take(columns, rows), block.shape[1], contents.states)
+            block = result[:, rows]
+            applier = Applier(_block(columns, rows), block.shape[1], contents.states)
             for values, output in zip(block, contents.outputs, strict=True):
                 values[:] = applier.values(output.expr)
         return result
@@ -137,6 +144,14 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<Plan: {len(self.formulas)} new features, {len(self.dropped)} inputs dropped>"
+
+
+def _block(columns: Columns, rows: slice) -> Columns:
+    """Operators work once per level, so a block must not carry the levels of every other."""
+    return {
+        name: part.compact() if isinstance(part, Keys) and len(part.levels) > _BLOCK_ROWS else part
+        for name, part in take(columns, rows).items()
+    }
 
 
 def _from_bytes(content: bytes) -> Plan:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fetchfe._errors import FetchError
 from fetchfe._table.values import Floats
 
 MISSING_MARKS = frozenset(
@@ -36,6 +38,8 @@ def as_number(cell: Any) -> float | None:
         text = cell.strip().lower()
         if not _NUMERAL.fullmatch(text):
             return math.nan if text in MISSING_MARKS else TRUTH_VALUES.get(text)
+    elif isinstance(cell, timedelta | np.timedelta64):
+        return math.nan if is_null(cell) else pd.Timedelta(cell).total_seconds()
     elif not isinstance(cell, float | int | Real | Decimal | np.bool_):
         return math.nan if is_null(cell) else None
     number = float(Decimal(cell) if isinstance(cell, int) else cell)  # a huge int would raise
@@ -55,8 +59,23 @@ def as_label(cell: Any) -> str | None:
 
 def parse_dates(cells: Sequence[Any], date_format: str) -> pd.DatetimeIndex:
     """Dates in one format, with NaT for cells that do not fit. Offsets become UTC."""
-    stripped = pd.Index([c.strip() if isinstance(c, str) else c for c in cells], dtype=object)
-    return pd.to_datetime(stripped, format=date_format, errors="coerce", utc=True)
+    stripped = [cell.strip() if isinstance(cell, str) else cell for cell in cells]
+    # pandas would read these two words as the time of the call.
+    fixed = pd.Index(
+        [None if cell in ("now", "today") else cell for cell in stripped], dtype=object
+    )
+    return pd.to_datetime(fixed, format=date_format, errors="coerce", utc=True)
+
+
+def check_date_format(date_format: object) -> None:
+    try:
+        if not isinstance(date_format, str) or (date_format != ISO and "%" not in date_format):
+            raise ValueError("it has no % code")
+        parse_dates(["2000"], date_format)
+    except (ValueError, re.error) as error:
+        raise FetchError(
+            f"{date_format!r} is not a date format such as '%d/%m/%Y': {error}."
+        ) from None
 
 
 def wall_seconds(dates: pd.DatetimeIndex, timezone: str | None) -> Floats:

@@ -8,10 +8,14 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fetchfe._errors import FetchError, listing
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Columns, Floats
+
+# With a null among them these would become floats, in which long ids run together.
+_EXACT_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 class Frame:
@@ -23,6 +27,8 @@ class Frame:
         if isinstance(table, pd.DataFrame):
             self._table, labels = table, list(table.columns)
         elif self.named:
+            # Arrow allows repeated names, which Narwhals would refuse with an error of its own.
+            _refuse_repeats(getattr(table, "column_names", ()))
             self._table = nw.from_native(table, eager_only=True)
             labels = self._table.columns
         else:
@@ -30,9 +36,7 @@ class Frame:
             labels = _array_names(self._table.shape[1], names)
         self.names: list[Name] = [int(n) if isinstance(n, Integral) else str(n) for n in labels]
         self._position = {str(name): i for i, name in enumerate(self.names)}
-        if len(self._position) < len(self.names):
-            repeated = [name for name, n in Counter(map(str, self.names)).items() if n > 1]
-            raise FetchError(f"More than one column is called {listing(repeated)}. Rename them.")
+        _refuse_repeats(self.names)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -42,7 +46,7 @@ class Frame:
         if isinstance(self._table, pd.DataFrame):
             return self._table[self._table.columns[position]]
         if self.named:
-            return self._table.get_column(str(name)).to_pandas()
+            return as_pandas(self._table.get_column(str(name)).to_native())
         return pd.Series(self._table[:, position], name=name, copy=False)
 
     def require(self, names: Iterable[Name]) -> None:
@@ -65,13 +69,35 @@ class Frame:
             old = self._table[:, positions]
             if not len(names):
                 return old
+            if not positions:
+                return values.T
             return np.hstack([old if old.dtype.kind in "biuf" else old.astype(object), values.T])
         backend = self._table.implementation
         added = [
             nw.new_series(name, column, backend=backend).fill_nan(None)
             for name, column in zip(names, values, strict=True)
         ]
-        return self._table.with_columns(added).select([*map(str, kept), *names]).to_native()
+        whole = self._table.with_columns(added)
+        # By position, since Polars takes a name such as * or ^a$ for a pattern.
+        place = {name: i for i, name in enumerate(whole.columns)}
+        return whole[:, [*positions, *(place[name] for name in names)]].to_native()
+
+
+def as_pandas(series: Any) -> pd.Series:
+    if isinstance(series, pd.Series):
+        return series
+    if isinstance(series, pa.Array | pa.ChunkedArray):
+        # Narwhals would take it through NumPy, which loses time zones and a dictionary's nulls.
+        return series.to_pandas(types_mapper=_EXACT_INTEGERS.get if series.null_count else None)
+    column = nw.from_native(series, series_only=True)
+    if column.dtype.is_integer() and column.null_count():
+        return as_pandas(column.to_arrow()).rename(column.name)
+    return column.to_pandas()
+
+
+def _refuse_repeats(names: Iterable[Name]) -> None:
+    if repeated := [name for name, n in Counter(map(str, names)).items() if n > 1]:
+        raise FetchError(f"More than one column is called {listing(repeated)}. Rename them.")
 
 
 def _as_array(table: Any) -> Any:
@@ -79,7 +105,12 @@ def _as_array(table: Any) -> Any:
         raise FetchError("Sparse input is not supported. Pass a dense table, as from .toarray().")
     if hasattr(table, "collect") or hasattr(table, "compute"):
         raise FetchError("This table is lazy. Load it first, with .collect() or .compute().")
-    array = np.asarray(table)
+    if isinstance(table, np.ma.MaskedArray):
+        table = table.tolist()  # masked cells become None
+    try:
+        array = np.asarray(table)
+    except ValueError:
+        raise FetchError("The rows of the table differ in length.") from None
     if array.dtype.kind in "US" and not isinstance(table, np.ndarray):
         array = np.asarray(table, dtype=object)  # numbers beside text stay numbers
     if array.ndim != 2:

@@ -8,19 +8,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from fetchfe._errors import FetchError, unknown
+from fetchfe._errors import FetchError, FetchWarning, unknown
 from fetchfe._table import cells
 from fetchfe._table.frame import Frame
-from fetchfe._table.schema import HAS_OFFSET, Field, Name, factorize, is_numeric
+from fetchfe._table.schema import HAS_OFFSET, Field, Name, as_dates, factorize, is_numeric
 from fetchfe._table.values import Indices, Kind
 
 MAX_COLUMNS = 10_000
 
+_DECLARE = "If the column is a category, declare it with categorical= (--categorical)."
 _ZERO_PADDED = re.compile(r"0\d+")
 _LONG_ID = re.compile(r"\d{16,}")  # more digits than a float keeps
 _SEPARATED_NUMBER = re.compile(r"\s*[+-]?(\d{1,3}([,.' \xa0]\d{3})+([.,]\d+)?|\d+,\d+)\s*")
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|##+)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NUMERIC_DATE = re.compile(r"\d{1,2}([/.-])\d{1,2}\1(\d\d|\d{4})(?!\d)")
 _OTHER_DATE = re.compile(r"\d{4}([/.])\d{1,2}\1\d|(?=.*\d{4})(?=.*[A-Za-z]{3})(?=.*\b\d\d?\b)")
@@ -36,28 +39,49 @@ def infer_fields(
     """The type of every column that is not excluded."""
     if len(frame.names) > MAX_COLUMNS:
         raise FetchError(f"The table has {len(frame.names)} columns; the limit is {MAX_COLUMNS}.")
-    formats = date_format if isinstance(date_format, Mapping) else {}
+    categorical, exclude = ([n] if isinstance(n, Name) else list(n) for n in (categorical, exclude))
+    formats, shared = (date_format, None) if isinstance(date_format, Mapping) else ({}, date_format)
     for name in (*categorical, *formats, *exclude):
         if name not in frame.names:
             raise unknown("column", name, frame.names)
-    shared_format = date_format if isinstance(date_format, str) else None
+    for given in formats.values() if shared is None else [shared]:
+        cells.check_date_format(given)
     return [
-        Field(name, Kind.DATE, formats[name])
+        _declared_date(name, frame.column(name), formats[name])
         if name in formats
-        else _infer(name, frame.column(name), name in categorical, shared_format)
+        else infer_field(name, frame.column(name), name in categorical, shared)
         for name in frame.names
         if name not in exclude
     ]
 
 
-def _infer(name: Name, series: pd.Series, declared: bool, date_format: str | None) -> Field:
-    declared = declared or isinstance(series.dtype, pd.CategoricalDtype)
+def _declared_date(name: Name, series: pd.Series, date_format: str) -> Field:
     if pd.api.types.is_datetime64_any_dtype(series):
-        return Field(name, Kind.DATE, timezone=_zone_name(series.dt.tz))
+        return Field(name, Kind.DATE, date_format, _zone_name(as_dates(series).tz))
+    return _text_dates(name, factorize(name, series)[1], date_format)
+
+
+def _text_dates(name: Name, texts: list[Any], date_format: str) -> Field:
+    """Offsets name no zone and may change from row to row, so such a column is read in UTC."""
+    zoned = "%z" in date_format or any(HAS_OFFSET.search(str(text)) for text in texts)
+    return Field(name, Kind.DATE, date_format, "UTC" if zoned else None)
+
+
+def infer_field(
+    name: Name,
+    series: pd.Series,
+    declared: bool,
+    date_format: str | None = None,
+    remedy: str = _DECLARE,
+) -> Field:
+    """One column's type. `remedy` tells the user how to have it `declared` a category."""
+    declared = declared or _is_categorical(series.dtype)
+    if pd.api.types.is_datetime64_any_dtype(series):
+        return Field(name, Kind.DATE, timezone=_zone_name(as_dates(series).tz))
     if pd.api.types.is_bool_dtype(series):
         return Field(name, Kind.BOOLEAN)
-    if is_numeric(series):
-        return Field(name, Kind.CODE if declared else Kind.NUMBER)
+    if is_numeric(series) and not declared:
+        return Field(name, Kind.NUMBER)
 
     codes, distinct = factorize(name, series)
     filled = np.array([not cells.is_blank(cell) for cell in distinct], dtype=bool)
@@ -72,41 +96,60 @@ def _infer(name: Name, series: pd.Series, declared: bool, date_format: str | Non
 
     texts = [cell for cell in present if isinstance(cell, str)]
     numeric = np.array([cells.as_number(cell) is not None for cell in present])
-    if any(_ZERO_PADDED.fullmatch(text) for text in texts):
+    numerals = [str(cell).strip() for cell, keep in zip(present, numeric, strict=True) if keep]
+    if all(map(str.isdigit, numerals)) and any(map(_ZERO_PADDED.fullmatch, numerals)):
         return Field(name, Kind.TEXT, zero_padded=bool(numeric.all()))
     if numeric.all():
-        if all(_LONG_ID.fullmatch(str(cell)) for cell in present):
+        if (any if declared else all)(map(_LONG_ID.fullmatch, numerals)):
             return Field(name, Kind.TEXT)
         return Field(name, Kind.CODE if declared else Kind.NUMBER)
     if declared:
         return Field(name, Kind.TEXT)
     if len(texts) == len(present) and (found := _date_format(name, texts, sizes, date_format)):
-        return Field(name, Kind.DATE, found, "UTC" if HAS_OFFSET.search(texts[0]) else None)
-    _refuse_spoilt_numbers(name, present, sizes, numeric)
+        return _text_dates(name, texts, found)
+    _check_for_spoilt_numbers(name, present, sizes, numeric, remedy)
     return Field(name, Kind.TEXT)
 
 
+def _is_categorical(dtype: Any) -> bool:
+    if isinstance(dtype, pd.ArrowDtype):
+        return bool(pa.types.is_dictionary(dtype.pyarrow_dtype))
+    return isinstance(dtype, pd.CategoricalDtype)
+
+
 def _zone_name(zone: Any) -> str | None:
-    return None if zone is None else str(zone)
+    """A name such as Europe/Rome or +02:00, whichever library made the zone."""
+    return None if zone is None else str(pa.timestamp("s", zone).tz)
 
 
-def _refuse_spoilt_numbers(name: Name, present: list[Any], sizes: Indices, numeric: Any) -> None:
-    """A column of numbers must not become a category because of how a few are written."""
+def _check_for_spoilt_numbers(
+    name: Name, present: list[Any], sizes: Indices, numeric: Any, remedy: str
+) -> None:
+    """A column of numbers must not become a category in silence, because of a few cells."""
     separated = np.array([bool(_SEPARATED_NUMBER.fullmatch(str(cell))) for cell in present])
     bad = ~numeric & ~separated
-    remedy = "If the column is a category, declare it with categorical= (--categorical)."
     if not bad.any():
         raise FetchError(
             f"Column {name!r} has numbers with separators, such as {present[numeric.argmin()]!r}. "
             f"Say which mark is the decimal point when reading the file (--decimal). {remedy}"
         )
-    cell = present[bad.argmax()]
+    if bad.all():
+        return
+    words = [present[i] for i in np.flatnonzero(bad)]
     share = sizes[bad].sum() / sizes.sum()
-    stray = share <= 0.01 or sizes[bad].sum() <= 2 or str(cell).startswith("#")
-    if share <= 0.25 and (stray or (share <= 0.1 and (~bad).sum() >= 10)):
+    varied = (~bad).sum() >= 10  # unlike a scale such as 2, 3, 4 and "5 or more"
+    stray = share <= (0.1 if varied else 0.01) or (sizes[bad].sum() <= 2 and share <= 0.25)
+    if stray or all(_SPREADSHEET_ERROR.fullmatch(str(word).strip()) for word in words):
         raise FetchError(
-            f"Column {name!r} holds numbers, except for the cell {cell!r}. "
+            f"Column {name!r} holds numbers, except for the cell {words[0]!r}. "
             f"Correct or empty that cell. {remedy}"
+        )
+    if varied and (share <= 0.5 or len(words) <= 2):
+        warnings.warn(
+            f"Column {name!r} mixes numbers with cells such as {words[0]!r}, so it is read as "
+            f"text. If it should hold numbers, correct or empty those cells. {remedy}",
+            FetchWarning,
+            stacklevel=2,
         )
 
 
@@ -118,10 +161,11 @@ def _date_format(name: Name, texts: list[str], sizes: Indices, given: str | None
         formats = [given]
     parsed = {date_format: cells.parse_dates(texts, date_format) for date_format in formats}
     whole = [date_format for date_format, dates in parsed.items() if dates.notna().all()]
-    if len(whole) > 1 and not parsed[whole[0]].equals(parsed[whole[1]]):
+    if {"%d", "%m"} <= {date_format[:2] for date_format in whole}:
         raise FetchError(
             f"Column {name!r} has dates such as {texts[0]!r}, whose day and month could be either "
-            f"way round. Set date_format= (--date-format) to {whole[0]!r} or {whole[1]!r}."
+            f"way round. Set date_format= (--date-format) to {whole[0]!r} or {whole[-1]!r}. "
+            f"{_DECLARE}"
         )
     if whole:
         return whole[0]
@@ -129,7 +173,7 @@ def _date_format(name: Name, texts: list[str], sizes: Indices, given: str | None
         if sizes[dates.notna()].sum() >= 0.75 * sizes.sum():
             raise FetchError(
                 f"Column {name!r} holds dates in the format {date_format}, except for the cell "
-                f"{texts[dates.isna().argmax()]!r}. Correct or empty that cell."
+                f"{texts[dates.isna().argmax()]!r}. Correct or empty that cell. {_DECLARE}"
             )
     return None
 
@@ -144,5 +188,6 @@ def _formats_like(text: str) -> list[str]:
     if _OTHER_DATE.match(text):
         with warnings.catch_warnings(action="ignore"):
             guess = guess_datetime_format(text)
-        return [guess] if guess else []
+        # "May" is both the short and the full name of its month.
+        return [guess, guess.replace("%B", "%b")] if guess else []
     return []

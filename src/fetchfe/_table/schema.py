@@ -1,12 +1,14 @@
 """A fitted column type, and the conversion of any later values to it."""
 
 import re
+from collections.abc import Hashable
 from datetime import date, datetime, timedelta
 from typing import Any, NoReturn
 
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from fetchfe._errors import FetchError
 from fetchfe._table import cells
@@ -14,7 +16,8 @@ from fetchfe._table.values import Floats, Indices, Keys, Kind, Values, finite
 
 Name = str | int
 
-HAS_OFFSET = re.compile(r"\d:\d\d(\.\d+)?\s*(Z|UTC|[+-]\d\d(:?\d\d)?)\s*$")
+HAS_OFFSET = re.compile(r"\d:\d\d(?:\.\d+)?(?P<offset>\s*(Z|UTC|[+-]\d\d(:?\d\d)?))\s*$")
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _EPOCH = datetime(1970, 1, 1)
 _SECOND = timedelta(seconds=1)
 
@@ -35,7 +38,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def read(self, series: pd.Series) -> Values:
         if self.kind is Kind.DATE and pd.api.types.is_datetime64_any_dtype(series):
-            return cells.wall_seconds(pd.DatetimeIndex(pd.to_datetime(series)), self.timezone)
+            return cells.wall_seconds(as_dates(series), self.timezone)
         if self.kind not in (Kind.TEXT, Kind.DATE) and is_numeric(series):
             plain = isinstance(series.dtype, np.dtype)
             return finite(
@@ -46,6 +49,8 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def read_cell(self, cell: Any) -> Values:
         """Read one value as a column of one row."""
+        if not isinstance(cell, Hashable):
+            raise UnusableCell.of(self.name)
         if self.kind is Kind.DATE and (moment := self._plain_moment(cell)):
             return np.array([(moment - _EPOCH) / _SECOND])
         return self._convert([cell], np.zeros(1, dtype=np.int64))
@@ -70,44 +75,65 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def _seconds(self, distinct: list[Any]) -> Floats:
         seconds = np.full(len(distinct), np.nan)
-        filled = [i for i, cell in enumerate(distinct) if not cells.is_blank(cell)]
-        for i in filled:
-            if not isinstance(distinct[i], str | date | np.datetime64):
-                self._refuse(distinct[i], "dates")
-        # ISO dates cannot be misread, so they pass whatever the fitted format was.
-        for date_format in dict.fromkeys([self.date_format or cells.ISO, cells.ISO]):
-            pending = [i for i in filled if np.isnan(seconds[i])]
-            parsed = cells.parse_dates([distinct[i] for i in pending], date_format)
-            zoned = np.array([_is_zoned(distinct[i]) for i in pending], dtype=bool)
-            seconds[pending] = np.where(
-                zoned, cells.wall_seconds(parsed, self.timezone), cells.wall_seconds(parsed, None)
-            )
-        for i in filled:
-            if np.isnan(seconds[i]):
-                self._refuse(distinct[i], f"dates in the format {self.date_format or cells.ISO}")
+        dates = {i: self._date(cell) for i, cell in enumerate(distinct) if not cells.is_blank(cell)}
+        zoned = {i for i, cell in dates.items() if _is_zoned(cell)}
+        # Parsed together, a date without an offset could inherit that of the one before it.
+        for pending, zone in ((sorted(dates.keys() - zoned), None), (sorted(zoned), self.timezone)):
+            # ISO dates cannot be misread, so they pass whatever the fitted format was.
+            for date_format in dict.fromkeys([self.date_format or cells.ISO, cells.ISO]):
+                if pending:
+                    parsed = cells.parse_dates([dates[i] for i in pending], date_format)
+                    seconds[pending] = cells.wall_seconds(parsed, zone)
+                    pending = [i for i in pending if np.isnan(seconds[i])]
+            if pending:
+                expected = f"dates in the format {self.date_format or cells.ISO}"
+                self._refuse(distinct[pending[0]], expected)
         return seconds
+
+    def _date(self, cell: Any) -> Any:
+        """The cell as text or a date. In a column without a zone it keeps its own clock."""
+        if isinstance(cell, str):
+            found = None if self.timezone else HAS_OFFSET.search(cell)
+            return cell[: found.start("offset")] if found else cell
+        if isinstance(cell, datetime) and not self.timezone:
+            return cell.replace(tzinfo=None)
+        if isinstance(cell, date | np.datetime64):
+            return cell
+        if self.date_format in (None, cells.ISO):
+            self._refuse(cell, "dates")
+        return cells.as_label(cell)  # such as the integer 20210304
 
     def _plain_moment(self, cell: Any) -> datetime | None:
         """A date without a zone, where the standard library reads it far faster than pandas."""
-        if isinstance(cell, str):
-            try:
-                if self.date_format in (None, cells.ISO):
-                    cell = datetime.fromisoformat(cell)
-                else:
-                    cell = datetime.strptime(cell, self.date_format)
-            except ValueError:
-                return None
+        try:
+            if isinstance(cell, pd.Timestamp):
+                cell = cell.to_pydatetime(warn=False)
+            elif isinstance(cell, str) and self.date_format not in (None, cells.ISO):
+                cell = datetime.strptime(cell, self.date_format)
+            elif isinstance(cell, str) and _PLAIN_ISO.fullmatch(cell):
+                cell = datetime.fromisoformat(cell)
+        except ValueError:
+            return None
         plain = isinstance(cell, datetime) and cell is not pd.NaT and cell.tzinfo is None
         return cell if plain else None
 
     def _refuse(self, cell: Any, expected: str) -> NoReturn:
-        raise FetchError(f"Column {self.name!r} has the value {cell!r}, but holds {expected}.")
+        raise FetchError(
+            f"Column {self.name!r} has the value {cell!r}, but should hold {expected}."
+        )
 
 
 def _is_zoned(cell: Any) -> bool:
     if isinstance(cell, str):
         return bool(HAS_OFFSET.search(cell))
     return getattr(cell, "tzinfo", None) is not None
+
+
+def as_dates(series: pd.Series) -> pd.DatetimeIndex:
+    """A column of any date type, NumPy's or Arrow's."""
+    if isinstance(series.dtype, pd.ArrowDtype):
+        series = pa.array(series).to_pandas(date_as_object=False)
+    return pd.DatetimeIndex(series)
 
 
 def is_numeric(series: pd.Series) -> bool:
@@ -121,12 +147,16 @@ def factorize(name: Name, series: pd.Series) -> tuple[Indices, list[Any]]:
     try:
         codes, distinct = pd.factorize(series)
     except (TypeError, NotImplementedError) as error:
-        raise UnusableCell(
-            f"Column {name!r} has cells such as lists, but each argument must be a string, "
-            "a date or a number. Flatten or exclude the column."
-        ) from error
+        raise UnusableCell.of(name) from error
     return codes.astype(np.int64, copy=False), distinct.tolist()
 
 
 class UnusableCell(FetchError, TypeError):
     """Also a TypeError, which is what scikit-learn expects of such input."""
+
+    @classmethod
+    def of(cls, name: Name) -> "UnusableCell":
+        return cls(
+            f"Column {name!r} has cells such as lists, but each argument must be a string, "
+            "a date or a number. Flatten or exclude the column."
+        )

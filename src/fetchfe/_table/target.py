@@ -1,5 +1,6 @@
 """Reading the target, and deciding which task it poses."""
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -7,17 +8,21 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from fetchfe._errors import FetchError, unknown
+from fetchfe._errors import FetchError, FetchWarning, unknown
 from fetchfe._table import cells
-from fetchfe._table.frame import Frame
-from fetchfe._table.infer import infer_fields
+from fetchfe._table.frame import as_pandas
+from fetchfe._table.infer import infer_field
+from fetchfe._table.schema import Field
 from fetchfe._table.values import Floats, Keys, Kind, as_keys, is_gap
 
 TASKS = ("regression", "classification")
 MAX_CLASSES = 100
 MAX_CHANNELS = 10
 _MOST_INFERRED_CLASSES = 10
+_LIKELY_GAPS = cells.MISSING_MARKS - {"none", "-"}  # these two are common names of classes
+_DECLARE = 'If its values name classes, set task="classification" (--task).'
 
 
 @dataclass(frozen=True)
@@ -60,8 +65,8 @@ class Target:
 
 def read_vector(values: Any, what: str, rows: int) -> pd.Series:
     """A value per row, matched to the table by position."""
-    if nw.dependencies.is_into_series(values) and not isinstance(values, pd.Series):
-        values = nw.from_native(values, series_only=True).to_pandas()
+    if nw.dependencies.is_into_series(values) or isinstance(values, pa.Array):
+        values = as_pandas(values)
     if not isinstance(values, pd.Series):
         array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
@@ -79,8 +84,11 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
         raise unknown("task", task, TASKS)
     series = read_vector(y, "y", rows)
     name = "target" if series.name in (None, "") else str(series.name)
-    frame = Frame(series.to_frame(name))
-    (field,) = infer_fields(frame, categorical=[name] if task == "classification" else [])
+    if not rows:
+        raise FetchError("The table has no rows (0 samples), so nothing can be learned.")
+    field = infer_field(name, series, task == "classification", remedy=_DECLARE)
+    if task == "regression" and field.kind is Kind.TEXT:
+        field = Field(name, Kind.NUMBER)  # reading then names the first cell that is no number
     values = field.read(series)
     if gaps := int(is_gap(values).sum()):
         raise FetchError(
@@ -95,8 +103,7 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     weight = _read_weight(sample_weight, rows)
 
     if task == "regression" or (task is None and not _names_classes(field.kind, keys)):
-        if isinstance(values, Keys):
-            raise FetchError(f"Regression needs numbers, but {name!r} has {keys.levels[0]!r}.")
+        assert not isinstance(values, Keys)
         return Target(values, weight, name)
     if len(keys.levels) > MAX_CLASSES:
         raise FetchError(
@@ -108,6 +115,12 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     first_rows = np.unique(keys.codes, return_index=True)[1]
     originals = np.array(series.iloc[first_rows].tolist())
     classes = tuple(map(str, labels))
+    if marks := [label for label in classes if label.strip().lower() in _LIKELY_GAPS]:
+        warnings.warn(
+            f"The target {name!r} has the class {marks[0]!r}. If it marks a gap, drop those rows.",
+            FetchWarning,
+            stacklevel=2,
+        )
     return Target(keys.codes.astype(float), weight, name, classes, followed, originals)
 
 

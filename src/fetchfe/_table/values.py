@@ -51,6 +51,11 @@ class Keys:
     def sizes(self) -> Indices:
         return np.bincount(self.codes + 1, minlength=len(self.levels) + 1)[1:]
 
+    def compact(self) -> "Keys":
+        """Without the levels that no row has."""
+        used = self.sizes() > 0
+        return Keys(np.append(np.cumsum(used) - 1, -1)[self.codes], self.levels[used])
+
     @property
     def nbytes(self) -> int:
         return self.codes.nbytes + self.levels.nbytes

@@ -1,0 +1,59 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from fetchfe._expr.computing import CrossFit, Fitter
+from fetchfe._expr.parsing import parse
+from fetchfe._plan.building import build
+from fetchfe._plan.contents import About
+from fetchfe._plan.plan import Plan
+from fetchfe._table.frame import Frame
+from fetchfe._table.infer import infer_fields
+from fetchfe._table.target import read_target
+
+BACKENDS = {
+    "pandas": lambda table: table,
+    "pandas-nullable": lambda table: table.convert_dtypes(),
+    "pandas-arrow": lambda table: pa.table(table).to_pandas(types_mapper=pd.ArrowDtype),
+    "polars": pl.from_pandas,
+    "arrow": pa.table,
+    "numpy": lambda table: table.to_numpy(),
+}
+
+
+@pytest.fixture(params=BACKENDS)
+def as_table(request):
+    """Makes each kind of table from a dict or a pandas frame. An array loses the names."""
+    return lambda columns: BACKENDS[request.param](pd.DataFrame(columns))
+
+
+class Fitted:
+    """A table and a target, ready to compute formulas and plans with no search."""
+
+    def __init__(self, table, y=None, *, names=None, cross_fit=None, weight=None, **options):
+        self.frame = Frame(pd.DataFrame(table) if isinstance(table, dict) else table, names)
+        rows = np.arange(len(self.frame))
+        self.fields = infer_fields(self.frame, **options)
+        self.kinds = {field.label: field.kind for field in self.fields}
+        self.splits = [(rows[rows % 3 != k], rows[rows % 3 == k]) for k in range(3)]
+        target = read_target(rows / 7 if y is None else y, len(rows), sample_weight=weight)
+        columns = self.frame.read(self.fields)
+        self.fitter = Fitter(columns, target, cross_fit or CrossFit(self.splits))
+
+    def values(self, formula):
+        return self.fitter.values(parse(formula, self.kinds))
+
+    def contents(self, *formulas, layout="new", dropped=(), about=None):
+        features = [parse(formula, self.kinds) for formula in formulas]
+        inputs = self.frame.names
+        return build(self.fitter, inputs, self.fields, features, dropped, layout, about or About())
+
+    def plan(self, *formulas, **options):
+        return Plan(self.contents(*formulas, **options))
+
+
+@pytest.fixture(scope="session")
+def fitted():
+    return Fitted

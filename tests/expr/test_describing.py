@@ -1,0 +1,53 @@
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetchfe._expr.describing import feature_names, sentence
+from fetchfe._expr.nodes import Call, Column
+from fetchfe._expr.operator import REGISTRY
+from fetchfe._expr.parsing import parse
+from fetchfe._table.values import Kind
+
+KINDS = dict.fromkeys(["weight", "Height", "città", "体重", "0", "{0}", "size, (m)"], Kind.NUMBER)
+
+
+@pytest.mark.parametrize(
+    ("formula", "name"),
+    [
+        ("weight / square(Height)", "weight_over_square_Height"),
+        ("log(città)", "log_citta"),
+        ("log(体重)", "log_体重"),
+        ("`0` * `size, (m)`", "f_0_times_size_m"),
+        ('target_mean(weight, class="<=50K")', "target_mean_weight_50K"),
+    ],
+)
+def test_names_are_readable(formula, name):
+    assert feature_names([parse(formula, KINDS)], KINDS) == [name]
+
+
+def test_a_name_never_repeats_an_input():
+    assert feature_names([parse("log(weight)", KINDS)], ["Log weight"]) == ["log_weight_2"]
+
+
+def test_names_are_unique_short_and_accepted_by_models():
+    xgboost = pytest.importorskip("xgboost")
+    awkward = ["a b", "a-b", "A_B", "[x]", "<y>", '{"z": 1}', "", "体" * 99, "体" * 98, "x\ny"]
+    names = feature_names([Call(REGISTRY["log"], [Column(n, Kind.NUMBER)]) for n in awkward], [])
+    assert len({name.lower() for name in names}) == len(awkward)
+    assert max(len(name.encode()) for name in names) <= 63
+    table = pd.DataFrame(np.eye(len(names)), columns=names)
+    assert lightgbm.Dataset(table, params={"verbose": -1}).construct().get_feature_name() == names
+    assert xgboost.DMatrix(table).feature_names == names
+
+
+@pytest.mark.parametrize(
+    ("formula", "words"),
+    [
+        ("weight / (Height + 1)", "weight divided by (Height plus 1)."),
+        ("row_mean(weight, Height, `{0}`)", "The mean of Height, {0} and weight."),
+        ("target_mean(città)", "The mean price among training rows with the same città."),
+    ],
+)
+def test_sentences_keep_names_as_they_are(formula, words):
+    assert sentence(parse(formula, KINDS), "price") == words

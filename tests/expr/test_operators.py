@@ -1,0 +1,196 @@
+"""Every operator, fitted on one table and applied to another, against an independent answer."""
+
+import math
+import operator
+from datetime import date
+from statistics import fmean
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from fetchfe._expr.describing import sentence
+from fetchfe._expr.operator import REGISTRY
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+NUMBERS_IN = {"1248 CC": 1248, "-3.5 m": -3.5, "A-12": 12, " 1,200.5x7": 1200.5, "città": None}
+
+
+def table(rows, seed, keys):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "a": rng.normal(size=rows),
+            "b": rng.integers(-2, 4, rows).astype(float),
+            "c": rng.uniform(-0.2, 1.2, rows),
+            "k": rng.choice(list(keys), rows),
+            "s": rng.choice(list(NUMBERS_IN), rows),
+            "t": pd.to_datetime(rng.integers(-(2**31), 2**32, rows), unit="s"),
+            "u": pd.to_datetime(rng.integers(0, 2**30, rows), unit="s"),
+        }
+    )
+    return frame.mask(rng.random(frame.shape) < 0.12)
+
+
+TRAIN, NEW = table(200, 0, "ABC"), table(150, 1, "ABCRZ")
+TRAIN.loc[:1, "k"] = "R"  # too rare for statistics of its own, where Z is unseen
+Y = TRAIN.a.fillna(1) + (TRAIN.k == "A") + np.random.default_rng(2).normal(size=len(TRAIN))
+
+
+def by_row(function, columns):
+    """Missing where an operand is, or where Python finds the result undefined."""
+
+    def one(cells):
+        try:
+            return None if any(map(pd.isna, cells)) else function(*cells)
+        except (ValueError, ZeroDivisionError):
+            return None
+
+    return lambda: [one(cells) for cells in zip(*(NEW[c].tolist() for c in columns), strict=True)]
+
+
+def by_group(statistic):
+    """The statistic of `a` for each new row's key."""
+    known = TRAIN.dropna(subset=["a", "k"])
+    groups = {key: statistic(a) for key, a in known.groupby("k").a if len(a) >= 3}
+    return np.array([groups.get(key, statistic(known.a)) for key in NEW.k])
+
+
+def steps(parts):
+    known = np.sort(TRAIN.a.dropna())
+    lasts = np.quantile(known, np.arange(1, parts) / parts, method="inverted_cdf")
+    cuts = [(last + known[known > last][0]) / 2 for last in lasts]
+    return np.array(by_row(lambda a: sum(a >= cut for cut in cuts), "a")(), dtype=float)
+
+
+def pair_numbers():
+    seen = sorted(set(TRAIN[["b", "k"]].dropna().itertuples(index=False, name=None)))
+    return by_row(lambda b, k: seen.index((b, k)), "bk")()
+
+
+def deciles_passed():
+    deciles = by_group(lambda a: [sorted(a)[len(a) * tenth // 10] for tenth in range(1, 10)])
+    return [None if math.isnan(a) else sum(a > d) for a, d in zip(NEW.a, deciles, strict=True)]
+
+
+def shrunken_means():
+    groups = Y.groupby(TRAIN.k).agg(["mean", "size"])
+    excess, size, variance = groups["mean"] - Y.mean(), groups["size"], Y.var(ddof=0)
+    between = ((size * excess**2).sum() - len(groups) * variance) / (size.sum() - len(groups))
+    shrunk = excess * size / (size + (variance - between) / between)
+    return Y.mean() + NEW.k.map(shrunk).fillna(0)
+
+
+def nearest_means():
+    train, new = TRAIN[["a", "c"]], NEW[["a", "c"]]
+    low, middle, high = (
+        train.apply(lambda c, tenth=tenth: sorted(c.dropna())[c.count() * tenth // 10])
+        for tenth in (1, 5, 9)
+    )
+    train, new = (np.arcsinh((t.fillna(middle) - middle) / (high - low) * 2) for t in (train, new))
+    for point in new.to_numpy():
+        distance = np.hypot(*(train.to_numpy() - point).T)
+        reach = np.sort(distance[~train.duplicated()])[5]
+        weight = np.maximum(1 - distance / reach, 0) ** 2
+        yield (weight @ Y + 0.01 * Y.mean()) / (weight.sum() + 0.01)
+
+
+def design(frame):
+    a = (frame.a.clip(TRAIN.a.min(), TRAIN.a.max()) - TRAIN.a.mean()) / TRAIN.a.std(ddof=0)
+    return np.column_stack([a.fillna(0), a.isna(), *(frame.k == key for key in "ABCR")])
+
+
+def log_odds(share):
+    return math.log((share + 0.01) / (1.01 - share)) if 0 <= share <= 1 else None
+
+
+ABC = NEW[["a", "b", "c"]]
+CASES = {
+    "abs": ("abs(a)", by_row(abs, "a")),
+    "square": ("square(a)", by_row(lambda a: a**2, "a")),
+    "power3": ("power3(a)", by_row(lambda a: a**3, "a")),
+    "inverse": ("inverse(b)", by_row(lambda b: 1 / b, "b")),
+    "log": ("log(b)", by_row(math.log, "b")),
+    "sqrt": ("sqrt(b)", by_row(math.sqrt, "b")),
+    "add": ("a + b", by_row(operator.add, "ab")),
+    "subtract": ("a - b", by_row(operator.sub, "ab")),
+    "multiply": ("a * b", by_row(operator.mul, "ab")),
+    "divide": ("a / b", by_row(operator.truediv, "ab")),
+    "min": ("min(a, b)", by_row(min, "ab")),
+    "max": ("max(a, b)", by_row(max, "ab")),
+    "abs_diff": ("abs_diff(a, b)", by_row(lambda a, b: max(a, b) - min(a, b), "ab")),
+    "distance": ("distance(a, b, c, 2)", by_row(lambda a, b, c: math.dist((a, b), (c, 2)), "abc")),
+    "row_mean": ("row_mean(a, b, c)", lambda: ABC.mean(axis=1)),
+    "row_min": ("row_min(a, b, c)", lambda: ABC.min(axis=1)),
+    "row_max": ("row_max(a, b, c)", lambda: ABC.max(axis=1)),
+    "row_range": ("row_range(a, b, c)", lambda: ABC.max(axis=1) - ABC.min(axis=1)),
+    "is_missing": ("is_missing(k)", NEW.k.isna),
+    "missing_count": ("missing_count(a, k, t)", lambda: NEW[["a", "k", "t"]].isna().sum(axis=1)),
+    "bin": ("bin(a, bins=4)", lambda: steps(4)),
+    "cross": ("cross(k, b)", pair_numbers),
+    "count": ("count(k)", lambda: NEW.k.map(TRAIN.k.value_counts()).fillna(0)),
+    "group_mean": ("group_mean(a, k)", lambda: by_group(fmean)),
+    "group_std": ("group_std(a, k)", lambda: by_group(np.std)),
+    "group_diff": ("group_diff(a, k)", lambda: NEW.a - by_group(fmean)),
+    "group_ratio": ("group_ratio(a, k)", lambda: NEW.a / by_group(fmean)),
+    "group_rank": ("group_rank(a, k)", deciles_passed),
+    "target_mean": ("target_mean(k)", shrunken_means),
+    "neighbours": ("neighbours(a, c, k=5)", nearest_means),
+    "linear": ("linear(a, k)", lambda: Ridge(alpha=3).fit(design(TRAIN), Y).predict(design(NEW))),
+    "year": ("year(t)", by_row(lambda t: t.year, "t")),
+    "month": ("month(t)", by_row(lambda t: t.month, "t")),
+    "day": ("day(t)", by_row(lambda t: t.day, "t")),
+    "day_of_year": ("day_of_year(t)", by_row(lambda t: t.timetuple().tm_yday, "t")),
+    "weekday": ("weekday(t)", by_row(lambda t: t.weekday(), "t")),
+    "hour": ("hour(t)", by_row(lambda t: t.hour, "t")),
+    "day_number": ("day_number(t)", by_row(lambda t: (t.date() - date(1970, 1, 1)).days, "t")),
+    "days_between": ("days_between(t, u)", lambda: (NEW.u - NEW.t) / pd.Timedelta(days=1)),
+    "cycle_sin": ("cycle_sin(a, period=7)", by_row(lambda a: math.sin(math.tau * a / 7), "a")),
+    "cycle_cos": ("cycle_cos(a, period=7)", by_row(lambda a: math.cos(math.tau * a / 7), "a")),
+    "number_in": ("number_in(s)", by_row(NUMBERS_IN.get, "s")),
+    "first_word": ("length(first_word(s))", by_row(lambda s: len(s.split()[0]), "s")),
+    "length": ("length(s)", by_row(len, "s")),
+    "hinge": ("hinge(a, at=0.5)", by_row(lambda a: max(a - 0.5, 0), "a")),
+    "clip": ("clip(a, low=-1, high=0.5)", lambda: NEW.a.clip(-1, 0.5)),
+    "rank": ("rank(a)", lambda: steps(65) / 64),
+    "log_odds": ("log_odds(c)", by_row(log_odds, "c")),
+    "equals": ('equals(k, level="B")', lambda: NEW.k == "B"),
+    "standardize": ("standardize(a, centre=1, scale=2)", lambda: ((NEW.a - 1) / 2).fillna(0)),
+}
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_each_operator_matches_an_independent_answer(fitted, name):
+    assert name in CASES, "Add a case for the new operator."
+    formula, answer = CASES[name]
+    assert (REGISTRY[name].symbol or f"{name}(") in formula
+    result = fitted(TRAIN, Y).plan(formula).transform(NEW).iloc[:, 0]
+    tolerance = 1e-4 if name == "linear" else 1e-12  # it is fitted in single precision
+    expected = np.array(list(answer()), dtype=float)
+    np.testing.assert_allclose(result, expected, rtol=tolerance, atol=tolerance)
+
+
+@pytest.mark.parametrize("name", REGISTRY)
+def test_each_operator_reads_as_a_sentence(fitted, name):
+    (output,) = fitted(TRAIN, Y).contents(CASES[name][0]).outputs
+    words = sentence(output.expr, "price")
+    assert words.endswith(".")
+    assert "{" not in words
+
+
+def test_linear_gives_the_log_odds_of_a_weighted_logistic_regression(fitted):
+    weight = np.tile([0.5, 1.5], len(TRAIN) // 2)
+    plan = fitted(TRAIN, Y > 0, weight=weight).plan('linear(a, k, class="True")')
+    model = LogisticRegression(C=1 / 3, tol=1e-9).fit(design(TRAIN), Y > 0, weight)
+    expected = model.decision_function(design(NEW))
+    np.testing.assert_allclose(plan.transform(NEW).iloc[:, 0], expected, atol=1e-3)
+
+
+def test_the_class_shares_of_a_key_approach_its_frequencies(fitted):
+    train = {"k": np.repeat(["p", "q"], 300)}
+    y = np.repeat(list("xyzz"), 150)
+    plan = fitted(train, y).plan(*(f'target_mean(k, class="{label}")' for label in "xyz"))
+    result = plan.transform(pd.DataFrame({"k": ["p", "q", "unseen"]}))
+    np.testing.assert_allclose(result, [[0.5, 0.5, 0], [0, 0, 1], [0.25, 0.25, 0.5]], atol=0.01)

@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from fetchfe import FetchError
+from fetchfe._table.frame import Frame
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        pd.DataFrame([[1, 2, 3]], columns=["x", "y", "x"]),
+        pa.table([[1], [2]], names=["x", "x"]),
+    ],
+)
+def test_duplicate_names_are_named(table):
+    with pytest.raises(FetchError, match="More than one column is called 'x'"):
+        Frame(table)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (pd.DataFrame({0: [1], "0": [2]}), "called '0'"),
+        (np.arange(3), "1 dimension"),
+        ([[1, 2], [3]], "differ in length"),
+        (sparse.eye(2), "Sparse"),
+        (pl.LazyFrame({"x": [1]}), "lazy"),
+    ],
+)
+def test_what_is_no_table_is_refused(table, message):
+    with pytest.raises(FetchError, match=message):
+        Frame(table)
+
+
+def test_an_array_is_read_by_position():
+    assert Frame(np.zeros((1, 2))).names == ["x0", "x1"]
+    assert Frame([[1.5, "a"]], ["n", "t"]).column("n").tolist() == [1.5]
+    with pytest.raises(FetchError, match="has 2 features"):
+        Frame(np.zeros((1, 2)), ["a", "b", "c"])
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
+def test_a_null_does_not_round_the_long_ids_beside_it(make):
+    assert Frame(make({"id": [2**53 + 1, None]})).column("id").tolist()[0] == 2**53 + 1
+
+
+def test_masked_cells_are_missing():
+    table = np.ma.array([[1.0], [2.0]], mask=[[False], [True]])
+    assert Frame(table).column("x0").isna().tolist() == [False, True]
+
+
+def test_new_columns_alone_are_floats_even_from_an_array_of_objects():
+    frame = Frame(np.array([["a"]], dtype=object))
+    assert frame.assemble([], ["new"], np.ones((1, 1))).dtype == float
+
+
+@pytest.mark.parametrize("make", [pl.DataFrame, pa.table])
+def test_missing_is_null_outside_pandas(make):
+    result = Frame(make({"x": [1]})).assemble([], ["new"], np.array([[np.nan]]))
+    assert pa.table(result).to_pydict() == {"new": [None]}

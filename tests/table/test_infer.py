@@ -1,0 +1,108 @@
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetchfe import FetchError, FetchWarning
+from fetchfe._table.frame import Frame
+from fetchfe._table.infer import MAX_COLUMNS, infer_fields
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+NUMERALS = [str(n) for n in range(20)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "expected"),
+    [
+        ([1, 2, None], "number", [1, 2, None]),
+        ([1.5, np.inf, -np.inf], "number", [1.5, None, None]),
+        ([" 1.5", "-2e3", "N/A", "", "?", "inf"], "number", [1.5, -2000, None, None, None, None]),
+        (["05", "1.5"], "number", [5, 1.5]),
+        ([Decimal("1.50"), None], "number", [1.5, None]),
+        ([timedelta(minutes=2), None], "number", [120, None]),
+        ([True, False], "boolean", [1, 0]),
+        ([True, None], "boolean", [1, None]),
+        (["TRUE", "false", ""], "boolean", [1, 0, None]),
+        (["b", "NA", "", None], "text", ["b", "NA", None, None]),
+        (["00123", "12345"], "text", ["00123", "12345"]),
+        (
+            ["9007199254740993", "9007199254740992"],
+            "text",
+            ["9007199254740993", "9007199254740992"],
+        ),
+        (["1248 CC", "998 CC"], "text", ["1248 CC", "998 CC"]),
+        (["2", "3", "4", "5more"] * 5, "text", ["2", "3", "4", "5more"] * 5),
+        (["1234-56-78", "4321-87-65"], "text", ["1234-56-78", "4321-87-65"]),
+        (pd.Categorical(["b", "a", None], ["z", "b", "a"]), "text", ["b", "a", None]),
+        ([date(1970, 1, 3), None], "date", [172_800, None]),
+        ([datetime(1969, 12, 31, 23, 59), None], "date", [-60, None]),
+    ],
+)
+def test_kind_and_values(field_of, read, cells, kind, expected):
+    field = field_of(cells)
+    assert field.kind == kind
+    assert read(field, cells) == expected
+
+
+def test_an_empty_column_is_all_missing(field_of, read):
+    assert read(field_of([None, None]), [None, None]) == [None, None]
+
+
+def test_numbers_can_be_declared_categories(field_of, read):
+    assert field_of([10, 20], categorical=["c"]).kind == "code"
+    assert field_of(["10", "x", *NUMERALS], categorical=["c"]).kind == "text"
+    assert infer_fields(Frame(pd.DataFrame({"c": pd.Categorical([1, 2])})))[0].kind == "code"
+
+
+def test_declared_ids_keep_every_digit(field_of, read):
+    ids = [2**53, 2**53 + 1, 7]
+    assert read(field_of(ids, categorical=["c"]), ids) == list(map(str, ids))
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["#DIV/0!", *NUMERALS],
+        ["#DIV/0!"] * 30 + NUMERALS,
+        ["about 5", *NUMERALS],
+        ["about 5", "1", "2", "1"],
+        ["about 5", "05", "1.5", "2"],
+        ["1,234.5", "12"],
+        ["1,5", "2,25"],
+    ],
+)
+def test_spoilt_numbers_name_the_column_and_the_cell(field_of, cells):
+    with pytest.raises(FetchError, match=f"'c'.*'{cells[0]}'.*categorical="):
+        field_of(cells)
+
+
+def test_numbers_with_many_words_among_them_become_text_with_a_warning(field_of):
+    with pytest.warns(FetchWarning, match="'c'.*'unknown'"):
+        assert field_of(["unknown"] * 10 + NUMERALS).kind == "text"
+
+
+def test_excluded_columns_are_never_read():
+    frame = Frame(pd.DataFrame({"tags": [[1], [2]], "x": [1, 2]}))
+    with pytest.raises(FetchError, match="'tags' has cells such as lists"):
+        infer_fields(frame)
+    for exclude in (["tags"], "tags"):
+        assert [field.name for field in infer_fields(frame, exclude=exclude)] == ["x"]
+
+
+def test_complex_numbers_are_refused():
+    with pytest.raises(FetchError, match=r"Complex.*'z'"):
+        infer_fields(Frame(pd.DataFrame({"z": [1j]})))
+
+
+@pytest.mark.parametrize("option", ["categorical", "exclude", "date_format"])
+def test_a_misspelt_column_gets_a_suggestion(option):
+    with pytest.raises(FetchError, match="Did you mean 'price'"):
+        infer_fields(Frame(pd.DataFrame({"price": [1]})), **{option: {"Prize": "%Y"}})
+
+
+def test_too_many_columns_are_refused():
+    with pytest.raises(FetchError, match="limit is 10000"):
+        infer_fields(Frame(np.zeros((1, MAX_COLUMNS + 1))))

@@ -1,0 +1,109 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from fetchfe import FetchError, FetchWarning
+from fetchfe._table.target import read_target
+
+RATINGS = [1, 2, 3, 4, 5] * 4
+
+
+@pytest.fixture(
+    params=[
+        list,
+        np.array,
+        lambda y: np.array(y)[:, None],
+        lambda y: pd.Series(y, index=range(len(y), 0, -1)),
+        lambda y: pd.Series(y).convert_dtypes(),
+        lambda y: pd.Series(y).convert_dtypes(dtype_backend="pyarrow"),
+        pl.Series,
+        pa.array,
+        lambda y: pa.chunked_array([y]),
+    ]
+)
+def read(request):
+    return lambda y, task=None: read_target(request.param(y), len(y), task)
+
+
+@pytest.mark.parametrize(
+    ("y", "task", "classes", "values"),
+    [
+        ([0.5, 2.0, 1.0], "regression", (), [0.5, 2, 1]),
+        (["0.5", "2", "1"], "regression", (), [0.5, 2, 1]),
+        (list(range(11)) * 4, "regression", (), list(range(11)) * 4),
+        ([1, -1, 1], "binary", ("-1", "1"), [1, 0, 1]),
+        ([True, False], "binary", ("False", "True"), [1, 0]),
+        (["+", "-"], "binary", ("+", "-"), [0, 1]),
+        (["b", "None", "a"], "multiclass", ("None", "a", "b"), [2, 0, 1]),
+        (RATINGS, "multiclass", tuple("12345"), [0, 1, 2, 3, 4] * 4),
+    ],
+)
+def test_the_inferred_task(read, y, task, classes, values):
+    target = read(y)
+    assert (target.task, target.classes, target.values.tolist()) == (task, classes, values)
+    if classes:
+        assert target.originals[target.values.astype(int)].tolist() == y
+
+
+def test_the_task_can_be_given(read):
+    assert read(RATINGS, "regression").values.tolist() == RATINGS
+    assert read(["01", "02", "10"], "regression").values.tolist() == [1, 2, 10]
+    assert read([10, 20, 30], "classification").classes == ("10", "20", "30")
+
+
+@pytest.mark.parametrize(
+    ("y", "task", "message"),
+    [
+        ([1.0, None, 2.0], None, "missing.*1 of 3 rows, first in row 2"),
+        ([1.5, 2.0, np.inf], None, "infinite.*row 3"),
+        (["a", "", "b"], None, "row 2"),
+        (["1", "N/A", "2"], None, "row 2"),
+        ([3, 3, 3], None, "one class or value"),
+        (["1", "high", "low"], "regression", "'high', but should hold numbers"),
+        (["1", "2", "3", "#REF!"], None, "'#REF!'.*task="),
+        (["2021-01-01", "2021-01-02"], None, "holds dates"),
+        ([f"c{i}" for i in range(101)], None, "101 classes; the limit is 100"),
+        ([0, 1], "regresion", "Did you mean 'regression'"),
+    ],
+)
+def test_a_doubtful_target_is_refused(read, y, task, message):
+    with pytest.raises(FetchError, match=message):
+        read(y, task)
+
+
+@pytest.mark.parametrize(
+    ("y", "rows", "message"),
+    [
+        (None, 2, "y is None"),
+        ([], 0, "no rows"),
+        ([1, 2], 3, "3 rows, but y has 2"),
+        (np.eye(2), 2, "1d array"),
+    ],
+)
+def test_a_target_of_the_wrong_shape_is_refused(y, rows, message):
+    with pytest.raises(FetchError, match=message):
+        read_target(y, rows)
+
+
+def test_a_class_that_looks_like_a_gap_gets_a_warning():
+    with pytest.warns(FetchWarning, match="'churn' has the class 'N/A'"):
+        read_target(pd.Series(["yes", "no", "N/A"], name="churn"), 3)
+
+
+def test_features_follow_the_ten_commonest_classes():
+    y = np.repeat(list("abcdefghijkl"), [1, 1, *[2] * 10])
+    target = read_target(y, len(y))
+    assert target.channel_labels == tuple("cdefghijkl")
+    np.testing.assert_array_equal(target.channels, pd.get_dummies(y).iloc[:, 2:])
+
+
+def test_weights_that_count_average_one():
+    assert read_target([1, 2, 3], 3, sample_weight=[0, 2, 6]).weight.tolist() == [0, 0.5, 1.5]
+
+
+@pytest.mark.parametrize("weight", [[1, -1], [1, None], [1, "x"], [0, 0], [1]])
+def test_bad_weights_are_refused(weight):
+    with pytest.raises(FetchError, match="sample_weight"):
+        read_target([0, 1], 2, sample_weight=weight)
