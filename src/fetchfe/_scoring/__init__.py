@@ -1,0 +1,1 @@
+"""Folds, metrics, models, and the rungs of the ladder of scorers."""

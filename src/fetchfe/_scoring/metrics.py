@@ -1,0 +1,152 @@
+"""Scores of predictions, and the gain between two of them with its uncertainty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from fetchfe._errors import FetchError, unknown
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats, Indices
+
+_SMALLEST_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`score` takes a target and predictions: one column, or a probability per class.
+
+    Higher is better, up to `best`.
+    """
+
+    name: str
+    score: Callable[[Target, Floats], float]
+    best: float = 0.0
+
+
+def _mean(values: Any, target: Target) -> float:
+    return float(values @ target.weight / max(target.weight.sum(), 1e-300))
+
+
+def _rmse(target: Target, predicted: Floats) -> float:
+    return -np.sqrt(_mean((predicted[:, 0] - target.values) ** 2, target))
+
+
+def _log_loss(target: Target, predicted: Floats) -> float:
+    right = predicted[np.arange(len(target)), target.values.astype(int)]
+    return _mean(np.log(np.maximum(right, _SMALLEST_PROBABILITY)), target)
+
+
+def _brier(target: Target, predicted: Floats) -> float:
+    truth = target.values[:, None] == np.arange(predicted.shape[1])
+    return -_mean(((predicted - truth) ** 2).sum(axis=1), target)
+
+
+def _accuracy(target: Target, predicted: Floats) -> float:
+    return _mean(predicted.argmax(axis=1) == target.values, target)
+
+
+def _one_minus_rae(target: Target, predicted: Floats) -> float:
+    spread = _mean(np.abs(target.values - _mean(target.values, target)), target)
+    return 1 - _mean(np.abs(predicted[:, 0] - target.values), target) / spread if spread else 0.0
+
+
+RMSE = Metric("RMSE", _rmse)
+LOG_LOSS = Metric("log loss", _log_loss)
+BRIER = Metric("Brier score", _brier)
+ACCURACY = Metric("accuracy", _accuracy, best=1.0)
+MICRO_F1 = Metric("micro F1", _accuracy, best=1.0)  # the same number, under the paper's name
+ONE_MINUS_RAE = Metric("1 - relative absolute error", _one_minus_rae, best=1.0)
+
+
+def from_scorer(scorer: Any, target: Target) -> Metric:
+    """Any scikit-learn scorer, tried on the target at once so that a mismatch fails early."""
+    if isinstance(scorer, str) and scorer not in get_scorer_names():
+        raise unknown("metric", scorer, get_scorer_names())
+    name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
+    score = _Replayed(get_scorer(scorer))
+    perfect = target.values[:, None]
+    if target.classes:
+        perfect = (perfect == np.arange(len(target.classes))).astype(float)
+    try:
+        best = score(target, perfect)
+    except Exception as error:
+        raise FetchError(f"The metric {name} cannot score this {target.task}: {error}") from error
+    return Metric(name, score, best)
+
+
+@dataclass(frozen=True)
+class _Replayed:
+    """A scorer wants an estimator, so hand it one that repeats the stored predictions."""
+
+    scorer: Any
+
+    def __call__(self, target: Target, predicted: Floats) -> float:
+        replay: BaseEstimator = _Regressor(predicted)
+        y = target.values
+        if target.classes:
+            # Scorers take the classes to be sorted, as an estimator's are.
+            order = np.argsort(target.originals, kind="stable")
+            replay = _Classifier(predicted[:, order], target.originals[order])
+            y = target.originals[y.astype(int)]
+        weights = {} if (target.weight == 1).all() else {"sample_weight": target.weight}
+        return float(self.scorer(replay, np.zeros((len(y), 1)), y, **weights))
+
+
+class _Regressor(RegressorMixin, BaseEstimator):
+    def __init__(self, predicted: Floats) -> None:
+        self.predicted = predicted
+
+    def predict(self, X: Any) -> Floats:
+        return self.predicted[:, 0]
+
+
+class _Classifier(ClassifierMixin, BaseEstimator):
+    def __init__(self, predicted: Floats, classes_: Any) -> None:
+        self.predicted, self.classes_ = predicted, classes_
+
+    def predict(self, X: Any) -> Any:
+        return self.classes_[self.predicted.argmax(axis=1)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self.predicted
+
+
+class Drop(NamedTuple):
+    """A relative drop in error, its standard error, and the number of blocks behind that."""
+
+    share: float
+    error: float
+    blocks: int
+
+    @property
+    def z(self) -> float:
+        return self.share / max(self.error, 1e-12)
+
+
+def error_drop(
+    metric: Metric, target: Target, before: Floats, after: Floats, blocks: Indices
+) -> Drop:
+    """How much of the distance to the best score `after` removes.
+
+    The standard error is the jackknife's, leaving out one block of rows at a time, which works
+    for any metric and keeps groups and periods whole.
+    """
+
+    def drop(rows: Any) -> float:
+        part = target[rows]
+        try:
+            old, new = metric.score(part, before[rows]), metric.score(part, after[rows])
+        except ValueError:  # some scorers refuse rows that lack a class
+            return np.nan
+        return (new - old) / abs(metric.best - old) if old != metric.best else 0.0
+
+    share = drop(slice(None))
+    others = np.array([drop(blocks != block) for block in np.unique(blocks)])
+    others = others[np.isfinite(others)]
+    if len(others) < 2 or not np.isfinite(share):
+        return Drop(0.0, np.inf, len(others))
+    return Drop(share, float(np.sqrt((len(others) - 1) * others.var())), len(others))

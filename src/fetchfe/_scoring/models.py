@@ -1,0 +1,216 @@
+"""The user's real model: a named one with fixed settings, or any scikit-learn estimator."""
+
+import importlib.util
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import lightgbm
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from fetchfe._errors import FetchError, unknown
+from fetchfe._scoring.designs import Design, dense_design, plain_design, tree_design
+from fetchfe._scoring.sample import Fold, Table
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats
+
+NAMES = ("lightgbm", "xgboost", "catboost", "forest", "linear")
+Family = Literal["boosting", "forest", "linear"]
+
+_MOST_ROUNDS = 400
+_PATIENCE = 20
+_STOPPING_ONE_IN = 6
+
+
+class OutOfTime(Exception):
+    """A fit was abandoned at the deadline."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """`family` picks the proxy. Without an `estimator` the model is early-stopped LightGBM."""
+
+    name: str
+    family: Family
+    design: Callable[[Fold, Table], Design]
+    estimator: Any = None
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return self.estimator is None or hasattr(self.estimator, "predict_proba")
+
+    def predict(self, fold: Fold, table: Table, seed: int, deadline: float = np.inf) -> Floats:
+        """Train on one side of the fold and predict the other. `deadline` is a `time.time()`."""
+        target = fold.train_target
+        if not table or np.ptp(target.values) == 0:
+            return constant_prediction(target, len(fold.test))
+        design = self.design(fold, table)
+        if self.estimator is None:
+            return _lightgbm(design, fold, seed, deadline)
+        return _estimator(self.estimator, design, target, seed)
+
+
+def constant_prediction(target: Target, rows: int) -> Floats:
+    """The best guess that ignores every column."""
+    total = max(target.weight.sum(), 1e-300)
+    if not target.classes:
+        return np.full((rows, 1), target.values @ target.weight / total)
+    shares = np.bincount(target.values.astype(int), target.weight, len(target.classes)) / total
+    return np.tile(shares, (rows, 1))
+
+
+def _lightgbm(design: Design, fold: Fold, seed: int, deadline: float) -> Floats:
+    target = fold.train_target
+    classes = len(target.classes)
+    grow, stop = fold.splitter.set_aside(_STOPPING_ONE_IN, seed)
+    if not len(grow):
+        return constant_prediction(target, len(fold.test))
+    params = {
+        "objective": {"regression": "l2"}.get(target.task, target.task),
+        "num_class": classes if classes > 2 else 1,
+        "learning_rate": 0.1,
+        "feature_fraction": 0.7,
+        "bagging_fraction": 0.8 if len(grow) > 50 else 1.0,
+        "bagging_freq": 1,
+        "min_data_in_leaf": int(np.clip(len(grow) // 10, 1, 20)),
+        "max_bin": 255 if design.train.shape[1] <= 200 else 63,
+        "seed": seed,
+        "num_threads": 1,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+    # Labels are single precision inside LightGBM, so give it a standard score.
+    centre, scale = (0.0, 1.0) if classes else (target.values.mean(), target.values.std())
+    grown, stopping = (
+        lightgbm.Dataset(
+            design.train[rows],
+            (target.values[rows] - centre) / scale,
+            weight=target.weight[rows],
+            categorical_feature=design.categorical,
+            params=params,
+        )
+        for rows in (grow, stop)
+    )
+
+    def watch_clock(_: Any) -> None:
+        if time.time() > deadline:
+            raise OutOfTime
+
+    callbacks = [lightgbm.early_stopping(_PATIENCE, verbose=False), watch_clock]
+    booster = lightgbm.train(params, grown, _MOST_ROUNDS, [stopping], callbacks=callbacks)
+    predicted = np.asarray(booster.predict(design.test, num_threads=1))
+    if classes == 2:
+        return np.column_stack([1 - predicted, predicted])
+    return predicted.reshape(len(design.test), -1) * scale + centre
+
+
+def _estimator(prototype: Any, design: Design, target: Target, seed: int) -> Floats:
+    estimator = clone(prototype)
+    for name, value in estimator.get_params().items():
+        if name.endswith("random_state") and value is None:
+            estimator.set_params(**{name: seed})
+        elif name.endswith("n_jobs") and (value is not None or _is_booster(estimator)):
+            estimator.set_params(**{name: 1})  # folds already run side by side
+    weights = {} if (target.weight == 1).all() else {_weight_argument(estimator): target.weight}
+    if not target.classes:
+        estimator.fit(design.train, target.values, **weights)
+        return np.reshape(estimator.predict(design.test), (-1, 1)).astype(float)
+
+    seen, y = np.unique(target.values.astype(int), return_inverse=True)
+    if _names_classes(estimator):
+        y = target.originals[seen][y]
+        seen = seen[np.argsort(target.originals[seen], kind="stable")]
+    estimator.fit(design.train, y, **weights)
+    predicted = np.zeros((len(design.test), len(target.classes)))
+    predicted[:, seen] = _probabilities(estimator, design.test)
+    return predicted
+
+
+def _probabilities(classifier: Any, X: Floats) -> Floats:
+    """Or scores in the same order, from a classifier that has none."""
+    if hasattr(classifier, "predict_proba"):
+        return classifier.predict_proba(X)
+    if hasattr(classifier, "decision_function"):
+        margin = classifier.decision_function(X)
+        return softmax(np.column_stack([0 * margin, margin]) if margin.ndim == 1 else margin, 1)
+    return classifier.predict(X)[:, None] == classifier.classes_
+
+
+def _names_classes(estimator: Any) -> bool:
+    return any(
+        name.endswith("class_weight") and isinstance(value, dict)
+        for name, value in estimator.get_params().items()
+    )
+
+
+def _last_step(estimator: Any) -> Any:
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
+
+
+def _weight_argument(estimator: Any) -> str:
+    prefix = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
+    return f"{prefix}sample_weight"
+
+
+def _is_booster(estimator: Any) -> bool:
+    homes = ("lightgbm", "xgboost", "catboost")
+    return any(kind.__module__.startswith(homes) for kind in type(_last_step(estimator)).mro())
+
+
+def resolve_model(model: Any, target: Target, paper: bool) -> Model:
+    if not isinstance(model, str):
+        return _users_model(model, target)
+    classify = bool(target.classes)
+    if model not in NAMES:
+        raise unknown("model", model, NAMES)
+    if (
+        importlib.util.find_spec({"forest": "sklearn", "linear": "sklearn"}.get(model, model))
+        is None
+    ):
+        raise FetchError(f"model={model!r} needs the {model} package: install fetchfe[{model}].")
+    if model == "lightgbm":
+        return Model(model, "boosting", tree_design)
+    if model == "linear":
+        linear = LogisticRegression(max_iter=300) if classify else RidgeCV(np.logspace(-2, 4, 7))
+        return Model(model, "linear", dense_design, linear)
+    if model == "forest":
+        forest = RandomForestClassifier if classify else RandomForestRegressor
+        size = {"n_estimators": 10, "random_state": 0} if paper else {"n_estimators": 50}
+        return Model(model, "forest", plain_design, forest(**size))
+    return Model(model, "boosting", plain_design, _booster(model, classify))
+
+
+def _booster(name: str, classify: bool) -> Any:
+    library = importlib.import_module(name)
+    kind = "Classifier" if classify else "Regressor"
+    if name == "xgboost":
+        return getattr(library, f"XGB{kind}")(n_estimators=100, learning_rate=0.1, max_depth=5)
+    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    return getattr(library, f"CatBoost{kind}")(iterations=150, learning_rate=0.12, **quiet)
+
+
+def _users_model(estimator: Any, target: Target) -> Model:
+    if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
+        raise FetchError(f"model must be one of {NAMES} or an estimator, not {estimator!r}.")
+    final = _last_step(estimator)
+    name = type(final).__name__
+    if is_classifier(estimator) != bool(target.classes):
+        raise FetchError(f"{name} does not suit the task, which is {target.task}.")
+    if (target.weight != 1).any() and not has_fit_parameter(final, "sample_weight"):
+        raise FetchError(f"{name} does not take sample_weight.")
+    home = type(final).__module__
+    if _is_booster(estimator):
+        return Model(name, "boosting", plain_design, estimator)
+    if not home.startswith(("sklearn.ensemble", "sklearn.tree")):
+        return Model(name, "linear", dense_design, estimator)
+    design = plain_design if get_tags(estimator).input_tags.allow_nan else dense_design
+    return Model(name, "boosting" if "Boost" in name else "forest", design, estimator)

@@ -1,0 +1,82 @@
+"""Rows with their target, and their division into a fold's two sides."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fetchfe._expr.computing import CACHE_BYTES, Fitter, HeldOut, Split
+from fetchfe._expr.nodes import Column, Expr
+from fetchfe._expr.states import positions
+from fetchfe._scoring.splitting import Splitter
+from fetchfe._table.target import Target
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, take
+
+Table = tuple[Expr, ...]
+"""The columns that a model is given: inputs in their first order, then features."""
+
+LARGEST_VALUE = 1e37  # models work in single precision
+_FOLD_CACHE_BYTES = CACHE_BYTES // 8
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    columns: Columns
+    target: Target
+    splitter: Splitter
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, rows: Indices) -> "Sample":
+        return Sample(take(self.columns, rows), self.target[rows], self.splitter[rows])
+
+    def fitter(self, seed: int, cache_bytes: int = CACHE_BYTES) -> Fitter:
+        return Fitter(self.columns, self.target, self.splitter.cross_fit(seed), cache_bytes)
+
+
+def is_category(expr: Expr) -> bool:
+    return isinstance(expr, Column) and expr.kind in (Kind.TEXT, Kind.CODE)
+
+
+def as_numbers(values: Floats | Keys) -> Floats:
+    """Text as the position of its level, and numbers too large for a model as missing."""
+    if isinstance(values, Keys):
+        return values.spread(np.arange(len(values.levels)))
+    return np.where(np.abs(values) < LARGEST_VALUE, values, np.nan)
+
+
+class Fold:
+    """Columns for a split's two sides, with statistics refitted on the training side.
+
+    Given `shared`, a fitter over the whole sample, only target-reading features are refitted.
+    """
+
+    def __init__(self, sample: Sample, split: Split, seed: int, shared: Fitter | None = None):
+        self.train, self.test = split
+        self.train_target, self.test_target = sample.target[self.train], sample.target[self.test]
+        self.splitter = sample.splitter[self.train]
+        self._sample, self._seed, self._shared = sample, seed, shared
+
+    @cached_property
+    def _sides(self) -> tuple[Fitter, HeldOut]:
+        fitter = self._sample[self.train].fitter(self._seed, _FOLD_CACHE_BYTES)
+        columns = take(self._sample.columns, self.test)
+        return fitter, HeldOut(fitter, columns, len(self.test), _FOLD_CACHE_BYTES)
+
+    def numbers(self, expr: Expr) -> tuple[Floats, Floats]:
+        if self._shared is not None and not expr.reads_target:
+            values = as_numbers(self._shared.values(expr))
+            return values[self.train], values[self.test]
+        fitter, held_out = self._sides
+        return as_numbers(fitter.values(expr)), as_numbers(held_out.values(expr))
+
+    def levels(self, expr: Expr, most: int) -> tuple[Indices, Indices]:
+        """A category's codes, commonest level first; -1 for the missing, unseen and rarest."""
+        fitter, held_out = self._sides
+        keys = fitter.keys(expr)
+        sizes = keys.sizes()
+        common = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
+        code = np.full(len(sizes) + 1, -1)
+        code[common] = np.arange(len(common))
+        return code[keys.codes], code[positions(keys.levels, held_out.keys(expr))]

@@ -1,0 +1,89 @@
+"""Every split of the rows, so that classes, groups and time order govern them all."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fetchfe._errors import FetchError
+from fetchfe._expr.computing import CrossFit, Split
+from fetchfe._table.values import Indices
+
+CROSS_FIT_FOLDS = 5
+CROSS_FIT_PERIODS = 10
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """What is known of each row. `rows` are positions in the user's table."""
+
+    rows: Indices
+    classes: Indices | None = None
+    groups: Indices | None = None
+    times: Indices | None = None
+
+    @property
+    def independent(self) -> bool:
+        return self.groups is None and self.times is None
+
+    def __getitem__(self, rows: Indices) -> "Splitter":
+        parts = (self.classes, self.groups, self.times)
+        return Splitter(self.rows[rows], *(None if part is None else part[rows] for part in parts))
+
+    def parts(self, count: int, seed: int, stratify: bool = True) -> Indices:
+        """Deal the rows into parts of about equal size: periods, whole groups, or at random."""
+        size = len(self.rows)
+        if self.times is not None:
+            return np.sort(self.times).searchsorted(self.times) * count // size
+        rng = np.random.default_rng(seed)
+        if self.groups is not None:
+            _, group, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
+            return _deal_groups(sizes, count, rng)[group]
+        order = rng.permutation(size)
+        if stratify and self.classes is not None:
+            order = order[np.argsort(self.classes[order], kind="stable")]
+        part = np.empty(size, dtype=np.int64)
+        part[order] = np.arange(size) % count
+        return part
+
+    def set_aside(self, one_in: int, seed: int) -> Split:
+        """Most rows, and the one in `one_in` that are set aside: the latest, under time order."""
+        part = self.parts(one_in, seed)
+        return self._split(part, part.max())
+
+    def folds(self, count: int, seed: int, stratify: bool = True) -> list[Split]:
+        """Under time order each fold learns from earlier periods, so the first is never tested."""
+        part = self.parts(count + (self.times is not None), seed, stratify)
+        splits = [self._split(part, tested) for tested in np.unique(part)]
+        return [(train, test) for train, test in splits if len(train)]
+
+    def cross_fit(self, seed: int) -> CrossFit:
+        count = CROSS_FIT_FOLDS if self.times is None else CROSS_FIT_PERIODS
+        return CrossFit(self.folds(count, seed, stratify=False), self.independent)
+
+    def restrict(self, splits: Sequence[Split]) -> list[Split]:
+        """Splits of the user's table, as splits of these rows."""
+        restricted = [
+            (np.flatnonzero(np.isin(self.rows, train)), np.flatnonzero(np.isin(self.rows, test)))
+            for train, test in splits
+        ]
+        usable = [(train, test) for train, test in restricted if len(train) and len(test)]
+        if not usable:
+            raise FetchError("cv gives no fold with both training and test rows.")
+        return usable
+
+    def _split(self, part: Indices, tested: int) -> Split:
+        test = part == tested
+        train = ~test if self.times is None else part < tested
+        if self.times is not None and self.groups is not None:
+            train &= ~np.isin(self.groups, self.groups[test])
+        return np.flatnonzero(train), np.flatnonzero(test)
+
+
+def _deal_groups(sizes: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Lay the groups end to end in random order and cut, so even one huge group leaves two parts."""
+    order = rng.permutation(len(sizes))
+    middles = np.cumsum(sizes[order]) - sizes[order] / 2
+    part = np.empty(len(sizes), dtype=np.int64)
+    part[order] = middles * count // sizes.sum()
+    return part
