@@ -1,0 +1,1 @@
+"""The attention policy, its training by PPO, and its file."""

@@ -1,0 +1,56 @@
+"""The policy file: weights, the actions that they know, and how they were trained."""
+
+from typing import Annotated, Any
+
+import jax
+import msgspec
+import numpy as np
+
+from fetchfe._errors import FetchError
+from fetchfe._files import StrPath
+from fetchfe._policy.network import Network, Shape
+from fetchfe._policy.spaces import ACTIONS
+from fetchfe._tensors import Arrays, TensorFormat
+
+
+class Record(msgspec.Struct, forbid_unknown_fields=True):
+    actions: Annotated[list[str], msgspec.Meta(min_length=1)]
+    width: Annotated[int, msgspec.Meta(ge=1, le=1024)]
+    depth: Annotated[int, msgspec.Meta(ge=1, le=16)]
+    heads: Annotated[int, msgspec.Meta(ge=1, le=64)]
+    recipe: dict[str, Any]
+
+
+FORMAT = TensorFormat("policy", 1, Record)
+
+
+def save_network(path: StrPath, network: Network, recipe: dict[str, Any]) -> None:
+    FORMAT.save(path, Record(list(ACTIONS), *network.shape, recipe), network_arrays(network))
+
+
+def load_network(path: StrPath) -> Network:
+    record, arrays = FORMAT.load(path)
+    return network_from(arrays, Shape(record.width, record.depth, record.heads), record.actions)
+
+
+def network_arrays(network: Network) -> Arrays:
+    leaves = jax.tree.leaves_with_path(network)
+    return {f"network{jax.tree_util.keystr(path)}": np.asarray(leaf) for path, leaf in leaves}
+
+
+def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:
+    """An action that the weights never met starts as the mean of those that they did."""
+
+    def fill(path: Any, blank: np.ndarray) -> np.ndarray:
+        name = f"network{jax.tree_util.keystr(path)}"
+        per_action = name == "network.actions"
+        expected = (len(actions), blank.shape[1]) if per_action else blank.shape
+        saved = arrays.get(name, np.empty(0))
+        if saved.shape != expected or not np.isfinite(saved).all() or shape.width % shape.heads:
+            raise FetchError(f"The saved policy's weights {name} are missing or malformed.")
+        if per_action:
+            rows = dict(zip(actions, saved, strict=True))
+            saved = np.array([rows.get(action, saved.mean(axis=0)) for action in ACTIONS])
+        return saved.astype(np.float32)
+
+    return jax.tree.map_with_path(fill, Network(shape, np.random.default_rng(0)))

@@ -1,0 +1,157 @@
+"""The network: a token per column, attention across columns, then an action and a partner."""
+
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from fetchfe._policy.spaces import (
+    ACTIONS,
+    COLUMN_FEATURES,
+    NEEDS_PARTNER,
+    PAIR_FEATURES,
+    Observation,
+)
+
+_MASKED = -1e9
+_POINTER_WIDTH = 16
+
+
+class Shape(NamedTuple):
+    width: int = 48
+    depth: int = 2
+    heads: int = 4
+
+
+def _weights(rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1.0) -> Array:
+    drawn = rng.standard_normal((inputs, outputs)) * gain / np.sqrt(inputs)
+    return drawn.astype(np.float32)  # type: ignore[return-value]
+
+
+def _normalised(tokens: Array) -> Array:
+    return tokens * jax.lax.rsqrt(jnp.mean(tokens**2, axis=-1, keepdims=True) + 1e-6)
+
+
+class Block(eqx.Module):
+    """Attention biased by pair statistics, then a small network on each token."""
+
+    attend: Array
+    bias: Array
+    merge: Array
+    expand: Array
+    contract: Array
+
+    def __init__(self, shape: Shape, rng: np.random.Generator) -> None:
+        self.attend = _weights(rng, shape.width, 3 * shape.width)
+        self.bias = _weights(rng, PAIR_FEATURES, shape.heads)
+        self.merge = _weights(rng, shape.width, shape.width, 0.3)
+        self.expand = _weights(rng, shape.width, 2 * shape.width)
+        self.contract = _weights(rng, 2 * shape.width, shape.width, 0.3)
+
+    def __call__(self, tokens: Array, pairs: Array, present: Array) -> Array:
+        heads = self.bias.shape[1]
+        projected = (_normalised(tokens) @ self.attend).reshape(len(tokens), 3, heads, -1)
+        query, key, value = projected.transpose(1, 2, 0, 3)
+        logits = query @ key.transpose(0, 2, 1) * query.shape[-1] ** -0.5
+        logits += (pairs @ self.bias).transpose(2, 0, 1)
+        mixed = jax.nn.softmax(jnp.where(present, logits, _MASKED)) @ value
+        tokens += mixed.transpose(1, 0, 2).reshape(tokens.shape) @ self.merge
+        return tokens + jax.nn.relu(_normalised(tokens) @ self.expand) @ self.contract
+
+
+class Reading(NamedTuple):
+    """What the network makes of one table."""
+
+    tokens: Array
+    actions: Array  # [column, action] log probabilities
+    value: Array
+
+
+class Network(eqx.Module):
+    """All that is particular to an action sits in its row of `actions`, so that a saved policy
+    can be matched to a later registry by name."""
+
+    embed: Array
+    blocks: list[Block]
+    actions: Array
+    hidden: Array
+    point: Array
+    key: Array
+    value: Array
+
+    def __init__(self, shape: Shape, rng: np.random.Generator) -> None:
+        width = shape.width
+        self.embed = _weights(rng, COLUMN_FEATURES + PAIR_FEATURES + 1, width)
+        self.blocks = [Block(shape, rng) for _ in range(shape.depth)]
+        # Small, so that an untrained policy starts close to uniform.
+        self.actions = _weights(rng, len(ACTIONS), 3 * width + 2 * PAIR_FEATURES + 1, 0.1)
+        self.hidden = _weights(rng, width, width)
+        self.point = _weights(rng, width, _POINTER_WIDTH + PAIR_FEATURES, 0.1)
+        self.key = _weights(rng, width, _POINTER_WIDTH)
+        self.value = _weights(rng, width, 1, 0.1)
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(self.embed.shape[1], len(self.blocks), self.blocks[0].bias.shape[1])
+
+    def _action_parts(self) -> list[Array]:
+        """Per action: its mark on a column it made, its key, its query, and its pair weights."""
+        width = self.embed.shape[1]
+        cuts = [width, 2 * width, 3 * width, 3 * width + PAIR_FEATURES]
+        return jnp.split(self.actions, cuts, axis=1)
+
+    def read(self, seen: Observation) -> Reading:
+        mark, key, _, _, direct = self._action_parts()
+        others = seen.present & ~jnp.eye(len(seen.present), dtype=bool)
+        best_pair = jnp.max(jnp.where(others[:, :, None], seen.pairs, 0.0), axis=1)
+        summary = jnp.concatenate([best_pair, jnp.ones((len(best_pair), 1))], axis=1)
+        tokens = jnp.concatenate([seen.columns, summary], axis=1) @ self.embed
+        tokens += jax.nn.one_hot(seen.made_by, len(mark)) @ mark
+        for block in self.blocks:
+            tokens = block(tokens, seen.pairs, seen.present)
+        tokens = _normalised(tokens)
+        logits = tokens @ key.T + summary @ direct.T
+        value = seen.present @ (tokens @ self.value)[:, 0] / jnp.maximum(seen.present.sum(), 1)
+        return Reading(tokens, jax.nn.log_softmax(jnp.where(seen.legal, logits, _MASKED)), value)
+
+    def partners(self, seen: Observation, tokens: Array, action: Array) -> Array:
+        """Log probabilities [column, draw, partner], given actions [column, draw]."""
+        _, _, query, pair_weights, _ = self._action_parts()
+        chosen = jax.nn.one_hot(action, len(query))
+        hidden = jax.nn.relu((tokens @ self.hidden)[:, None] + 4 * chosen @ query)
+        pointer, weights = jnp.split(hidden @ self.point, [_POINTER_WIDTH], axis=-1)
+        weights += 4 * chosen @ pair_weights
+        logits = pointer @ (tokens @ self.key).T + weights @ seen.pairs.transpose(0, 2, 1)
+        allowed = seen.partners[action] & ~jnp.eye(len(tokens), dtype=bool)[:, None]
+        return jax.nn.log_softmax(jnp.where(allowed, logits, _MASKED))
+
+    def log_probability(
+        self, seen: Observation, action: Array, partner: Array
+    ) -> tuple[Array, Reading]:
+        """Of whole choices, each [column, draw]."""
+        reading = self.read(seen)
+        partners = self.partners(seen, reading.tokens, action)
+        return _joint(reading.actions, partners, action, partner), reading
+
+    def sample(self, seen: Observation, uniform: Array) -> tuple[Array, Array, Array, Array]:
+        """Draw by inverting the distributions at `uniform`, which is [2, column, draw]."""
+        reading = self.read(seen)
+        action = _invert(reading.actions[:, None], uniform[0])
+        partners = self.partners(seen, reading.tokens, action)
+        partner = _invert(partners, uniform[1])
+        return action, partner, _joint(reading.actions, partners, action, partner), reading.value
+
+
+def _invert(log_probabilities: Array, uniform: Array) -> Array:
+    size = log_probabilities.shape[-1]
+    cumulative = jnp.exp(log_probabilities) @ np.triu(np.ones((size, size), np.float32))
+    return jnp.argmax(cumulative > uniform[..., None] * cumulative[..., -1:], axis=-1)
+
+
+def _joint(actions: Array, partners: Array, action: Array, partner: Array) -> Array:
+    first = jnp.sum(jax.nn.one_hot(action, actions.shape[-1]) * actions[:, None], axis=-1)
+    second = jnp.sum(jax.nn.one_hot(partner, partners.shape[-1]) * partners, axis=-1)
+    return first + jnp.where(jnp.asarray(NEEDS_PARTNER)[action], second, 0.0)

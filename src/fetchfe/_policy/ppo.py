@@ -1,0 +1,114 @@
+"""Proximal policy optimisation, with an advantage for each column's action."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from fetchfe._policy.network import Network
+from fetchfe._policy.spaces import Observation
+from fetchfe._table.values import Floats
+
+
+@dataclass(frozen=True)
+class Settings:
+    clip: float = 0.2
+    discount: float = 0.9
+    trace_decay: float = 0.95  # λ of generalised advantage estimation
+    value_weight: float = 0.25
+    entropy_weight: float = 0.01
+    table_weight: float = 0.5  # of a table's advantage, beside an action's own credit
+    largest_gradient: float = 1.0
+
+
+SETTINGS = Settings()
+OPTIMISER = optax.flatten(
+    optax.chain(optax.clip_by_global_norm(SETTINGS.largest_gradient), optax.scale_by_adam())
+)
+
+
+class Rollout(NamedTuple):
+    """An epoch of play. Arrays are [step, episode], or [step, episode, column]."""
+
+    seen: Observation  # flattened to [step × episode]
+    action: Any
+    partner: Any
+    log_probability: Any
+    acted: Any  # the column was active
+    admitted: Any  # its action changed the table
+    credit: Any
+    value: Any
+
+
+class Batch(NamedTuple):
+    seen: Observation
+    action: Any
+    partner: Any
+    log_probability: Any
+    acted: Any
+    advantage: Any
+    returns: Any
+
+
+class Progress(NamedTuple):
+    entropy: Any = 0.0
+    kl: Any = 0.0
+    clip_fraction: Any = 0.0
+
+
+def advantages(rewards: Floats, values: Floats, discount: float, decay: float) -> Floats:
+    """A_t = δ_t + γλ A_{t+1}, with δ_t = r_t + γ V_{t+1} − V_t and nothing after the last step."""
+    result = np.zeros_like(rewards)
+    next_value = next_advantage = np.zeros_like(rewards[0])
+    for step in reversed(range(len(rewards))):
+        surprise = rewards[step] + discount * next_value - values[step]
+        result[step] = next_advantage = surprise + discount * decay * next_advantage
+        next_value = values[step]
+    return result
+
+
+def prepare(rollout: Rollout, rewards: Floats) -> Batch:
+    """Each action earns its own credit, and a share of the table's reward if it was admitted."""
+    scaled = (rewards - rewards.mean()) / (rewards.std() + 1e-12)
+    table = advantages(scaled, rollout.value, SETTINGS.discount, SETTINGS.trace_decay)
+    acted = rollout.acted
+    # Episodes share their first columns, so each position's mean credit is a fair baseline.
+    usual = (rollout.credit * acted).sum(axis=(0, 1)) / np.maximum(acted.sum(axis=(0, 1)), 1)
+    own = (rollout.credit - usual) * acted
+    own /= np.sqrt((own**2).sum() / max(acted.sum(), 1)) + 1e-3
+    advantage = own + SETTINGS.table_weight * table[:, :, None] * rollout.admitted
+    parts = (rollout.action, rollout.partner, rollout.log_probability, acted)
+    parts += (advantage.astype(np.float32), (table + rollout.value).astype(np.float32))  # type: ignore[assignment]
+    return Batch(rollout.seen, *(part.reshape(-1, *part.shape[2:]) for part in parts))
+
+
+def loss(network: Network, batch: Batch) -> tuple[Array, Progress]:
+    log_probability, reading = jax.vmap(network.log_probability)(
+        batch.seen, batch.action[..., None], batch.partner[..., None]
+    )
+
+    def mean(per_action: Array) -> Array:
+        return jnp.sum(per_action * batch.acted) / jnp.maximum(batch.acted.sum(), 1)
+
+    log_ratio = jnp.where(batch.acted, log_probability[..., 0] - batch.log_probability, 0.0)
+    ratio = jnp.exp(jnp.minimum(log_ratio, 5.0))
+    clipped = jnp.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
+    surrogate = mean(jnp.minimum(ratio * batch.advantage, clipped * batch.advantage))
+    entropy = mean(-jnp.sum(jnp.exp(reading.actions) * reading.actions, axis=-1))
+    value_error = jnp.mean((reading.value - batch.returns) ** 2)
+    total = SETTINGS.value_weight * value_error - surrogate - SETTINGS.entropy_weight * entropy
+    return total, Progress(entropy, mean(ratio - 1 - log_ratio), mean(ratio != clipped))
+
+
+@jax.jit(static_argnums=0)
+def descend(
+    objective: Any, network: Network, moments: Any, batch: Any, rate: float
+) -> tuple[Network, Any, Any]:
+    """One Adam step on `objective(network, batch)`, which returns a loss and a report."""
+    gradients, report = jax.grad(objective, has_aux=True)(network, batch)
+    steps, moments = OPTIMISER.update(gradients, moments)
+    return jax.tree.map(lambda weight, step: weight - rate * step, network, steps), moments, report
