@@ -1,0 +1,73 @@
+"""Cross-validation of one table, as the search scores it."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fetchfe._errors import unknown
+from fetchfe._expr.computing import CrossFit, Fitter
+from fetchfe._scoring.proxies import ForestProxy
+from fetchfe._scoring.sample import Fold
+from fetchfe._scoring.workers import open_workers
+from fetchfe._search.presets import PRESETS
+from fetchfe._search.problem import read_problem
+from fetchfe._table.values import Floats
+
+
+def evaluate(
+    X: Any,
+    y: Any,
+    model: Any = "forest",
+    *,
+    task: str | None = None,
+    metric: Any = None,
+    cv: Any = None,
+    preset: str = "paper",
+    groups: Any = None,
+    sample_weight: Any = None,
+    n_jobs: int | None = 1,
+    random_state: int = 0,
+) -> Floats:
+    """Return a score per fold; higher is better.
+
+    "forest" is the compiled 10-tree random forest. Any other model of `FetchTransformer`, or any
+    scikit-learn estimator, works too, more slowly. The paper preset scores five unshuffled folds
+    by micro F1 or 1 − relative absolute error; the default preset scores five shuffled folds by
+    negative log loss or negative RMSE.
+    """
+    if preset not in PRESETS:
+        raise unknown("preset", preset, PRESETS)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        problem = read_problem(
+            X,
+            y,
+            model=model,
+            paper=not PRESETS[preset].sets_rows_aside,
+            task=task,
+            metric=metric,
+            cv=cv,
+            groups=groups,
+            sample_weight=sample_weight,
+        )
+    sample, table = problem.sample, problem.inputs
+    splits = problem.given or sample.splitter.folds(5, random_state)
+
+    if isinstance(model, str) and model == "forest":
+        forest = ForestProxy(
+            Fitter(sample.columns, sample.target, CrossFit([])), splits, problem.metric
+        )
+        codes = forest.codes(table)
+
+        def score(index: int) -> float:
+            return forest.score(codes, index, random_state)
+    else:
+
+        def score(index: int) -> float:
+            fold = Fold(sample, splits[index], random_state)
+            predicted = problem.model.predict(fold, table, random_state)
+            return problem.metric.score(fold.test_target, predicted)
+
+    with open_workers(None, n_jobs, None) as workers:
+        return np.array(workers.local(score, range(len(splits))))

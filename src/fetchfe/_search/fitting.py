@@ -1,0 +1,163 @@
+"""A whole fit: search within the budget, confirm, estimate, and freeze the plan."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fetchfe._expr.nodes import Expr, column_names
+from fetchfe._files import StrPath
+from fetchfe._plan import building
+from fetchfe._plan.contents import About, Gain
+from fetchfe._policy.policies import Policy
+from fetchfe._scoring.bench import Bench
+from fetchfe._scoring.models import OutOfTime
+from fetchfe._scoring.workers import Workers, open_workers
+from fetchfe._search import checkpoint
+from fetchfe._search.budget import Budget
+from fetchfe._search.climbing import features_of
+from fetchfe._search.confirming import Confirmer, estimate, ranked
+from fetchfe._search.findings import Findings, Listener
+from fetchfe._search.ladder import Ladder
+from fetchfe._search.leaks import rare_classes, suspected_leaks
+from fetchfe._search.loop import Search
+from fetchfe._search.memory import Memory
+from fetchfe._search.presets import Settings
+from fetchfe._search.problem import Problem
+from fetchfe._table.values import Floats, Indices
+
+_PLOTTED_ROWS = 4_000
+_LEARNING_SECONDS = 4.0  # with less left, compiling and running PPO would not pay back
+
+
+@dataclass
+class Fit:
+    problem: Problem
+    settings: Settings
+    policy: Policy
+    budget: Budget
+    seed: int
+    listener: Listener
+    memory: Memory
+    checkpoint: StrPath | None = None
+    identity: dict[str, str] = field(default_factory=dict)
+
+    def run(
+        self, layout: str, n_jobs: int | None, scheduler: str | None
+    ) -> tuple[Findings, Floats]:
+        """The findings, and the computed columns of the training rows."""
+        problem = self.problem
+        self._table, self._importance = problem.inputs, dict[Expr, float]()
+        self._gain: Gain | None = None
+        self._searched: tuple[float, float] | None = None
+        self._stopped_by, self._skipped = "no more progress", 0
+        self._warnings = rare_classes(problem.sample.target)
+        if (division := problem.bench(self.seed)) is None:
+            self._warnings.append(
+                "The table is too small, in rows, groups or periods, to confirm any feature on "
+                "rows that the search did not see. The plan is empty."
+            )
+        else:
+            bench, aside = division
+            self._warnings += suspected_leaks(bench.sample)
+            with open_workers(bench, n_jobs, scheduler) as workers:
+                self._find(bench, workers, aside)
+        return self._freeze(layout)
+
+    def _find(self, bench: Bench, workers: Workers, aside: Indices) -> None:
+        raw, budget = self.problem.inputs, self.budget
+        confirmer, ladder = Confirmer(bench, workers, budget, raw), Ladder(bench, workers)
+        self._tell("Scoring the raw table")
+        try:
+            confirmer.start()
+            with suppress(KeyboardInterrupt):
+                self._stopped_by = "interrupt"
+                self._stopped_by = self._search(
+                    Search(ladder, self.settings, raw, self.policy, budget), confirmer
+                )
+            self._tell("Confirming")
+            self._importance = dict(self.memory.importance)
+            if features_of(self.memory.table):
+                self._importance |= ladder.study(self.memory.table, self.seed).importance
+            if self._stopped_by == "interrupt":
+                confirmer.judge(ranked(self.memory.table, self._importance), np.inf)
+            else:
+                confirmer.choose(self.memory, self._importance, self._closing_seconds(confirmer))
+            if len(aside) and confirmer.best.table != raw:
+                self._tell("Estimating the gain")
+                tables = [raw, confirmer.best.table]
+                rows = confirmer.training_rows
+                self._gain = estimate(bench, workers, self.problem.sample, aside, tables, rows)
+        except KeyboardInterrupt:
+            self._stopped_by = "interrupt"
+        except OutOfTime:
+            self._stopped_by = "time budget"
+        self._table, self._skipped = confirmer.best.table, confirmer.skipped
+        if self._stopped_by == "time budget" and not confirmer.judged and self.memory.epoch < 2:
+            self._warnings.append(
+                "The time budget ran out before the model could confirm anything, so the plan is "
+                "empty. Raise time_budget, or choose a faster model."
+            )
+        if self.problem.paper and np.isfinite(confirmer.baseline.score):
+            self._searched = confirmer.baseline.score, confirmer.best.score
+        elif len(aside) and self._table == raw:
+            self._gain = Gain(0.0, 0.0, 0.0, bench.metric.name, len(aside))
+
+    def _search(self, search: Search, confirmer: Confirmer) -> str:
+        """Run epochs, and say what stopped them."""
+        took, patience = 0.0, self.settings.patience
+        while self.memory.epoch <= self.budget.epochs:
+            if patience is not None and self.memory.stale >= patience:
+                return "no more progress"
+            left = self.budget.left() - confirmer.reserve() - self._closing_seconds(confirmer)
+            if left < took:
+                return "time budget"
+            self._tell("Searching")
+            started = time.time()
+            self.memory = search.epoch(self.memory, learn=left > _LEARNING_SECONDS)
+            took = (time.time() - started) * (0.4 if self.memory.epoch <= 2 else 0.8)
+            if self.checkpoint is not None:
+                checkpoint.save(self.checkpoint, self.identity, self.seed, self.memory, self.policy)
+        return "epoch limit"
+
+    def _closing_seconds(self, confirmer: Confirmer) -> float:
+        """To estimate the gain, then compute the features on every row."""
+        size = sum(1 + 12 * feature.reads_target for feature in features_of(self.memory.table))
+        freezing = 4e-8 * size * len(self.problem.sample)
+        return freezing + (0 if self.problem.paper else confirmer.seconds_per_fit * 1.5)
+
+    def _tell(self, stage: str) -> None:
+        latest = self.memory.history[-1] if self.memory.history else None
+        self.listener.progressed(stage, self.budget.done(max(self.memory.epoch - 1, 0)), latest)
+
+    def _freeze(self, layout: str) -> tuple[Findings, Floats]:
+        problem, sample = self.problem, self.problem.sample
+        target, features = sample.target, features_of(self._table)
+        dropped = column_names(problem.inputs) - {e.name for e in self._table if not e.args}  # type: ignore[attr-defined]
+        about = About(target.name, target.task, problem.model.name, len(sample), self._gain)
+        fitter = sample.fitter(self.seed)
+        contents = building.build(
+            fitter, problem.frame.names, problem.fields, features, dropped, layout, about
+        )
+        values = building.training_values(fitter, contents)
+
+        names = [output.name for output in contents.outputs if output.found]
+        worth = np.array([max(self._importance.get(e, 0.0), 1e-12) for e in features])
+        plotted = np.random.default_rng(self.seed).permutation(np.flatnonzero(target.weight))
+        plotted = plotted[:_PLOTTED_ROWS]
+        findings = Findings(
+            contents,
+            problem.metric.name,
+            self.budget.spent(),
+            self._stopped_by,
+            list(self.memory.history),
+            dict(zip(names, (worth / worth.sum()).tolist(), strict=True)),
+            self._searched,
+            self._warnings,
+            self._skipped,
+            self.memory.favoured,
+            target[plotted],
+            dict(zip(names, values[len(values) - len(names) :, plotted], strict=True)),
+        )
+        return findings, values

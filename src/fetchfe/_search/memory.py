@@ -1,0 +1,27 @@
+"""All that a search carries from one epoch to the next, besides the policy."""
+
+from dataclasses import dataclass, field
+
+from fetchfe._expr.nodes import Expr
+from fetchfe._scoring.sample import Table
+from fetchfe._search.findings import Epoch
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Replaced whole after each epoch, so that an interrupt never leaves it half changed."""
+
+    table: Table  # the best so far
+    opening: Table = ()  # the best before the policy acted
+    stones: Table = ()  # promising formulas outside the table, kept to build on
+    importance: dict[Expr, float] = field(default_factory=dict)
+    shortlist: dict[Table, float] = field(default_factory=dict)  # by proxy score
+    tried: dict[str, int] = field(default_factory=dict)
+    favoured: dict[str, dict[str, int]] = field(default_factory=dict)
+    history: tuple[Epoch, ...] = ()
+    stale: int = 0  # epochs since the last progress
+
+    @property
+    def epoch(self) -> int:
+        """The next one to run."""
+        return len(self.history)

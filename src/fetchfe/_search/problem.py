@@ -1,0 +1,236 @@
+"""From a user's table and options to checked, typed inputs for the search."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import TimeSeriesSplit, check_cv
+
+from fetchfe._errors import FetchError
+from fetchfe._expr.computing import Split
+from fetchfe._expr.nodes import Column
+from fetchfe._scoring import metrics
+from fetchfe._scoring.bench import SEARCHED_ROWS, Bench
+from fetchfe._scoring.models import Model, resolve_model
+from fetchfe._scoring.sample import Sample, Table
+from fetchfe._scoring.splitting import Splitter
+from fetchfe._table.frame import Frame
+from fetchfe._table.infer import infer_fields
+from fetchfe._table.schema import Field, Name
+from fetchfe._table.target import Target, read_target, read_vector
+from fetchfe._table.values import Indices, Keys, Kind, as_keys
+
+FEWEST_ROWS = 10
+FEWEST_SEARCHED_ROWS = 40
+_ESTIMATE_ONE_IN = 7
+_FRESH_ONE_IN = 4
+_MOST_ESTIMATE_ROWS = 40_000
+_MOST_SEARCHED_CELLS = 4_000_000
+_LINEAR_SEARCHED_ROWS = 12_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    frame: Frame
+    fields: list[Field]
+    sample: Sample
+    given: Sequence[Split] | None  # the user's folds, or the paper's
+    model: Model
+    metric: metrics.Metric
+    paper: bool
+
+    @property
+    def inputs(self) -> Table:
+        return tuple(Column(field.label, field.kind) for field in self.fields)
+
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {field.label: field.kind for field in self.fields}
+
+    def bench(self, seed: int) -> tuple[Bench, Indices] | None:
+        """The rows that choose, and those set aside for the estimate; None if they are too few."""
+        sample, rng = self.sample, np.random.default_rng(seed)
+        usable = np.flatnonzero(sample.target.weight > 0)
+        searched, fresh, aside = usable, usable[:0], usable[:0]
+        if not self.paper:
+            pool, aside = (
+                usable[p] for p in sample.splitter[usable].set_aside(_ESTIMATE_ONE_IN, seed)
+            )
+            if len(pool) < FEWEST_SEARCHED_ROWS:
+                return None
+            searched, fresh = (
+                pool[p] for p in sample.splitter[pool].set_aside(_FRESH_ONE_IN, seed)
+            )
+        most = min(SEARCHED_ROWS, max(2_000, _MOST_SEARCHED_CELLS // len(self.fields)))
+        most = min(most, _LINEAR_SEARCHED_ROWS) if self.model.family == "linear" else most
+        searched = rng.permutation(searched)
+        if not self.paper and sample.splitter.independent:
+            fresh = np.r_[fresh, searched[most:]]
+        searched, fresh = searched[:most], rng.permutation(fresh)[:100_000]
+        if len(searched) < FEWEST_ROWS or len(sample.splitter[searched].folds(2, seed)) < 2:
+            return None
+        pool = usable if self.paper else np.sort(np.r_[searched, fresh])
+        proxy_metric = self.metric if self.paper else _smooth_metric(sample.target)
+        bench = Bench(
+            sample[pool],
+            pool.searchsorted(searched),
+            pool.searchsorted(fresh),
+            self.given,
+            self.model,
+            self.metric,
+            proxy_metric,
+            seed,
+        )
+        return bench, np.sort(rng.permutation(aside)[:_MOST_ESTIMATE_ROWS])
+
+
+def read_problem(
+    X: Any,
+    y: Any,
+    *,
+    model: Any,
+    paper: bool,
+    task: str | None = None,
+    metric: Any = None,
+    cv: Any = None,
+    categorical: Any = None,
+    date_format: str | Mapping[Name, str] | None = None,
+    exclude: Any = None,
+    time_order: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Problem:
+    frame = Frame(X)
+    rows = len(frame)
+    if not frame.names:
+        raise FetchError(
+            f"The table has 0 feature(s) (shape=({rows}, 0)) while a minimum of 1 is required."
+        )
+    if rows < FEWEST_ROWS:
+        raise FetchError(
+            f"The table is too small: it has {rows} sample(s), and at least {FEWEST_ROWS} rows "
+            "are needed."
+        )
+    if task is None and hasattr(model, "__sklearn_tags__"):
+        tasks = {"classifier": "classification", "regressor": "regression"}
+        task = tasks.get(model.__sklearn_tags__().estimator_type)
+    target = read_target(y, rows, task, sample_weight)
+    fields = infer_fields(frame, _names(frame, categorical), date_format, _names(frame, exclude))
+    if not fields:
+        raise FetchError("Every column is excluded, so there is nothing to build on.")
+
+    if time_order is None and isinstance(cv, TimeSeriesSplit):
+        time_order = True
+    splitter = Splitter(
+        np.arange(rows),
+        target.values.astype(np.int64) if target.classes else None,
+        None if groups is None else _group_codes(groups, rows),
+        _times(frame, time_order, date_format),
+    )
+    resolved = resolve_model(model, target, paper)
+    return Problem(
+        frame,
+        fields,
+        Sample(frame.read(fields), target, splitter),
+        _given_splits(cv, target, splitter, paper),
+        resolved,
+        _metric(metric, target, resolved, paper),
+        paper,
+    )
+
+
+def _names(frame: Frame, given: Any) -> Collection[Name]:
+    """Column names; a whole number that is not a name is a position."""
+    names = [] if given is None else [given] if isinstance(given, str | Integral) else list(given)
+    return [
+        frame.names[name]
+        if isinstance(name, Integral) and name not in frame.names and 0 <= name < len(frame.names)
+        else name
+        for name in names
+    ]
+
+
+def _group_codes(groups: Any, rows: int) -> Indices:
+    codes, distinct = pd.factorize(read_vector(groups, "groups", rows))
+    if (codes < 0).any():
+        raise FetchError(f"groups is missing in row {codes.argmin() + 1}. Give every row a group.")
+    if len(distinct) < 2:
+        raise FetchError("groups has one value, so no rows can be held out.")
+    return codes.astype(np.int64)
+
+
+def _times(frame: Frame, time_order: Any, date_format: Any) -> Indices | None:
+    if time_order is None or time_order is False:
+        return None
+    if time_order is True:
+        return np.arange(len(frame))
+    (name,) = _names(frame, time_order)
+    infer_fields(frame, exclude=[name, *frame.names])  # refuses an unknown name
+    (field,) = infer_fields(frame, (), date_format, [n for n in frame.names if n != name])
+    values = field.read(frame.column(name))
+    times = as_keys(values).codes
+    if isinstance(values, Keys) or (times < 0).any():
+        raise FetchError(f"To give the time order, {name!r} needs a date or number in every row.")
+    return times
+
+
+def _given_splits(cv: Any, target: Target, splitter: Splitter, paper: bool) -> list[Split] | None:
+    if cv is None and not paper:
+        return None
+    if cv is None or isinstance(cv, Integral):
+        count = 5 if cv is None else int(cv)
+        if count < 2:
+            raise FetchError(f"cv must be at least 2, not {cv}.")
+        too_rare = target.classes and np.bincount(target.values.astype(int)).max() < count
+        if not paper or not splitter.independent or too_rare:
+            return splitter.folds(count, seed=0)
+        cv = count
+    y = target.values.astype(int) if target.classes else target.values
+    try:
+        folds = check_cv(cv, y, classifier=bool(target.classes))
+        splits = [
+            (np.asarray(a), np.asarray(b)) for a, b in folds.split(y[:, None], y, splitter.groups)
+        ]
+    except ValueError as error:
+        raise FetchError(f"cv cannot split this table: {error}") from error
+    if isinstance(cv, TimeSeriesSplit) and splitter.times is not None:
+        order = np.argsort(splitter.times, kind="stable")
+        splits = [(order[train], order[test]) for train, test in splits]
+    _check_splits(splits, splitter)
+    return splits
+
+
+def _check_splits(splits: Sequence[Split], splitter: Splitter) -> None:
+    groups, times = splitter.groups, splitter.times
+    for train, test in splits:
+        if groups is not None and np.isin(groups[test], groups[train]).any():
+            raise FetchError(
+                "cv puts one group on both sides of a fold. Leave cv unset, or use GroupKFold."
+            )
+        if (
+            times is not None
+            and len(train)
+            and len(test)
+            and times[train].max() > times[test].min()
+        ):
+            raise FetchError(
+                "cv trains on later rows than it tests. Leave cv unset, or use TimeSeriesSplit."
+            )
+
+
+def _metric(given: Any, target: Target, model: Model, paper: bool) -> metrics.Metric:
+    if given is not None:
+        return metrics.from_scorer(given, target)
+    if not target.classes:
+        return metrics.ONE_MINUS_RAE if paper else metrics.RMSE
+    if paper:
+        return metrics.MICRO_F1
+    return metrics.LOG_LOSS if model.gives_probabilities else metrics.ACCURACY
+
+
+def _smooth_metric(target: Target) -> metrics.Metric:
+    """Ten trees give probabilities too coarse for log loss."""
+    return metrics.BRIER if target.classes else metrics.RMSE

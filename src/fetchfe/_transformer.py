@@ -1,0 +1,350 @@
+"""The scikit-learn face of the search."""
+
+import math
+import os
+import re
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, fields
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from fetchfe._errors import FetchError, FetchWarning, unknown
+from fetchfe._expr.describing import sentence
+from fetchfe._files import StrPath, check_writable, write_whole
+from fetchfe._plan.building import LAYOUTS
+from fetchfe._plan.plan import Plan
+from fetchfe._policy.policies import make_policy
+from fetchfe._search import checkpoint
+from fetchfe._search.budget import Budget
+from fetchfe._search.findings import Epoch, Listener
+from fetchfe._search.fitting import Fit
+from fetchfe._search.memory import Memory
+from fetchfe._search.options import search_settings
+from fetchfe._search.presets import PRESETS
+from fetchfe._search.problem import Problem, read_problem
+
+# These change how long a search runs and where, or what is done with its result, but not its path.
+_FREE_ON_RESUME = {
+    "time_budget",
+    "max_epochs",
+    "n_jobs",
+    "scheduler",
+    "checkpoint",
+    "verbose",
+    "output",
+}
+
+
+class FetchTransformer(TransformerMixin, BaseEstimator):
+    """Finds a few readable formulas that make a model better on rows it never saw.
+
+    Parameters
+    ----------
+    model : "lightgbm", "xgboost", "catboost", "forest", "linear" or an estimator
+        The model that the features are for. Unset, it is the preset's.
+    task : "regression" or "classification"
+        Inferred from the target if unset.
+    metric : str or scorer
+        Any scikit-learn scorer. Unset, RMSE or log loss.
+    cv : int, splitter or list of splits
+        The folds on which the model confirms features.
+    categorical : list of columns
+        Columns to treat as categories although they hold numbers.
+    date_format : str or dict of column to str
+        The format of dates given as text, where it cannot be inferred.
+    exclude : list of columns
+        Columns to leave out of both the search and the output.
+    time_order : True or a column
+        The rows are in time order, or that column gives it. Only earlier rows are learned from.
+    preset : "default" or "paper"
+        "paper" follows the FETCH paper's protocol, and reports a searched score but no gain.
+    policy : "pretrained", "scratch", "random", "blind" or a file
+        What proposes the formulas.
+    operators : list of str
+        The operators that formulas may use. Unset, the preset's.
+    formulas : list of str
+        Your own formulas, such as "weight / square(height)", as starting points.
+    max_features : int
+        The most new features: 25 if unset, 50 for a linear model and 30 for the paper preset.
+    exportable : bool
+        Use only operators that SQL can express.
+    output : "all", "new" or "numeric"
+        Kept and new columns; only the new; or all as standardised numbers without gaps.
+    time_budget : float or None
+        Seconds for the whole fit. Without a clock, a seed fixes the result.
+    max_epochs : int or None
+        The most epochs of search.
+    n_jobs : int
+        Threads; -1 uses every core.
+    scheduler : str
+        The address of a Dask scheduler, whose workers then score the tables.
+    checkpoint : path
+        A file that is saved after every epoch, and from which a fit resumes.
+    random_state : int, RandomState or None
+        The seed.
+    verbose : int
+        If positive, show the inferred types and the progress.
+
+    Attributes
+    ----------
+    plan_ : Plan
+        The result, which can be saved, exported and applied without this object.
+    formulas_ : dict
+        Each new column's formula, most useful first.
+    summary_ : DataFrame
+        A row per feature: its name, formula, description and contribution.
+    history_ : DataFrame
+        A row per epoch.
+    gain_ : object or None
+        `estimate`, `low` and `high`: the drop in error in percent, with a 95% interval, on
+        `rows` rows that took no part in choosing. None if no rows were set aside.
+    searched_score_ : float or None
+        With the paper preset, the result's score on the folds that were searched.
+    task_ : str
+        "regression", "binary" or "multiclass".
+    """
+
+    __module__ = "fetchfe"
+
+    def __init__(
+        self,
+        model: Any = None,
+        *,
+        task: str | None = None,
+        metric: Any = None,
+        cv: Any = None,
+        categorical: Iterable[str | int] | None = None,
+        date_format: str | Mapping[str | int, str] | None = None,
+        exclude: Iterable[str | int] | None = None,
+        time_order: bool | str | int | None = None,
+        preset: str = "default",
+        policy: StrPath = "pretrained",
+        operators: Iterable[str] | None = None,
+        formulas: Iterable[str] | None = None,
+        max_features: int | None = None,
+        exportable: bool = False,
+        output: str = "all",
+        time_budget: float | None = 60,
+        max_epochs: int | None = None,
+        n_jobs: int | None = -1,
+        scheduler: str | None = None,
+        checkpoint: StrPath | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.model = model
+        self.task = task
+        self.metric = metric
+        self.cv = cv
+        self.categorical = categorical
+        self.date_format = date_format
+        self.exclude = exclude
+        self.time_order = time_order
+        self.preset = preset
+        self.policy = policy
+        self.operators = operators
+        self.formulas = formulas
+        self.max_features = max_features
+        self.exportable = exportable
+        self.output = output
+        self.time_budget = time_budget
+        self.max_epochs = max_epochs
+        self.n_jobs = n_jobs
+        self.scheduler = scheduler
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search for features. Rows with the same value in `groups` are never split apart."""
+        self._fit(X, y, groups, sample_weight)
+        return self
+
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
+    ) -> Any:
+        """Fit, and return the training rows' features, none of which reads its own row's target.
+
+        Train on these: `fit(X, y).transform(X)` would let encodings see their own target.
+        """
+        problem, values = self._fit(X, y, groups, sample_weight)
+        contents = self._findings.contents
+        return problem.frame.assemble(contents.kept, [o.name for o in contents.outputs], values)
+
+    def transform(self, X: Any) -> Any:
+        """The features of new rows, in the kind of table that came in."""
+        check_is_fitted(self)
+        return self.plan_.transform(X)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        check_is_fitted(self)
+        names = [str(name) for name in self.plan_.columns]
+        if input_features is not None:
+            inputs = [str(name) for name in self._findings.contents.inputs]
+            if len(input_features) != len(inputs):
+                raise FetchError(f"input_features should have length equal to {len(inputs)}.")
+            if hasattr(self, "feature_names_in_") and list(input_features) != inputs:
+                raise FetchError("input_features is not equal to feature_names_in_.")
+            renamed = dict(zip(inputs, input_features, strict=True))
+            names = [renamed.get(name, name) for name in names]
+        return np.array(names, dtype=object)
+
+    def report(self, path: StrPath | None = None) -> str:
+        """A self-contained HTML page about the result, also written to `path` if one is given."""
+        from fetchfe._report.page import render_page
+
+        check_is_fitted(self)
+        page = render_page(self._findings)
+        if path is not None:
+            write_whole(path, page.encode())
+        return page
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        if not hasattr(self, "plan_"):
+            return super()._repr_mimebundle_(**kwargs)
+        return {"text/plain": repr(self), "text/html": self._summary_html()}
+
+    @property
+    def _repr_html_(self) -> Any:
+        return self._summary_html if hasattr(self, "plan_") else super()._repr_html_
+
+    def _summary_html(self) -> str:
+        from fetchfe._report.page import render_summary
+
+        return render_summary(self._findings)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Problem, Any]:
+        self._check_options()
+        budget = Budget(self.time_budget, self.max_epochs)
+        listener = self._listener()
+        with warnings.catch_warnings():
+            # Hundreds of trial fits would repeat these; a rare class gets one warning of ours.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
+            problem = read_problem(
+                X,
+                y,
+                model=PRESETS[self.preset].model if self.model is None else self.model,
+                paper=not PRESETS[self.preset].sets_rows_aside,
+                task=self.task,
+                metric=self.metric,
+                cv=self.cv,
+                categorical=self.categorical,
+                date_format=self.date_format,
+                exclude=self.exclude,
+                time_order=self.time_order,
+                groups=groups,
+                sample_weight=sample_weight,
+            )
+            fit = self._prepare(problem, budget, listener)
+            listener.started(
+                problem.fields, problem.sample.target, problem.model.name, problem.metric.name
+            )
+            try:
+                self._findings, values = fit.run(self.output, self.n_jobs, self.scheduler)
+            finally:
+                listener.stopped()
+        self._publish(problem)
+        for message in self._findings.warnings:
+            warnings.warn(message, FetchWarning, stacklevel=3)
+        return problem, values
+
+    def _check_options(self) -> None:
+        if self.preset not in PRESETS:
+            raise unknown("preset", self.preset, PRESETS)
+        if self.output not in LAYOUTS:
+            raise unknown("output", self.output, LAYOUTS)
+        seconds = self.time_budget
+        if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
+            raise FetchError(f"time_budget must be a positive number or None, not {seconds!r}.")
+        for name in ("max_epochs", "max_features"):
+            value = getattr(self, name)
+            if value is not None and not (isinstance(value, Integral) and value >= 0):
+                raise FetchError(f"{name} must be a whole number, 0 or more, not {value!r}.")
+        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
+            raise FetchError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
+        if seconds is None and self.max_epochs is None and PRESETS[self.preset].patience is None:
+            raise FetchError("This preset never stops by itself: set time_budget or max_epochs.")
+        if self.checkpoint is not None:
+            check_writable(self.checkpoint)
+
+    def _prepare(self, problem: Problem, budget: Budget, listener: Listener) -> Fit:
+        """A new fit, or the one that the checkpoint holds."""
+        settings = search_settings(
+            problem, self.preset, self.operators, self.formulas, self.max_features, self.exportable
+        )
+        seed, memory = _seed(self.random_state), Memory(problem.inputs)
+        identity = {} if self.checkpoint is None else self._identity(problem)
+        resumes = self.checkpoint is not None and Path(self.checkpoint).exists()
+        if self.checkpoint is not None and resumes:
+            record, arrays = checkpoint.load(self.checkpoint, identity)
+            seed, memory = record.seed, checkpoint.recall(record, problem.kinds)
+            budget.charge(min(memory.history[-1].seconds, budget.seconds / 2))
+        policy = make_policy(self.policy, seed)
+        if resumes:
+            policy.restore(arrays, record.actions)
+        return Fit(
+            problem, settings, policy, budget, seed, listener, memory, self.checkpoint, identity
+        )
+
+    def _identity(self, problem: Problem) -> dict[str, str]:
+        options = {
+            name: re.sub(r" at 0x\w+", "", repr(os.fspath(v) if isinstance(v, Path) else v))
+            for name, v in self.get_params().items()
+            if name not in _FREE_ON_RESUME and v is not None
+        }
+        return options | {"data": checkpoint.digest(problem.sample)}
+
+    def _listener(self) -> Listener:
+        if not self.verbose:
+            return Listener()
+        from fetchfe._report.terminal import TerminalListener
+
+        return TerminalListener()
+
+    def _publish(self, problem: Problem) -> None:
+        findings, names = self._findings, problem.frame.names
+        target = problem.sample.target
+        self.n_features_in_ = len(names)
+        if problem.frame.named and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        self.plan_ = Plan(findings.contents)
+        self.formulas_, self.gain_, self.task_ = self.plan_.formulas, self.plan_.gain, target.task
+        self.searched_score_ = findings.searched[1] if findings.searched else None
+        self.summary_ = pd.DataFrame(
+            [
+                (o.name, o.expr.text, sentence(o.expr, target.name), findings.contributions[o.name])
+                for o in findings.contents.outputs
+                if o.found
+            ],
+            columns=["feature", "formula", "description", "contribution"],
+        )
+        columns = [field.name for field in fields(Epoch)]
+        self.history_ = pd.DataFrame(map(asdict, findings.history), columns=columns)
+
+
+def _seed(random_state: Any) -> int:
+    """Without a seed, draw one from the system, so that global random state stays untouched."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**30))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**30))
+    if not isinstance(random_state, Integral) or random_state < 0:
+        raise FetchError(f"random_state must be a whole number, 0 or more, not {random_state!r}.")
+    return int(random_state) % 2**30
