@@ -71,7 +71,6 @@ def test_a_count_leaves_out_the_row_itself(fitted):
     assert train.plan("count(x)").transform([[1.5], [2], [3]]).ravel().tolist() == [3, 1, 0]
 
 
-@pytest.mark.xfail(strict=True, reason="a missing key counts -1 in training rows")
 def test_a_missing_key_counts_zero_in_training_rows_too(fitted):
     assert fitted({"k": ["a", "a", None]}).values("count(k)").tolist() == [1, 1, 0]
 

@@ -47,7 +47,25 @@ def test_names_are_unique_short_and_accepted_by_models():
         ("weight / (Height + 1)", "weight divided by (Height plus 1)."),
         ("row_mean(weight, Height, `{0}`)", "The mean of Height, {0} and weight."),
         ("target_mean(città)", "The mean price among training rows with the same città."),
+        ("weight / square(Height)", "weight divided by (Height squared)."),
+        ("log(square(weight))", "The logarithm of (weight squared)."),
+        ("square(log(weight))", "(the logarithm of weight) squared."),
+        ("log(abs(weight))", "The logarithm of the size of weight."),
+        (
+            "count(bin(weight, bins=4))",
+            "How many other training rows have the same (band of weight, out of 4).",
+        ),
     ],
 )
 def test_sentences_keep_names_as_they_are(formula, words):
     assert sentence(parse(formula, KINDS), "price") == words
+
+
+def test_different_formulas_get_different_sentences():
+    forms = ["log({})", "square({})", "inverse({})", "count({})", "({}) / Height", "Height - ({})"]
+    forms += ["row_mean({}, città)", "row_max({}, città)", "clip({}, low=0, high=1)"]
+    texts = ["weight"]
+    for _ in range(3):
+        texts = [*texts, *(form.format(text) for form in forms for text in texts)]
+    formulas = {parse(text, KINDS) for text in texts}
+    assert len({sentence(formula, "price") for formula in formulas}) == len(formulas) > 700

@@ -4,6 +4,7 @@ import math
 import operator
 from datetime import date
 from statistics import fmean
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from fetchfe._expr.describing import sentence
 from fetchfe._expr.operator import REGISTRY
+from fetchfe._table.values import Keys
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -194,3 +196,9 @@ def test_the_class_shares_of_a_key_approach_its_frequencies(fitted):
     plan = fitted(train, y).plan(*(f'target_mean(k, class="{label}")' for label in "xyz"))
     result = plan.transform(pd.DataFrame({"k": ["p", "q", "unseen"]}))
     np.testing.assert_allclose(result, [[0.5, 0.5, 0], [0, 0, 1], [0.25, 0.25, 0.5]], atol=0.01)
+
+
+def test_equals_is_completed_with_a_level_that_rows_have():
+    keys = Keys.of_labels(["rare", None], np.array([0] + [1] * 99))
+    scene = SimpleNamespace(rng=np.random.default_rng(0), values=lambda column: keys)
+    assert REGISTRY["equals"].complete(scene, "k") == (["k"], {"level": "rare"})

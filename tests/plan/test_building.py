@@ -4,6 +4,7 @@ import pytest
 
 from fetchfe import FetchError, Plan
 from fetchfe._plan.building import LAYOUTS, MOST_INDICATORS, training_values
+from fetchfe._plan.contents import About
 
 TRAIN = pd.DataFrame(
     {
@@ -79,8 +80,12 @@ def test_what_cannot_be_a_plan_is_refused(fitted):
         fitted(TRAIN).plan(layout="numerical")
 
 
-@pytest.mark.xfail(strict=True, reason="standardize does not take a code")
 def test_the_numeric_layout_takes_bins_and_pairs(fitted):
     plan = fitted(TRAIN).plan("bin(x, bins=2)", "cross(k, x)", layout="numeric")
     assert plan.transform(TRAIN)["bin_x"].tolist() == [-1, 1, 0] * 2
     assert np.isfinite(plan.transform(TRAIN)).all(axis=None)
+
+
+def test_a_feature_never_takes_the_name_of_the_target(fitted):
+    plan = fitted(TRAIN).plan("square(x)", about=About(target="square_x"))
+    assert plan.columns == ["square_x_2"]

@@ -147,7 +147,7 @@ class Fitter(_AllClasses):
             return self._cross_fitted(call)
         values = call.operator.run(self.state(call), self.operands(call), call.options)
         # A new row is not among the rows counted, so a training row must not count itself.
-        return values - 1 if call.operator.counts_rows else values  # type: ignore[operator]
+        return np.maximum(values - 1, 0) if call.operator.counts_rows else values  # type: ignore[operator]
 
     def _cross_fitted(self, call: Call) -> Floats:
         """Rows that no split reaches, such as the earliest in time, stay missing."""

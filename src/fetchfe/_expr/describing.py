@@ -20,13 +20,27 @@ def sentence(expr: Expr, target: str) -> str:
 def _phrase(expr: Expr, target: str) -> str:
     if not isinstance(expr, Call):
         return expr.name if isinstance(expr, Column) else expr.text
-    operands = [
-        f"({_phrase(arg, target)})" if arg.symbol else _phrase(arg, target) for arg in expr.args
-    ]
+    operands = [_operand(expr, position, target) for position in range(len(expr.args))]
     everything = " and ".join(filter(None, [", ".join(operands[:-1]), operands[-1]]))
     options = {name: printing.literal(value) for name, value in expr.options.items()}
     outcome = f"mean {target}" if expr.label is None else f"share of {target} = {expr.label}"
     return expr.operator.sentence.format(*operands, all=everything, outcome=outcome, **options)
+
+
+def _operand(call: Call, position: int, target: str) -> str:
+    """A nested formula goes in brackets, unless the words can only be read from left to right."""
+    arg = call.args[position]
+    phrase = _phrase(arg, target)
+    if not isinstance(arg, Call):
+        return phrase
+    has_article = re.search(rf"the (same|mean) \{{{position}\}}", call.operator.sentence)
+    if has_article and arg.operator.sentence.startswith("the "):
+        phrase = phrase.removeprefix("the ")  # "the same month", not "the same the month"
+    return phrase if _ends_with_operand(call) and _ends_with_operand(arg) else f"({phrase})"
+
+
+def _ends_with_operand(call: Call) -> bool:
+    return len(call.args) == 1 and call.operator.sentence.endswith("{0}")
 
 
 def feature_names(exprs: Iterable[Expr], taken: Iterable[object]) -> list[str]:

@@ -20,6 +20,7 @@ class Role(Enum):
     """What an operand is used as, with the kinds of column that can serve."""
 
     NUMBER = frozenset({Kind.NUMBER, Kind.BOOLEAN})
+    STORED_NUMBER = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.CODE})
     KEY = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.CODE, Kind.TEXT})
     TERM = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.TEXT})
     TEXT = frozenset({Kind.TEXT})

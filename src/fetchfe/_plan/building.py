@@ -34,11 +34,12 @@ def build(
         if expr.kind in (Kind.TEXT, Kind.DATE):
             raise FetchError(f"A feature must be a number, but {expr.text} is {expr.kind}.")
     kept = [field for field in fields if field.label not in dropped]
-    names = feature_names(features, inputs)
+    taken = [*inputs, about.target]  # the command line writes the target beside the features
+    names = feature_names(features, taken)
     outputs = [Output(name, expr) for name, expr in zip(names, features, strict=True)]
     if layout == "numeric":
         recoded = [expr for field in kept for expr in _recoded(fitter, field)]
-        recoded_names = feature_names(recoded, [*inputs, *names])
+        recoded_names = feature_names(recoded, [*taken, *names])
         outputs = [
             *(
                 Output(

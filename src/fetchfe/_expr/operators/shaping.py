@@ -67,8 +67,8 @@ def log_odds(share: Floats) -> Floats:
 
 def _some_level(scene: Scene, key: Expr) -> Draft:
     keys = as_keys(scene.values(key))
-    code = keys.codes[scene.rng.integers(len(keys))]
-    level = keys.levels[code] if code >= 0 else 0.0
+    known = keys.codes[keys.codes >= 0]
+    level = keys.levels[scene.rng.choice(known)] if len(known) else 0.0
     return [key], {"level": level if isinstance(level, str) else float(level)}
 
 
@@ -86,7 +86,7 @@ def equals(key: Keys, level: Option) -> Floats:
 
 
 @operator(
-    Role.NUMBER,
+    Role.STORED_NUMBER,  # the all-numeric output also scales bands and pairs
     options={"centre": float, "scale": float},
     picks=0,
     sentence="{0} less {centre}, in units of {scale}",
