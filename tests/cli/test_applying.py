@@ -186,3 +186,9 @@ def test_keeps_and_drops_features(run, save, save_plan):
     assert run(f"{TRANSFORM} --keep square_a").out == "a,b,square_a\n3,4,9\n"
     assert run(f"{TRANSFORM} --drop square_a").out == "a,b,a_over_b\n3,4,0.75\n"
     assert "Did you mean 'square_a'" in run(f"{TRANSFORM} --drop squar_a").error
+
+
+def test_spaces_around_a_category_do_not_make_it_unseen(run, save, save_plan):
+    save_plan(pd.DataFrame({"n": [1, 2, 3], "city": ["Oslo", "Oslo ", "Rome"]}), ["count(city)"])
+    save("n, city\n1, Oslo\n2, Rome \n")
+    assert run(TRANSFORM).out == "n, city,count_city\n1, Oslo,2\n2, Rome ,1\n"

@@ -53,7 +53,7 @@ def table(seed, rows, unseen):
         "empty": some([np.nan, *[1.5] * unseen], float),
         "flag": some([True, False, None], "boolean"),
         "code": some([10, 2, 30, None, *[40] * unseen], "Int64"),
-        "a `label`": some([*LABELS, *["unseen", "o'hara"] * unseen], object),
+        "a `label`": some([*LABELS, *["unseen", "o'hara", " a b ", "\xa0a b"] * unseen], object),
         "note": some([*NOTES, *["٣ or 4"] * unseen], object),
         "blank": some([None, *["filled"] * unseen], object),
         "start": some(moments, "datetime64[us]"),

@@ -90,7 +90,7 @@ def read(field: Field, table: str, dialect: str) -> Sql:
     """An input column as text or as a double, with NULL for whatever counts as missing."""
     cell = column(table, field.name)
     if field.kind is Kind.TEXT:
-        return nonempty(exp.cast(cell, "TEXT"))
+        return nonempty(exp.Trim(this=exp.cast(cell, "TEXT"), expression=literal(" ")))
     if field.kind is Kind.DATE:
         return finite(double(_wall_seconds(field, cell, dialect)))
     if field.kind is Kind.BOOLEAN:

@@ -47,9 +47,9 @@ def as_number(cell: Any) -> float | None:
 
 
 def as_label(cell: Any) -> str | None:
-    """The cell as text, in which 1 and 1.0 are both "1"."""
+    """The cell as text, in which 1 and 1.0 are both "1", and spaces around it do not count."""
     if isinstance(cell, str):
-        return str(cell)
+        return str(cell).strip(" ")
     if is_null(cell):
         return None
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
