@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -7,8 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import typer
 
 import fetchfe
+from fetchfe._cli.commands import app
 
 HEAVY = {"jax", "numba", "lightgbm", "sklearn", "dask", "distributed"}
 
@@ -113,3 +116,25 @@ def test_exports_run(run, ratio_plan):
     module = {}
     exec(Path("features.py").read_text(encoding="utf-8"), module)
     assert module["transform"](pd.DataFrame({"a": [1], "b": [4]}))["a_over_b"].tolist() == [0.25]
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds", "steps"),
+    [("", 600, None), ("--steps 5", None, 5), ("--steps 5 --time-budget 9", 9, 5)],
+)
+def test_pretrain_hands_its_options_to_the_library(run, monkeypatch, options, seconds, steps):
+    calls = []
+    monkeypatch.setitem(vars(fetchfe), "pretrain", lambda *a, **named: calls.append((a, named)))
+    assert run(f"pretrain tables --output p.safetensors --seed 3 {options}").status == 0
+    [(paths, named)] = calls
+    assert paths == (Path("tables"), Path("p.safetensors"))
+    assert (named["time_budget"], named["max_steps"], named["random_state"]) == (seconds, steps, 3)
+
+
+def test_every_option_is_in_the_reference():
+    folder = Path(__file__).parents[2] / "docs"
+    pages = "".join((folder / page).read_text("utf-8") for page in ("commands.md", "files.md"))
+    commands = typer.main.get_command(app).commands.values()
+    options = {name for c in commands for p in c.params for name in p.opts if name[0] == "-"}
+    assert len(options) > 30
+    assert options <= set(re.findall(r"`(--[a-z-]+)", pages))

@@ -79,6 +79,22 @@ def test_skips_empty_rows_and_counts_them(save):
         assert cells(save(CLEAN.replace("002", "\n,,\n002"))) == CELLS
 
 
+def test_a_quote_left_open_is_found_by_its_line(save):
+    with pytest.raises(FetchError, match=r"Line 5 .* quote"):
+        cells(save(CLEAN + '004,x,"4\n005,y,5\n'), delimiter=",")
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("cell", ['5" disk', "padded\0", "O'Hara"])
+def test_odd_characters_in_a_bare_cell_are_kept(save, delimiter, cell):
+    content = CLEAN.replace(",", delimiter).replace("Roma", cell)
+    assert cells(save(content))["città"] == ["Forlì", "€uro", cell]
+
+
+def test_reads_a_single_column(save):
+    assert cells(save("a\n1\n2\n")) == {"a": ["1", "2"]}
+
+
 def test_an_unnamed_index_is_not_taken_for_a_title(save):
     assert cells(save(",a\n0,5\n1,6\n")) == {"Unnamed: 0": ["0", "1"], "a": ["5", "6"]}
 
@@ -89,13 +105,12 @@ def test_an_unnamed_index_is_not_taken_for_a_title(save):
         ("short.csv", CLEAN + "004,x\n005,y,5\n", "Line 5 .* 2 cells, but the header .* has 3"),
         ("long.csv", CLEAN + "004,x,4,5\n", "Line 5 .* 4 cells"),
         ("note.csv", CLEAN + "Source: us\n", "Line 5 .*--skip-footer"),
-        ("open.csv", CLEAN + '004,x,"4\n005,y,5\n', "Line 5 .* quote"),
+        ("open.csv", CLEAN + '004,x,"4\n005,y,5\n', "quote .* left open"),
         ("late.csv", "a,b,\n" + "1,2,\n" * 300 + "1,2,3\n", "Line 302 .* '3' .* no name"),
         ("twice.csv", "x,y,x\n1,2,3\n", "More than one column is called 'x'"),
         ("windows.csv", CLEAN.encode("cp1252"), "--encoding"),
         ("windows-late.csv", ("a,b\n" + "1,2\n" * 9000 + "é,1\n").encode("cp1252"), "--encoding"),
         ("wide.csv", CLEAN.encode("utf-16"), "--encoding"),
-        ("unmarked.csv", "a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
         ("empty.csv", "", "no header"),
         ("cut.csv.gz", gzip.compress(CLEAN.encode())[:-12], "Cannot read .*cut.csv.gz"),
         ("two.zip", zipped(a=CLEAN, b=CLEAN), "holds 2 files"),

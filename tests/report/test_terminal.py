@@ -70,7 +70,8 @@ def test_findings_show_contributions_and_close_with_the_verdict(make_findings, c
     out, err = capsys.readouterr()
     lines = [" ".join(line.split()) for line in out.splitlines()]
     assert [line[:3] for line in lines if "standardize" in line] == ["75%", "25%"]
-    assert {"Dropped: c", "Warning: b may leak."} <= set(lines)
+    assert "Dropped: c" in lines
+    assert "may leak" not in out
     assert lines[-2] == "Adding 2 features and dropping 1 column cut the error by 12.3%."
     assert not err
 

@@ -62,9 +62,12 @@ def fit_file(
         features = search.fit_transform(**training.data)
     else:
         search.fit(**training.data)
+    interrupted = search._findings.stopped_by == "interrupt"
+    if interrupted and plan_path.exists() and not (search.formulas_ or search.plan_.dropped):
+        say(f"Interrupted before any feature was confirmed, so {plan_path} is left as it was.")
+        return INTERRUPTED
     search.plan_.save(plan_path)
     print_findings(search._findings)
-    interrupted = search._findings.stopped_by == "interrupt"
     if interrupted:
         say(f"Interrupted. Saved the best plan so far to {plan_path}.")
     else:

@@ -73,14 +73,15 @@ class TerminalListener(Listener):
 
 
 def print_findings(findings: Findings) -> None:
-    """Close a fit on stdout: the formulas with their contributions, then the verdict."""
+    """Close a fit on stdout: the formulas with their contributions, then the verdict.
+
+    Warnings are left out, since the fit has raised them.
+    """
     screen, contents = _Screen(sys.stdout), findings.contents
     if features := wording.features(contents):
         shares = [wording.share(findings.contributions[feature.name]) for feature in features]
         screen.table({"Contribution": shares, "Formula": [f.formula for f in features]})
     _print_dropped(screen, contents)
-    for warning in findings.warnings:
-        screen.say(f"Warning: {warning}", "yellow")
     screen.say(wording.effort(findings), "dim")
     _print_verdict(screen, wording.verdict(contents, findings.searched))
 

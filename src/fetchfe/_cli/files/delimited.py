@@ -38,8 +38,6 @@ def find_delimiter(path: Path, options: ReadOptions) -> str:
         return "\t"
     with _opened(path, options) as text:
         sample = "".join(line.rstrip("\r\n") + "\n" for line in islice(text, _SNIFFED_LINES))
-    if "\0" in sample:
-        raise _not_text(path, options)
     if not sample.strip():
         return ","
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
@@ -48,11 +46,18 @@ def find_delimiter(path: Path, options: ReadOptions) -> str:
         try:
             [(delimiter,)] = database.execute(_SNIFF, [str(copy)]).fetchall()
         except duckdb.Error:
-            raise FetchError(
-                f"Cannot tell what separates the columns of {path}. Set --delimiter."
-            ) from None
+            raise _unclear(path) from None
     # A stray quote makes DuckDB settle for one column, and so for a delimiter that is not there.
-    return delimiter if delimiter in sample else max(",;\t|", key=sample.count)
+    if delimiter != "," and delimiter not in sample:
+        raise _unclear(path)
+    return delimiter
+
+
+def _unclear(path: Path) -> FetchError:
+    return FetchError(
+        f"Cannot tell what separates the columns of {path}; a quote may be left open. "
+        "Set --delimiter."
+    )
 
 
 def read_rows(path: Path, options: ReadOptions, delimiter: str) -> Iterator[Row]:
@@ -74,20 +79,15 @@ def read_rows(path: Path, options: ReadOptions, delimiter: str) -> Iterator[Row]
 @contextmanager
 def _opened(path: Path, options: ReadOptions) -> Iterator[TextIO]:
     """The file's text, from the first line that is not skipped."""
-    encoding = "utf-8-sig" if options.encoding.lower() in ("utf-8", "utf8") else options.encoding
     try:
-        with io.TextIOWrapper(open_bytes(path, "rb"), encoding, newline="") as text:
+        with io.TextIOWrapper(open_bytes(path, "rb"), options.codec, newline="") as text:
             for _ in islice(text, options.skip_rows or 0):
                 pass
             yield text
     except UnicodeError:
-        raise _not_text(path, options) from None
+        raise FetchError(
+            f"{path} is not {options.encoding} text. Name its encoding with --encoding; "
+            "Windows programs often save cp1252 or utf-16."
+        ) from None
     except DAMAGE as error:
         raise FetchError(f"Cannot read {path}: {error}") from None
-
-
-def _not_text(path: Path, options: ReadOptions) -> FetchError:
-    return FetchError(
-        f"{path} is not {options.encoding} text. Name its encoding with --encoding; "
-        "Windows programs often save cp1252 or utf-16."
-    )

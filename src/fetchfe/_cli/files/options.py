@@ -31,3 +31,8 @@ class ReadOptions:
             codecs.lookup(self.encoding)
         except LookupError:
             raise unknown("encoding", self.encoding, ["utf-8", "utf-16", "cp1252"]) from None
+
+    @property
+    def codec(self) -> str:
+        """Python's name for the encoding. UTF-8 may start with a byte-order mark."""
+        return "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding

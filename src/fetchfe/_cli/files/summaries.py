@@ -19,10 +19,14 @@ _FEWEST_TERMS = 3
 
 
 def refuse_units(table: pa.Table, path: Path) -> None:
-    """Refuse a first row that has text above several columns of numbers, and no number."""
+    """Refuse a first row that has text above columns of numbers, and no number.
+
+    One such text among other filled cells is more likely a bad cell, and is refused as one later.
+    """
     columns = [tidy(column[:1000]) for column in table.columns if is_text(column)]
     heads = [cells[:1] for cells in columns if holds_numerals(cells[1:]) and cells[0].is_valid]
-    if len(heads) >= 2 and not any(map(holds_numerals, heads)):
+    filled = sum(cells[0].is_valid for cells in columns)
+    if len(heads) >= min(filled, 2) > 0 and not any(map(holds_numerals, heads)):
         raise FetchError(
             f"The first row of {path} has text such as {heads[0][0].as_py()!r} above columns of "
             "numbers. If it holds units or a second header, pass --header-rows 2."

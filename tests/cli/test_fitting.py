@@ -1,0 +1,192 @@
+"""`fetchfe fit` and `fetchfe demo`, with the real search on signals that it cannot miss."""
+
+import shlex
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from fetchfe import FetchTransformer, Plan
+from fetchfe._cli import demo
+from fetchfe._report.terminal import TerminalListener
+
+QUICK = "--policy random --model linear --jobs 1"
+FIT = f"fit data.csv --target y {QUICK} --epochs 1"
+ENCODE = f"{FIT} --operators target_mean --max-features 1 --formula target_mean(shop)"
+
+
+@pytest.fixture
+def shops():
+    """The target is the shop's own level, and shops are too many for an indicator each."""
+    random = np.random.default_rng(0)
+    shop = random.integers(150, size=1500)
+    table = pd.DataFrame(
+        {
+            "shop": [f"{number:05}" for number in shop],
+            "x": random.normal(size=len(shop)),
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(random.permutation(1500), "D"),
+            "y": random.normal(size=150)[shop] + random.normal(0, 0.3, len(shop)),
+        }
+    ).round({"x": 3, "y": 3})
+    table.to_csv("data.csv", index=False)
+    return table
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """Presses Ctrl-C when the search next reports, once that many epochs are done."""
+
+    def after(epochs):
+        def progressed(self, stage, done, latest):
+            if stage == "Searching" and (-1 if latest is None else latest.epoch) >= epochs:
+                signal.raise_signal(signal.SIGINT)
+
+        monkeypatch.setattr(TerminalListener, "progressed", progressed)
+
+    # A job started in the background inherits an ignored SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield after
+    signal.signal(signal.SIGINT, before)
+
+
+def test_shows_what_it_read_then_searches_then_gives_the_verdict(run, shops):
+    result = run(f"{ENCODE} --report report.html")
+    assert result.status == 0
+    shown = result.err.partition("Searching")[0]
+    for line in (
+        "Task: regression",
+        "number (1): x",
+        "category or text (1): shop",
+        "date (1): day",
+    ):
+        assert line in shown
+    plan = Plan.load("plan.json")
+    verdict = f"cut the error by {plan.gain.estimate:.1f}%"
+    for text in (result.out, run("show plan.json").out, Path("report.html").read_text("utf-8")):
+        assert "target_mean(shop)" in text
+        assert verdict in text
+
+
+def test_the_training_output_is_cross_fitted_as_in_the_library(run, shops):
+    assert run(f"{ENCODE} --output train.parquet").status == 0
+    train = pd.read_parquet("train.parquet")
+    assert train.y.equals(shops.y)
+    applied = run("transform plan.json data.csv").table()
+    assert applied.groupby(shops.shop).target_mean_shop.nunique().max() == 1
+    assert train.target_mean_shop.corr(shops.y) < applied.target_mean_shop.corr(shops.y) - 0.005
+
+    search = FetchTransformer(
+        "linear",
+        policy="random",
+        operators=["target_mean"],
+        formulas=["target_mean(shop)"],
+        max_features=1,
+        time_budget=None,
+        max_epochs=1,
+        n_jobs=1,
+        random_state=0,
+    )
+    expected = search.fit_transform(shops.drop(columns="y"), shops.y)
+    np.testing.assert_array_equal(train.target_mean_shop, expected.target_mean_shop)
+
+
+def test_a_plan_from_a_csv_gives_the_same_numbers_from_parquet_and_frames(run, shops):
+    shops["y"] += 3 * shops.x**2 + 4 * (shops.day.dt.day_of_week == 3)
+    shops.to_csv("data.csv", index=False)
+    shops.to_parquet("data.parquet")
+    starts = "--formula square(x) --formula target_mean(weekday(day)) --formula target_mean(shop)"
+    assert run(f"{FIT} {starts}").status == 0
+    plan = Plan.load("plan.json")
+    new = list(plan.formulas)
+    assert all(name in " ".join(plan.formulas.values()) for name in ("x", "day", "shop"))
+    expected = plan.transform(shops)[new].to_numpy()
+    np.testing.assert_array_equal(plan.transform(pl.from_pandas(shops))[new].to_numpy(), expected)
+    for name in ("data.csv", "data.parquet"):
+        assert run(f"transform plan.json {name} --output out.parquet").status == 0
+        np.testing.assert_array_equal(pd.read_parquet("out.parquet")[new], expected)
+
+
+def test_says_plainly_when_nothing_helped(run, shops):
+    result = run(f"{FIT} --exclude shop,day --operators square --output train.csv --report r.html")
+    assert result.status == 0
+    assert "Nothing helped." in result.out
+    assert "Nothing helped" in Path("r.html").read_text("utf-8")
+    assert Plan.load("plan.json").formulas == {}
+    assert Path("train.csv").read_text() == Path("data.csv").read_text()
+
+
+def test_with_groups_a_shop_learns_nothing_from_its_own_rows(run, shops):
+    shops.assign(chain=shops.shop).to_csv("data.csv", index=False)
+    result = run(f"{ENCODE} --groups chain")
+    assert result.status == 0
+    assert "category or text (1): shop" in result.err
+    assert "target_mean(shop)" not in Plan.load("plan.json").formulas.values()
+
+
+@pytest.mark.parametrize("option", ["--time-order day", "--in-time-order"])
+def test_in_time_order_the_earliest_rows_have_nothing_to_learn_from(run, shops, option):
+    assert run(f"{ENCODE} {option} --output train.csv").status == 0
+    train = pd.read_csv("train.csv")
+    oldest_first = train.loc[shops.day.argsort()] if "day" in option else train
+    assert oldest_first.target_mean_shop[:20].isna().all()
+    assert oldest_first.target_mean_shop[-500:].notna().all()
+
+
+def test_a_warning_is_printed_once_even_when_quiet(run, shops):
+    shops[:200].assign(copy=shops.y).to_csv("data.csv", index=False)
+    result = run(f"fit data.csv --target y {QUICK} --epochs 0 --operators square --quiet")
+    assert (result.out + result.err).count("Warning: Column 'copy'") == 1
+    assert "Task:" not in result.err
+
+
+def test_ctrl_c_saves_the_best_confirmed_plan(run, shops, interrupt):
+    interrupt(epochs=1)
+    result = run(f"{ENCODE} --epochs 1000")
+    assert result.status == 130
+    assert "Interrupted. Saved the best plan so far" in result.err
+    assert list(Plan.load("plan.json").formulas.values()) == ["target_mean(shop)"]
+
+
+def test_an_early_ctrl_c_does_not_replace_a_plan_with_an_empty_one(run, shops, interrupt):
+    interrupt(epochs=-1)
+    Path("plan.json").write_text("precious")
+    assert run(ENCODE).status == 130
+    assert Path("plan.json").read_text() == "precious"
+    assert run(f"{ENCODE} --plan new.json").status == 130
+    assert Plan.load("new.json").formulas == {}
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "cause"),
+    [
+        ("m,kg\n", "", "--header-rows 2"),
+        (",kg\n", "", "--header-rows 2"),
+        ("", "Total,870\n", "--skip-footer 1"),
+        ("", "435,870\n", "--skip-footer 1"),
+        ("", "#DIV/0!,5\n", "'x' holds numbers, except for the cell '#DIV/0!'"),
+        ("", "5,\n", "'y' is missing"),
+    ],
+)
+def test_refuses_rows_that_are_not_data(run, save, first, last, cause):
+    save("x,y\n" + first + "".join(f"{i},{2 * i}\n" for i in range(30)) + last)
+    assert cause in run(FIT).error
+    assert not Path("plan.json").exists()
+
+
+def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
+    quick = {"policy": "random", "model": "linear", "max_epochs": 1, "n_jobs": 1}
+    monkeypatch.setattr(demo, "SETTINGS", demo.SETTINGS | quick)
+    monkeypatch.setattr(demo, "ROWS", 300)
+    Path("fetchfe-demo").mkdir()
+    Path("fetchfe-demo/plan.json").write_text("precious")
+    result = run("demo")
+    assert result.status == 0
+    assert "synthetic" in result.err
+    assert Path("fetchfe-demo/plan.json").read_text() == "precious"
+    *others, fit = (shlex.split(line)[1:] for line in result.out.split("try:\n")[1].splitlines())
+    for command in [*others, [*fit, *QUICK.split(), "--epochs", "0"]]:
+        assert run("", *command).status == 0, command
+    assert len(pd.read_csv("fetchfe-demo-2/features.csv")) == 300
