@@ -155,7 +155,9 @@ def test_an_early_ctrl_c_does_not_replace_a_plan_with_an_empty_one(run, shops, i
     Path("plan.json").write_text("precious")
     assert run(ENCODE).status == 130
     assert Path("plan.json").read_text() == "precious"
-    assert run(f"{ENCODE} --plan new.json").status == 130
+    result = run(f"{ENCODE} --plan new.json")
+    assert result.status == 130
+    assert "Nothing was confirmed before the interruption" in result.out
     assert Plan.load("new.json").formulas == {}
 
 

@@ -34,7 +34,7 @@ def _shared(findings: Findings) -> dict[str, Any]:
     return {
         "findings": findings,
         "contents": findings.contents,
-        "verdict": wording.verdict(findings.contents, findings.searched),
+        "verdict": wording.outcome(findings),
         "features": wording.features(findings.contents),
     }
 

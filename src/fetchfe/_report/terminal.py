@@ -83,7 +83,7 @@ def print_findings(findings: Findings) -> None:
         screen.table({"Contribution": shares, "Formula": [f.formula for f in features]})
     _print_dropped(screen, contents)
     screen.say(wording.effort(findings), "dim")
-    _print_verdict(screen, wording.verdict(contents, findings.searched))
+    _print_verdict(screen, wording.outcome(findings))
 
 
 def print_plan(contents: Contents) -> None:

@@ -71,6 +71,17 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
     )
 
 
+def outcome(findings: Findings) -> Verdict:
+    """The verdict on a fit. One that was cut short has not shown that nothing helps."""
+    if findings.stopped_by == "interrupt" and not _change(findings.contents):
+        return Verdict(
+            "neutral",
+            "Nothing was confirmed before the interruption",
+            "The plan adds no feature and drops no column. A whole search may find some.",
+        )
+    return verdict(findings.contents, findings.searched)
+
+
 def _change(contents: Contents) -> str:
     added, dropped = sum(output.found for output in contents.outputs), len(contents.dropped)
     steps = [f"adding {counted(added, 'feature')}"] if added else []
