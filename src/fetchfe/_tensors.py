@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Annotated, Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -16,11 +16,17 @@ Arrays = dict[str, np.ndarray]
 Record = TypeVar("Record")
 
 _KEY = "fetchfe"  # one entry, since safetensors writes several in no fixed order
+_TYPES = {"BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64"}
 
 
-class _Envelope(msgspec.Struct):
+class _Label(msgspec.Struct):
+    """All that a later format must keep, so that this release can say what the file is."""
+
     format: str
-    version: int
+    version: Annotated[int, msgspec.Meta(ge=1)]
+
+
+class _Envelope(_Label):
     sha256: str
     record: msgspec.Raw
 
@@ -32,6 +38,8 @@ class TensorFormat(Generic[Record]):
     record_type: type[Record]
 
     def save(self, path: StrPath, record: Record, arrays: Arrays) -> None:
+        # safetensors copies an array's memory as it lies, whatever its strides.
+        arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         encoded = msgspec.json.encode(record)
         envelope = _Envelope(
             self.name, self.version, _digest(encoded, arrays), msgspec.Raw(encoded)
@@ -39,25 +47,32 @@ class TensorFormat(Generic[Record]):
         write_whole(path, save(arrays, {_KEY: msgspec.json.encode(envelope).decode()}))
 
     def load(self, path: StrPath) -> tuple[Record, Arrays]:
+        checked = checked_size(path, self.name)
         try:
-            with safe_open(checked_size(path, self.name), framework="numpy") as opened:
-                metadata = opened.metadata() or {}
-                if _KEY not in metadata:
-                    raise ValueError("fetchfe did not write it")
-                envelope = msgspec.json.decode(metadata[_KEY], type=_Envelope)
-                arrays = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
-            if envelope.format != self.name:
-                raise ValueError(f"it is a {envelope.format}")
-            if not 1 <= envelope.version <= self.version:
-                raise ValueError(
-                    f"its format is {envelope.version}, and this fetchfe reads up to "
-                    f"{self.version}. Upgrade fetchfe"
-                )
+            with safe_open(checked, framework="numpy") as opened:
+                envelope = self._envelope(opened.metadata() or {})
+                names = opened.keys()
+                if any(opened.get_slice(name).get_dtype() not in _TYPES for name in names):
+                    raise ValueError("it holds arrays of a type that fetchfe never writes")
+                arrays = {name: opened.get_tensor(name) for name in names}
             if _digest(bytes(envelope.record), arrays) != envelope.sha256:
                 raise ValueError("it was changed after it was saved")
             return msgspec.json.decode(envelope.record, type=self.record_type), arrays
-        except (SafetensorError, ValueError, TypeError, msgspec.MsgspecError) as error:
+        except (SafetensorError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise FetchError(f"{path} is not a usable {self.name}: {error}.") from None
+
+    def _envelope(self, metadata: dict[str, str]) -> _Envelope:
+        if _KEY not in metadata:
+            raise ValueError("fetchfe did not write it")
+        label = msgspec.json.decode(metadata[_KEY], type=_Label)
+        if label.format != self.name:
+            raise ValueError(f"it is a {label.format}")
+        if label.version > self.version:
+            raise ValueError(
+                f"its format is {label.version}, and this fetchfe reads up to {self.version}. "
+                "Upgrade fetchfe"
+            )
+        return msgspec.json.decode(metadata[_KEY], type=_Envelope)
 
 
 def _digest(record: bytes, arrays: Arrays) -> str:
