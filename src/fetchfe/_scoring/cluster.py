@@ -2,15 +2,18 @@
 
 import uuid
 from collections.abc import Callable, Iterable
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from typing import Any
 
-from distributed import Client, WorkerPlugin, get_worker
-from threadpoolctl import threadpool_limits
+from distributed import Client, Future, WorkerPlugin, get_worker
+from threadpoolctl import ThreadpoolController
 
 from fetchfe._errors import FetchError
 
-_CONNECT_SECONDS = 10
+CONNECT_SECONDS = 10.0
+VACANT_SECONDS = 60.0  # how long a search waits for a worker once it has lost them all
+_WATCH_SECONDS = 1.0
 
 
 class _Resident(WorkerPlugin):
@@ -18,52 +21,71 @@ class _Resident(WorkerPlugin):
         self.context = context
 
     def setup(self, worker: Any) -> None:
-        self._limits = threadpool_limits(1)
+        pools = ThreadpoolController()
+        self.openmp = pools.select(user_api="openmp")
+        self._limits = pools.limit(limits=1)
 
     def teardown(self, worker: Any) -> None:
         self._limits.restore_original_limits()
 
 
-def _run(name: str, function: Callable[..., Any], tasks: "_Opaque") -> list[Any]:
-    context = get_worker().plugins[name].context  # type: ignore[attr-defined]
-    return [function(context, *task) for task in tasks]
+class _Batch:
+    """Not a tuple, which Dask would search for tasks of its own."""
+
+    def __init__(self, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> None:
+        self.function, self.tasks = function, tasks
+
+
+def _run(name: str, batch: _Batch) -> list[Any]:
+    resident: Any = get_worker().plugins[name]
+    with resident.openmp.limit(limits=1):  # it holds only in the thread that sets it
+        return [batch.function(resident.context, *task) for task in batch.tasks]
 
 
 class Cluster:
     def __init__(self, stack: ExitStack, address: str, context: Any) -> None:
         try:
-            client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
             self._client = stack.enter_context(client)
-            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+            client.wait_for_workers(1, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:
             raise FetchError(f"No Dask scheduler with workers is at {address}: {error}") from error
-        self._name = f"fetchfe-{uuid.uuid4().hex}"
-        client.register_plugin(_Resident(context), name=self._name)
+        self._address, self._name = address, f"fetchfe-{uuid.uuid4().hex}"
         stack.callback(self._evict)
-        self.width = sum(client.nthreads().values())
+        client.register_plugin(_Resident(context), name=self._name)
+        self.width = max(1, sum(client.nthreads().values()))
 
     def map(self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]) -> list[Any]:
         """Tasks travel in batches, since most take less time than a message."""
         tasks = list(tasks)
         size = max(1, len(tasks) // (2 * self.width))
-        futures = [
-            self._client.submit(
-                _run, self._name, function, _Opaque(tasks[i : i + size]), pure=False
-            )
-            for i in range(0, len(tasks), size)
-        ]
-        return [result for batch in self._client.gather(futures) for result in batch]
+        batches = [_Batch(function, tasks[i : i + size]) for i in range(0, len(tasks), size)]
+        if self._client.status != "running":
+            raise self._lost("its scheduler")
+        futures = [self._client.submit(_run, self._name, batch, pure=False) for batch in batches]
+        try:
+            for future in futures:
+                self._await(future)
+            return [result for batch in self._client.gather(futures) for result in batch]
+        except CancelledError as error:
+            raise self._lost("its scheduler") from error
+
+    def _await(self, future: Future) -> None:
+        """Dask gives a lost worker's tasks to another, and with none left would wait for ever."""
+        while not future.done():
+            with suppress(TimeoutError):
+                future.exception(_WATCH_SECONDS)
+                return
+            try:
+                self._client.wait_for_workers(1, timeout=VACANT_SECONDS)
+            except OSError as error:
+                vacant = isinstance(error, TimeoutError)
+                raise self._lost("all its workers" if vacant else "its scheduler") from error
+
+    def _lost(self, what: str) -> FetchError:
+        return FetchError(f"The Dask cluster at {self._address} lost {what}.")
 
     def _evict(self) -> None:
-        with suppress(OSError, ValueError):  # a lost worker must not hide the result
-            self._client.unregister_worker_plugin(self._name)
-
-
-class _Opaque:
-    """Keeps Dask from searching nested tuples for tasks of its own."""
-
-    def __init__(self, tasks: list[tuple[Any, ...]]) -> None:
-        self._tasks = tasks
-
-    def __iter__(self) -> Any:
-        return iter(self._tasks)
+        if self._client.status == "running":
+            with suppress(OSError, ValueError):  # a lost worker must not hide the result
+                self._client.unregister_worker_plugin(self._name)

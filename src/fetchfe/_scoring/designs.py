@@ -56,5 +56,6 @@ def dense_block(fold: Fold, expr: Expr) -> tuple[Floats, Floats]:
         for side in (train, test)
     ]
     centre, scale = blocks[0].mean(axis=1, keepdims=True), blocks[0].std(axis=1, keepdims=True)
-    scale[scale <= 1e-12 * np.abs(centre)] = 1.0
+    flat = scale[:, 0] <= 1e-12 * np.abs(centre[:, 0])  # its mean and spread are rounding noise
+    centre[flat], scale[flat] = blocks[0][flat, :1], 1.0
     return (blocks[0] - centre) / scale, (blocks[1] - centre) / scale

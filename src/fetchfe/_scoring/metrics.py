@@ -1,18 +1,21 @@
 """Scores of predictions, and the gain between two of them with its uncertainty."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import check_scoring, get_scorer_names
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 
 _SMALLEST_PROBABILITY = 1e-6
+_NEARLY_ZERO = 1e-300
 
 
 @dataclass(frozen=True)
@@ -66,15 +69,24 @@ def from_scorer(scorer: Any, target: Target) -> Metric:
     """Any scikit-learn scorer, tried on the target at once so that a mismatch fails early."""
     if isinstance(scorer, str) and scorer not in get_scorer_names():
         raise unknown("metric", scorer, get_scorer_names())
+    if not isinstance(scorer, str) and not callable(scorer):
+        raise FetchError(f"metric must be one scorer, or the name of one, not {scorer!r}.")
     name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
-    score = _Replayed(get_scorer(scorer))
+    name = re.sub(r" at 0x\w+", "", name)  # the name is saved, so it must not vary between runs
     perfect = target.values[:, None]
     if target.classes:
         perfect = (perfect == np.arange(len(target.classes))).astype(float)
+    else:
+        perfect = np.where(perfect == 0, _NEARLY_ZERO, perfect)  # a deviance refuses zero
     try:
+        score = _Replayed(check_scoring(scoring=scorer))
         best = score(target, perfect)
     except Exception as error:
-        raise FetchError(f"The metric {name} cannot score this {target.task}: {error}") from error
+        raise FetchError(
+            f"The metric {name} cannot score this {target.task} task: {error}"
+        ) from error
+    if not np.isfinite(best):
+        raise FetchError(f"The metric {name} must be finite for perfect predictions, not {best}.")
     return Metric(name, score, best)
 
 
@@ -85,14 +97,26 @@ class _Replayed:
     scorer: Any
 
     def __call__(self, target: Target, predicted: Floats) -> float:
-        replay: BaseEstimator = _Regressor(predicted)
-        y = target.values
-        if target.classes:
-            # Scorers take the classes to be sorted, as an estimator's are.
-            order = np.argsort(target.originals, kind="stable")
-            replay = _Classifier(predicted[:, order], target.originals[order])
-            y = target.originals[y.astype(int)]
-        weights = {} if (target.weight == 1).all() else {"sample_weight": target.weight}
+        if not target.classes:
+            return self._score(_Regressor(predicted), target.values, target.weight)
+        try:
+            return self._among(np.arange(len(target.classes)), target, predicted)
+        except ValueError:
+            # Scorers of probabilities refuse rows that lack a class, as a rare one makes likely.
+            present = np.unique(target.values).astype(int)
+            if len(present) in (1, len(target.classes)):
+                raise
+            shares = np.maximum(predicted, _NEARLY_ZERO)
+            return self._among(present, target, shares / shares[:, present].sum(axis=1)[:, None])
+
+    def _among(self, classes: Indices, target: Target, predicted: Floats) -> float:
+        # Scorers take the classes to be sorted, as an estimator's are.
+        classes = classes[np.argsort(target.originals[classes], kind="stable")]
+        replay = _Classifier(predicted[:, classes], target.originals[classes])
+        return self._score(replay, target.originals[target.values.astype(int)], target.weight)
+
+    def _score(self, replay: BaseEstimator, y: Any, weight: Floats) -> float:
+        weights = {} if (weight == 1).all() else {"sample_weight": weight}
         return float(self.scorer(replay, np.zeros((len(y), 1)), y, **weights))
 
 
@@ -113,6 +137,10 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> Floats:
         return self.predicted
+
+    def decision_function(self, X: Any) -> Floats:
+        shares = np.clip(self.predicted, _NEARLY_ZERO, np.nextafter(1, 0))
+        return logit(shares[:, 1]) if len(self.classes_) == 2 else np.log(shares)
 
 
 class Drop(NamedTuple):

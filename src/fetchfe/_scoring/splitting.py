@@ -11,6 +11,8 @@ from fetchfe._table.values import Indices
 
 CROSS_FIT_FOLDS = 5
 CROSS_FIT_PERIODS = 10
+_GROUP_SHARES = 2
+_GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its period, so test fewer
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,7 @@ class Splitter:
             return np.sort(self.times).searchsorted(self.times) * count // size
         rng = np.random.default_rng(seed)
         if self.groups is not None:
-            _, group, sizes = np.unique(self.groups, return_inverse=True, return_counts=True)
-            return _deal_groups(sizes, count, rng)[group]
+            return _deal_groups(self.groups, count, rng)
         order = rng.permutation(size)
         if stratify and self.classes is not None:
             order = order[np.argsort(self.classes[order], kind="stable")]
@@ -49,13 +50,17 @@ class Splitter:
     def set_aside(self, one_in: int, seed: int) -> Split:
         """Most rows, and the one in `one_in` that are set aside: the latest, under time order."""
         part = self.parts(one_in, seed)
-        return self._split(part, part.max())
+        return self._splits(part, part.max(), _GROUP_SHARES_ASIDE, seed)[0]
 
     def folds(self, count: int, seed: int, stratify: bool = True) -> list[Split]:
         """Under time order each fold learns from earlier periods, so the first is never tested."""
         part = self.parts(count + (self.times is not None), seed, stratify)
-        splits = [self._split(part, tested) for tested in np.unique(part)]
-        return [(train, test) for train, test in splits if len(train)]
+        return [
+            (train, test)
+            for tested in np.unique(part)
+            for train, test in self._splits(part, tested, _GROUP_SHARES, seed)
+            if len(train)
+        ]
 
     def cross_fit(self, seed: int) -> CrossFit:
         count = CROSS_FIT_FOLDS if self.times is None else CROSS_FIT_PERIODS
@@ -72,18 +77,33 @@ class Splitter:
             raise FetchError("cv gives no fold with both training and test rows.")
         return usable
 
-    def _split(self, part: Indices, tested: int) -> Split:
-        test = part == tested
-        train = ~test if self.times is None else part < tested
-        if self.times is not None and self.groups is not None:
-            train &= ~np.isin(self.groups, self.groups[test])
-        return np.flatnonzero(train), np.flatnonzero(test)
+    def _splits(self, part: Indices, tested: int, shares: int, seed: int) -> list[Split]:
+        """One split that tests a part, or one for each of `shares` sets of its groups.
+
+        With groups and time order, a row learns from earlier rows of other groups. Where groups
+        last through many periods, testing them all at once would leave too few of those.
+        """
+        test = np.flatnonzero(part == tested)
+        train = np.flatnonzero(part != tested if self.times is None else part < tested)
+        groups = self.groups
+        if self.times is None or groups is None:
+            return [(train, test)]
+
+        def apart(rows: Indices) -> Split:
+            return train[~np.isin(groups[train], groups[rows])], rows
+
+        whole = apart(test)
+        if 2 * len(whole[0]) >= len(train):
+            return [whole]
+        share = _deal_groups(groups[test], shares, np.random.default_rng(seed))
+        return [apart(test[share == each]) for each in np.unique(share)]
 
 
-def _deal_groups(sizes: Indices, count: int, rng: np.random.Generator) -> Indices:
-    """Lay the groups end to end in random order and cut, so even one huge group leaves two parts."""
+def _deal_groups(groups: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Lay the groups end to end in random order and cut, so a huge group still leaves two parts."""
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = rng.permutation(len(sizes))
     middles = np.cumsum(sizes[order]) - sizes[order] / 2
     part = np.empty(len(sizes), dtype=np.int64)
     part[order] = middles * count // sizes.sum()
-    return part
+    return part[group]

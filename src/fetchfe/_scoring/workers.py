@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from joblib import effective_n_jobs
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fetchfe._errors import FetchError
 
@@ -33,8 +33,10 @@ def open_workers(context: Any, n_jobs: int | None, scheduler: str | None) -> Ite
     jobs = effective_n_jobs(n_jobs or 1)
     with ExitStack() as stack:
         # Tasks already fill the cores, and one thread per sum keeps results the same anywhere.
-        stack.enter_context(threadpool_limits(1))
-        threads = ThreadPoolExecutor(jobs, "fetchfe")
+        pools = ThreadpoolController()
+        stack.enter_context(pools.limit(limits=1))
+        openmp = pools.select(user_api="openmp")  # its limit holds only in the thread that sets it
+        threads = ThreadPoolExecutor(jobs, "fetchfe", lambda: openmp.limit(limits=1))
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
         cluster = None if scheduler is None else _connect(stack, scheduler, context)
         yield Workers(context, threads if jobs > 1 else None, jobs, cluster)

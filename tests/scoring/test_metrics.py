@@ -1,0 +1,127 @@
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics as reference
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
+
+from fetchfe import FetchError
+from fetchfe._scoring import metrics
+from fetchfe._table.target import read_target
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(120, 2))
+NOISY = X[:, 0] + RNG.normal(size=120)
+COUNTS = RNG.poisson(np.exp(X[:, 0])).astype(float)
+BINARY = (NOISY > 0).astype(int)
+GRADES = np.array(["10", "9", "8"])[np.digitize(NOISY, [-1, 1])]  # as text they sort otherwise
+WEIGHT = RNG.exponential(size=120)
+HINGE = reference.make_scorer(
+    reference.hinge_loss, greater_is_better=False, response_method="decision_function"
+)
+
+
+def predictions(y, weight=None):
+    """The target as we read it, a fitted model, and its predictions in our order of classes."""
+    if y is COUNTS:
+        model = PoissonRegressor().fit(X, y)
+        return read_target(y, 120, "regression", weight), model, model.predict(X)[:, None]
+    target, model = read_target(y, 120, None, weight), LogisticRegression().fit(X, y)
+    return target, model, model.predict_proba(X)[:, model.classes_.searchsorted(target.originals)]
+
+
+@pytest.mark.parametrize("weight", [None, WEIGHT], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    ("metric", "y", "scorer", "factor"),
+    [
+        (metrics.RMSE, COUNTS, "neg_root_mean_squared_error", 1),
+        (metrics.LOG_LOSS, GRADES, "neg_log_loss", 1),
+        (metrics.BRIER, BINARY, "neg_brier_score", 2),
+        (metrics.ACCURACY, BINARY, "accuracy", 1),
+        (metrics.MICRO_F1, GRADES, "f1_micro", 1),
+    ],
+)
+def test_our_metrics_match_scikit_learns(metric, y, scorer, factor, weight):
+    target, model, predicted = predictions(y, weight)
+    expected = factor * reference.get_scorer(scorer)(model, X, y, sample_weight=weight)
+    assert metric.score(target, predicted) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("weight", [None, WEIGHT], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    ("y", "scorer", "best"),
+    [
+        (COUNTS, "r2", 1),
+        (COUNTS, "neg_mean_poisson_deviance", 0),
+        (COUNTS, "neg_mean_absolute_percentage_error", 0),
+        (BINARY, "roc_auc", 1),
+        (BINARY, "average_precision", 1),
+        (BINARY, "f1", 1),
+        (BINARY, HINGE, 0),
+        (GRADES, "neg_log_loss", 0),
+        (GRADES, "roc_auc_ovr", 1),
+        (GRADES, reference.make_scorer(reference.recall_score, labels=["9"], average="macro"), 1),
+    ],
+)
+def test_a_scorer_gives_what_it_gives_on_the_model(y, scorer, best, weight):
+    target, model, predicted = predictions(y, weight)
+    metric = metrics.from_scorer(scorer, target)
+    expected = reference.get_scorer(scorer)(model, X, y, sample_weight=weight)
+    assert metric.score(target, predicted) == pytest.approx(expected)
+    assert metric.best == pytest.approx(best, abs=1e-9)
+
+
+def test_rows_that_lack_a_class_are_scored_among_the_others():
+    target, _, predicted = predictions(GRADES)
+    rows = target.values != 0
+    shares = predicted[rows, 1:] / predicted[rows, 1:].sum(axis=1, keepdims=True)
+    score = metrics.from_scorer("neg_log_loss", target).score(target[rows], predicted[rows])
+    assert score == pytest.approx(-reference.log_loss(target.values[rows], shares))
+
+
+@pytest.mark.parametrize(
+    ("scorer", "message"),
+    [
+        ("r_2", "Did you mean 'r2'"),
+        ("roc_auc", "roc_auc cannot score this regression"),
+        (reference.mean_absolute_error, "make_scorer"),
+        (["r2", "neg_max_error"], "one scorer"),
+        (lambda model, X, y: np.inf, "finite"),
+    ],
+)
+def test_a_metric_that_cannot_work_fails_at_once(scorer, message):
+    with pytest.raises(FetchError, match=message):
+        metrics.from_scorer(scorer, predictions(COUNTS)[0])
+
+
+def test_a_metrics_name_holds_no_address():
+    scorer = partial(lambda model, X, y, scale: scale * model.score(X, y), scale=2)
+    assert "0x" not in metrics.from_scorer(scorer, predictions(COUNTS)[0]).name
+
+
+def test_the_drop_in_error_worked_by_hand():
+    target = read_target([0.5, 1.5, 2.5], 3)
+    before, after = target.values[:, None] + 2, (target.values + np.array([0, 1, 2]))[:, None]
+    metric = metrics.from_scorer("neg_mean_absolute_error", target)
+    drop = metrics.error_drop(metric, target, before, after, np.arange(3))
+    # The rows' own drops are 1, 1/2 and 0, and a mean's jackknife error is the usual one.
+    assert drop == pytest.approx((0.5, 0.5 / np.sqrt(3), 3))
+
+
+def test_the_standard_error_matches_the_spread_over_samples():
+    rng, drops = np.random.default_rng(0), []
+    for _ in range(150):
+        y, shared, extra = rng.normal(size=(3, 300, 1))
+        target = read_target(y, 300)
+        blocks = np.arange(300) % 20
+        drops.append(
+            metrics.error_drop(metrics.RMSE, target, y + shared + extra, y + shared, blocks)
+        )
+    shares, errors, _ = np.transpose(drops)
+    assert shares.mean() == pytest.approx(1 - np.sqrt(0.5), abs=0.01)
+    assert errors.mean() == pytest.approx(shares.std(), rel=0.2)
+
+
+def test_one_block_shows_nothing():
+    target, _, predicted = predictions(COUNTS)
+    assert metrics.error_drop(metrics.RMSE, target, predicted + 5, predicted, np.zeros(120)).z == 0
