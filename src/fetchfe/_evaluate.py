@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from fetchfe._errors import unknown
+from fetchfe._errors import FetchError
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._scoring.proxies import ForestProxy
 from fetchfe._scoring.sample import Fold
 from fetchfe._scoring.workers import open_workers
+from fetchfe._search.options import check_options, read_seed
 from fetchfe._search.presets import PRESETS
 from fetchfe._search.problem import read_problem
 from fetchfe._table.values import Floats
@@ -27,7 +28,7 @@ def evaluate(
     groups: Any = None,
     sample_weight: Any = None,
     n_jobs: int | None = 1,
-    random_state: int = 0,
+    random_state: Any = 0,
 ) -> Floats:
     """Return a score per fold; higher is better.
 
@@ -36,8 +37,8 @@ def evaluate(
     by micro F1 or 1 − relative absolute error; the default preset scores five shuffled folds by
     negative log loss or negative RMSE.
     """
-    if preset not in PRESETS:
-        raise unknown("preset", preset, PRESETS)
+    check_options({"model": model, "preset": preset, "n_jobs": n_jobs})
+    seed = read_seed(random_state)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         problem = read_problem(
@@ -52,7 +53,10 @@ def evaluate(
             sample_weight=sample_weight,
         )
     sample, table = problem.sample, problem.inputs
-    splits = problem.given or sample.splitter.folds(5, random_state)
+    splits = sample.splitter.folds(5, seed) if problem.given is None else problem.given
+    weight = sample.target.weight
+    if not splits or not all(weight[side].any() for split in splits for side in split):
+        raise FetchError("Each fold needs training and test rows whose weight is above zero.")
 
     if isinstance(model, str) and model == "forest":
         forest = ForestProxy(
@@ -61,12 +65,12 @@ def evaluate(
         codes = forest.codes(table)
 
         def score(index: int) -> float:
-            return forest.score(codes, index, random_state)
+            return forest.score(codes, index, seed)
     else:
 
         def score(index: int) -> float:
-            fold = Fold(sample, splits[index], random_state)
-            predicted = problem.model.predict(fold, table, random_state)
+            fold = Fold(sample, splits[index], seed)
+            predicted = problem.model.predict(fold, table, seed)
             return problem.metric.score(fold.test_target, predicted)
 
     with open_workers(None, n_jobs, None) as workers:

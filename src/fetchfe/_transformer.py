@@ -1,25 +1,22 @@
 """The scikit-learn face of the search."""
 
-import math
-import os
-import re
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from fetchfe._errors import FetchError, FetchWarning, unknown
+from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._expr.describing import sentence
-from fetchfe._files import StrPath, check_writable, write_whole
-from fetchfe._plan.building import LAYOUTS
+from fetchfe._files import StrPath, write_whole
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import make_policy
 from fetchfe._search import checkpoint
@@ -27,20 +24,11 @@ from fetchfe._search.budget import Budget
 from fetchfe._search.findings import Epoch, Listener
 from fetchfe._search.fitting import Fit
 from fetchfe._search.memory import Memory
-from fetchfe._search.options import search_settings
+from fetchfe._search.options import check_options, read_seed, search_settings
 from fetchfe._search.presets import PRESETS
 from fetchfe._search.problem import Problem, read_problem
 
-# These change how long a search runs and where, or what is done with its result, but not its path.
-_FREE_ON_RESUME = {
-    "time_budget",
-    "max_epochs",
-    "n_jobs",
-    "scheduler",
-    "checkpoint",
-    "verbose",
-    "output",
-}
+_INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
 
 
 class FetchTransformer(TransformerMixin, BaseEstimator):
@@ -177,12 +165,30 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         """
         problem, values = self._fit(X, y, groups, sample_weight)
         contents = self._findings.contents
-        return problem.frame.assemble(contents.kept, [o.name for o in contents.outputs], values)
+        names = [output.name for output in contents.outputs]
+        return self._for_set_output(problem.frame.assemble(contents.kept, names, values))
 
     def transform(self, X: Any) -> Any:
         """The features of new rows, in the kind of table that came in."""
         check_is_fitted(self)
-        return self.plan_.transform(X)
+        return self._for_set_output(self.plan_.transform(self._named_as_at_fit(X)))
+
+    def _named_as_at_fit(self, X: Any) -> Any:
+        """After a fit on an array, a frame with names of its own is read by position."""
+        if self._fitted_on_frame or not nw.dependencies.is_into_dataframe(X):
+            return X
+        frame, inputs = nw.from_native(X, eager_only=True), self._findings.contents.inputs
+        if len(frame.columns) != len(inputs) or set(frame.columns) == set(inputs):
+            return X
+        return frame.rename(dict(zip(frame.columns, map(str, inputs), strict=True))).to_native()
+
+    def _for_set_output(self, table: Any) -> Any:
+        """scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow."""
+        chosen = getattr(self, "_sklearn_output_config", {})
+        wanted = chosen.get("transform", get_config()["transform_output"])
+        if wanted == "pandas" and not isinstance(table, pd.DataFrame | np.ndarray):
+            return nw.from_native(table, eager_only=True).to_pandas()
+        return table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
@@ -228,7 +234,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Problem, Any]:
-        self._check_options()
+        check_options(self.get_params(deep=False))
         budget = Budget(self.time_budget, self.max_epochs)
         listener = self._listener()
         with warnings.catch_warnings():
@@ -261,53 +267,27 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self._publish(problem)
         for message in self._findings.warnings:
             warnings.warn(message, FetchWarning, stacklevel=3)
+        if self._findings.stopped_by == "interrupt":
+            warnings.warn(_INTERRUPTED, FetchWarning, stacklevel=3)
         return problem, values
-
-    def _check_options(self) -> None:
-        if self.preset not in PRESETS:
-            raise unknown("preset", self.preset, PRESETS)
-        if self.output not in LAYOUTS:
-            raise unknown("output", self.output, LAYOUTS)
-        seconds = self.time_budget
-        if seconds is not None and not (isinstance(seconds, Real) and 0 < seconds < math.inf):
-            raise FetchError(f"time_budget must be a positive number or None, not {seconds!r}.")
-        for name in ("max_epochs", "max_features"):
-            value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and value >= 0):
-                raise FetchError(f"{name} must be a whole number, 0 or more, not {value!r}.")
-        if self.n_jobs is not None and not (isinstance(self.n_jobs, Integral) and self.n_jobs):
-            raise FetchError(f"n_jobs must be a whole number other than 0, not {self.n_jobs!r}.")
-        if seconds is None and self.max_epochs is None and PRESETS[self.preset].patience is None:
-            raise FetchError("This preset never stops by itself: set time_budget or max_epochs.")
-        if self.checkpoint is not None:
-            check_writable(self.checkpoint)
 
     def _prepare(self, problem: Problem, budget: Budget, listener: Listener) -> Fit:
         """A new fit, or the one that the checkpoint holds."""
         settings = search_settings(
             problem, self.preset, self.operators, self.formulas, self.max_features, self.exportable
         )
-        seed, memory = _seed(self.random_state), Memory(problem.inputs)
-        identity = {} if self.checkpoint is None else self._identity(problem)
-        resumes = self.checkpoint is not None and Path(self.checkpoint).exists()
-        if self.checkpoint is not None and resumes:
-            record, arrays = checkpoint.load(self.checkpoint, identity)
-            seed, memory = record.seed, checkpoint.recall(record, problem.kinds)
-            budget.charge(min(memory.history[-1].seconds, budget.seconds / 2))
-        policy = make_policy(self.policy, seed)
-        if resumes:
+        seed, memory, path = read_seed(self.random_state), Memory(problem.inputs), self.checkpoint
+        identity = {} if path is None else checkpoint.identify(problem, self.get_params(deep=False))
+        if path is None or not Path(path).exists():
+            policy = make_policy(self.policy, seed)
+        else:
+            record, arrays = checkpoint.load(path, identity)
+            seed, memory = record.seed, checkpoint.recall(record, problem)
+            policy = make_policy(self.policy, seed)
             policy.restore(arrays, record.actions)
-        return Fit(
-            problem, settings, policy, budget, seed, listener, memory, self.checkpoint, identity
-        )
-
-    def _identity(self, problem: Problem) -> dict[str, str]:
-        options = {
-            name: re.sub(r" at 0x\w+", "", repr(os.fspath(v) if isinstance(v, Path) else v))
-            for name, v in self.get_params().items()
-            if name not in _FREE_ON_RESUME and v is not None
-        }
-        return options | {"data": checkpoint.digest(problem.sample)}
+            # Time already spent counts, but enough is left to confirm what it found.
+            budget.charge(min(memory.history[-1].seconds, budget.seconds / 2))
+        return Fit(problem, settings, policy, budget, seed, listener, memory, path, identity)
 
     def _listener(self) -> Listener:
         if not self.verbose:
@@ -319,7 +299,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def _publish(self, problem: Problem) -> None:
         findings, names = self._findings, problem.frame.names
         target = problem.sample.target
-        self.n_features_in_ = len(names)
+        self.n_features_in_, self._fitted_on_frame = len(names), problem.frame.named
         if problem.frame.named and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
@@ -337,14 +317,3 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         )
         columns = [field.name for field in fields(Epoch)]
         self.history_ = pd.DataFrame(map(asdict, findings.history), columns=columns)
-
-
-def _seed(random_state: Any) -> int:
-    """Without a seed, draw one from the system, so that global random state stays untouched."""
-    if isinstance(random_state, np.random.RandomState):
-        return int(random_state.randint(2**30))
-    if random_state is None or isinstance(random_state, np.random.Generator):
-        return int(np.random.default_rng(random_state).integers(2**30))
-    if not isinstance(random_state, Integral) or random_state < 0:
-        raise FetchError(f"random_state must be a whole number, 0 or more, not {random_state!r}.")
-    return int(random_state) % 2**30

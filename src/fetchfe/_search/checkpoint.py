@@ -2,63 +2,111 @@
 
 import hashlib
 import math
+import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.parsing import parse
 from fetchfe._files import StrPath
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.spaces import ACTIONS
-from fetchfe._scoring.sample import Sample, Table
+from fetchfe._scoring.sample import Table
 from fetchfe._search.findings import Epoch
 from fetchfe._search.memory import Memory
-from fetchfe._table.values import Keys, Kind
+from fetchfe._search.options import read_feature
+from fetchfe._search.problem import Problem
+from fetchfe._table.values import Keys
 from fetchfe._tensors import Arrays, TensorFormat
 
+# These change how long a search runs and where, or what is done with its result, but not its path.
+_FREE = {"time_budget", "max_epochs", "n_jobs", "scheduler", "checkpoint", "verbose", "output"}
+# These are compared by what they made of the table, so that any spelling of them resumes.
+_RESOLVED = {"task", "metric", "cv", "categorical", "date_format", "exclude", "time_order"}
+
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+_Seconds = Annotated[float, msgspec.Meta(ge=0)]
 _Figure = float | None  # JSON has no NaN
-_EpochRow = tuple[int, float, int, int, _Figure, _Figure, _Figure, _Figure, _Figure, _Figure]
+_EpochRow = tuple[
+    _Count, _Seconds, _Count, _Count, _Figure, _Figure, _Figure, _Figure, _Figure, _Figure
+]
+_Table = Annotated[list[str], msgspec.Meta(min_length=1)]
 
 
 class Record(msgspec.Struct, forbid_unknown_fields=True):
-    identity: dict[str, str]  # the data's digest, and the settings that shape the result
-    seed: Annotated[int, msgspec.Meta(ge=0)]
+    identity: dict[str, str]
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**30)]
     actions: list[str]
-    table: Annotated[list[str], msgspec.Meta(min_length=1)]
+    table: _Table
     opening: list[str]
     stones: list[str]
-    importance: dict[str, float]
-    shortlist: list[tuple[list[str], float]]
-    tried: dict[str, int]
-    favoured: dict[str, dict[str, int]]
+    importance: dict[str, _Figure]
+    shortlist: list[tuple[_Table, _Figure]]
+    tried: dict[str, _Count]
+    favoured: dict[str, dict[str, _Count]]
     history: Annotated[list[_EpochRow], msgspec.Meta(min_length=1)]
-    stale: int
+    stale: _Count
 
 
 FORMAT = TensorFormat("checkpoint", 1, Record)
 
 
-def digest(sample: Sample) -> str:
-    hashed = hashlib.sha256(repr([*sample.columns, sample.target.classes]).encode())
-    splitter, target = sample.splitter, sample.target
-    for values in (
-        *sample.columns.values(),
-        target.values,
-        target.weight,
-        splitter.groups,
-        splitter.times,
-    ):
-        if isinstance(values, Keys):
-            hashed.update(repr(values.levels.tolist()).encode() + values.codes.tobytes())
-        elif values is not None:
-            hashed.update(np.where(values == values, values, np.nan).tobytes())  # one form of NaN
+def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
+    """The data's digests and the settings that shape a search, the same in any process."""
+    sample, target = problem.sample, problem.sample.target
+    identity = {
+        "data": _digest(
+            [(n, kind.value) for n, kind in problem.kinds.items()], *sample.columns.values()
+        ),
+        "target": _digest(target.classes, target.values),
+        "sample_weight": _digest(target.weight),
+        "groups": _digest(sample.splitter.groups),
+        "time_order": _digest(sample.splitter.times),
+        "cv": _digest(*(side for split in problem.given or () for side in split)),
+        "metric": problem.metric.name,
+        "model": problem.model.name,
+    }
+    return identity | {
+        name: _described(value)
+        for name, value in options.items()
+        if name not in _FREE | _RESOLVED and value is not None
+    }
+
+
+def _digest(*parts: Any) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Keys):
+            hashed.update(_digest(part.levels.tolist(), part.codes).encode())
+        elif isinstance(part, np.ndarray):
+            numbers = np.where(np.isnan(part), np.nan, part).astype("<f8")  # one form of NaN
+            hashed.update(f"{len(numbers)}:".encode() + numbers.tobytes())
+        else:
+            hashed.update(ascii(part).encode())
     return hashed.hexdigest()
+
+
+def _described(value: Any) -> str:
+    """Like `repr`, but whole, and free of addresses and of the order of hashing."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "get_params") and not isinstance(value, type):
+        return type(value).__name__ + _described(value.get_params(deep=False))
+    if isinstance(value, Mapping):
+        value = set(map(_described, value.items()))
+    if isinstance(value, set | frozenset):
+        value = sorted(map(_described, value))
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_described, value))}]"
+    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 def save(
@@ -71,8 +119,8 @@ def save(
         _texts(memory.table),
         _texts(memory.opening),
         _texts(memory.stones),
-        {expr.text: value for expr, value in memory.importance.items()},
-        [(_texts(table), score) for table, score in memory.shortlist.items()],
+        {expr.text: float(value) for expr, value in memory.importance.items()},
+        [(_texts(table), float(score)) for table, score in memory.shortlist.items() if table],
         memory.tried,
         memory.favoured,
         [astuple(epoch) for epoch in memory.history],
@@ -95,22 +143,27 @@ def load(path: StrPath, identity: dict[str, str]) -> tuple[Record, Arrays]:
     return record, arrays
 
 
-def recall(record: Record, kinds: Mapping[str, Kind]) -> Memory:
+def recall(record: Record, problem: Problem) -> Memory:
+    inputs = {column.text: column for column in problem.inputs}
+
     @cache
     def expr(text: str) -> Expr:
-        return parse(text, kinds)
+        return inputs[text] if text in inputs else read_feature(text, problem)
 
     def table(texts: Iterable[str]) -> Table:
-        return tuple(map(expr, texts))
+        return tuple(dict.fromkeys(map(expr, texts)))
+
+    def figure(saved: Any) -> Any:
+        return math.nan if saved is None else saved
 
     return Memory(
         table(record.table),
         table(record.opening),
         table(record.stones),
-        {expr(text): value for text, value in record.importance.items()},
-        {table(texts): score for texts, score in record.shortlist},
+        {expr(text): figure(value) for text, value in record.importance.items()},
+        {table(texts): figure(score) for texts, score in record.shortlist},
         record.tried,
         record.favoured,
-        tuple(Epoch(*(math.nan if x is None else x for x in row)) for row in record.history),  # type: ignore[arg-type]
+        tuple(Epoch(*map(figure, row)) for row in record.history),
         record.stale,
     )

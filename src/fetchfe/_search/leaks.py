@@ -17,9 +17,9 @@ def suspected_leaks(sample: Sample) -> list[str]:
 
     The rows must be in random order, so that ties in a column say nothing.
     """
-    if len(sample) < _FEWEST_ROWS:
-        return []
     y = sample.target.values[:_MOST_ROWS]
+    if len(y) < _FEWEST_ROWS or np.ptp(y) == 0:
+        return []
     ranks = rankdata(y)
 
     def roughness(order: np.ndarray) -> float:

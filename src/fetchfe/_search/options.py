@@ -1,17 +1,71 @@
-"""A preset's settings, narrowed by the user's options."""
+"""The user's options: checked, then used to narrow a preset's settings."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
 
 from fetchfe._errors import FetchError, unknown
-from fetchfe._expr.nodes import Call, Expr, calls
+from fetchfe._expr.nodes import Call, Expr, calls, column_names
 from fetchfe._expr.operator import REGISTRY, Reads
 from fetchfe._expr.parsing import parse
+from fetchfe._files import check_writable
+from fetchfe._plan.building import LAYOUTS
 from fetchfe._search.presets import LINEAR_MAX_FEATURES, PRESETS, Settings
 from fetchfe._search.problem import Problem
 from fetchfe._table.values import Kind
 
 MOST_ROWS_FOR_COSTLY = 250_000
+_SEEDS = 2**30
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    """Refuse what no table could make valid. Only the options that are present are checked."""
+    for name, value in options.items():
+        choices = {"preset": list(PRESETS), "output": list(LAYOUTS)}.get(name)
+        if choices and value not in choices:
+            raise unknown(name, value, choices)
+        if value is not None and (wanted := _wanted(name, value)):
+            raise FetchError(f"{name} must be {wanted}, not {value!r}.")
+    unlimited = all(options.get(name, 0) is None for name in ("time_budget", "max_epochs"))
+    if unlimited and PRESETS[options["preset"]].patience is None:
+        raise FetchError("This preset never stops by itself: set time_budget or max_epochs.")
+    if options.get("checkpoint") is not None:
+        check_writable(options["checkpoint"])
+
+
+def _wanted(name: str, value: Any) -> str | None:
+    """What the option should be, if it is not."""
+    whole = isinstance(value, Integral)
+    match name:
+        case "time_budget" if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            return "a positive number or None"
+        case "max_epochs" | "max_features" if not (whole and value >= 0):
+            return "a whole number, 0 or more"
+        case "n_jobs" if not (whole and value):
+            return "a whole number other than 0"
+        case "scheduler" if not isinstance(value, str):
+            return "the address of a Dask scheduler"
+        case "checkpoint" if not isinstance(value, str | PathLike):
+            return "a path"
+        case "model" if isinstance(value, type):
+            return f"an instance, such as {value.__name__}()"
+    return None
+
+
+def read_seed(random_state: Any) -> int:
+    """Without a seed, draw one from the system, so that global random state stays untouched."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(_SEEDS))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(_SEEDS))
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise FetchError(f"random_state must be a whole number, 0 or more, not {random_state!r}.")
+    return int(random_state) % _SEEDS
 
 
 def search_settings(
@@ -24,8 +78,8 @@ def search_settings(
 ) -> Settings:
     settings = PRESETS[preset]
     searchable = PRESETS["default"].operators
-    allowed = set(settings.operators if operators is None else _as_list(operators))
-    for name in sorted(allowed - searchable, key=str):
+    allowed = set(settings.operators if operators is None else _texts("operators", operators))
+    for name in sorted(allowed - searchable):
         raise unknown("operator", name, sorted(searchable))
     if exportable:
         allowed = {name for name in allowed if REGISTRY[name].sql is not None}
@@ -34,7 +88,7 @@ def search_settings(
     if max_features is None:
         linear = problem.model.family == "linear"
         max_features = LINEAR_MAX_FEATURES if linear else settings.max_features
-    starts = [_start(text, problem, exportable) for text in _as_list(formulas or ())]
+    starts = [_start(text, problem, exportable) for text in _texts("formulas", formulas)]
     return replace(
         settings,
         operators=frozenset(allowed),
@@ -43,18 +97,29 @@ def search_settings(
     )
 
 
-def _as_list(given: Iterable[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(given)
+def _texts(option: str, given: Any) -> list[str]:
+    if given is None:
+        return []
+    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise FetchError(f"{option} must be a list of strings, not {given!r}.")
+    return texts
 
 
 def _start(text: str, problem: Problem, exportable: bool) -> Expr:
+    formula = read_feature(text, problem)
+    if exportable and any(call.operator.sql is None for call in calls([formula])):
+        raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")
+    return formula
+
+
+def read_feature(text: str, problem: Problem) -> Call:
+    """A formula that can be computed on this table and given to a model."""
     formula = parse(text, problem.kinds)
-    if not isinstance(formula, Call) or formula.kind is Kind.TEXT:
+    if not isinstance(formula, Call) or formula.kind is Kind.TEXT or not column_names([formula]):
         raise FetchError(f"The formula {text!r} must compute a number from the columns.")
     labels = problem.sample.target.channel_labels
     for call in calls([formula]):
-        if exportable and call.operator.sql is None:
-            raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")
         if call.operator.reads is Reads.TARGET and call.label not in labels:
             wanted = "no class" if labels == (None,) else f'a class, such as class="{labels[0]}"'
             raise FetchError(f"In the formula {text!r}, {call.operator.name} takes {wanted}.")

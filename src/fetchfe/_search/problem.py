@@ -1,6 +1,6 @@
 """From a user's table and options to checked, typed inputs for the search."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit, check_cv
 
-from fetchfe._errors import FetchError
+from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._scoring import metrics
@@ -118,7 +118,11 @@ def read_problem(
         tasks = {"classifier": "classification", "regressor": "regression"}
         task = tasks.get(model.__sklearn_tags__().estimator_type)
     target = read_target(y, rows, task, sample_weight)
-    fields = infer_fields(frame, _names(frame, categorical), date_format, _names(frame, exclude))
+    declared, excluded = (
+        _names(frame, "categorical", categorical),
+        _names(frame, "exclude", exclude),
+    )
+    fields = infer_fields(frame, declared, date_format, excluded)
     if not fields:
         raise FetchError("Every column is excluded, so there is nothing to build on.")
 
@@ -135,26 +139,34 @@ def read_problem(
         frame,
         fields,
         Sample(frame.read(fields), target, splitter),
-        _given_splits(cv, target, splitter, paper),
+        _given_splits(cv, X, target, splitter, paper),
         resolved,
         _metric(metric, target, resolved, paper),
         paper,
     )
 
 
-def _names(frame: Frame, given: Any) -> Collection[Name]:
+def _names(frame: Frame, option: str, given: Any) -> list[Name]:
     """Column names; a whole number that is not a name is a position."""
-    names = [] if given is None else [given] if isinstance(given, str | Integral) else list(given)
-    return [
-        frame.names[name]
-        if isinstance(name, Integral) and name not in frame.names and 0 <= name < len(frame.names)
-        else name
-        for name in names
-    ]
+    if given is None:
+        return []
+    names: list[Name] = []
+    for name in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
+        if isinstance(name, bool) or not isinstance(name, str | Integral):
+            raise FetchError(f"{option} takes names or positions of columns, not {name!r}.")
+        name = str(name) if isinstance(name, str) else int(name)
+        if name in frame.names:
+            names.append(name)
+        elif isinstance(name, int) and 0 <= name < len(frame.names):
+            names.append(frame.names[name])
+        else:
+            raise unknown("column", name, frame.names)
+    return names
 
 
 def _group_codes(groups: Any, rows: int) -> Indices:
-    codes, distinct = pd.factorize(read_vector(groups, "groups", rows))
+    # Sorted, so that a splitter deals the codes as it would the groups themselves.
+    codes, distinct = pd.factorize(read_vector(groups, "groups", rows), sort=True)
     if (codes < 0).any():
         raise FetchError(f"groups is missing in row {codes.argmin() + 1}. Give every row a group.")
     if len(distinct) < 2:
@@ -163,59 +175,59 @@ def _group_codes(groups: Any, rows: int) -> Indices:
 
 
 def _times(frame: Frame, time_order: Any, date_format: Any) -> Indices | None:
-    if time_order is None or time_order is False:
-        return None
-    if time_order is True:
-        return np.arange(len(frame))
-    (name,) = _names(frame, time_order)
-    infer_fields(frame, exclude=[name, *frame.names])  # refuses an unknown name
+    if time_order is None or isinstance(time_order, bool | np.bool_):
+        return np.arange(len(frame)) if time_order else None
+    (name,) = _names(frame, "time_order", [time_order])
     (field,) = infer_fields(frame, (), date_format, [n for n in frame.names if n != name])
     values = field.read(frame.column(name))
     times = as_keys(values).codes
     if isinstance(values, Keys) or (times < 0).any():
         raise FetchError(f"To give the time order, {name!r} needs a date or number in every row.")
+    if not times.any():
+        raise FetchError(f"{name!r} has one value, so it cannot give the time order.")
     return times
 
 
-def _given_splits(cv: Any, target: Target, splitter: Splitter, paper: bool) -> list[Split] | None:
+def _given_splits(
+    cv: Any, X: Any, target: Target, splitter: Splitter, paper: bool
+) -> list[Split] | None:
     if cv is None and not paper:
         return None
     if cv is None or isinstance(cv, Integral):
         count = 5 if cv is None else int(cv)
-        if count < 2:
-            raise FetchError(f"cv must be at least 2, not {cv}.")
+        if not 2 <= count <= len(target):
+            raise FetchError(f"cv must be from 2 to the number of rows, not {cv}.")
         too_rare = target.classes and np.bincount(target.values.astype(int)).max() < count
         if not paper or not splitter.independent or too_rare:
             return splitter.folds(count, seed=0)
         cv = count
-    y = target.values.astype(int) if target.classes else target.values
+    y = target.originals[target.values.astype(int)] if target.classes else target.values
+    if target.classes and y.dtype.kind == "f":
+        y = target.values.astype(int)  # a splitter would take 0.5 and 1.5 for a regression
     try:
         folds = check_cv(cv, y, classifier=bool(target.classes))
-        splits = [
-            (np.asarray(a), np.asarray(b)) for a, b in folds.split(y[:, None], y, splitter.groups)
-        ]
-    except ValueError as error:
+        rows = splitter.rows  # indexing by it takes masks too, and refuses rows that are not there
+        if isinstance(cv, TimeSeriesSplit) and splitter.times is not None:
+            rows = np.argsort(splitter.times, kind="stable")
+        splits = [(rows[train], rows[test]) for train, test in folds.split(X, y, splitter.groups)]
+    except (ValueError, IndexError, TypeError) as error:
         raise FetchError(f"cv cannot split this table: {error}") from error
-    if isinstance(cv, TimeSeriesSplit) and splitter.times is not None:
-        order = np.argsort(splitter.times, kind="stable")
-        splits = [(order[train], order[test]) for train, test in splits]
     _check_splits(splits, splitter)
     return splits
 
 
 def _check_splits(splits: Sequence[Split], splitter: Splitter) -> None:
     groups, times = splitter.groups, splitter.times
+    if not splits or not all(side.ndim == 1 and len(side) for split in splits for side in split):
+        raise FetchError("cv must give folds that each have both training and test rows.")
     for train, test in splits:
+        if np.isin(test, train).any():
+            raise FetchError("cv puts one row on both sides of a fold.")
         if groups is not None and np.isin(groups[test], groups[train]).any():
             raise FetchError(
                 "cv puts one group on both sides of a fold. Leave cv unset, or use GroupKFold."
             )
-        if (
-            times is not None
-            and len(train)
-            and len(test)
-            and times[train].max() > times[test].min()
-        ):
+        if times is not None and times[train].max() > times[test].min():
             raise FetchError(
                 "cv trains on later rows than it tests. Leave cv unset, or use TimeSeriesSplit."
             )

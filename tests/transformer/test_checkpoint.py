@@ -1,0 +1,219 @@
+import errno
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from fetchfe import FetchError
+from fetchfe._cli import main
+from fetchfe._policy.policies import Policy
+from fetchfe._search import checkpoint
+from fetchfe._search.checkpoint import FORMAT
+from fetchfe._tensors import TensorFormat
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "checkpoint.safetensors"
+
+
+def history(path):
+    return FORMAT.load(path)[0].history if path.exists() else []
+
+
+def test_a_killed_process_resumes_to_the_plan_of_an_unbroken_one(raw_table, path, monkeypatch):
+    monkeypatch.chdir(path.parent)
+    X, y = raw_table
+    X.assign(y=y).to_csv("data.csv", index=False)
+    fit = "fit data.csv --target y --model linear --policy random --jobs 1 --quiet"
+    resumable = f"{fit} --checkpoint {path.name}"
+    command = [sys.executable, "-m", "fetchfe", *resumable.split(), "--epochs", "100"]
+    with subprocess.Popen(command) as process:
+        try:
+            while len(history(path)) < 2 and process.poll() is None:
+                time.sleep(0.02)
+        finally:
+            process.kill()
+    saved = history(path)
+    assert len(saved) >= 2
+    assert not Path("plan.json").exists()
+
+    epochs = f"--epochs {len(saved) + 1}"
+    assert main(f"{resumable} {epochs} --plan resumed.json".split()) == 0
+    assert main(f"{fit} {epochs} --plan unbroken.json --checkpoint unbroken".split()) == 0
+    assert Path("resumed.json").read_text() == Path("unbroken.json").read_text()
+    assert history(path)[: len(saved)] == saved  # their seconds show that they did not run again
+    resumed, unbroken = (FORMAT.load(name)[0] for name in (path, "unbroken"))
+    assert (resumed.tried, resumed.importance) == (unbroken.tried, unbroken.importance)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"policy": "scratch"}, {"model": None, "preset": "paper", "cv": 2}],
+    ids=["a policy that learns", "the paper's shortlist"],
+)
+def test_a_finished_search_goes_on_as_if_unbroken(searcher, ratio, outcome, path, options):
+    searcher(checkpoint=path, **options).fit(*ratio)
+    resumed = searcher(checkpoint=path, max_epochs=2, n_jobs=2, **options).fit(*ratio)
+    assert outcome(resumed) == outcome(searcher(max_epochs=2, **options).fit(*ratio))
+
+
+def test_without_a_seed_the_checkpoint_keeps_the_one_drawn(judge, ratio, outcome, path):
+    search = judge("a / b", random_state=None, checkpoint=path)
+    assert outcome(search.fit(*ratio)) == outcome(search.fit(*ratio))
+
+
+def test_the_same_data_and_settings_resume_however_they_are_spelt(judge, raw_table, path):
+    def model():
+        return make_pipeline(FunctionTransformer(lambda X: X), Ridge())
+
+    X, y = raw_table
+    first = judge("a / b", model=model(), exclude="c", checkpoint=path).fit(X, y)
+    again = judge("a / b", model=model(), exclude=[2], task="regression", checkpoint=str(path))
+    again.set_params(output="new", time_budget=600).fit(X.astype({"city": "category"}), list(y))
+    assert again.history_.equals(first.history_)
+
+
+def long_pipeline(copy):
+    """Too long for scikit-learn to print its middle."""
+    steps = [FunctionTransformer(kw_args={"copy": True}, func=np.array) for _ in range(40)]
+    steps[20].set_params(kw_args={"copy": copy})
+    return make_pipeline(*steps, Ridge())
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "data"),
+    [
+        ("data", {}, lambda X, y: {"X": X.assign(c=X.c.where(X.index != 100, 0.0))}),
+        ("data", {}, lambda X, y: {"X": X.rename(columns={"c": "d"})}),
+        ("data", {"categorical": ["c"]}, None),
+        ("target", {}, lambda X, y: {"y": y[::-1]}),
+        ("groups", {}, lambda X, y: {"groups": np.arange(240)}),
+        ("sample_weight", {}, lambda X, y: {"sample_weight": X.b}),
+        ("time_order", {"time_order": True}, None),
+        ("cv", {"cv": 3}, None),
+        ("metric", {"metric": "r2"}, None),
+        ("model", {"model": "forest"}, None),
+        ("policy", {"policy": "scratch"}, None),
+        ("operators", {"operators": ["log"]}, None),
+        ("max_features", {"max_features": 3}, None),
+        ("random_state", {"random_state": 1}, None),
+    ],
+)
+def test_other_data_or_settings_are_refused_and_nothing_is_lost(
+    judge, ratio, path, name, options, data
+):
+    X, y = ratio
+    search = judge(checkpoint=path).fit(X, y)
+    saved = path.read_bytes()
+    with pytest.raises(FetchError, match=f"differs in '{name}'. Delete"):
+        search.set_params(**options).fit(**{"X": X, "y": y} | (data(X, y) if data else {}))
+    assert path.read_bytes() == saved
+
+
+def test_a_setting_deep_in_a_long_model_counts(judge, ratio, path):
+    judge(model=long_pipeline(True), cv=2, checkpoint=path).fit(*ratio)
+    with pytest.raises(FetchError, match="differs in 'model'"):
+        judge(model=long_pipeline(None), cv=2, checkpoint=path).fit(*ratio)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_whole(judge, ratio, path, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    search = judge("a / b", operators=["abs"], checkpoint=path).fit(*ratio)
+    saved = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space"):
+        search.set_params(max_epochs=1).fit(*ratio)
+    assert [file.read_bytes() for file in path.parent.iterdir()] == [saved]
+
+
+@pytest.fixture
+def resume_sample(searcher, path):
+    """The sample was written in its folder by
+
+    fetchfe fit format1.csv --target area --preset paper --model linear --policy random \\
+        --operators multiply,bin --epochs 1 --checkpoint format1.safetensors
+
+    Its table holds only small whole numbers and text, so its digest is the same anywhere.
+    """
+    shutil.copy(SAMPLES / "format1.safetensors", path)
+    X = pd.read_csv(SAMPLES / "format1.csv")
+    y = X.pop("area")
+    search = searcher(preset="paper", operators=["multiply", "bin"], checkpoint=path)
+    return lambda **options: search.set_params(**options).fit(X, y)
+
+
+def test_format_1_opens_whole_and_goes_on(resume_sample, path, monkeypatch):
+    record, _ = FORMAT.load(path)
+    assert all(msgspec.structs.asdict(record)[part] for part in ("shortlist", "tried", "favoured"))
+    recalled, recall = [], checkpoint.recall
+    monkeypatch.setattr(checkpoint, "recall", lambda *a: recalled.append(recall(*a)) or recalled[0])
+    search = resume_sample(max_epochs=2)
+    assert search.history_.seconds[:2].tolist() == [row[1] for row in record.history]
+    assert len(search.history_) == 3
+    assert "`unit length` * width" in search.formulas_.values()
+
+    checkpoint.save(path, record.identity, record.seed, recalled[0], Policy())
+    assert msgspec.structs.replace(FORMAT.load(path)[0], actions=record.actions) == record
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda content: b"", "not a usable checkpoint"),
+        (lambda content: content[:-20], "not a usable checkpoint"),
+        (lambda content: b"width,area\n1,2\n", "not a usable checkpoint"),
+        (lambda content: content.replace(rb"seed\":0", rb"seed\":1"), "changed after"),
+        (lambda content: content.replace(rb"version\":1", rb"version\":9"), "Upgrade fetchfe"),
+    ],
+)
+def test_a_spoilt_file_is_refused_and_kept(resume_sample, path, spoil, message):
+    spoilt = spoil(path.read_bytes())
+    path.write_bytes(spoilt)
+    with pytest.raises(FetchError, match=message):
+        resume_sample()
+    assert path.read_bytes() == spoilt
+
+
+def mutated(node, rng):
+    """A copy of some JSON with one part replaced, repeated or removed."""
+    strangers = [None, -1, 0, 2**70, 1e308, "", "1", "city", "absent", "1 + 1", "((", [], {}, [[]]]
+    strangers += ["first_word(city)", 'target_mean(city, class="x")', "log(city)", "log(width)"]
+    if not isinstance(node, list | dict) or not node or rng.random() < 0.1:
+        return strangers[rng.integers(len(strangers))]
+    items = list(node.items() if isinstance(node, dict) else enumerate(node))
+    at, choice = rng.integers(len(items)), rng.random()
+    key, value = items[at]
+    if choice < 0.1:
+        items[at : at + 1] = [items[at]] * rng.choice([0, 2])
+    else:
+        items[at] = (mutated(key, rng), value) if choice < 0.2 else (key, mutated(value, rng))
+    return {str(k): v for k, v in items} if isinstance(node, dict) else [v for _, v in items]
+
+
+def test_a_mutated_record_with_a_right_checksum_is_refused_or_resumes(resume_sample, path):
+    untyped, rng = TensorFormat("checkpoint", 1, object), np.random.default_rng(0)
+    record, arrays = untyped.load(path)
+    record["shortlist"] = record["shortlist"][:2]  # each table there costs a cross-validation
+    refused = 0
+    for attempt in range(100):
+        untyped.save(path, mutated(record, rng), arrays)
+        try:
+            resume_sample(max_epochs=2 if attempt % 10 == 0 else 1)
+        except FetchError:
+            refused += 1
+    assert 50 < refused < 100

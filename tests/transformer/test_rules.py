@@ -1,0 +1,177 @@
+"""The rules for features, as they hold for a whole fit."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.tree import DecisionTreeRegressor
+
+from fetchfe import FetchError
+
+ROWS = np.arange(900)
+SHUFFLED = np.random.default_rng(0).permutation(900)
+
+
+@pytest.fixture
+def shops():
+    """Too many shops for a linear model's indicators, each with its own level of sales."""
+    rng = np.random.default_rng(0)
+    shop = rng.integers(120, size=900)
+    X = pd.DataFrame({"shop": [f"shop {i}" for i in shop], "day": SHUFFLED // 5})
+    return X, rng.normal(size=120)[shop] + 0.1 * rng.normal(size=900)
+
+
+@pytest.fixture
+def encode(judge, shops):
+    def encode(y, groups=None, **options):
+        search = judge("target_mean(shop)", **options)
+        return search.fit_transform(shops[0], y, groups)["target_mean_shop"].to_numpy()
+
+    return encode
+
+
+def test_a_rows_own_target_leaves_its_value_as_it_was(encode, shops):
+    X, y = shops
+    before, after = encode(y), encode(y + 3 * (ROWS == 7))
+    assert after[7] == before[7]
+    assert (after - before)[X.shop == X.shop[7]].max() > 0.1
+
+
+def test_a_groups_own_targets_leave_its_values_as_they_were(encode, shops):
+    groups = ROWS % 60
+    before, after = encode(shops[1], groups), encode(shops[1] + (groups == 7), groups)
+    np.testing.assert_array_equal(after[groups == 7], before[groups == 7])
+    assert (after != before).any()
+
+
+def test_later_targets_leave_earlier_values_as_they_were(encode, shops):
+    X, y = shops
+    before, after = (encode(y + shift * (X.day >= 120), time_order="day") for shift in (0, 0.1))
+    np.testing.assert_array_equal(after[X.day <= 120], before[X.day <= 120])
+    assert (after != before)[X.day > 160].all()
+    assert np.isnan(before[X.day == 0]).all()
+
+
+def test_new_rows_get_frozen_statistics_alone_or_together(judge, shops):
+    X, y = shops
+    search = judge("target_mean(shop)", output="new").fit(X, y)
+    new = pd.DataFrame({"shop": ["shop 3", "shop 3", "unseen"], "day": 0})
+    together = search.transform(new)
+    pd.testing.assert_frame_equal(
+        together, pd.concat(search.transform(new[i : i + 1]) for i in range(3))
+    )
+    known, _, unseen = together["target_mean_shop"]
+    assert 0.8 < (known - y.mean()) / (y[X.shop == "shop 3"].mean() - y.mean()) <= 1
+    assert unseen == pytest.approx(y.mean())
+
+
+@pytest.mark.parametrize("model", ["linear", "lightgbm"])
+def test_encoding_a_unique_id_yields_no_gain(searcher, ratio, model):
+    X, y = ratio
+    X = pd.DataFrame({"id": [f"row {i}" for i in range(240)], "signal": y + X.c / 5})
+    starts = ["target_mean(id)", "count(id)"]
+    search = searcher(model=model, formulas=starts, operators=["target_mean", "count"]).fit(X, y)
+    assert not [formula for formula in search.formulas_.values() if "(id)" in formula]
+
+
+def test_an_effect_that_only_a_rows_own_group_shows_is_no_gain(judge, shops):
+    X, y = shops
+    assert judge("target_mean(shop)").fit(X, y).gain_.low > 30
+    assert not judge("target_mean(shop)").fit(X, y, groups=X.shop).formulas_
+
+
+def test_a_noise_target_gives_an_empty_plan(searcher, raw_table):
+    X, _ = raw_table
+    changed = 0
+    for seed, model in enumerate(["linear"] * 4 + ["lightgbm"] * 2):
+        noise = np.random.default_rng(100 + seed).normal(size=len(X))
+        search = searcher(model=model, random_state=seed).fit(X, noise > 0 if seed % 2 else noise)
+        changed += not search.transform(X).equals(X)
+    assert changed <= 1  # the promise is 19 in 20
+
+
+@pytest.fixture
+def splits(monkeypatch):
+    """The rows that each tree learns from and predicts, by the numbers in their first column."""
+    splits, fit, predict = [], DecisionTreeRegressor.fit, DecisionTreeRegressor.predict
+
+    def noting_fit(tree, X, y):
+        tree.rows_ = X[:, 0]
+        return fit(tree, X, y)
+
+    def noting_predict(tree, X):
+        if (X[:, 0] % 1 == 0).all():  # unless the search dropped that column
+            splits.append((tree.rows_.astype(int), X[:, 0].astype(int)))
+        return predict(tree, X)
+
+    monkeypatch.setattr(DecisionTreeRegressor, "fit", noting_fit)
+    monkeypatch.setattr(DecisionTreeRegressor, "predict", noting_predict)
+    return splits
+
+
+@pytest.mark.parametrize(
+    ("groups", "times", "options"),
+    [
+        (ROWS % 45, None, {}),
+        (ROWS % 45, None, {"cv": GroupKFold(3)}),
+        (ROWS % 45, None, {"preset": "paper"}),
+        (None, ROWS, {"time_order": True}),
+        (None, ROWS, {"cv": TimeSeriesSplit(3)}),
+        (None, SHUFFLED // 9, {"time_order": "day"}),
+        (None, SHUFFLED, {"time_order": "day", "cv": TimeSeriesSplit(3)}),
+        (ROWS // 4, ROWS, {"time_order": True}),
+        (ROWS % 18, ROWS // 18, {"time_order": "day", "cv": 3}),
+        (ROWS % 18, ROWS // 18, {"time_order": "day"}),
+    ],
+)
+def test_groups_and_time_govern_every_fit_of_the_model(
+    judge, make_ratio, splits, groups, times, options
+):
+    X, y = make_ratio(900)
+    X.insert(0, "row", ROWS)
+    if times is not None:
+        X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(times, "D")
+    model = DecisionTreeRegressor(max_depth=4)
+    search = judge("a / b", model=model, **options).fit(X, y, groups)
+    assert search.formulas_ == {"a_over_b": "a / b"}
+    assert len(splits) >= 3
+    for train, test in splits:
+        assert groups is None or not set(groups[train]) & set(groups[test])
+        assert times is None or times[train].max() < times[test].min()
+
+
+def test_the_gain_comes_from_rows_that_never_chose_anything(judge, make_ratio, splits):
+    X, y = make_ratio(300)
+    X.insert(0, "row", range(300))
+    model = DecisionTreeRegressor(max_depth=4)
+    search = judge("a / b", model=model).fit(X, y)
+    aside = set(splits[-1][1])
+    assert len(aside) == search.gain_.rows
+    for train, test in splits:
+        assert not aside & set(train)
+        assert set(test) == aside or not aside & set(test)
+
+    spoilt = judge("a / b", model=model).fit(X, y.where(~X.row.isin(aside), 3 - y))
+    assert spoilt.formulas_ == search.formulas_
+    assert spoilt.history_.searched_score.equals(search.history_.searched_score)
+    assert spoilt.gain_.estimate < 0 < search.gain_.low
+
+
+@pytest.mark.parametrize(
+    ("options", "groups", "message"),
+    [
+        ({"cv": KFold(3)}, ROWS % 45, "one group on both sides"),
+        ({"cv": KFold(3), "time_order": True}, None, "later rows than it tests"),
+        ({}, np.where(ROWS == 4, np.nan, ROWS), "missing in row 5"),
+        ({}, ROWS[:10], "900 rows, but groups has 10"),
+        ({"time_order": "shop"}, None, "needs a date or number"),
+        ({"time_order": "dai"}, None, "Did you mean 'day'"),
+        ({"time_order": ["day", "shop"]}, None, "time_order takes"),
+        ({"time_order": "year"}, None, "one value"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+def test_a_split_that_would_leak_is_refused(judge, shops, options, groups, message):
+    X, y = shops
+    with pytest.raises(FetchError, match=message):
+        judge(**options).fit(X.assign(year=2024), y, groups)
