@@ -1,20 +1,25 @@
-"""The network: a token per column, attention across columns, then an action and a partner."""
+"""The network: a token per column, attention across columns, then an action and a partner.
 
-from typing import NamedTuple
+It uses only the array API, so the same code trains under JAX and acts under NumPy, which has
+nothing to compile.
+"""
+
+from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from fetchfe._policy.spaces import (
     ACTIONS,
     COLUMN_FEATURES,
     NEEDS_PARTNER,
     PAIR_FEATURES,
+    Draws,
     Observation,
+    draw,
 )
+
+Array = Any
 
 _MASKED = -1e9
 _POINTER_WIDTH = 16
@@ -28,11 +33,30 @@ class Shape(NamedTuple):
 
 def _weights(rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1.0) -> Array:
     drawn = rng.standard_normal((inputs, outputs)) * gain / np.sqrt(inputs)
-    return drawn.astype(np.float32)  # type: ignore[return-value]
+    return drawn.astype(np.float32)
+
+
+def _library(array: Array) -> Any:
+    return array.__array_namespace__()
 
 
 def _normalised(tokens: Array) -> Array:
-    return tokens * jax.lax.rsqrt(jnp.mean(tokens**2, axis=-1, keepdims=True) + 1e-6)
+    return tokens * ((tokens**2).mean(axis=-1, keepdims=True) + 1e-6) ** -0.5
+
+
+def _relu(values: Array) -> Array:
+    return values * (values > 0)
+
+
+def _one_hot(positions: Array, size: int) -> Array:
+    return (positions[..., None] == np.arange(size)).astype(np.float32)
+
+
+def _log_softmax(logits: Array, allowed: Array) -> Array:
+    xp = _library(logits)
+    logits = xp.where(allowed, logits, _MASKED)
+    logits -= logits.max(axis=-1, keepdims=True)
+    return logits - xp.log(xp.exp(logits).sum(axis=-1, keepdims=True))
 
 
 class Block(eqx.Module):
@@ -57,9 +81,9 @@ class Block(eqx.Module):
         query, key, value = projected.transpose(1, 2, 0, 3)
         logits = query @ key.transpose(0, 2, 1) * query.shape[-1] ** -0.5
         logits += (pairs @ self.bias).transpose(2, 0, 1)
-        mixed = jax.nn.softmax(jnp.where(present, logits, _MASKED)) @ value
+        mixed = _library(logits).exp(_log_softmax(logits, present)) @ value
         tokens += mixed.transpose(1, 0, 2).reshape(tokens.shape) @ self.merge
-        return tokens + jax.nn.relu(_normalised(tokens) @ self.expand) @ self.contract
+        return tokens + _relu(_normalised(tokens) @ self.expand) @ self.contract
 
 
 class Reading(NamedTuple):
@@ -101,32 +125,33 @@ class Network(eqx.Module):
         """Per action: its mark on a column it made, its key, its query, and its pair weights."""
         width = self.embed.shape[1]
         cuts = [width, 2 * width, 3 * width, 3 * width + PAIR_FEATURES]
-        return jnp.split(self.actions, cuts, axis=1)
+        return _library(self.actions).split(self.actions, cuts, axis=1)
 
     def read(self, seen: Observation) -> Reading:
+        xp = _library(self.embed)
         mark, key, _, _, direct = self._action_parts()
-        others = seen.present & ~jnp.eye(len(seen.present), dtype=bool)
-        best_pair = jnp.max(jnp.where(others[:, :, None], seen.pairs, 0.0), axis=1)
-        summary = jnp.concatenate([best_pair, jnp.ones((len(best_pair), 1))], axis=1)
-        tokens = jnp.concatenate([seen.columns, summary], axis=1) @ self.embed
-        tokens += jax.nn.one_hot(seen.made_by, len(mark)) @ mark
+        others = seen.present & ~np.eye(len(seen.present), dtype=bool)
+        best_pair = (seen.pairs * others[:, :, None]).max(axis=1)
+        summary = xp.concat([best_pair, xp.ones_like(best_pair[:, :1])], axis=1)
+        tokens = xp.concat([seen.columns, summary], axis=1) @ self.embed
+        tokens += _one_hot(seen.made_by, len(mark)) @ mark
         for block in self.blocks:
             tokens = block(tokens, seen.pairs, seen.present)
         tokens = _normalised(tokens)
         logits = tokens @ key.T + summary @ direct.T
-        value = seen.present @ (tokens @ self.value)[:, 0] / jnp.maximum(seen.present.sum(), 1)
-        return Reading(tokens, jax.nn.log_softmax(jnp.where(seen.legal, logits, _MASKED)), value)
+        value = seen.present @ (tokens @ self.value)[:, 0] / xp.maximum(seen.present.sum(), 1)
+        return Reading(tokens, _log_softmax(logits, seen.legal), value)
 
     def partners(self, seen: Observation, tokens: Array, action: Array) -> Array:
         """Log probabilities [column, draw, partner], given actions [column, draw]."""
         _, _, query, pair_weights, _ = self._action_parts()
-        chosen = jax.nn.one_hot(action, len(query))
-        hidden = jax.nn.relu((tokens @ self.hidden)[:, None] + 4 * chosen @ query)
-        pointer, weights = jnp.split(hidden @ self.point, [_POINTER_WIDTH], axis=-1)
-        weights += 4 * chosen @ pair_weights
+        chosen = _one_hot(action, len(query))
+        hidden = _relu((tokens @ self.hidden)[:, None] + 4 * chosen @ query) @ self.point
+        pointer = hidden[..., :_POINTER_WIDTH]
+        weights = hidden[..., _POINTER_WIDTH:] + 4 * chosen @ pair_weights
         logits = pointer @ (tokens @ self.key).T + weights @ seen.pairs.transpose(0, 2, 1)
-        allowed = seen.partners[action] & ~jnp.eye(len(tokens), dtype=bool)[:, None]
-        return jax.nn.log_softmax(jnp.where(allowed, logits, _MASKED))
+        allowed = seen.partners[action] & ~np.eye(len(tokens), dtype=bool)[:, None]
+        return _log_softmax(logits, allowed)
 
     def log_probability(
         self, seen: Observation, action: Array, partner: Array
@@ -136,22 +161,16 @@ class Network(eqx.Module):
         partners = self.partners(seen, reading.tokens, action)
         return _joint(reading.actions, partners, action, partner), reading
 
-    def sample(self, seen: Observation, uniform: Array) -> tuple[Array, Array, Array, Array]:
-        """Draw by inverting the distributions at `uniform`, which is [2, column, draw]."""
+    def sample(self, seen: Observation, rng: np.random.Generator) -> Draws:
         reading = self.read(seen)
-        action = _invert(reading.actions[:, None], uniform[0])
+        action = draw(np.exp(reading.actions)[:, None], rng)
         partners = self.partners(seen, reading.tokens, action)
-        partner = _invert(partners, uniform[1])
-        return action, partner, _joint(reading.actions, partners, action, partner), reading.value
-
-
-def _invert(log_probabilities: Array, uniform: Array) -> Array:
-    size = log_probabilities.shape[-1]
-    cumulative = jnp.exp(log_probabilities) @ np.triu(np.ones((size, size), np.float32))
-    return jnp.argmax(cumulative > uniform[..., None] * cumulative[..., -1:], axis=-1)
+        partner = draw(np.exp(partners), rng)
+        log_probability = _joint(reading.actions, partners, action, partner)
+        return Draws(action, partner, log_probability, np.float32(reading.value))
 
 
 def _joint(actions: Array, partners: Array, action: Array, partner: Array) -> Array:
-    first = jnp.sum(jax.nn.one_hot(action, actions.shape[-1]) * actions[:, None], axis=-1)
-    second = jnp.sum(jax.nn.one_hot(partner, partners.shape[-1]) * partners, axis=-1)
-    return first + jnp.where(jnp.asarray(NEEDS_PARTNER)[action], second, 0.0)
+    chosen = _one_hot(action, actions.shape[-1])
+    second = (_one_hot(partner, partners.shape[-1]) * partners).sum(axis=-1)
+    return (chosen * (actions[:, None] + second[..., None] * NEEDS_PARTNER)).sum(axis=-1)

@@ -10,7 +10,7 @@ import optax
 from jax import Array
 
 from fetchfe._policy.network import Network
-from fetchfe._policy.spaces import Observation
+from fetchfe._policy.spaces import Observation, blank, stack
 from fetchfe._table.values import Floats
 
 
@@ -48,8 +48,8 @@ class Batch(NamedTuple):
     seen: Observation
     action: Any
     partner: Any
-    log_probability: Any
     acted: Any
+    log_probability: Any
     advantage: Any
     returns: Any
 
@@ -61,7 +61,7 @@ class Progress(NamedTuple):
 
 
 def advantages(rewards: Floats, values: Floats, discount: float, decay: float) -> Floats:
-    """A_t = δ_t + γλ A_{t+1}, with δ_t = r_t + γ V_{t+1} − V_t and nothing after the last step."""
+    """Generalised advantage estimates, [step, episode], with nothing after the last step."""
     result = np.zeros_like(rewards)
     next_value = next_advantage = np.zeros_like(rewards[0])
     for step in reversed(range(len(rewards))):
@@ -81,9 +81,15 @@ def prepare(rollout: Rollout, rewards: Floats) -> Batch:
     own = (rollout.credit - usual) * acted
     own /= np.sqrt((own**2).sum() / max(acted.sum(), 1)) + 1e-3
     advantage = own + SETTINGS.table_weight * table[:, :, None] * rollout.admitted
-    parts = (rollout.action, rollout.partner, rollout.log_probability, acted)
-    parts += (advantage.astype(np.float32), (table + rollout.value).astype(np.float32))  # type: ignore[assignment]
+    figures = (rollout.log_probability, advantage, table + rollout.value)
+    parts = (rollout.action, rollout.partner, acted, *(f.astype(np.float32) for f in figures))
     return Batch(rollout.seen, *(part.reshape(-1, *part.shape[2:]) for part in parts))
+
+
+def idle_batch(tables: int, columns: int) -> Batch:
+    """One in which nothing happened, with the shapes and types of a real one."""
+    whole, real = np.zeros((tables, columns), int), np.zeros((tables, columns), np.float32)
+    return Batch(stack([blank(columns)] * tables), whole, whole, whole > 0, real, real, real[:, 0])
 
 
 def loss(network: Network, batch: Batch) -> tuple[Array, Progress]:

@@ -14,6 +14,7 @@ NEEDS_PARTNER = np.array([name in REGISTRY and REGISTRY[name].picked == 2 for na
 COLUMN_FEATURES = 34
 PAIR_FEATURES = 22
 IMPORTANCE = 0  # the column feature that holds the square root of the share of importance
+PAIR_SIGNALS = 16  # the leading pair features, which measure what a pair explains
 DRAWS = 4  # alternatives per column, so that the environment can pass over what it has tried
 
 
@@ -28,8 +29,20 @@ class Observation(NamedTuple):
     partners: Any  # [action, partner]: whether that column may be the second operand
 
 
+def blank(size: int) -> Observation:
+    """All padding."""
+    return Observation(
+        np.zeros((size, COLUMN_FEATURES), np.float32),
+        np.zeros((size, size, PAIR_FEATURES), np.float32),
+        np.zeros(size, np.int32),
+        np.zeros(size, bool),
+        np.tile(np.arange(len(ACTIONS)) == POSITION[NOTHING], (size, 1)),
+        np.zeros((len(ACTIONS), size), bool),
+    )
+
+
 class Draws(NamedTuple):
-    """Arrays of [table, column, draw], and the value head's estimate per table."""
+    """Arrays of [column, draw], and the value head's estimate; or a stack of them."""
 
     action: Any
     partner: Any
@@ -37,8 +50,17 @@ class Draws(NamedTuple):
     value: Any
 
 
-def stack(observations: Any) -> Observation:
-    return Observation(*map(np.stack, zip(*observations, strict=True)))
+def draw(weights: Any, rng: np.random.Generator) -> Any:
+    """Positions [column, draw] along the last axis, in proportion to the weights."""
+    cumulative = np.cumsum(weights, axis=-1, dtype=np.float32)
+    uniform = rng.random((len(weights), DRAWS, 1), dtype=np.float32)
+    return np.argmax(cumulative > uniform * cumulative[..., -1:], axis=-1)
+
+
+def stack(tuples: Any) -> Any:
+    """Named tuples of arrays as one, with a new first axis."""
+    parts = zip(*tuples, strict=True)
+    return type(tuples[0])(*(stack(p) if isinstance(p[0], tuple) else np.stack(p) for p in parts))
 
 
 def take(arrays: Any, rows: Any) -> Any:

@@ -61,7 +61,7 @@ class Climber:
 
     def climb(self, root: Table, tables: Sequence[Table], seed: int) -> tuple[Table, float]:
         """The table to go on from, and the share of the error that it removes."""
-        tables = [t for t in dict.fromkeys(tables) if t and t != root and self._fits(t)]
+        tables = [t for t in dict.fromkeys(tables) if t and t != root and self.fits(t)]
         if not tables:
             return root, 0.0
         first = self._gains(root, tables, seed)
@@ -84,11 +84,11 @@ class Climber:
         """Drop the least important features until the limits hold. New ones count as important."""
         kept: list[Expr] = []
         for feature in sorted(features_of(table), key=lambda e: -importance.get(e, np.inf)):
-            if self._fits((*kept, feature)):
+            if self.fits((*kept, feature)):
                 kept.append(feature)
         return tuple(expr for expr in table if isinstance(expr, Column) or expr in kept)
 
-    def _fits(self, table: Table) -> bool:
+    def fits(self, table: Table) -> bool:
         features = features_of(table)
         few = len(features) <= self._settings.max_features
         return few and len(costly_parts(features)) <= _MOST_COSTLY

@@ -55,7 +55,7 @@ class Environment:
     ) -> None:
         self._scene, self._creditor, self._settings = scene, creditor, settings
         self._linear, self._tried, self._epoch = linear, tried, epoch
-        self._drafter = Drafter(scene, settings, linear)
+        self.drafter = Drafter(scene, settings, linear)
         self._admitted: set[Expr] = set()
         self.credits: dict[Expr, float] = {}  # of every candidate screened
 
@@ -74,7 +74,7 @@ class Environment:
             (formula, args)
             for operator in operators
             if operator.costly == costly
-            for args, formulas in self._drafter.openers(operator)
+            for args, formulas in self.drafter.openers(operator)
             for formula in formulas
         ]
         self.screen([formula for formula, _ in drafts], [args for _, args in drafts], halve=False)
@@ -138,7 +138,7 @@ class Environment:
                     break
             if move is not None:
                 if operator := REGISTRY.get(move.action):
-                    move.formulas = self._drafter.formulas(operator, move.picked)
+                    move.formulas = self.drafter.formulas(operator, move.picked)
                     costly_left -= operator.costly and costly_left > 0
                 yield move
 

@@ -23,12 +23,13 @@ from fetchfe._search.ladder import Ladder
 from fetchfe._search.leaks import rare_classes, suspected_leaks
 from fetchfe._search.loop import Search
 from fetchfe._search.memory import Memory
+from fetchfe._search.playing import window_for
 from fetchfe._search.presets import Settings
 from fetchfe._search.problem import Problem
 from fetchfe._table.values import Floats, Indices
 
 _PLOTTED_ROWS = 4_000
-_LEARNING_SECONDS = 4.0  # with less left, compiling and running PPO would not pay back
+_LEARNING_SECONDS = 6.0  # with less left, compiling and running PPO would not pay back
 
 
 @dataclass
@@ -115,11 +116,17 @@ class Fit:
                 return "time budget"
             self._tell("Searching")
             started = time.time()
-            self.memory = search.epoch(self.memory, learn=left > _LEARNING_SECONDS)
+            self.memory = search.epoch(self.memory, self._may_learn(left))
             took = (time.time() - started) * (0.4 if self.memory.epoch <= 2 else 0.8)
             if self.checkpoint is not None:
                 checkpoint.save(self.checkpoint, self.identity, self.seed, self.memory, self.policy)
         return "epoch limit"
+
+    def _may_learn(self, left: float) -> bool:
+        """Against a clock, the policy learns once that costs no wait and can still pay back."""
+        if left < _LEARNING_SECONDS or self.memory.epoch == self.budget.epochs == 0:
+            return False
+        return self.policy.warmed_up(window_for(self.problem.inputs)) or not self.budget.timed
 
     def _closing_seconds(self, confirmer: Confirmer) -> float:
         """To estimate the gain, then compute the features on every row."""

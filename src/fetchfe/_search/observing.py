@@ -10,7 +10,6 @@ from fetchfe._expr.nodes import Call, Column, Expr
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._policy.spaces import (
     ACTIONS,
-    COLUMN_FEATURES,
     DELETE,
     NEEDS_PARTNER,
     NOTHING,
@@ -18,6 +17,7 @@ from fetchfe._policy.spaces import (
     POSITION,
     TERMINATE,
     Observation,
+    blank,
     stack,
 )
 from fetchfe._scoring.sample import Table
@@ -84,15 +84,8 @@ class Observer:
         made_by: np.ndarray,
         roles: np.ndarray,
     ) -> Observation:
-        size, count = self._window, len(rows)
-        seen = Observation(
-            np.zeros((size, COLUMN_FEATURES), np.float32),
-            np.zeros((size, size, PAIR_FEATURES), np.float32),
-            np.zeros(size, np.int32),
-            np.arange(size) < count,
-            np.zeros((size, len(ACTIONS)), bool),
-            np.zeros((len(ACTIONS), size), bool),
-        )
+        seen, count = blank(self._window), len(rows)
+        seen.present[:count] = True
         table = set(state.table)
         in_table = np.array([expr in table for expr in state.columns])
         active = np.array([expr not in state.retired for expr in state.columns])

@@ -1,0 +1,1 @@
+"""Training a policy across tables: by imitating the screen, then by PPO."""

@@ -1,0 +1,59 @@
+"""A training run between two steps, and the file from which it resumes."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import msgspec
+
+from fetchfe._errors import FetchError, listing
+from fetchfe._files import StrPath
+from fetchfe._policy import file
+from fetchfe._policy.network import Network
+from fetchfe._policy.policies import LearningPolicy
+from fetchfe._policy.spaces import ACTIONS
+from fetchfe._pretrain.training import Exam
+from fetchfe._tensors import TensorFormat
+
+_BEST = "best."
+
+
+class Record(msgspec.Struct, forbid_unknown_fields=True):
+    identity: dict[str, str]
+    actions: list[str]
+    steps: Annotated[int, msgspec.Meta(ge=0)]
+    seconds: Annotated[float, msgspec.Meta(ge=0)]
+    exams: Annotated[list[Exam], msgspec.Meta(min_length=1)]
+
+
+FORMAT = TensorFormat("training checkpoint", 1, Record)
+
+
+@dataclass
+class Progress:
+    policy: LearningPolicy
+    best: Network  # as it stood at the best exam
+    exams: list[Exam]
+    steps: int = 0
+    seconds: float = 0.0
+
+    def note(self, exam: Exam) -> None:
+        if all(exam.credit > earlier.credit for earlier in self.exams):
+            self.best = self.policy.network
+        self.exams.append(exam)
+
+    def save(self, path: StrPath, identity: dict[str, str]) -> None:
+        best = {_BEST + name: array for name, array in file.network_arrays(self.best).items()}
+        record = Record(identity, list(ACTIONS), self.steps, self.seconds, self.exams)
+        FORMAT.save(path, record, self.policy.arrays() | best)
+
+    def load(self, path: StrPath, identity: dict[str, str]) -> None:
+        record, arrays = FORMAT.load(path)
+        if other := sorted({key for key, _ in record.identity.items() ^ identity.items()}):
+            raise FetchError(
+                f"The checkpoint {path} belongs to a run with other tables or settings: it "
+                f"differs in {listing(other)}. Delete it, or name another file."
+            )
+        self.policy.restore(arrays, record.actions)
+        best = {name.removeprefix(_BEST): a for name, a in arrays.items() if name.startswith(_BEST)}
+        self.best = file.network_from(best, self.policy.network.shape, record.actions)
+        self.steps, self.seconds, self.exams = record.steps, record.seconds, record.exams

@@ -1,0 +1,142 @@
+"""The public face of pre-training."""
+
+import hashlib
+import math
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import asdict
+from numbers import Integral, Real
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from fetchfe._errors import FetchError
+from fetchfe._files import StrPath, check_writable
+from fetchfe._policy import file
+from fetchfe._policy.network import Network, Shape
+from fetchfe._policy.policies import LearningPolicy, saved_network
+from fetchfe._pretrain import training
+from fetchfe._pretrain.library import Tables, as_task, read_tables
+from fetchfe._pretrain.progress import Progress
+from fetchfe._pretrain.rounds import Corpus
+from fetchfe._scoring.workers import open_workers
+from fetchfe._search.budget import Budget
+from fetchfe._search.checkpoint import digest
+
+_VALIDATION_ONE_IN = 6
+
+
+def pretrain(
+    tables: Tables,
+    output: StrPath,
+    *,
+    time_budget: float | None = 600.0,
+    max_steps: int | None = None,
+    start_from: StrPath | None = None,
+    checkpoint: StrPath | None = None,
+    n_jobs: int | None = -1,
+    scheduler: str | None = None,
+    random_state: int = 0,
+    verbose: int = 0,
+) -> pd.DataFrame:
+    """Train a policy on your tables and on synthetic ones, for `FetchTransformer(policy=output)`.
+
+    Parameters
+    ----------
+    tables : folder or list of (X, y)
+        A folder holds Parquet files and an index.json that names each one's target. Every sixth
+        table, from the second on, is left out of training to validate.
+    output : path
+        Where the weights that did best in validation are saved, each time that they change.
+    time_budget, max_steps : number or None
+        The run ends at whichever comes first. Without a clock, the seed fixes the result.
+    start_from : "pretrained" or a policy file
+        Weights to go on from. Unset, training starts from scratch.
+    checkpoint : path
+        A file that is saved after every step, and from which a killed run resumes.
+    n_jobs, scheduler, random_state, verbose
+        As in `FetchTransformer`.
+
+    Returns a row per validation, with the mean credit of the policy's best candidates.
+    """
+    _check(output, checkpoint, time_budget, max_steps, random_state)
+    budget, seed = Budget(time_budget, max_steps), int(random_state)
+    problems = read_tables(tables)
+    tasks = [as_task(problem) for problem in problems]
+    corpus = Corpus(
+        [task for i, task in enumerate(tasks) if i % _VALIDATION_ONE_IN != 1],
+        tasks[1::_VALIDATION_ONE_IN],
+    )
+    fresh = Network(Shape(), np.random.default_rng(seed))
+    network = fresh if start_from is None else saved_network(start_from)
+    run = Progress(LearningPolicy(network, rate=0), network, [])
+    identity = {
+        "tables": hashlib.sha256("".join(digest(p.sample) for p in problems).encode()).hexdigest(),
+        "random_state": str(seed),
+        "max_steps": str(max_steps),
+        "start_from": str(start_from and Path(start_from).name),
+    }
+    if checkpoint is not None and Path(checkpoint).exists():
+        run.load(checkpoint, identity)
+        budget.charge(run.seconds)
+
+    def save(examined: bool) -> None:
+        if examined:
+            counts = {name: len(part) for name, part in corpus._asdict().items()}
+            history = {"steps": run.steps, "exams": msgspec.to_builtins(run.exams)}
+            file.save_network(
+                output, run.best, asdict(training.RECIPE) | identity | counts | history
+            )
+        if checkpoint is not None:
+            run.save(checkpoint, identity)
+        if verbose:
+            _show(run, budget, examined)
+
+    with warnings.catch_warnings(action="ignore"), open_workers(corpus, n_jobs, scheduler) as pool:
+        _train(run, training.Trainer(run.policy, pool, seed), budget, save)
+    return pd.DataFrame(msgspec.to_builtins(run.exams)).drop(columns="done")
+
+
+def _train(
+    run: Progress, trainer: training.Trainer, budget: Budget, save: Callable[[bool], None]
+) -> None:
+    if not run.exams:
+        run.note(training.Exam(0, 0.0, "start", trainer.validate()))
+    save(True)
+    while run.exams[-1].done < 1:
+        before = budget.done(run.steps)
+        if before < 1:
+            trainer.step(run.steps, before)
+            run.steps += 1
+        done = budget.done(run.steps)
+        if examined := training.exam_is_due(run.exams, done):
+            run.note(training.Exam(run.steps, done, training.phase(before), trainer.validate()))
+        run.seconds = budget.spent()
+        save(examined)
+
+
+def _show(run: Progress, budget: Budget, examined: bool) -> None:
+    credit = f", validation credit {run.exams[-1].credit:.3f}" if examined else ""
+    done = budget.done(run.steps)
+    print(f"{done:4.0%} step {run.steps}, {budget.spent():.0f} s{credit}", file=sys.stderr)
+
+
+def _check(
+    output: StrPath, checkpoint: StrPath | None, seconds: object, steps: object, seed: object
+) -> None:
+    if seconds is None and steps is None:
+        raise FetchError("Training never stops by itself: set time_budget or max_steps.")
+    if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
+        raise FetchError(f"time_budget must be a positive number or None, not {seconds!r}.")
+    if steps is not None and not (isinstance(steps, Integral) and int(steps) > 0):
+        raise FetchError(f"max_steps must be a whole number above 0, not {steps!r}.")
+    if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**30):
+        raise FetchError(f"random_state must be a whole number below 2**30, not {seed!r}.")
+    check_writable(output)
+    if checkpoint is not None:
+        check_writable(checkpoint)
+        if Path(checkpoint).resolve() == Path(output).resolve():
+            raise FetchError("checkpoint and output must be different files.")
