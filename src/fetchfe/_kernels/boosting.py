@@ -49,6 +49,7 @@ def boost(
     depth: int,
     learning_rate: float,
     seed: int,
+    column_share: float = COLUMN_SHARE,
 ) -> Boosted:
     """Fit on the bin codes `train` [columns, n], and score on `test` [columns, m].
 
@@ -75,7 +76,7 @@ def boost(
     fitted = _sample(train, (train_target - centre) / scale, train_weight, start)
     held_out = _sample(test, (test_target - centre) / scale, test_weight, start)
 
-    columns = _draw_columns(n_columns, trees if n_columns else 0, seed)
+    columns = _draw_columns(n_columns, trees if n_columns else 0, column_share, seed)
     tree = allocate_tree(len(train_target), len(test_target), columns.shape[1], len(start), depth)
     score, importance = held_out.score.copy(), np.zeros(n_columns)
     categorical = np.array(categorical, np.bool_)
@@ -149,10 +150,10 @@ def _sample(codes: NDArray[np.uint8], target: Doubles, weight: Doubles, start: D
     )
 
 
-def _draw_columns(n_columns: int, trees: int, seed: int) -> NDArray[np.int64]:
+def _draw_columns(n_columns: int, trees: int, share: float, seed: int) -> NDArray[np.int64]:
     """Return the columns of each tree. With one seed, appended columns leave earlier draws be."""
     lots = np.random.default_rng(seed).random((n_columns, trees)).T
-    chosen = np.argsort(lots, axis=1)[:, : math.ceil(COLUMN_SHARE * n_columns)]
+    chosen = np.argsort(lots, axis=1)[:, : math.ceil(share * n_columns)]
     return np.ascontiguousarray(np.sort(chosen, axis=1), np.int64)
 
 

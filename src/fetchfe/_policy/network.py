@@ -26,8 +26,8 @@ _POINTER_WIDTH = 16
 
 
 class Shape(NamedTuple):
-    width: int = 48
-    depth: int = 2
+    width: int = 32
+    depth: int = 1
     heads: int = 4
 
 

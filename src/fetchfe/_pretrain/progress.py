@@ -5,13 +5,13 @@ from typing import Annotated
 
 import msgspec
 
-from fetchfe._errors import FetchError, listing
 from fetchfe._files import StrPath
 from fetchfe._policy import file
 from fetchfe._policy.network import Network
 from fetchfe._policy.policies import LearningPolicy
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._pretrain.training import Exam
+from fetchfe._search.checkpoint import check_identity
 from fetchfe._tensors import TensorFormat
 
 _BEST = "best."
@@ -48,11 +48,7 @@ class Progress:
 
     def load(self, path: StrPath, identity: dict[str, str]) -> None:
         record, arrays = FORMAT.load(path)
-        if other := sorted({key for key, _ in record.identity.items() ^ identity.items()}):
-            raise FetchError(
-                f"The checkpoint {path} belongs to a run with other tables or settings: it "
-                f"differs in {listing(other)}. Delete it, or name another file."
-            )
+        check_identity(path, record.identity, identity)
         self.policy.restore(arrays, record.actions)
         best = {name.removeprefix(_BEST): a for name, a in arrays.items() if name.startswith(_BEST)}
         self.best = file.network_from(best, self.policy.network.shape, record.actions)

@@ -69,7 +69,7 @@ def lessons(search: Search, rng: np.random.Generator) -> list[Lesson]:
     if rng.random() < 0.3:
         stage.environment.open(costly=True)
     # The screen alone extends the table here: the proxy would take longer than the lessons.
-    hopeful = pool(stage.environment, memory.table, 16, lenient=False)
+    hopeful = pool(stage.environment, memory.table, 16)
     added = stage.creditor.screens[-1].complementary(hopeful, 8) if hopeful else []
     stones = tuple(formula for formula in hopeful if formula not in added)[:6]
     later = search.stage(Memory((*memory.table, *added), stones=stones), round=1)

@@ -24,7 +24,7 @@ from fetchfe._pretrain.progress import Progress
 from fetchfe._pretrain.rounds import Corpus
 from fetchfe._scoring.workers import open_workers
 from fetchfe._search.budget import Budget
-from fetchfe._search.checkpoint import digest
+from fetchfe._search.checkpoint import identify_table
 
 _VALIDATION_ONE_IN = 6
 
@@ -74,7 +74,7 @@ def pretrain(
     network = fresh if start_from is None else saved_network(start_from)
     run = Progress(LearningPolicy(network, rate=0), network, [])
     identity = {
-        "tables": hashlib.sha256("".join(digest(p.sample) for p in problems).encode()).hexdigest(),
+        "tables": hashlib.sha256(repr([*map(identify_table, problems)]).encode()).hexdigest(),
         "random_state": str(seed),
         "max_steps": str(max_steps),
         "start_from": str(start_from and Path(start_from).name),

@@ -97,8 +97,8 @@ class Bench:
             self._panels = {panel: (sample, folds)}
         return self._panels[panel]
 
-    def guide_trial(self, table: Table, fold: int, seed: int) -> Trial:
-        return self.guide.trial(table, fold, seed)
+    def guide_trial(self, table: Table, fold: int, seed: int, crowded: bool) -> Trial:
+        return self.guide.trial(table, fold, seed, crowded)
 
     def guide_score(self, table: Table, fold: int, seed: int) -> float:
         return self.guide.trial(table, fold, seed).score

@@ -49,6 +49,8 @@ class Model:
 
     def predict(self, fold: Fold, table: Table, seed: int, deadline: float = np.inf) -> Floats:
         """Train on one side of the fold and predict the other. `deadline` is a `time.time()`."""
+        if time.time() > deadline:
+            raise OutOfTime
         target = fold.train_target
         if not table or np.ptp(target.values) == 0:
             return constant_prediction(target, len(fold.test))

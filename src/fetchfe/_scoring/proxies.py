@@ -11,13 +11,15 @@ from scipy.special import expit
 from fetchfe._expr.computing import CACHE_BYTES, Fitter, Split
 from fetchfe._expr.regression import fit_logistic, fit_ridge
 from fetchfe._kernels.binning import N_BINS, bin_codes, quantile_edges
-from fetchfe._kernels.boosting import boost
+from fetchfe._kernels.boosting import COLUMN_SHARE, boost
 from fetchfe._kernels.forest import forest_codes, forest_predict
 from fetchfe._scoring.designs import dense_block
 from fetchfe._scoring.metrics import LOG_LOSS, RMSE, Metric
 from fetchfe._scoring.sample import Fold, Table, as_numbers, is_category
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
+
+_CROWDED_SHARE = 0.3
 
 
 class Trial(NamedTuple):
@@ -80,7 +82,8 @@ class BoostingProxy:
         self.folds = folds
         self._memo = _Memo()
 
-    def trial(self, table: Table, index: int, seed: int) -> Trial:
+    def trial(self, table: Table, index: int, seed: int, crowded: bool = False) -> Trial:
+        """In a `crowded` table each tree sees few columns, so that none can mask the others."""
         fold = self.folds[index]
         train, test = zip(*(self._memo.get(self._codes, index, e) for e in table), strict=True)
         (train_y, classes), (test_y, _) = map(_merged, (fold.train_target, fold.test_target))
@@ -97,6 +100,7 @@ class BoostingProxy:
             depth=4 if len(fold.train) < 2_000 else 5 if len(fold.train) < 8_000 else 6,
             learning_rate=0.2,
             seed=seed + index,
+            column_share=_CROWDED_SHARE if crowded else COLUMN_SHARE,
         )
         if not classes:
             importance = result.importance / max(2 * result.loss, 1e-300)
@@ -129,7 +133,7 @@ class LinearProxy:
         self.folds = folds
         self._memo = _Memo()
 
-    def trial(self, table: Table, index: int, seed: int) -> Trial:
+    def trial(self, table: Table, index: int, seed: int, crowded: bool = False) -> Trial:
         fold = self.folds[index]
         target = fold.train_target
         blocks = [self._memo.get(self._block, index, expr) for expr in table]

@@ -47,24 +47,28 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     opening: list[str]
     stones: list[str]
     importance: dict[str, _Figure]
+    worth: dict[str, _Figure]
     shortlist: list[tuple[_Table, _Figure]]
     tried: dict[str, _Count]
     favoured: dict[str, dict[str, _Count]]
     history: Annotated[list[_EpochRow], msgspec.Meta(min_length=1)]
-    stale: _Count
 
 
 FORMAT = TensorFormat("checkpoint", 1, Record)
 
 
+def identify_table(problem: Problem) -> dict[str, str]:
+    sample, kinds = problem.sample, [(name, kind.value) for name, kind in problem.kinds.items()]
+    return {
+        "data": _digest(kinds, *sample.columns.values()),
+        "target": _digest(sample.target.classes, sample.target.values),
+    }
+
+
 def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
     """The data's digests and the settings that shape a search, the same in any process."""
     sample, target = problem.sample, problem.sample.target
-    identity = {
-        "data": _digest(
-            [(n, kind.value) for n, kind in problem.kinds.items()], *sample.columns.values()
-        ),
-        "target": _digest(target.classes, target.values),
+    identity = identify_table(problem) | {
         "sample_weight": _digest(target.weight),
         "groups": _digest(sample.splitter.groups),
         "time_order": _digest(sample.splitter.times),
@@ -120,11 +124,11 @@ def save(
         _texts(memory.opening),
         _texts(memory.stones),
         {expr.text: float(value) for expr, value in memory.importance.items()},
+        {expr.text: float(value) for expr, value in memory.worth.items()},
         [(_texts(table), float(score)) for table, score in memory.shortlist.items() if table],
         memory.tried,
         memory.favoured,
         [astuple(epoch) for epoch in memory.history],
-        memory.stale,
     )
     FORMAT.save(path, record, policy.arrays())
 
@@ -135,12 +139,16 @@ def _texts(table: Table) -> list[str]:
 
 def load(path: StrPath, identity: dict[str, str]) -> tuple[Record, Arrays]:
     record, arrays = FORMAT.load(path)
-    if other := sorted({key for key, _ in record.identity.items() ^ identity.items()}):
+    check_identity(path, record.identity, identity)
+    return record, arrays
+
+
+def check_identity(path: StrPath, saved: dict[str, str], identity: dict[str, str]) -> None:
+    if other := sorted({key for key, _ in saved.items() ^ identity.items()}):
         raise FetchError(
-            f"The checkpoint {path} belongs to a search with other data or settings: it differs "
+            f"The checkpoint {path} belongs to a run with other data or settings: it differs "
             f"in {listing(other)}. Delete it, or name another file."
         )
-    return record, arrays
 
 
 def recall(record: Record, problem: Problem) -> Memory:
@@ -161,9 +169,9 @@ def recall(record: Record, problem: Problem) -> Memory:
         table(record.opening),
         table(record.stones),
         {expr(text): figure(value) for text, value in record.importance.items()},
+        {expr(text): figure(value) for text, value in record.worth.items()},
         {table(texts): figure(score) for texts, score in record.shortlist},
         record.tried,
         record.favoured,
         tuple(Epoch(*map(figure, row)) for row in record.history),
-        record.stale,
     )

@@ -1,29 +1,22 @@
-"""Moving the best table so far, given what an epoch turned up."""
+"""Choosing features by comparing whole tables: for linear models, and for the paper's protocol."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from fetchfe._expr.nodes import Call, Column, Expr, calls
 from fetchfe._scoring.sample import Table
-from fetchfe._scoring.screen import BinnedScreen
 from fetchfe._search.ladder import Ladder
+from fetchfe._search.memory import Memory
+from fetchfe._search.playing import Stage
+from fetchfe._search.pooling import pool
 from fetchfe._search.presets import Settings
+from fetchfe._search.tables import costly_parts, features_of, fits, inputs_of, trimmed
 
-_MOST_COSTLY = 4  # distinct costly calls in a table, since each is refitted in every fold
+_POOL = 48
 _COMPLEMENTS = 4
-
-
-def features_of(table: Table) -> Table:
-    return tuple(expr for expr in table if isinstance(expr, Call))
-
-
-def inputs_of(table: Table) -> Table:
-    return tuple(expr for expr in table if isinstance(expr, Column))
-
-
-def costly_parts(exprs: Sequence[Expr]) -> set[Expr]:
-    return {call.labelled(None) for call in calls(exprs) if call.operator.costly}
+_SHORTLIST = 200
+_MODEL_COST = 4  # in features
 
 
 class Climber:
@@ -34,64 +27,54 @@ class Climber:
         # What a feature must earn, as a share of the error. Chance gives more on fewer rows.
         self._price = 2e-4 + 0.5 / len(ladder.bench.sample)
 
-    def proposals(
-        self,
-        root: Table,
-        importance: Mapping[Expr, float],
-        pool: Sequence[Expr],
-        screen: BinnedScreen,
-        rng: np.random.Generator,
-        seed: int,
-    ) -> list[Table]:
-        """Merge the episodes' finds in two ways, and prune."""
-        tables = [self._pruned(root, importance, rng)]
-        if pool:
-            most = self._settings.max_features // 4 + 1 if self._ladder.linear else _COMPLEMENTS
-            complements = screen.complementary(pool, most)
-            tables.append(self.within_limits((*root, *complements), importance))
-        if pool and not self._ladder.linear:
-            # Together in one model, columns can show a worth that they hide when screened alone.
-            joint = self._ladder.study((*root, *pool), seed).importance
-            useful = sorted(
-                (e for e in pool if joint[e] > 3 * self._price), key=lambda e: -joint[e]
-            )
-            for count in {min(3, len(useful)), len(useful)}:
-                tables.append(self.within_limits((*root, *useful[:count]), joint))
-        return tables
+    def advance(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
+        root = memory.table
+        tables = [*scored, self._pruned(root, stage), *self._merged(root, stage)]
+        if not self._settings.sets_rows_aside:
+            memory = self._shortlisted(memory, [root, *tables], stage.seed)
+        return replace(memory, table=self.climb(root, tables, stage.seed))
 
-    def climb(self, root: Table, tables: Sequence[Table], seed: int) -> tuple[Table, float]:
-        """The table to go on from, and the share of the error that it removes."""
-        tables = [t for t in dict.fromkeys(tables) if t and t != root and self.fits(t)]
+    def climb(self, root: Table, tables: Sequence[Table], seed: int) -> Table:
+        tables = [t for t in dict.fromkeys(tables) if t != root and self._allowed(t)]
         if not tables:
-            return root, 0.0
+            return root
         first = self._gains(root, tables, seed)
-        best = [
-            i for i in np.argsort(-first, kind="stable")[: self._settings.finalists] if first[i] > 0
-        ]
-        if not best:
-            return root, 0.0
+        leaders = np.argsort(-first, kind="stable")[: self._settings.finalists]
+        best = leaders[first[leaders] > 0]
+        if not len(best):
+            return root
         finalists = [tables[i] for i in best]
         looks = range(1, self._settings.finalists + 1)
-        second = np.mean(
-            [self._gains(root, finalists, seed + 100 * look) for look in looks], axis=0
-        )
+        second = np.mean([self._gains(root, finalists, seed + 100 * k) for k in looks], axis=0)
         # The first look chose these tables, so it flatters them.
         verdict = 0.25 * first[best] + 0.75 * second
-        winner = int(verdict.argmax())
-        return (finalists[winner], float(verdict[winner])) if verdict[winner] > 0 else (root, 0.0)
+        return finalists[int(verdict.argmax())] if verdict.max() > 0 else root
 
-    def within_limits(self, table: Table, importance: Mapping[Expr, float]) -> Table:
-        """Drop the least important features until the limits hold. New ones count as important."""
-        kept: list[Expr] = []
-        for feature in sorted(features_of(table), key=lambda e: -importance.get(e, np.inf)):
-            if self.fits((*kept, feature)):
-                kept.append(feature)
-        return tuple(expr for expr in table if isinstance(expr, Column) or expr in kept)
+    def _merged(self, root: Table, stage: Stage) -> list[Table]:
+        """The finds of all episodes together."""
+        most, importance = self._settings.max_features, stage.scene.importance
+        hopeful = pool(stage.environment, root, _POOL * (1 + stage.opening), stage.opening)
+        if not hopeful:
+            return []
+        count = most // 4 + 1 if self._ladder.linear else _COMPLEMENTS
+        complements = stage.creditor.screens[-1].complementary(hopeful, count)
+        tables = [trimmed((*root, *complements), importance, most)]
+        if not self._ladder.linear:
+            # Together in one model, columns can show a worth that they hide when screened alone.
+            joint = self._ladder.crowded_importance((*root, *hopeful), stage.seed)
+            useful = sorted(hopeful, key=lambda expr: -joint[expr])
+            tables += [trimmed((*root, *useful[:size]), joint, most) for size in (3, 8)]
+        return tables
 
-    def fits(self, table: Table) -> bool:
-        features = features_of(table)
-        few = len(features) <= self._settings.max_features
-        return few and len(costly_parts(features)) <= _MOST_COSTLY
+    def _shortlisted(self, memory: Memory, tables: Sequence[Table], seed: int) -> Memory:
+        tables = list(filter(self._allowed, tables))
+        means = self._ladder.scores(tables, seed).mean(axis=1).tolist()
+        scores = memory.shortlist | dict(zip(tables, means, strict=True))
+        best = sorted(scores, key=lambda table: -scores[table])[:_SHORTLIST]
+        return replace(memory, shortlist={table: scores[table] for table in best})
+
+    def _allowed(self, table: Table) -> bool:
+        return bool(table) and fits(table, self._settings.max_features)
 
     def _gains(self, root: Table, tables: Sequence[Table], seed: int) -> np.ndarray:
         means = self._ladder.scores([root, *tables], seed).mean(axis=1)
@@ -102,12 +85,15 @@ class Climber:
         """Features cost, long ones more. So does dropping an input, which users expect to keep."""
         dropped = len(self._inputs) - len(inputs_of(table))
         length = sum(0.8 + 0.1 * min(feature.size, 12) for feature in features_of(table))
-        return length + dropped * self._settings.sets_rows_aside / 2
+        return (
+            length
+            + _MODEL_COST * len(costly_parts(table))
+            + dropped * self._settings.sets_rows_aside / 2
+        )
 
-    def _pruned(
-        self, root: Table, importance: Mapping[Expr, float], rng: np.random.Generator
-    ) -> Table:
+    def _pruned(self, root: Table, stage: Stage) -> Table:
         """Without a random number of its least important columns, or with an input put back."""
+        importance, rng = stage.scene.importance, stage.rng
         absent = [column for column in self._inputs if column not in root]
         if absent and rng.random() < 0.2:
             present = {*root, absent[rng.integers(len(absent))]}

@@ -18,6 +18,7 @@ from fetchfe._table.values import Floats
 
 _COSTLY_ROWS_PER_STEP = 10_000  # rows × candidates of costly operators
 _SAME_COLUMN = 0.9995  # correlation
+_COMPARED_COLUMNS = 200
 _IDLE_SHARE = 0.003  # of importance, below which deleting a column earns credit
 _ADMISSION_NOISE = 0.25
 
@@ -85,8 +86,11 @@ class Environment:
         credits = self._creditor.credits(formulas, parents, halve)
         self.credits.update(zip(formulas, credits.tolist(), strict=True))
 
-    def distinct(self, formulas: Sequence[Expr], known: Sequence[Expr], most: int) -> list[Expr]:
+    def distinct(
+        self, formulas: Sequence[Expr], known: Sequence[Expr], most: int, same: float = _SAME_COLUMN
+    ) -> list[Expr]:
         """The first formulas that are neither constant nor a copy of a column before them."""
+        known = known[-_COMPARED_COLUMNS:]
         catalogue = self._scene.catalogue
         form = 0 if self._linear else 3  # a tree sees only the ranks
         seen = [catalogue.profile(expr).forms[form] for expr in known]
@@ -97,7 +101,7 @@ class Environment:
             if len(kept) == most:
                 break
             values = catalogue.profile(formula).forms[form]
-            if values.any() and np.abs(block @ values).max() < _SAME_COLUMN * catalogue.rows:
+            if values.any() and np.abs(block @ values).max() < same * catalogue.rows:
                 block[len(seen) + len(kept)] = values
                 kept.append(formula)
         return kept

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from fetchfe._scoring.models import OutOfTime
 from fetchfe._scoring.workers import Workers, open_workers
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
-from fetchfe._search.climbing import features_of
-from fetchfe._search.confirming import Confirmer, estimate, ranked
+from fetchfe._search.confirming import Confirmer
+from fetchfe._search.estimating import estimate
+from fetchfe._search.finalists import shortlisted, variations
 from fetchfe._search.findings import Findings, Listener
 from fetchfe._search.ladder import Ladder
 from fetchfe._search.leaks import rare_classes, suspected_leaks
@@ -26,9 +28,11 @@ from fetchfe._search.memory import Memory
 from fetchfe._search.playing import window_for
 from fetchfe._search.presets import Settings
 from fetchfe._search.problem import Problem
+from fetchfe._search.tables import features_of, inputs_of
 from fetchfe._table.values import Floats, Indices
 
 _PLOTTED_ROWS = 4_000
+_TABLES_AFTER_INTERRUPT = 2
 _LEARNING_SECONDS = 6.0  # with less left, compiling and running PPO would not pay back
 
 
@@ -77,18 +81,10 @@ class Fit:
                 self._stopped_by = self._search(
                     Search(ladder, self.settings, raw, self.policy, budget), confirmer
                 )
-            self._tell("Confirming")
-            self._importance = dict(self.memory.importance)
-            if features_of(self.memory.table):
-                self._importance |= ladder.study(self.memory.table, self.seed).importance
-            if self._stopped_by == "interrupt":
-                confirmer.judge(ranked(self.memory.table, self._importance), np.inf)
-            else:
-                confirmer.choose(self.memory, self._importance, self._closing_seconds(confirmer))
+            self._confirm(confirmer, ladder)
             if len(aside) and confirmer.best.table != raw:
                 self._tell("Estimating the gain")
-                tables = [raw, confirmer.best.table]
-                rows = confirmer.training_rows
+                tables, rows = (raw, confirmer.best.table), confirmer.panel.rows
                 self._gain = estimate(bench, workers, self.problem.sample, aside, tables, rows)
         except KeyboardInterrupt:
             self._stopped_by = "interrupt"
@@ -105,13 +101,27 @@ class Fit:
         elif len(aside) and self._table == raw:
             self._gain = Gain(0.0, 0.0, 0.0, bench.metric.name, len(aside))
 
+    def _confirm(self, confirmer: Confirmer, ladder: Ladder) -> None:
+        self._tell("Confirming")
+        memory = self.memory
+        if memory.epoch:
+            self._importance = memory.importance | ladder.study(memory.table).importance
+        if self.problem.paper:
+            tables = shortlisted(memory, self._importance, self.budget.timed)
+        else:
+            tables = variations(memory, self._importance, confirmer, ladder.bench)
+        hurried = self._stopped_by == "interrupt"
+        for table in islice(tables, _TABLES_AFTER_INTERRUPT if hurried else None):
+            confirmer.judge(table, self.budget.deadline - self._closing_seconds(confirmer))
+
     def _search(self, search: Search, confirmer: Confirmer) -> str:
         """Run epochs, and say what stopped them."""
-        took, patience = 0.0, self.settings.patience
+        took = 0.0
         while self.memory.epoch <= self.budget.epochs:
-            if patience is not None and self.memory.stale >= patience:
+            if search.has_stalled(self.memory):
                 return "no more progress"
-            left = self.budget.left() - confirmer.reserve() - self._closing_seconds(confirmer)
+            reserve = confirmer.reserve(self.memory.table) + self._closing_seconds(confirmer)
+            left = self.budget.left() - reserve
             if left < took:
                 return "time budget"
             self._tell("Searching")
@@ -132,7 +142,8 @@ class Fit:
         """To estimate the gain, then compute the features on every row."""
         size = sum(1 + 12 * feature.reads_target for feature in features_of(self.memory.table))
         freezing = 4e-8 * size * len(self.problem.sample)
-        return freezing + (0 if self.problem.paper else confirmer.seconds_per_fit * 1.5)
+        estimating = 0 if self.problem.paper else confirmer.seconds_to_estimate(self.memory.table)
+        return freezing + estimating
 
     def _tell(self, stage: str) -> None:
         latest = self.memory.history[-1] if self.memory.history else None
@@ -141,7 +152,7 @@ class Fit:
     def _freeze(self, layout: str) -> tuple[Findings, Floats]:
         problem, sample = self.problem, self.problem.sample
         target, features = sample.target, features_of(self._table)
-        dropped = column_names(problem.inputs) - {e.name for e in self._table if not e.args}  # type: ignore[attr-defined]
+        dropped = column_names(problem.inputs) - column_names(inputs_of(self._table))
         about = About(target.name, target.task, problem.model.name, len(sample), self._gain)
         fitter = sample.fitter(self.seed)
         contents = building.build(

@@ -1,17 +1,21 @@
 """The search's access to the proxy: scores of tables, and a closer study of one."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 
 from fetchfe._expr.nodes import Expr
 from fetchfe._scoring.bench import Bench
+from fetchfe._scoring.proxies import Trial
 from fetchfe._scoring.sample import Table
 from fetchfe._scoring.screen import BinnedScreen, LinearScreen
 from fetchfe._scoring.workers import Workers
 from fetchfe._search.crediting import Creditor
 from fetchfe._table.values import Floats
+
+_REMEMBERED_SCORES = 1_024
 
 
 class Study(NamedTuple):
@@ -24,42 +28,52 @@ class Ladder:
         self.bench, self._workers = bench, workers
         self.linear = bench.model.family == "linear"
         self._forest = bench.model.family == "forest"
-        self._scores: dict[tuple[Table, int], Floats] = {}
+        self._scores: Any = LRUCache(_REMEMBERED_SCORES)
+        self._studied: tuple[Table, Study] | None = None
 
-    def forget(self) -> None:
-        self._scores.clear()
+    def seed(self, rng: np.random.Generator) -> int:
+        """For an epoch's scores. Ten trees are so noisy that a fixed seed would be fitted."""
+        return int(rng.integers(2**30)) if self._forest else self.bench.seed
 
     def scores(self, tables: Sequence[Table], seed: int) -> Floats:
         """[table, fold]. Tables scored with one seed share their random draws where they can."""
-        seed = 0 if self.linear else seed
-        new = [table for table in dict.fromkeys(tables) if (table, seed) not in self._scores]
+        seed = self.bench.seed if self.linear else seed
+        known = {table: self._scores.get((table, seed)) for table in tables}
+        new = [table for table, scores in known.items() if scores is None]
         if self._forest:
             results = self._workers.map(Bench.forest_scores, [(table, seed) for table in new])
         else:
             folds = range(len(self.bench.guide.folds))
             tasks = [(table, fold, seed) for table in new for fold in folds]
-            results = list(
-                np.reshape(self._workers.map(Bench.guide_score, tasks), (-1, len(folds)))
-            )
-        self._scores.update(zip([(table, seed) for table in new], results, strict=True))
-        return np.array([self._scores[table, seed] for table in tables])
+            flat = self._workers.map(Bench.guide_score, tasks)
+            results = list(np.reshape(flat, (-1, len(folds))))
+        for table, scores in zip(new, results, strict=True):
+            known[table] = self._scores[table, seed] = scores
+        return np.array([known[table] for table in tables])
 
-    def relative(self, scores: Floats, reference: float) -> Floats:
+    def relative(self, scores: Any, reference: float) -> Any:
         """The share of the reference's error that each score removes."""
         best = self.bench.forest_metric.best if self._forest else 0.0
         return (scores - reference) / max(abs(best - reference), 1e-300)
 
-    def study(self, table: Table, seed: int) -> Study:
-        folds, target = self.bench.guide.folds, self.bench.sample.target
-        seed = 0 if self.linear else seed
-        trials = self._workers.map(Bench.guide_trial, [(table, i, seed) for i in range(len(folds))])
-        if not self._forest:
-            self._scores[table, seed] = np.array([trial.score for trial in trials])
-        fitted = target.channels.copy()  # rows that no fold tests have no residual
-        for fold, trial in zip(folds, trials, strict=True):
-            fitted[fold.test] = trial.fitted
-        importance = np.mean([trial.importance for trial in trials], axis=0)
-        return Study(fitted, dict(zip(table, importance.tolist(), strict=True)))
+    def study(self, table: Table) -> Study:
+        if self._studied is None or self._studied[0] != table:
+            trials = self._trials(table, self.bench.seed, crowded=False)
+            if not self._forest:
+                self._scores[table, self.bench.seed] = np.array([trial.score for trial in trials])
+            fitted = self.bench.sample.target.channels.copy()  # untested rows have no residual
+            for fold, trial in zip(self.bench.guide.folds, trials, strict=True):
+                fitted[fold.test] = trial.fitted
+            self._studied = table, Study(fitted, _importance(table, trials))
+        return self._studied[1]
+
+    def crowded_importance(self, table: Table, seed: int) -> dict[Expr, float]:
+        """For a table of many rivals, each of which gets trees in which to show its worth."""
+        return _importance(table, self._trials(table, self.bench.seed + seed, crowded=True))
+
+    def _trials(self, table: Table, seed: int, crowded: bool) -> list[Trial]:
+        tasks = [(table, fold, seed, crowded) for fold in range(len(self.bench.guide.folds))]
+        return self._workers.map(Bench.guide_trial, tasks)
 
     def creditor(self, table: Table, study: Study) -> Creditor:
         screens = [
@@ -69,3 +83,8 @@ class Ladder:
             for rung in self.bench.rungs
         ]
         return Creditor(screens, self._workers.local)
+
+
+def _importance(table: Table, trials: Sequence[Trial]) -> dict[Expr, float]:
+    importance = np.mean([trial.importance for trial in trials], axis=0)
+    return dict(zip(table, importance.tolist(), strict=True))

@@ -11,7 +11,8 @@ from fetchfe._policy import ppo
 from fetchfe._policy.policies import Policy
 from fetchfe._scoring.sample import Table
 from fetchfe._search.budget import Budget
-from fetchfe._search.climbing import Climber, features_of
+from fetchfe._search.climbing import Climber
+from fetchfe._search.contest import Contest
 from fetchfe._search.findings import Epoch
 from fetchfe._search.ladder import Ladder
 from fetchfe._search.memory import Memory
@@ -19,10 +20,9 @@ from fetchfe._search.playing import Stage, Turn, as_rollout
 from fetchfe._search.pooling import pool
 from fetchfe._search.presets import Settings
 from fetchfe._search.scene import Catalogue
+from fetchfe._search.tables import features_of, trimmed
 
 _STONES = 6
-_POOL = 24
-_SHORTLIST = 200
 _PROGRESS = 0.002  # the share of the error that an epoch must remove to count
 _NO_LEARNING = ppo.Progress(np.nan, np.nan, np.nan)
 
@@ -34,7 +34,8 @@ class Search:
         self.ladder, self.settings, self.inputs = ladder, settings, inputs
         self.policy, self._budget = policy, budget
         self._catalogue = Catalogue(ladder.bench.rungs[0], inputs)
-        self._climber = Climber(ladder, settings, inputs)
+        chooser = Contest if settings.sets_rows_aside and not ladder.linear else Climber
+        self._chooser = chooser(ladder, settings, inputs)
 
     def epoch(self, memory: Memory, learn: bool = True) -> Memory:
         if memory.epoch == 0:
@@ -46,44 +47,34 @@ class Search:
         progress = self.policy.learn(rollout, rewards, stage.rng) if learn else _NO_LEARNING
 
         memory = replace(memory, tried=stage.tried, favoured=_favoured(memory.favoured, turns))
-        memory, gain = self.keep_best(memory, stage, scored)
+        memory = self._advanced(memory, stage, scored)
         credit = rollout.credit.sum() / max(rollout.acted.sum(), 1)
-        memory = self._recorded(memory, stage, float(rewards.mean()), float(credit), progress)
-        return replace(memory, stale=0 if gain > _PROGRESS else memory.stale + 1)
+        return self._recorded(memory, stage, float(rewards.mean()), float(credit), progress)
 
     def stage(self, memory: Memory, round: int = 0) -> Stage:
         return Stage(self.ladder, self._catalogue, self.settings, memory, round)
 
-    def keep_best(self, memory: Memory, stage: Stage, scored: list[Table]) -> tuple[Memory, float]:
-        """The memory with the best table near its own, and the share of the error removed."""
-        root, importance, opening = memory.table, stage.scene.importance, not memory.epoch
-        size = _POOL * (1 + opening) * (1 + self.ladder.linear)
-        hopeful = pool(stage.environment, root, size, lenient=opening)
-        screen = stage.creditor.screens[-1]
-        merged = self._climber.proposals(root, importance, hopeful, screen, stage.rng, stage.seed)
-        table, gain = self._climber.climb(root, [*scored, *merged], stage.seed)
-        if not self.settings.sets_rows_aside:
-            memory = self._shortlisted(memory, [root, *scored, *merged], stage.seed)
-        stones = tuple(expr for expr in hopeful if expr not in table)[:_STONES]
-        return replace(memory, table=table, stones=stones, importance=dict(importance)), gain
+    def has_stalled(self, memory: Memory) -> bool:
+        patience = self.settings.patience
+        if patience is None or memory.epoch <= patience:
+            return False
+        scores = [epoch.searched_score for epoch in memory.history]
+        return self.ladder.relative(max(scores[-patience:]), max(scores[:-patience])) < _PROGRESS
 
     def _opening(self, memory: Memory) -> Memory:
         """Before the policy acts: the user's formulas, then each operator's customary uses."""
-        if self.settings.starts:
-            table = self._climber.within_limits((*memory.table, *self.settings.starts), {})
-            memory = replace(memory, table=table)
+        table = trimmed((*memory.table, *self.settings.starts), {}, self.settings.max_features)
+        memory = replace(memory, table=table)
         for round, costly in enumerate((False, True)):
             stage = self.stage(memory, round)
             stage.environment.open(costly)
-            memory, _ = self.keep_best(memory, stage, [])
+            memory = self._advanced(memory, stage, [])
         return self._recorded(replace(memory, opening=memory.table), stage)
 
-    def _shortlisted(self, memory: Memory, tables: Sequence[Table], seed: int) -> Memory:
-        tables = [table for table in tables if table and self._climber.fits(table)]
-        means = self.ladder.scores(tables, seed).mean(axis=1).tolist()
-        scores = memory.shortlist | dict(zip(tables, means, strict=True))
-        best = sorted(scores, key=lambda table: -scores[table])[:_SHORTLIST]
-        return replace(memory, shortlist={table: scores[table] for table in best})
+    def _advanced(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
+        memory = self._chooser.advance(memory, stage, scored)
+        stones = tuple(pool(stage.environment, memory.table, _STONES))
+        return replace(memory, stones=stones, importance=dict(stage.scene.importance))
 
     def _recorded(
         self,
@@ -93,6 +84,7 @@ class Search:
         mean_credit: float = np.nan,
         progress: ppo.Progress = _NO_LEARNING,
     ) -> Memory:
+        self.ladder.study(memory.table)  # the next epoch needs it, and it mostly gives the score
         before = memory.history[-1].candidates if memory.history else 0
         record = Epoch(
             memory.epoch,

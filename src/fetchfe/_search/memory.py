@@ -15,11 +15,11 @@ class Memory:
     opening: Table = ()  # the best before the policy acted
     stones: Table = ()  # promising formulas outside the table, kept to build on
     importance: dict[Expr, float] = field(default_factory=dict)
+    worth: dict[Expr, float] = field(default_factory=dict)  # in the contests so far
     shortlist: dict[Table, float] = field(default_factory=dict)  # by proxy score
     tried: dict[str, int] = field(default_factory=dict)
     favoured: dict[str, dict[str, int]] = field(default_factory=dict)
     history: tuple[Epoch, ...] = ()
-    stale: int = 0  # epochs since the last progress
 
     @property
     def epoch(self) -> int:

@@ -10,7 +10,6 @@ from fetchfe._policy import ppo
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.spaces import Draws, Observation
 from fetchfe._scoring.sample import Table
-from fetchfe._search.climbing import features_of
 from fetchfe._search.drafting import unwrapped
 from fetchfe._search.environment import Environment, Step, reward
 from fetchfe._search.ladder import Ladder
@@ -18,6 +17,7 @@ from fetchfe._search.memory import Memory
 from fetchfe._search.observing import Observer, State
 from fetchfe._search.presets import Settings
 from fetchfe._search.scene import Catalogue, Scene
+from fetchfe._search.tables import features_of
 from fetchfe._table.values import Floats
 
 _MOST_STONES_IN_VIEW = 12
@@ -51,9 +51,9 @@ class Stage:
         self._ladder, self._settings, self._memory = ladder, settings, memory
         self._window = window_for(catalogue.inputs)
         self.rng = np.random.default_rng([ladder.bench.seed, memory.epoch, round])
-        self.seed = int(self.rng.integers(2**30))
-        ladder.forget()
-        study = ladder.study(memory.table, self.seed)
+        self.seed = ladder.seed(self.rng)
+        self.opening = memory.epoch == 0
+        study = ladder.study(memory.table)
         importance = {
             expr: (value + memory.importance.get(expr, value)) / 2
             for expr, value in study.importance.items()

@@ -12,15 +12,19 @@ from fetchfe._search.environment import Environment
 _CONSIDERED = 400
 _USES_OF_ONE_OPERAND = 5
 _MOST_COSTLY = 3
-_COMPARED_COLUMNS = 200
 
 
-def pool(environment: Environment, root: Table, size: int, lenient: bool) -> list[Expr]:
+def by_credit(environment: Environment, root: Table) -> list[Expr]:
+    """Every formula that was screened and is not in the table, the best first."""
+    credits, present = environment.credits, set(root)
+    return sorted((e for e in credits if e not in present), key=lambda expr: -credits[expr])
+
+
+def pool(environment: Environment, root: Table, size: int, lenient: bool = False) -> list[Expr]:
     """Distinct formulas, by credit. If `lenient`, those with none may fill it up."""
-    credits = environment.credits
-    hopeful = [e for e, credit in credits.items() if e not in root and (lenient or credit > 0)]
-    hopeful.sort(key=lambda expr: -credits[expr])
-    return environment.distinct(_varied(hopeful[:_CONSIDERED]), root[-_COMPARED_COLUMNS:], size)
+    best = by_credit(environment, root)[:_CONSIDERED]
+    hopeful = [expr for expr in best if lenient or environment.credits[expr] > 0]
+    return environment.distinct(_varied(hopeful), root, size)
 
 
 def _varied(ranked: Sequence[Expr]) -> list[Expr]:

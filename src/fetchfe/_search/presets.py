@@ -42,8 +42,8 @@ PRESETS = {
         episodes=8,
         scored_tables=2,
         paired_reward=True,
-        max_features=25,
-        patience=10,
+        max_features=40,
+        patience=8,
         finalists=1,
     ),
     "paper": Settings(

@@ -1,0 +1,104 @@
+"""Choosing features for a tree model: old and new ones compete inside one boosted model.
+
+Comparing whole tables cannot do this. What one formula adds to a tree model is mostly smaller than
+the noise between two fits, while many simple, varied formulas add up to a steady gain.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from fetchfe._expr.nodes import Call, Expr
+from fetchfe._scoring.sample import Table
+from fetchfe._scoring.screen import RESIDUAL
+from fetchfe._search.climbing import Climber
+from fetchfe._search.crediting import is_costly
+from fetchfe._search.ladder import Ladder
+from fetchfe._search.memory import Memory
+from fetchfe._search.playing import Stage
+from fetchfe._search.pooling import by_credit
+from fetchfe._search.presets import Settings
+from fetchfe._search.tables import costly_parts, features_of, trimmed, without_models
+
+_ENTRANTS = 100
+_CONSIDERED = 600
+_SIMPLE = 2  # operations; reading the target counts as one more
+_EVIDENCE = 4.0  # times what chance explains of the residuals
+_LEAST_EVIDENCE = 0.04  # the same, as a share of their variance
+_NEWCOMER = 0.9  # of its first worth, which was measured only once
+_PER_OPERATION = 0.85
+_TOO_ALIKE = 0.95  # rank correlation
+_MODELS_TRIED = 1, 4  # per epoch, and in the opening
+
+
+class Contest:
+    def __init__(self, ladder: Ladder, settings: Settings, inputs: Table) -> None:
+        self._ladder, self._settings, self._inputs = ladder, settings, inputs
+        self._climber = Climber(ladder, settings, inputs)
+
+    def advance(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
+        root, hopeful = memory.table, by_credit(stage.environment, memory.table)
+        plain = without_models(root)
+        models = tuple(expr for expr in root if expr not in plain)
+        if entrants := self._entrants(hopeful, root, stage):
+            memory = self._compete(replace(memory, table=plain), entrants, scored, stage)
+            plain = memory.table
+        table = self._limited((*plain, *models))
+        rivals = [self._limited(t) for t in self._with_other_models(table, hopeful, stage)]
+        return replace(memory, table=self._climber.climb(table, rivals, stage.seed))
+
+    def _entrants(self, hopeful: Sequence[Expr], root: Table, stage: Stage) -> list[Expr]:
+        """A long formula must explain what the model misses. Most only restate its prediction,
+        with the noise of the searched rows built in."""
+        formulas = without_models(tuple(hopeful[:_CONSIDERED]))
+        bar = max(_EVIDENCE * stage.creditor.screens[0].noise, _LEAST_EVIDENCE)
+        evident = stage.creditor.gains(formulas)[:, RESIDUAL] > bar
+        eligible = [
+            formula
+            for formula, is_evident in zip(formulas, evident, strict=True)
+            if is_evident or formula.size + formula.reads_target <= _SIMPLE
+        ]
+        return stage.environment.distinct(eligible, root, _ENTRANTS)
+
+    def _compete(
+        self, memory: Memory, entrants: Sequence[Expr], scored: Sequence[Table], stage: Stage
+    ) -> Memory:
+        """A column's worth is the loss that its splits remove on rows that did not choose them."""
+        field = (*features_of(memory.table), *entrants)
+        measured = self._ladder.crowded_importance((*self._inputs, *field), memory.epoch)
+        worth = {
+            expr: (value + memory.worth[expr]) / 2 if expr in memory.worth else _NEWCOMER * value
+            for expr, value in measured.items()
+        }
+        merit = {e: worth[e] * _PER_OPERATION ** min(e.size, _SIMPLE + 1) for e in field}
+        hopeful = sorted((e for e in field if merit[e] > 0), key=lambda expr: -merit[expr])
+        most = self._settings.max_features
+        winners = stage.environment.distinct(hopeful, (), most, _TOO_ALIKE)
+        # An input goes when the policy deletes it and the model agrees, and returns if it is missed.
+        tables = [set(table) for table in (memory.table, *scored)]
+        inputs = [c for c in self._inputs if worth[c] > 0 or all(c in t for t in tables)]
+        kept = {expr: worth[expr] for expr in (*self._inputs, *winners)}
+        return replace(memory, table=(*(inputs or self._inputs), *winners), worth=kept)
+
+    def _with_other_models(
+        self, table: Table, hopeful: Sequence[Expr], stage: Stage
+    ) -> list[Table]:
+        """A model's output would mask every rival in a contest, so whole tables decide on it."""
+        credits, present = stage.environment.credits, costly_parts(table)
+        offers: dict[Call, list[Expr]] = {}
+        for formula in filter(is_costly, hopeful):
+            if stage.opening or credits[formula] > 0:
+                offers.setdefault(min(costly_parts([formula]), key=str), []).append(formula)
+        tried = list(offers.values())[: _MODELS_TRIED[stage.opening]]
+        tables = [(*table, *classes) for classes in tried]
+        if stage.opening and len(tried) > 1:
+            best = {model.operator: offers[model] for model in reversed(offers)}
+            tables.append((*table, *(f for classes in best.values() for f in classes)))
+        if present and stage.rng.random() < 0.5:
+            gone = sorted(present, key=str)[stage.rng.integers(len(present))]
+            tables.append(tuple(e for e in table if gone not in costly_parts([e])))
+        return tables
+
+    def _limited(self, table: Table) -> Table:
+        """The contest's winners come in order of merit, so the last make room for models."""
+        order = {expr: -float(i) for i, expr in enumerate(without_models(table))}
+        return trimmed(table, order, self._settings.max_features)

@@ -1,0 +1,32 @@
+"""The top rung: the result's gain, on rows that took no part in choosing it."""
+
+import numpy as np
+from scipy import stats
+
+from fetchfe._plan.contents import Gain
+from fetchfe._scoring.bench import Bench
+from fetchfe._scoring.metrics import BLOCKS, error_drop
+from fetchfe._scoring.sample import Fold, Sample, Table
+from fetchfe._scoring.workers import Workers
+from fetchfe._table.values import Indices
+
+
+def estimate(
+    bench: Bench,
+    workers: Workers,
+    whole: Sample,
+    aside: Indices,
+    tables: tuple[Table, Table],
+    rows: int,
+) -> Gain | None:
+    """Of the second table over the first, when the model learns from at most `rows` rows."""
+    train = np.sort(np.random.default_rng(bench.seed).permutation(bench.pool.splitter.rows)[:rows])
+    fold = Fold(whole, (train, aside), bench.seed)
+    before, after = workers.local(lambda t: bench.model.predict(fold, t, bench.seed), tables)
+    blocks = whole.splitter[aside].parts(BLOCKS, bench.seed)
+    drop = error_drop(bench.metric, fold.test_target, before, after, blocks)
+    if not np.isfinite(drop.error):
+        return None
+    margin = stats.t.ppf(0.975, drop.blocks - 1) * drop.error
+    middle, low, high = (100 * float(drop.share + side * margin) for side in (0, -1, 1))
+    return Gain(middle, low, high, bench.metric.name, len(aside))
