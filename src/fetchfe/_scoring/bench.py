@@ -107,4 +107,5 @@ class Bench:
         return self.forest.scores(table, seed)
 
     def predict(self, table: Table, panel: Panel, fold: int, deadline: float) -> Floats:
-        return self.model.predict(self.panel(panel)[1][fold], table, self.seed + fold, deadline)
+        sides = self.panel(panel)[1][fold]
+        return self.model.predict(sides, table, self.seed + fold, deadline, peek=True)

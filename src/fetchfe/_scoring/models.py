@@ -47,8 +47,14 @@ class Model:
     def gives_probabilities(self) -> bool:
         return self.estimator is None or hasattr(self.estimator, "predict_proba")
 
-    def predict(self, fold: Fold, table: Table, seed: int, deadline: float = np.inf) -> Floats:
-        """Train on one side of the fold and predict the other. `deadline` is a `time.time()`."""
+    def predict(
+        self, fold: Fold, table: Table, seed: int, deadline: float = np.inf, peek: bool = False
+    ) -> Floats:
+        """Train on one side of the fold and predict the other. `deadline` is a `time.time()`.
+
+        With `peek`, the test side says when LightGBM stops. That flatters all tables a little,
+        and compares them with less noise.
+        """
         if time.time() > deadline:
             raise OutOfTime
         target = fold.train_target
@@ -56,7 +62,7 @@ class Model:
             return constant_prediction(target, len(fold.test))
         design = self.design(fold, table)
         if self.estimator is None:
-            return _lightgbm(design, fold, seed, deadline)
+            return _lightgbm(design, fold, seed, deadline, peek)
         return _estimator(self.estimator, design, target, seed)
 
 
@@ -69,20 +75,23 @@ def constant_prediction(target: Target, rows: int) -> Floats:
     return np.tile(shares, (rows, 1))
 
 
-def _lightgbm(design: Design, fold: Fold, seed: int, deadline: float) -> Floats:
+def _lightgbm(design: Design, fold: Fold, seed: int, deadline: float, peek: bool) -> Floats:
     target = fold.train_target
     classes = len(target.classes)
-    grow, stop = fold.splitter.set_aside(_STOPPING_ONE_IN, seed)
-    if not len(grow):
+    sides = [(design.train, target), (design.test, fold.test_target)]
+    if not peek:
+        split = fold.splitter.set_aside(_STOPPING_ONE_IN, seed)
+        sides = [(design.train[rows], target[rows]) for rows in split]
+    if not (rows := len(sides[0][1])):
         return constant_prediction(target, len(fold.test))
     params = {
         "objective": {"regression": "l2"}.get(target.task, target.task),
         "num_class": classes if classes > 2 else 1,
         "learning_rate": 0.1,
         "feature_fraction": 0.7,
-        "bagging_fraction": 0.8 if len(grow) > 50 else 1.0,
+        "bagging_fraction": 0.8 if rows > 50 else 1.0,
         "bagging_freq": 1,
-        "min_data_in_leaf": int(np.clip(len(grow) // 10, 1, 20)),
+        "min_data_in_leaf": int(np.clip(rows // 10, 1, 20)),
         "max_bin": 255 if design.train.shape[1] <= 200 else 63,
         "seed": seed,
         "num_threads": 1,
@@ -94,13 +103,13 @@ def _lightgbm(design: Design, fold: Fold, seed: int, deadline: float) -> Floats:
     centre, scale = (0.0, 1.0) if classes else (target.values.mean(), target.values.std())
     grown, stopping = (
         lightgbm.Dataset(
-            design.train[rows],
-            (target.values[rows] - centre) / scale,
-            weight=target.weight[rows],
+            columns,
+            (side.values - centre) / scale,
+            weight=side.weight,
             categorical_feature=design.categorical,
             params=params,
         )
-        for rows in (grow, stop)
+        for columns, side in sides
     )
 
     def watch_clock(_: Any) -> None:

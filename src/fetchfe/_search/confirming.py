@@ -18,9 +18,9 @@ from fetchfe._search.tables import costly_parts, features_of, inputs_of
 from fetchfe._table.values import Floats, Indices
 
 # The significance rule, in standard errors.
-_ON_ALL_ROWS = 1.5
-_ON_FRESH_ROWS = 0.75
-_OVER_A_CONSTANT = 2.0
+_ON_FRESH_ROWS = 0.25
+_ON_ALL_PLUS_FRESH = 2.5
+_OVER_A_CONSTANT = 2.5
 
 _PRICE = 1.5e-4  # of one feature, as a share of the error
 _DROPPING_COST, _MODEL_COST = 2, 8  # in features
@@ -46,7 +46,7 @@ class Confirmer:
         self._searched_only = not len(bench.fresh)
 
     def start(self) -> None:
-        """Score the raw table. An error here is the model's or the metric's, so it is not caught."""
+        """Score the raw table. An error here is the model's or the metric's, so it rises."""
         bench = self._bench
         self.panel: Panel = sizing.affordable_panel(
             bench, self._raw, self._budget, self._workers.width
@@ -116,7 +116,8 @@ class Confirmer:
         fresh = fresh if len(fresh) > 1 else rows
         overall, unseen = (self._drop(part, self._before, after) for part in (rows, fresh))
         signal = self._drop(fresh, constant_prediction(sample.target, len(sample)), after)
-        if overall.z < _ON_ALL_ROWS or unseen.z < _ON_FRESH_ROWS or signal.z < _OVER_A_CONSTANT:
+        clear = unseen.z >= _ON_FRESH_ROWS and overall.z + unseen.z >= _ON_ALL_PLUS_FRESH
+        if not clear or signal.z < _OVER_A_CONSTANT:
             return 0.0
         cost = len(features_of(table)) + _MODEL_COST * len(costly_parts(table))
         cost += _DROPPING_COST * (len(inputs_of(table)) < len(self._raw))

@@ -7,11 +7,14 @@ the noise between two fits, while many simple, varied formulas add up to a stead
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._scoring.sample import Table
-from fetchfe._scoring.screen import RESIDUAL
+from fetchfe._scoring.screen import TARGET
 from fetchfe._search.climbing import Climber
 from fetchfe._search.crediting import is_costly
+from fetchfe._search.drafting import parents
 from fetchfe._search.ladder import Ladder
 from fetchfe._search.memory import Memory
 from fetchfe._search.playing import Stage
@@ -22,8 +25,8 @@ from fetchfe._search.tables import costly_parts, features_of, trimmed, without_m
 _ENTRANTS = 100
 _CONSIDERED = 600
 _SIMPLE = 2  # operations; reading the target counts as one more
-_EVIDENCE = 4.0  # times what chance explains of the residuals
-_LEAST_EVIDENCE = 0.04  # the same, as a share of their variance
+_LEAP = 0.1  # the share of the variance that its parts leave, for a longer formula to explain
+_EVIDENCE = 6.0  # the same, in multiples of what chance explains
 _NEWCOMER = 0.9  # of its first worth, which was measured only once
 _PER_OPERATION = 0.85
 _TOO_ALIKE = 0.95  # rank correlation
@@ -47,11 +50,12 @@ class Contest:
         return replace(memory, table=self._climber.climb(table, rivals, stage.seed))
 
     def _entrants(self, hopeful: Sequence[Expr], root: Table, stage: Stage) -> list[Expr]:
-        """A long formula must explain what the model misses. Most only restate its prediction,
-        with the noise of the searched rows built in."""
+        """A long formula must leap past its parts. Most only creep towards the model's own
+        prediction, with the noise of the searched rows built in."""
         formulas = without_models(tuple(hopeful[:_CONSIDERED]))
-        bar = max(_EVIDENCE * stage.creditor.screens[0].noise, _LEAST_EVIDENCE)
-        evident = stage.creditor.gains(formulas)[:, RESIDUAL] > bar
+        excess = stage.creditor.excess(formulas, [parents(formula) for formula in formulas])
+        bar = max(_EVIDENCE * stage.creditor.screens[0].noise, _LEAP)
+        evident = excess.max(axis=1) > bar
         eligible = [
             formula
             for formula, is_evident in zip(formulas, evident, strict=True)
@@ -73,7 +77,8 @@ class Contest:
         hopeful = sorted((e for e in field if merit[e] > 0), key=lambda expr: -merit[expr])
         most = self._settings.max_features
         winners = stage.environment.distinct(hopeful, (), most, _TOO_ALIKE)
-        # An input goes when the policy deletes it and the model agrees, and returns if it is missed.
+        winners = list(dict.fromkeys(_best_twins(winners, field, stage)))
+        # An input goes if the policy deletes it and the model agrees, and returns if missed.
         tables = [set(table) for table in (memory.table, *scored)]
         inputs = [c for c in self._inputs if worth[c] > 0 or all(c in t for t in tables)]
         kept = {expr: worth[expr] for expr in (*self._inputs, *winners)}
@@ -102,3 +107,18 @@ class Contest:
         """The contest's winners come in order of merit, so the last make room for models."""
         order = {expr: -float(i) for i, expr in enumerate(without_models(table))}
         return trimmed(table, order, self._settings.max_features)
+
+
+def _best_twins(winners: Sequence[Expr], field: Sequence[Expr], stage: Stage) -> list[Expr]:
+    """Near copies split their worth at random, so the screen says which is the truest form."""
+    catalogue, creditor = stage.scene.catalogue, stage.creditor
+    ranks = np.array([catalogue.profile(formula).ranks for formula in field])
+    sizes = np.array([formula.size + formula.reads_target for formula in field])
+    explained = np.minimum(creditor.gains(field)[:, TARGET], 0.999)
+    fit = -np.log1p(-explained) - sizes * (creditor.screens[0].noise + _LEAP / 10)
+    twins = []
+    for winner in winners:
+        alike = np.abs(ranks @ catalogue.profile(winner).ranks) >= _TOO_ALIKE * catalogue.rows
+        better = alike & (fit > fit[field.index(winner)] + creditor.screens[0].noise)
+        twins.append(field[np.argmax(np.where(better, fit, -np.inf))] if better.any() else winner)
+    return twins

@@ -41,11 +41,12 @@ class Creditor:
             credits[alive] = self._credits(*survivors, rung)
         return np.maximum(credits, 0)
 
-    def _credits(
-        self, exprs: Sequence[Expr], parents: Sequence[Sequence[Expr]], rung: int
+    def excess(
+        self, exprs: Sequence[Expr], parents: Sequence[Sequence[Expr]], rung: int = 0
     ) -> Floats:
+        """[candidate, view]: its share of the variance that the best of its parents leaves."""
         if not exprs:
-            return np.empty(0)
+            return np.empty((0, 2))
         own = self.gains(exprs, rung)
         flat = [parent for group in parents for parent in group]
         # Text and dates hide their content from a model, so there is nothing in them to beat.
@@ -53,9 +54,14 @@ class Creditor:
         starts = np.cumsum([0, *map(len, parents[:-1])])
         inherited = np.maximum(np.maximum.reduceat(self.gains(flat, rung) * visible, starts), 0)
         excess = (own - inherited) / (1.02 - np.minimum(inherited, 1))
-        clarity = excess / self.screens[rung].noise
         # Any sum of effects explains more of the target than its parts, which shows nothing new.
-        clarity[:, TARGET] *= [not (expr.reads_target or _is_key(expr)) for expr in exprs]
+        excess[:, TARGET] *= [not (expr.reads_target or _is_key(expr)) for expr in exprs]
+        return excess
+
+    def _credits(
+        self, exprs: Sequence[Expr], parents: Sequence[Sequence[Expr]], rung: int
+    ) -> Floats:
+        clarity = self.excess(exprs, parents, rung) / self.screens[rung].noise
         clarity = np.log1p(np.maximum(clarity - 1, 0)) + 1e-3 * np.tanh(clarity)
         credit = clarity[:, RESIDUAL] + _TARGET_VIEW_WEIGHT * clarity[:, TARGET]
         return credit * (1 - _COST_PER_OPERATION) ** np.array([expr.size for expr in exprs])

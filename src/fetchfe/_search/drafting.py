@@ -24,6 +24,11 @@ def unwrapped(expr: Expr) -> Expr:
     return expr
 
 
+def parents(formula: Expr) -> tuple[Expr, ...]:
+    """The columns that a formula has to beat."""
+    return unwrapped(formula).args or (unwrapped(formula),)
+
+
 def operand(column: Expr, operator: Operator, position: int) -> Expr | None:
     """What the column contributes in that position, or None if it cannot serve."""
     role = operator.role(position)
@@ -106,7 +111,7 @@ class Drafter:
         return formula
 
     def _tamed(self, formula: Call) -> Expr:
-        """One far outlier in a new row can wreck a linear model's prediction, so clip long tails."""
+        """One far outlier in a new row can wreck a linear prediction, so clip long tails."""
         operator = formula.operator
         bounded = operator.discrete or operator is shaping.clip or formula.kind is Kind.CODE
         if not self._linear or bounded or not self._allows(shaping.clip):

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fetchfe._expr.nodes import Column, Expr
+from fetchfe._expr.nodes import Column
 from fetchfe._policy import ppo
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.spaces import Draws, Observation
 from fetchfe._scoring.sample import Table
-from fetchfe._search.drafting import unwrapped
+from fetchfe._search.drafting import parents
 from fetchfe._search.environment import Environment, Step, reward
 from fetchfe._search.ladder import Ladder
 from fetchfe._search.memory import Memory
@@ -64,7 +64,7 @@ class Stage:
         self.environment = Environment(
             self.scene, self.creditor, settings, ladder.linear, self.tried, memory.epoch
         )
-        self.environment.screen(memory.stones, [_parents(stone) for stone in memory.stones])
+        self.environment.screen(memory.stones, [parents(stone) for stone in memory.stones])
         self.observer = Observer(self.scene, self.creditor, settings, self._window, ladder.linear)
 
     def play(self, policy: Policy) -> list[Turn]:
@@ -108,10 +108,6 @@ class Stage:
                 rewards[index, episode] = reward(current, previous, settings.paired_reward)
                 previous = current
         return rewards, tables
-
-
-def _parents(formula: Expr) -> Table:
-    return unwrapped(formula).args or (unwrapped(formula),)
 
 
 def as_rollout(turns: Sequence[Turn]) -> ppo.Rollout:
