@@ -7,7 +7,8 @@ RMSE. The gain is the share of the raw error that the tool removes. Times are CP
 
 import os
 import warnings
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import lightgbm
@@ -21,6 +22,7 @@ from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from benchmarks.ledger import Ledger
 from benchmarks.tables import Table
 
 ROWS_FOR_ONE_SPLIT = 5_000  # smaller tables get three splits, as one would be mostly noise
@@ -117,7 +119,7 @@ def compare(engineered: Engineered, raw: Score, split: Split, model: str) -> Out
 def score(train: pd.DataFrame, test: pd.DataFrame, split: Split, model: str) -> Score:
     """Train a downstream model on these columns of the split's rows, and test it."""
     with warnings.catch_warnings(action="ignore"):
-        inputs = _encode(train, like=train), _encode(test, like=train)
+        inputs = encode(train, like=train), encode(test, like=train)
         start = cpu_seconds()
         predicted = MODELS[model](*inputs, split.y_train, split.classify)
         seconds = cpu_seconds() - start
@@ -128,13 +130,24 @@ def score(train: pd.DataFrame, test: pd.DataFrame, split: Split, model: str) -> 
     return Score(float(error), seconds)
 
 
+def raw_score(table: Table, split: Split, model: str, cache: Path) -> Score:
+    """Score the raw columns, or read that score from the model's cache."""
+    ledger = Ledger(cache, ["table", "seed"], ["error", "seconds"])
+    key = {"table": table.name, "seed": split.seed}
+    if row := ledger.find(key):
+        return Score(float(row["error"]), float(row["seconds"]))
+    raw = score(split.train, split.test, split, model)
+    ledger.append(key | asdict(raw))
+    return raw
+
+
 def cpu_seconds() -> float:
     """Return the CPU time of this process and of its finished children."""
     times = os.times()
     return times.user + times.system + times.children_user + times.children_system
 
 
-def _encode(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
+def encode(frame: pd.DataFrame, like: pd.DataFrame) -> pd.DataFrame:
     """Give a model only floats and category codes, under names that it accepts."""
     pairs = zip(frame.items(), like.items(), strict=True)
     columns = [_encode_column(column, seen) for (_, column), (_, seen) in pairs]

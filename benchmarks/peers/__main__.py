@@ -21,17 +21,8 @@ MODEL = "lightgbm"
 RESULTS = Path(__file__).parents[1] / "results" / "peers.csv"
 
 
-def raw_score(table: Table, split: holdout.Split, cache: Ledger) -> holdout.Score:
-    key = {"table": table.name, "seed": split.seed}
-    if row := cache.find(key):
-        return holdout.Score(float(row["error"]), float(row["seconds"]))
-    raw = holdout.score(split.train, split.test, split, MODEL)
-    cache.append(key | asdict(raw))
-    return raw
-
-
 def measure(
-    tool: str, python: Path, table: Table, cap: float, results: Ledger, raw_scores: Ledger
+    tool: str, python: Path, table: Table, cap: float, results: Ledger, raw_scores: Path
 ) -> None:
     """Record the splits of one table that the results still lack for one tool."""
     splits = holdout.splits(table)
@@ -50,7 +41,8 @@ def measure(
             results.append(key | {"failure": failure})
             print(*key.values(), failure, flush=True)
             continue
-        outcome = holdout.compare(engineered, raw_score(table, split, raw_scores), split, MODEL)
+        raw = holdout.raw_score(table, split, MODEL, raw_scores)
+        outcome = holdout.compare(engineered, raw, split, MODEL)
         results.append(key | {name: f"{value:.6g}" for name, value in asdict(outcome).items()})
         print(*key.values(), f"gain {outcome.gain_percent:.2f}%", flush=True)
 
@@ -67,8 +59,7 @@ def main() -> None:
 
     figures = [field.name for field in fields(holdout.Outcome)]
     results = Ledger(args.out, ["tool", "table", "seed"], [*figures, "failure"])
-    raw_path = args.out.with_stem(f"{args.out.stem}_raw")
-    raw_scores = Ledger(raw_path, ["table", "seed"], ["error", "seconds"])
+    raw_scores = args.out.with_stem(f"{args.out.stem}_raw")
     with threadpool_limits(1):
         for tool in args.tools:
             python = install(tool, args.environments)

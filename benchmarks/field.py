@@ -1,0 +1,116 @@
+"""The default preset's gain on rows that it never saw, by the protocol of `benchmarks.holdout`.
+
+    python -m benchmarks.field FOLDER [--model linear] [--seed 10] [--budget 10] [--policy random]
+
+Runs for LightGBM at seed 0 are also compared with the results of `benchmarks.peers`.
+"""
+
+from argparse import Namespace
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import command, fits, holdout
+from benchmarks.ledger import Ledger, Row
+from benchmarks.tables import Table, read_tables
+from fetchfe import FetchTransformer
+
+RUN = ["model", "policy", "budget", "first_seed"]
+OUTCOME = [field.name for field in fields(holdout.Outcome)]
+RAW_SCORES = {"lightgbm": "peers_raw.csv", "linear": "field_raw_linear.csv"}
+CLOSE = 0.5  # points of gain within which two results count as level
+
+
+def judged(table: Table, split: holdout.Split, args: Namespace) -> Row:
+    search = FetchTransformer(
+        args.model,
+        policy=args.policy,
+        time_budget=args.budget,
+        n_jobs=args.jobs,
+        random_state=split.seed,
+    )
+    raw = holdout.raw_score(table, split, args.model, args.results / RAW_SCORES[args.model])
+    return asdict(holdout.judge(search, split, args.model, raw)) | fits.facts(search)
+
+
+def measure(args: Namespace, ledger: Ledger) -> None:
+    run = dict(zip(RUN, (args.model, args.policy, args.budget, args.seed), strict=True))
+    for table in read_tables(args.folder, args.only):
+        for split in holdout.splits(table, args.seed):
+            ledger.fill(run | {"table": table.name, "seed": split.seed}, judged, table, split, args)
+
+
+def overview(splits: pd.DataFrame) -> pd.Series:
+    """Figures over the tables, each of which is first averaged over its splits."""
+    tables = splits.groupby("table")[OUTCOME].mean().dropna()
+    gain = tables["gain_percent"]
+    slowdown = tables["train_seconds"] / tables["raw_train_seconds"]
+    return pd.Series(
+        {
+            "tables": len(tables),
+            "median gain, %": gain.median(),
+            "mean": gain.mean(),
+            "worst": gain.min(),
+            "better": (gain > CLOSE).sum(),
+            "worse": (gain < -CLOSE).sum(),
+            "median features": tables["new_features"].median(),
+            "median fit, CPU s": tables["fit_seconds"].median(),
+            "median training time, × raw": slowdown.median(),
+        }
+    )
+
+
+def with_peers(ours: pd.DataFrame, results: Path) -> pd.DataFrame:
+    """A row per tool and split, on the tables that we have run."""
+    peers = pd.read_csv(results / "peers.csv")
+    return pd.concat([ours.assign(tool="fetchfe"), peers[peers["table"].isin(ours["table"])]])
+
+
+def gains(splits: pd.DataFrame) -> pd.DataFrame:
+    """[table, tool], missing where a tool failed on every split."""
+    return splits.groupby(["table", "tool"], sort=False)["gain_percent"].mean().unstack(sort=False)
+
+
+def compare(splits: pd.DataFrame) -> None:
+    by_table, tools = gains(splits), splits.groupby("tool", sort=False).apply(overview)
+    failed = splits[splits["failure"].notna()].groupby("tool")["table"].nunique()
+    tools["tables with a failure"] = failed.reindex(tools.index, fill_value=0)
+    tools["our median on its tables"] = [
+        by_table["fetchfe"][by_table[tool].notna()].median() for tool in tools.index
+    ]
+    command.show("Gain by tool, %", by_table)
+    command.show("Each tool, on the tables that it finished", tools)
+    best = by_table.drop(columns="fetchfe").max(axis=1).dropna()
+    level = (by_table["fetchfe"][best.index] >= best - CLOSE).sum()
+    print(f"At least the best peer's gain, less {CLOSE} points: {level} of {len(best)} tables.\n")
+
+
+def summarise(args: Namespace, rows: pd.DataFrame) -> None:
+    command.show("Every run", rows.groupby(RUN).apply(overview))
+    chosen = rows[(rows[RUN] == [args.model, args.policy, args.budget, args.seed]).all(axis=1)]
+    if chosen.empty:
+        return
+    tables = chosen.groupby("table", sort=False)
+    means = tables[["gain_percent", *fits.ESTIMATE, "features", "wall_seconds", "epochs"]].mean()
+    means["stopped_by"] = tables["stopped_by"].agg(lambda reasons: reasons.mode()[0])
+    command.show(f"{args.model}, {args.policy}, {args.budget} s, seed {args.seed}", means)
+    command.show("The estimate against the measured gain", fits.honesty(chosen))
+    if (args.model, args.seed) == ("lightgbm", 0) and (args.results / "peers.csv").exists():
+        compare(with_peers(chosen, args.results))
+
+
+def main() -> None:
+    parser = command.options(__doc__)
+    parser.add_argument("--model", choices=holdout.MODELS, default="lightgbm")
+    parser.add_argument("--policy", default="pretrained")
+    parser.add_argument("--budget", type=int, default=30, help="seconds for each fit")
+    parser.add_argument("--seed", type=int, default=0, help="of each table's first split")
+    args = parser.parse_args()
+    values = [*OUTCOME, *fits.FACTS, *fits.ESTIMATE]
+    ledger = Ledger(args.results / "field.csv", [*RUN, "table", "seed"], values)
+    command.run(args, ledger, measure, summarise)
+
+
+if __name__ == "__main__":
+    main()
