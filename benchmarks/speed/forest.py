@@ -6,7 +6,6 @@ FOLDER holds Parquet tables of numbers and an `index.json` with each one's task 
 """
 
 import argparse
-import json
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -14,10 +13,10 @@ from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import KFold, StratifiedKFold
 
+from benchmarks import tables
 from fetchfe._kernels.forest import forest_codes, forest_predict
 
 
@@ -37,16 +36,12 @@ class Comparison(NamedTuple):
     reference_score: float
 
 
-def read_tables(folder: Path) -> Iterator[Table]:
-    for entry in json.loads((folder / "index.json").read_text()):
-        frame = pd.read_parquet(folder / entry["file"])
-        target, n_classes, splitter = frame.pop(entry["target"]).to_numpy(), 0, KFold(5)
-        if entry["task"] != "regression":
-            classes, target = np.unique(target, return_inverse=True)
-            n_classes, splitter = len(classes), StratifiedKFold(5)
-        columns = np.ascontiguousarray(frame.to_numpy(float).T)
-        folds = list(splitter.split(frame, target))
-        yield Table(entry["name"], columns, target.astype(float), n_classes, folds)
+def read_tables(folder: Path, only: list[str] | None = None) -> Iterator[Table]:
+    for table in tables.read_tables(folder, only):
+        n_classes = int(table.target.max()) + 1 if table.classify else 0
+        columns = np.ascontiguousarray(table.features.to_numpy(float).T)
+        folds = list((StratifiedKFold if n_classes else KFold)(5).split(columns.T, table.target))
+        yield Table(table.name, columns, table.target.astype(float), n_classes, folds)
 
 
 def compiled_predictions(table: Table) -> list[np.ndarray]:
@@ -108,9 +103,9 @@ def summarise(results: list[Comparison]) -> dict[str, float]:
     }
 
 
-def measure(folder: Path) -> dict[str, float]:
+def measure(folder: Path, only: list[str] | None = None) -> dict[str, float]:
     """Return the headline figures over the tables in `folder`. Times include binning."""
-    return summarise([compare(table) for table in read_tables(folder)])
+    return summarise([compare(table) for table in read_tables(folder, only)])
 
 
 def main() -> None:

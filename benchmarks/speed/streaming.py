@@ -35,7 +35,8 @@ _WATCHER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, capture_output=True)
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), usage.ru_utime + usage.ru_stime)
+megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(megabytes, usage.ru_utime + usage.ru_stime)
 """
 
 

@@ -1,0 +1,31 @@
+"""Where the time of a default fit goes, on one thread, once everything is compiled."""
+
+from benchmarks.speed.scale import planted_ratio
+from benchmarks.speed.stopwatch import seconds, timing
+from fetchfe import FetchTransformer
+
+ROWS, COLUMNS, BUDGET = 20_000, 20, 30
+STAGES = {
+    "fetchfe._transformer.read_problem": "reading the table",
+    "fetchfe._search.observing.Observer.observe": "observing",
+    "fetchfe._policy.policies.Policy.act": "the policy's choices",
+    "fetchfe._search.environment.Environment.step": "drafting and admitting candidates",
+    "fetchfe._search.crediting.Creditor.gains": "computing and screening candidates",
+    "fetchfe._search.ladder.Ladder.scores": "the proxy",
+    "fetchfe._search.ladder.Ladder._trials": "the proxy",
+    "fetchfe._policy.policies.LearningPolicy.learn": "PPO",
+    "fetchfe._scoring.models.Model.predict": "the real model",
+    "fetchfe._search.fitting.Fit._freeze": "freezing the plan",
+}
+
+
+def measure(size: float) -> dict[str, float]:
+    warm_up = FetchTransformer(time_budget=None, max_epochs=1, n_jobs=1, random_state=0)
+    warm_up.fit(*planted_ratio(300, COLUMNS))
+    search = FetchTransformer(time_budget=BUDGET * size, n_jobs=1, random_state=0)
+    X, y = planted_ratio(int(ROWS * size), COLUMNS)
+    with timing(STAGES) as spent:
+        whole = seconds(search.fit, X, y)
+    stages = [*spent.most_common(), ("all else", whole - spent.total())]
+    shares = {f"{stage}, %": 100 * took / whole for stage, took in stages}
+    return {f"seconds for {len(X):,} × {COLUMNS}": whole} | shares
