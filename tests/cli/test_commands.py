@@ -12,6 +12,8 @@ import typer
 
 import fetchfe
 from fetchfe._cli.commands import app
+from fetchfe._policy import file
+from fetchfe._pretrain import tasks, training
 
 HEAVY = {"jax", "numba", "lightgbm", "sklearn", "dask", "distributed"}
 
@@ -129,6 +131,21 @@ def test_pretrain_hands_its_options_to_the_library(run, monkeypatch, options, se
     [(paths, named)] = calls
     assert paths == (Path("tables"), Path("p.safetensors"))
     assert (named["time_budget"], named["max_steps"], named["random_state"]) == (seconds, steps, 3)
+
+
+def test_pretrain_writes_a_policy_that_fit_can_use(run, save, monkeypatch):
+    monkeypatch.setattr(training, "RECIPE", training.Recipe(tasks_per_step=1, validation_tasks=1))
+    table = pd.DataFrame({"a": range(80), "b": [row * 7 % 31 for row in range(80)]})
+    table.assign(y=table.a * table.b).to_parquet("t.parquet")
+    monkeypatch.setattr(tasks, "synthetic_task", lambda rng: tasks.planted_task(table, [1], rng))
+    save('[{"file": "t.parquet", "target": "y"}]', "index.json")
+    trained = run("pretrain . --output p.safetensors --steps 1 --seed 3 --jobs 1")
+    assert trained.status == 0, trained.err
+    assert "100% step 1" in trained.err
+    recipe = file.FORMAT.load("p.safetensors")[0].recipe
+    assert (recipe["steps"], recipe["random_state"], recipe["training"]) == (1, "3", 1)
+    fit = "fit t.parquet --target y --model linear --policy p.safetensors --epochs 0 --jobs 1"
+    assert run(fit).status == 0
 
 
 def test_every_option_is_in_the_reference():

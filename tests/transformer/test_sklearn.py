@@ -116,7 +116,7 @@ def test_the_attributes_describe_the_plan(judge, ratio, tmp_path):
 def test_numeric_output_lets_logistic_regression_fit_a_raw_table(searcher, raw_table):
     X, y = raw_table
     y = np.where(y > y.median(), "dear", "cheap")
-    pipeline = make_pipeline(searcher(output="numeric"), LogisticRegression())
+    pipeline = make_pipeline(searcher(output="numeric", formulas=["a / b"]), LogisticRegression())
     pipeline.fit(X[:180], y[:180])
     assert pipeline.score(X[180:], y[180:]) > 0.8
     awkward = X[:2].assign(a=[np.nan, 1.0], b=[1.0, 0.0], city="Quito")

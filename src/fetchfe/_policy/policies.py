@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from fetchfe._errors import unknown
 from fetchfe._policy import file, ppo
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.spaces import Draws, Observation, draw, stack, take
+from fetchfe._policy.spaces import ACTIONS, Draws, Observation, draw, stack, take
 from fetchfe._table.values import Floats
 
 NAMES = ("pretrained", "scratch", "random", "blind")
@@ -97,9 +98,10 @@ class LearningPolicy(Policy):
     def restore(self, arrays: dict[str, np.ndarray], actions: list[str]) -> None:
         self.network = file.network_from(arrays, self.network.shape, actions)
         blank, structure = jax.tree.flatten(self._moments)
-        saved = [arrays.get(f"moment.{i}") for i in range(len(blank))]
-        # After an upgrade that adds an operator, the optimiser starts afresh.
-        if [np.shape(leaf) for leaf in saved] == [leaf.shape for leaf in blank]:
+        saved = [arrays.get(f"moment.{i}", np.empty(0)) for i in range(len(blank))]
+        # After an upgrade that changes the operators, the optimiser starts afresh.
+        same_shapes = [leaf.shape for leaf in saved] == [leaf.shape for leaf in blank]
+        if same_shapes and actions == list(ACTIONS):
             self._moments = jax.tree.unflatten(structure, saved)
 
 
@@ -112,11 +114,12 @@ def make_policy(policy: Any, seed: int) -> Policy:
     if policy in ("scratch", "blind"):
         network = Network(Shape(), np.random.default_rng(seed))
         return LearningPolicy(network, SCRATCH_RATE, sees_data=policy == "scratch")
-    return LearningPolicy(saved_network(policy), FINE_TUNING_RATE)
+    return LearningPolicy(saved_network(policy, "policy", NAMES), FINE_TUNING_RATE)
 
 
-def saved_network(policy: Any) -> Network:
+def saved_network(policy: Any, option: str, names: Sequence[str]) -> Network:
+    """The shipped weights or a file's. Any other word is a mistake for one of the `names`."""
     path = SHIPPED if policy == "pretrained" else policy
     if not isinstance(path, str | os.PathLike) or not (Path(path).suffix or Path(path).exists()):
-        raise unknown("policy", policy, NAMES)
+        raise unknown(option, policy, names)
     return file.load_network(path)

@@ -71,9 +71,19 @@ def advantages(rewards: Floats, values: Floats, discount: float, decay: float) -
     return result
 
 
+def _standardised(rewards: Floats) -> Floats:
+    """The same in any unit. An undefined reward counts as the worst, to keep weights finite."""
+    defined = np.isfinite(rewards)
+    if not defined.any() or not np.ptp(rewards[defined]):
+        return np.zeros_like(rewards)
+    worst, spread = rewards[defined].min(), np.ptp(rewards[defined])
+    shares = np.where(defined, (rewards - worst) / spread, 0.0)
+    return (shares - shares.mean()) / shares.std()
+
+
 def prepare(rollout: Rollout, rewards: Floats) -> Batch:
     """Each action earns its own credit, and a share of the table's reward if it was admitted."""
-    scaled = (rewards - rewards.mean()) / (rewards.std() + 1e-12)
+    scaled = _standardised(rewards)
     table = advantages(scaled, rollout.value, SETTINGS.discount, SETTINGS.trace_decay)
     acted = rollout.acted
     # Episodes share their first columns, so each position's mean credit is a fair baseline.

@@ -28,7 +28,10 @@ class _Entry(msgspec.Struct):
 def read_tables(tables: Tables) -> list[Problem]:
     """Each table is read as `fit` would read it, so a bad one is refused before training."""
     if not isinstance(tables, str | PathLike):
-        return [_read(f"Table {i}", X, y) for i, (X, y) in enumerate(tables, start=1)]
+        pairs = list(tables) if isinstance(tables, Iterable) else [tables]
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+            raise FetchError("tables must be a folder, or a list of pairs such as [(X, y)].")
+        return [_read(f"Table {i}", X, y) for i, (X, y) in enumerate(pairs, start=1)]
     index = Path(tables) / "index.json"
     if not index.is_file():
         raise FetchError(
@@ -56,9 +59,12 @@ def _read_entry(path: Path, entry: _Entry) -> Problem:
 
 def _read(name: str, X: Any, y: Any, **options: Any) -> Problem:
     try:
-        return read_problem(X, y, model="lightgbm", paper=False, **options)
+        problem = read_problem(X, y, model="lightgbm", paper=False, **options)
     except FetchError as error:
         raise FetchError(f"{name}: {error}") from None
+    if problem.bench(seed=0) is None:
+        raise FetchError(f"{name}: {len(problem.sample)} rows are too few to learn from.")
+    return problem
 
 
 def as_task(problem: Problem) -> Task:

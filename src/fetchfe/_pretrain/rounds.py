@@ -1,7 +1,8 @@
 """What a worker does with one task. The task follows from a seed, so no table travels twice."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +23,11 @@ Seed = Sequence[int]
 class Corpus(NamedTuple):
     training: list[Task]
     validation: list[Task]
+
+
+def before(corpus: Corpus, deadline: float, work: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of one of the functions below, or None if it is too late to start it."""
+    return work(corpus, *arguments) if time.time() < deadline else None
 
 
 def teach(corpus: Corpus, seed: Seed) -> list[Lesson]:

@@ -15,19 +15,21 @@ from fetchfe._search.options import search_settings
 from fetchfe._search.problem import read_problem
 
 _ROWS = 2_500
+_ATTEMPTS = 100
 _SHARES = {"real": 0.42, "planted": 0.13, "synthetic": 0.45}
 _SETTINGS = {("lightgbm", "default"): 0.65, ("linear", "default"): 0.2, ("forest", "paper"): 0.15}
 
 
 def draw_search(tables: Sequence[Task], policy: Policy, rng: np.random.Generator) -> Search:
     """A search of a random task, for a random model and preset."""
-    while True:
+    for _ in range(_ATTEMPTS):
         model, preset = list(_SETTINGS)[rng.choice(len(_SETTINGS), p=[*_SETTINGS.values()])]
         task = _draw_task(tables, rng)
         try:
             return open_search(task, policy, int(rng.integers(2**30)), model, preset)
-        except FetchError:  # a sample of rows can be too small, or hold a single class
-            continue
+        except FetchError as error:  # a sample can lack columns, or hold a single class
+            cause = error
+    raise FetchError(f"No usable training task was drawn in {_ATTEMPTS} attempts. {cause}")
 
 
 def open_search(
@@ -49,7 +51,7 @@ def _draw_task(tables: Sequence[Task], rng: np.random.Generator) -> Task:
     source = rng.choice(list(_SHARES), p=[*_SHARES.values()])
     if source == "synthetic" or not tables:
         return synthetic_task(rng)
-    table = tables[rng.integers(len(tables))]
+    table = tables[int(rng.integers(len(tables)))]
     rows = rng.permutation(len(table.target))[:_ROWS]
     # Leaving a few columns out turns one table into many tasks.
     kept = rng.random(table.features.shape[1]) < rng.choice([0.75, 1.0])

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._kernels.screen import ARITHMETIC
 from fetchfe._policy.network import Network
@@ -126,7 +127,8 @@ def _chance_of_screening(seen: Observation, possible: Any) -> Floats:
 
 def _credits(stage: Stage, state: State, chosen: tuple[Any, ...]) -> Floats:
     environment, columns = stage.environment, state.columns
-    drafts, parents = [], {}
+    drafts = []
+    parents: dict[Expr, tuple[Expr, ...]] = {}
     for slot, action, partner in zip(*chosen, strict=True):
         picked = (columns[slot], columns[partner])[: 1 + NEEDS_PARTNER[action]]
         formulas = environment.drafter.formulas(REGISTRY[ACTIONS[action]], picked)

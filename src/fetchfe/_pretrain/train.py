@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import asdict
 from numbers import Integral, Real
+from os import PathLike
 from pathlib import Path
 
 import msgspec
@@ -62,7 +63,8 @@ def pretrain(
 
     Returns a row per validation, with the mean credit of the policy's best candidates.
     """
-    _check(output, checkpoint, time_budget, max_steps, random_state)
+    _check_limits(time_budget, max_steps, random_state)
+    _check_files(output, checkpoint, start_from)
     budget, seed = Budget(time_budget, max_steps), int(random_state)
     problems = read_tables(tables)
     tasks = [as_task(problem) for problem in problems]
@@ -70,8 +72,10 @@ def pretrain(
         [task for i, task in enumerate(tasks) if i % _VALIDATION_ONE_IN != 1],
         tasks[1::_VALIDATION_ONE_IN],
     )
-    fresh = Network(Shape(), np.random.default_rng(seed))
-    network = fresh if start_from is None else saved_network(start_from)
+    if start_from is None:
+        network = Network(Shape(), np.random.default_rng(seed))
+    else:
+        network = saved_network(start_from, "start_from", ["pretrained"])
     run = Progress(LearningPolicy(network, rate=0), network, [])
     identity = {
         "tables": hashlib.sha256(repr([*map(identify_table, problems)]).encode()).hexdigest(),
@@ -96,24 +100,26 @@ def pretrain(
             _show(run, budget, examined)
 
     with warnings.catch_warnings(action="ignore"), open_workers(corpus, n_jobs, scheduler) as pool:
-        _train(run, training.Trainer(run.policy, pool, seed), budget, save)
-    return pd.DataFrame(msgspec.to_builtins(run.exams)).drop(columns="done")
+        _train(run, training.Trainer(run.policy, pool, seed, budget), budget, save)
+    return pd.DataFrame(msgspec.to_builtins(run.exams)).drop(columns=["done", "tasks"])
 
 
 def _train(
     run: Progress, trainer: training.Trainer, budget: Budget, save: Callable[[bool], None]
 ) -> None:
     if not run.exams:
-        run.note(training.Exam(0, 0.0, "start", trainer.validate()))
+        run.note(trainer.first_exam())
     save(True)
-    while run.exams[-1].done < 1:
+    tasks = run.exams[0].tasks
+    while budget.done(run.steps) < 1 or run.exams[-1].step < run.steps:
         before = budget.done(run.steps)
         if before < 1:
             trainer.step(run.steps, before)
             run.steps += 1
         done = budget.done(run.steps)
         if examined := training.exam_is_due(run.exams, done):
-            run.note(training.Exam(run.steps, done, training.phase(before), trainer.validate()))
+            phase = training.phase(before)
+            run.note(training.Exam(run.steps, done, phase, trainer.credit(tasks), tasks))
         run.seconds = budget.spent()
         save(examined)
 
@@ -124,9 +130,7 @@ def _show(run: Progress, budget: Budget, examined: bool) -> None:
     print(f"{done:4.0%} step {run.steps}, {budget.spent():.0f} s{credit}", file=sys.stderr)
 
 
-def _check(
-    output: StrPath, checkpoint: StrPath | None, seconds: object, steps: object, seed: object
-) -> None:
+def _check_limits(seconds: object, steps: object, seed: object) -> None:
     if seconds is None and steps is None:
         raise FetchError("Training never stops by itself: set time_budget or max_steps.")
     if seconds is not None and not (isinstance(seconds, Real) and 0 < float(seconds) < math.inf):
@@ -135,8 +139,17 @@ def _check(
         raise FetchError(f"max_steps must be a whole number above 0, not {steps!r}.")
     if not (isinstance(seed, Integral) and 0 <= int(seed) < 2**30):
         raise FetchError(f"random_state must be a whole number below 2**30, not {seed!r}.")
+
+
+def _check_files(output: StrPath, checkpoint: StrPath | None, start_from: StrPath | None) -> None:
     check_writable(output)
+    if isinstance(start_from, str | PathLike) and _same(start_from, output):
+        raise FetchError("start_from and output must be different files.")
     if checkpoint is not None:
         check_writable(checkpoint)
-        if Path(checkpoint).resolve() == Path(output).resolve():
+        if _same(checkpoint, output):
             raise FetchError("checkpoint and output must be different files.")
+
+
+def _same(path: StrPath, other: StrPath) -> bool:
+    return Path(path).resolve() == Path(other).resolve()

@@ -1,0 +1,225 @@
+import json
+import shutil
+import time
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import LocalCluster
+from numpy.testing import assert_equal
+
+from fetchfe import FetchError, FetchTransformer, pretrain
+from fetchfe._policy import file
+from fetchfe._policy.network import Network, Shape
+from fetchfe._policy.policies import SHIPPED, LearningPolicy
+from fetchfe._pretrain import progress, rounds, tasks, training
+from fetchfe._pretrain.synthetic import numbers, planted_task
+
+# Two steps of `pretrain([], ...)` from the policy in tests/policy/samples. Never write it again.
+SAMPLE = Path(__file__).parent / "samples" / "format1.safetensors"
+TINY = training.Recipe(2, 2, 2, imitation_share=0.6, validation_tasks=2, validations=1)
+STEPS = 5  # three of imitation, then two of PPO
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _tiny():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(training, "RECIPE", TINY)
+        patch.setattr(
+            tasks, "_SETTINGS", {("linear", "default"): 0.7, ("lightgbm", "default"): 0.3}
+        )
+        patch.setattr(tasks, "synthetic_task", lambda r: planted_task(numbers(100, 3, r), [1], r))
+        yield
+
+
+def make_pair(seed, rows=100):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"a": rng.normal(size=rows), "b": rng.lognormal(size=rows)})
+    y = X.a * X.b
+    X["city"] = rng.choice(["Oslo", "Rome", None], rows)
+    X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=rows), "D")
+    X.loc[::9, ["b", "day"]] = None
+    return X, (y > 0 if seed % 2 else y).rename("y")
+
+
+PAIRS = [make_pair(seed) for seed in range(3)]
+
+
+def train(folder, tables=PAIRS, **options):
+    """The table of validations, and all weights: the latest, the optimiser's and the best."""
+    checkpoint = folder / "checkpoint"
+    defaults = {"time_budget": None, "max_steps": STEPS, "n_jobs": 1, "checkpoint": checkpoint}
+    exams = pretrain(tables, folder / "policy.safetensors", **defaults | options)
+    policy = (folder / "policy.safetensors").read_bytes()
+    return exams.to_dict("list"), progress.FORMAT.load(checkpoint)[1], policy
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("unbroken")
+
+
+@pytest.fixture(scope="module")
+def unbroken(home, _tiny):
+    return train(home)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for i, (X, y) in enumerate(PAIRS):
+        X.assign(y=y).to_parquet(tmp_path / f"{i}.parquet")
+    index = [{"file": f"{i}.parquet", "target": "y", "source": "made up"} for i in range(3)]
+    (tmp_path / "index.json").write_text(json.dumps(index))
+    return tmp_path
+
+
+def test_training_saves_the_best_weights_with_their_recipe(unbroken, home):
+    exams, arrays, _ = unbroken
+    assert (exams["step"], exams["phase"]) == ([0, 3, 5], ["start", "imitation", "PPO"])
+    record, saved = file.FORMAT.load(home / "policy.safetensors")
+    assert_equal(saved, {name: arrays[f"best.{name}"] for name in saved})
+    assert (arrays["network.embed"] != Network(Shape(), np.random.default_rng(0)).embed).any()
+    expected = {"steps": STEPS, "tasks_per_step": 2, "training": 2, "validation": 1}
+    assert expected.items() <= record.recipe.items()
+    options = {"model": "linear", "max_epochs": 1, "time_budget": None, "n_jobs": 1}
+    search = FetchTransformer(policy=home / "policy.safetensors", **options).fit(*PAIRS[0])
+    assert np.isfinite(search.history_.entropy.iloc[-1])
+
+
+def test_a_worse_exam_does_not_replace_the_best_weights():
+    run = progress.Progress(LearningPolicy(Network(Shape(), np.random.default_rng(0)), 0), None, [])
+    for step, credit in enumerate([0.2, 0.5, 0.3]):
+        run.policy.network = f"after step {step}"
+        run.note(training.Exam(step, step / 2, "imitation", credit, 1))
+    assert run.best == "after step 1"
+
+
+def test_a_folder_on_two_threads_gives_the_weights_of_pairs_on_one(unbroken, folder):
+    assert_equal(train(folder, folder, n_jobs=2), unbroken)
+
+
+def test_a_cluster_gives_the_same_weights(unbroken, tmp_path):
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **local) as cluster:
+        assert_equal(train(tmp_path, scheduler=cluster.scheduler_address), unbroken)
+        assert cluster.workers[0].state.executed_count > STEPS
+
+
+def test_a_run_interrupted_in_each_phase_resumes_exactly(unbroken, tmp_path, monkeypatch):
+    step, started = training.Trainer.step, []
+
+    def interrupted(trainer, number, done):
+        """Each time after the weights have moved, but before they are saved."""
+        step(trainer, number, done)
+        started.append(number)
+        if number in (2, 4) and started.count(number) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training.Trainer, "step", interrupted)
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            train(tmp_path)
+    assert_equal(train(tmp_path), unbroken)
+    assert_equal(train(tmp_path), unbroken)
+    assert started == [0, 1, 2, 2, 3, 4, 4]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"tables": PAIRS[:2]}, {"random_state": 1}, {"max_steps": 6}, {"start_from": "pretrained"}],
+    ids=lambda change: next(iter(change)),
+)
+def test_another_runs_checkpoint_is_refused_and_nothing_is_lost(unbroken, home, change):
+    before = {path: path.read_bytes() for path in home.iterdir()}
+    with pytest.raises(FetchError, match=f"differs in '{next(iter(change))}'"):
+        train(home, **change)
+    assert {path: path.read_bytes() for path in home.iterdir()} == before
+
+
+@pytest.mark.parametrize("start", ["pretrained", SHIPPED], ids=["name", "file"])
+def test_with_no_time_to_train_the_file_holds_the_starting_weights(tmp_path, start):
+    exams, _, _ = train(tmp_path, start_from=start, time_budget=1e-6)
+    assert exams["phase"] == ["start"]
+    assert_equal(file.FORMAT.load(tmp_path / "policy.safetensors")[1], file.FORMAT.load(SHIPPED)[1])
+
+
+def test_a_short_budget_holds_and_a_longer_one_goes_on(tmp_path, monkeypatch):
+    """On a clock by which each task takes a second, and with far too many tasks to a step."""
+    seconds, draw, calls = [0], rounds.draw_search, count(1)
+
+    def slow(*arguments):
+        seconds[0] = next(calls)
+        return draw(*arguments)
+
+    monkeypatch.setattr(rounds, "draw_search", slow)
+    monkeypatch.setattr(time, "time", lambda: seconds[0])
+    monkeypatch.setattr(training, "RECIPE", replace(TINY, tasks_per_step=50, validation_tasks=50))
+    for budget, steps in [(4, [0, 1]), (8, [0, 1, 2])]:
+        exams, _, _ = train(tmp_path, time_budget=budget, max_steps=None)
+        assert exams["step"] == steps
+        assert seconds[0] <= budget + 1
+        assert file.load_network(tmp_path / "policy.safetensors").shape == Shape()
+
+
+def test_format_1_opens_whole_and_goes_on(tmp_path, monkeypatch):
+    idle = replace(TINY, updates_per_step=0, imitation_share=0.9)  # so nothing is compiled
+    monkeypatch.setattr(training, "RECIPE", idle)
+    shutil.copy(SAMPLE, tmp_path / "checkpoint")
+    record, arrays = progress.FORMAT.load(SAMPLE)
+    start = Path(__file__).parents[1] / "policy" / "samples" / "format1.safetensors"
+    run = progress.Progress(LearningPolicy(file.load_network(start), 0), None, [])
+    run.load(SAMPLE, record.identity)
+    assert (run.steps, run.seconds, run.exams) == (2, record.seconds, record.exams)
+    assert_equal(run.policy.network.embed, arrays["network.embed"])
+    assert_equal(run.best.embed, arrays["best.network.embed"])
+
+    exams, _, _ = train(tmp_path, [], start_from=start, max_steps=3)
+    assert exams["credit"][: len(record.exams)] == [exam.credit for exam in record.exams]
+    assert exams["step"][-1] == 3
+
+
+@pytest.mark.parametrize(
+    ("index", "message"),
+    [
+        (None, "index.json is missing"),
+        ("[{", "not a usable index"),
+        ('[{"file": "0.parquet"}]', "missing required field `target`"),
+        ('[{"file": "absent.parquet", "target": "y"}]', "absent.parquet is not a readable"),
+        ('[{"file": "index.json", "target": "y"}]', "not a readable Parquet file"),
+        ('[{"file": "0.parquet", "target": "Y"}]', "Did you mean 'y'"),
+        ('[{"file": "0.parquet", "target": "y", "categorical": ["cty"]}]', r"0\.parquet: .*'city'"),
+    ],
+)
+def test_a_bad_folder_is_refused_before_training(folder, index, message):
+    (folder / "index.json").unlink()
+    if index:
+        (folder / "index.json").write_text(index)
+    with pytest.raises(FetchError, match=message):
+        train(folder, folder)
+    assert not (folder / "policy.safetensors").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"tables": PAIRS[0]}, "list of pairs"),
+        ({"tables": None}, "list of pairs"),
+        ({"tables": [PAIRS[0], make_pair(0, rows=20)]}, "Table 2: 20 rows are too few"),
+        ({"max_steps": None}, "never stops"),
+        ({"max_steps": 0}, "max_steps must be"),
+        ({"time_budget": float("nan")}, "time_budget must be"),
+        ({"random_state": -1}, "random_state must be"),
+        ({"start_from": "random"}, "Unknown start_from 'random'. Choose from 'pretrained'"),
+        ({"start_from": "policy.safetensors"}, "start_from and output must be different"),
+        ({"checkpoint": "policy.safetensors"}, "checkpoint and output must be different"),
+        ({"checkpoint": "absent/checkpoint"}, "does not exist"),
+    ],
+)
+def test_bad_options_are_named(tmp_path, monkeypatch, options, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(FetchError, match=message):
+        train(tmp_path, **options)
+    assert not [*tmp_path.iterdir()]
