@@ -1,0 +1,145 @@
+"""Writes operators.md from the registry. Run it after any change to an operator."""
+
+from itertools import groupby
+from pathlib import Path
+
+from fetchfe._expr.operator import REGISTRY, Operator, Reads, Role
+from fetchfe._search.presets import PAPER_OPERATORS
+
+PAGE = Path(__file__).with_suffix(".md")
+
+HEADINGS = {
+    "arithmetic": "Arithmetic",
+    "rows": "Across a row",
+    "keys": "Keys and groups",
+    "target": "From the target",
+    "dates": "Dates",
+    "text": "Text",
+    "shaping": "Shapes for linear models",
+}
+LETTERS = {
+    Role.NUMBER: "x",
+    Role.STORED_NUMBER: "value",
+    Role.KEY: "key",
+    Role.TERM: "term",
+    Role.TEXT: "text",
+    Role.DATE: "date",
+    Role.ANY: "column",
+}
+
+OPENING = """\
+<!-- Written by docs/operators.py. Edit that script or the operator, not this page. -->
+
+# Operators
+
+These are the parts of a [formula](formats.md#formulas). Any result that is undefined or too large
+for a float is missing, besides the cases listed. "Stores" says which
+[values from training rows](#training-data-in-a-plan) the operator puts in the plan.
+
+The default preset searches with all of them{unsearched}.
+The paper preset uses {paper}.
+
+| Operand | Takes these [column types](inputs.md#column-types) |
+|---|---|
+{operands}
+"""
+
+CLOSING = """\
+## Training data in a plan
+
+Treat a plan with statistics as you would the table that it was fitted on.
+
+| Stores | Values from training rows |
+|---|---|
+| `lookup` | Every distinct key, verbatim, with its count, mean, spread, deciles or shrunken mean \
+target. Deciles are values of actual rows. The target of a key's only row can be worked out from \
+its shrunken mean. |
+| `steps` | Cut points, each midway between two training values. |
+| `pairs` | Every distinct key of both operands, and which occurred together. |
+| `linear` | Coefficients, a low and a high value of each number, and up to 24 common levels of \
+each text. |
+| `points` | The operands of up to 30,000 rows, with the mean target at each distinct point. These \
+are in effect training rows. |
+| In the formula | A level, quantiles, a span, a mean and deviation, or in `distance` one row's \
+rounded coordinates. |
+
+In classification, an operator that reads the target also names a class. To keep such values out of
+a plan, restrict `operators=`. The all-numeric output always uses `equals` and `standardize`.
+"""
+
+FROM_THE_TARGET = """\
+In regression these describe the target. In classification they describe the share of the class
+that `class="..."` names, and `linear` gives its log odds. They are
+[cross-fitted](pipelines.md#in-a-pipeline) on the training rows.
+"""
+
+
+def operands(operator: Operator) -> list[str]:
+    letters = [LETTERS[role] for role in operator.inputs]
+    return [
+        f"{letter}{letters[: i + 1].count(letter)}" if letters.count(letter) > 1 else letter
+        for i, letter in enumerate(letters)
+    ]
+
+
+def signature(operator: Operator) -> str:
+    names = operands(operator)
+    if operator.symbol:
+        return f"`{f' {operator.symbol} '.join(names)}` (`{operator.name}`)"
+    more = ["..."] if operator.most_operands else []
+    options = [f"{option}=" for option in operator.options]
+    return f"`{operator.name}({', '.join([*names, *more, *options])})`"
+
+
+def meaning(operator: Operator) -> str:
+    words = operator.sentence.format(
+        *(f"`{name}`" for name in operands(operator)),
+        all=f"up to {operator.most_operands} operands",
+        outcome="target" if operator.name == "linear" else "mean target",
+        **{option: f"`{option}`" for option in operator.options},
+    )
+    return words[0].upper() + words[1:]
+
+
+def stores(operator: Operator) -> str:
+    if operator.state is not None:
+        return f"`{operator.state.__struct_config__.tag}`"
+    # Whole-number options are settings. The others, and a point to measure to, come from the rows.
+    if operator.name == "distance" or set(operator.options.values()) - {int}:
+        return "In the formula"
+    return "Nothing"
+
+
+def row(operator: Operator) -> str:
+    cells = [
+        signature(operator),
+        meaning(operator),
+        operator.missing[0].upper() + operator.missing[1:],
+        "No" if operator.sql is None else "Yes",
+        stores(operator),
+    ]
+    return f"| {' | '.join(cells)} |\n"
+
+
+def section(module: str, operators: list[Operator]) -> str:
+    note = f"{FROM_THE_TARGET}\n" if operators[0].reads is Reads.TARGET else ""
+    head = "| Operator | Gives | Missing when | SQL | Stores |\n|---|---|---|---|---|\n"
+    return f"## {HEADINGS[module]}\n\n{note}{head}{''.join(map(row, operators))}"
+
+
+def render() -> str:
+    unsearched = ", ".join(f"`{name}`" for name, op in REGISTRY.items() if not op.picked)
+    opening = OPENING.format(
+        unsearched=f" but {unsearched}",
+        paper=", ".join(f"`{name}`" for name in REGISTRY if name in PAPER_OPERATORS),
+        operands="\n".join(
+            f"| `{letter}` | {', '.join(sorted(kind.value for kind in role.value))} |"
+            for role, letter in LETTERS.items()
+        ),
+    )
+    modules = groupby(REGISTRY.values(), lambda op: op.apply.__module__.rpartition(".")[2])
+    return "\n".join([opening, *(section(name, list(ops)) for name, ops in modules), CLOSING])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(render(), encoding="utf-8")
