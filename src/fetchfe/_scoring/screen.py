@@ -23,7 +23,7 @@ _WINSOR = 4.0
 
 def stand_in(fitter: Fitter, expr: Expr) -> Floats:
     """A column as numbers. A category stands as its cross-fitted mean target."""
-    if is_category(expr):
+    if is_category(expr) or expr.kind is Kind.TEXT:
         return fitter.values(Call(target_mean, [expr], label=fitter.labels[0]))
     values = fitter.values(expr)
     return values - np.nanmin(values, initial=np.inf) if expr.kind is Kind.DATE else values

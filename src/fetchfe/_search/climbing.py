@@ -15,7 +15,9 @@ from fetchfe._search.tables import costly_parts, features_of, fits, inputs_of, t
 
 _POOL = 48
 _COMPLEMENTS = 4
+_RESELECTIONS = 4
 _SHORTLIST = 200
+_SCORED_PER_PRUNED = 8
 _MODEL_COST = 4  # in features
 
 
@@ -29,7 +31,8 @@ class Climber:
 
     def advance(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
         root = memory.table
-        tables = [*scored, self._pruned(root, stage), *self._merged(root, stage)]
+        pruned = [self._pruned(root, stage) for _ in range(1 + len(scored) // _SCORED_PER_PRUNED)]
+        tables = [*scored, *pruned, *self._merged(root, stage)]
         if not self._settings.sets_rows_aside:
             memory = self._shortlisted(memory, [root, *tables], stage.seed)
         return replace(memory, table=self.climb(root, tables, stage.seed))
@@ -64,6 +67,10 @@ class Climber:
             joint = self._ladder.crowded_importance((*root, *hopeful), stage.seed)
             useful = sorted(hopeful, key=lambda expr: -joint[expr])
             tables += [trimmed((*root, *useful[:size]), joint, most) for size in (3, 8)]
+            leaders = sorted(joint, key=lambda expr: -joint[expr])
+            for share in stage.rng.uniform(0.2, 1.3, _RESELECTIONS):
+                chosen = set(leaders[: 2 + int(share * len(root))])
+                tables.append(trimmed(tuple(e for e in joint if e in chosen), joint, most))
         return tables
 
     def _shortlisted(self, memory: Memory, tables: Sequence[Table], seed: int) -> Memory:

@@ -32,6 +32,8 @@ def parents(formula: Expr) -> tuple[Expr, ...]:
 def operand(column: Expr, operator: Operator, position: int) -> Expr | None:
     """What the column contributes in that position, or None if it cannot serve."""
     role = operator.role(position)
+    if isinstance(column, Call) and column.operator is shaping.clip:
+        column = column.args[0]  # the result is clipped in its turn, if it needs to be
     if column.reads_target and operator.fit is not None:
         column = unwrapped(column)
         if getattr(column, "operator", None) is operator and operator.most_operands:
@@ -68,7 +70,7 @@ class Drafter:
                 formula = Call(target.target_mean, [formula])
         except FetchError:
             return []
-        if formula.kind is Kind.TEXT or formula.depth > self._settings.deepest:
+        if formula.kind is Kind.TEXT or formula.size > self._settings.longest:
             return []
         if formula.operator.reads is not Reads.TARGET:
             return [self._tamed(formula)]

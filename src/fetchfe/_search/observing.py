@@ -49,7 +49,7 @@ class Observer:
         self._scene, self._creditor, self._window, self._linear = scene, creditor, window, linear
         self._steps = settings.steps
         self._allowed = np.array([a in settings.operators or a not in REGISTRY for a in ACTIONS])
-        self._deepest = settings.deepest
+        self._longest = settings.longest
         # Pair statistics follow one class an epoch, so that their cost does not grow with classes.
         views = creditor.screens[0].views
         energy = views[1].var(axis=0) + 1e-12
@@ -64,7 +64,7 @@ class Observer:
         position = {expr: i for i, expr in enumerate(union)}
         facts = [self._scene.catalogue.remember(_formula_facts, expr) for expr in union]
         form, made_by, roles = (np.array(part) for part in zip(*facts, strict=True))
-        roles &= self._allowed & (np.array([e.depth for e in union]) < self._deepest)[:, None, None]
+        roles &= self._allowed & (np.array([e.size for e in union]) < self._longest)[:, None, None]
         data, pairs = self._data(union) if sees_data else self._blind(union)
         columns = np.hstack([data, form]).astype(np.float32)
         observations = {

@@ -25,7 +25,8 @@ class Settings:
     steps: int = 3
     admitted: int = 3
     """New columns that one step may add to its table."""
-    deepest: int = 6
+    longest: int = 8
+    """Operations in one formula. Longer ones cannot be read, and mostly fit noise."""
     starts: tuple[Expr, ...] = ()
 
 
