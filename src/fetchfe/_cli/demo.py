@@ -19,13 +19,14 @@ SETTINGS = {
     "max_epochs": 3,
     "time_budget": None,
     "max_features": 3,
+    "operators": ["add", "subtract", "multiply", "divide", "square"],
     "random_state": 0,
     "verbose": 1,
 }
 
 
 def heart_table(rows: int, seed: int) -> pd.DataFrame:
-    """Made-up patients, whose risk rises with weight / height², age, smoking and cholesterol."""
+    """Made-up patients, whose risk rises with age, smoking, cholesterol and an unusual BMI."""
     random = np.random.default_rng(seed)
     age = random.integers(30, 80, rows)
     height = random.uniform(1.45, 2.05, rows).round(2)
@@ -33,7 +34,7 @@ def heart_table(rows: int, seed: int) -> pd.DataFrame:
     smoker = random.random(rows) < 0.25
     cholesterol = random.normal(200, 35, rows).round()
     log_odds = (
-        1.2 * (weight / height**2 - 27)
+        1.5 * (np.abs(weight / height**2 - 24) - 3.5)
         + 0.03 * (age - 55)
         + 0.7 * smoker
         + 0.008 * (cholesterol - 200)
@@ -59,7 +60,7 @@ def run_demo(folder: Path) -> int:
         heart_table(ROWS, seed=0).to_csv(draft, index=False)
     say(f"Made {table}: {ROWS:,} synthetic patients, not real people or medical evidence.")
     say("Their risk depends on the body mass index, weight / height², which is not a column.")
-    say("The search is not told so. Its first run also compiles, which takes about half a minute.")
+    say("The search is not told so, only to use arithmetic. Its first run also compiles a while.")
     status = fit_file(Source(table, ReadOptions()), Roles("disease"), SETTINGS, plan)
 
     print("\nNext, try:")

@@ -86,6 +86,8 @@ class Operator:
     counts_rows: bool = False
     discrete: bool = False
     """The result takes exact values, so it can be a key without binning."""
+    monotone: bool = False
+    """It only bends its one operand, which gives a tree model nothing new."""
     picks: int | None = None
     """How many operands the policy picks, if not one per input. Zero keeps it out of the search."""
     complete: Callable[..., Draft] | None = None

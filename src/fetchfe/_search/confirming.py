@@ -23,6 +23,7 @@ _ON_ALL_PLUS_FRESH = 2.5
 _OVER_A_CONSTANT = 2.5
 
 _PRICE = 1.5e-4  # of one feature, as a share of the error
+_PARSIMONY = 0.15  # standard errors that a table may lose to be half as large
 _DROPPING_COST, _MODEL_COST = 2, 8  # in features
 _SMALLEST_CLASS = 3
 _SHORTLISTED = 200
@@ -40,9 +41,10 @@ class Confirmer:
 
     def __init__(self, bench: Bench, workers: Workers, budget: Budget, raw: Table) -> None:
         self._bench, self._workers, self._budget, self._raw = bench, workers, budget, raw
-        self.best = self.baseline = Verdict(raw, np.nan, 0.0)
+        self.best = self.baseline = Verdict(raw, np.nan, -np.inf)
         self.judged: set[Table] = set()
         self.skipped = 0
+        self._noise = 0.0  # the standard error of the first gain confirmed
         self._searched_only = not len(bench.fresh)
 
     def start(self) -> None:
@@ -59,7 +61,7 @@ class Confirmer:
         self._seconds, self._columns = time.time() - started, len(self._raw)
         self._before = self._pooled(predictions)
         bench.metric.score(self._sample.target, self._before)
-        self.best = self.baseline = Verdict(self._raw, self._score(predictions), 0.0)
+        self.best = self.baseline = Verdict(self._raw, self._score(predictions), -np.inf)
 
     def seconds_for(self, table: Table) -> float:
         """To judge it, going by the last table. About half of a fit grows with the columns."""
@@ -95,14 +97,14 @@ class Confirmer:
         self._seconds, self._columns = time.time() - started, len(table)
         score = self._score(predictions)
         if self._searched_only:
-            merit = score - self.baseline.score
+            merit = score if score > self.baseline.score else -np.inf
         else:
             merit = self._merit(table, self._pooled(predictions))
         if merit > self.best.merit:
             self.best = Verdict(table, score, merit)
 
     def _merit(self, table: Table, after: Floats) -> float:
-        """The drop in error less a price per change; zero unless it passes the significance rule.
+        """The drop in error less a price per change, if it passes the significance rule.
 
         Rows that the search saw flatter the table, so those that it never saw must agree. They
         must also show that the model beats a constant, which on a noise target it cannot.
@@ -118,12 +120,14 @@ class Confirmer:
         signal = self._drop(fresh, constant_prediction(sample.target, len(sample)), after)
         clear = unseen.z >= _ON_FRESH_ROWS and overall.z + unseen.z >= _ON_ALL_PLUS_FRESH
         if not clear or signal.z < _OVER_A_CONSTANT:
-            return 0.0
+            return -np.inf
         cost = len(features_of(table)) + _MODEL_COST * len(costly_parts(table))
         cost += _DROPPING_COST * (len(inputs_of(table)) < len(self._raw))
         share = (overall.share + unseen.share) / 2
         # A large gain makes room for more features; the price is then of the error that is left.
-        return share - _PRICE * cost * (1 - share)
+        net = share - _PRICE * cost * (1 - share)
+        self._noise = self._noise or overall.error
+        return net - _PARSIMONY * self._noise * np.log2(1 + cost) if net > 0 else -np.inf
 
     def _drop(self, rows: Indices, before: Floats, after: Floats) -> Drop:
         blocks = self._sample.splitter[rows].parts(BLOCKS, self._bench.seed)

@@ -40,6 +40,7 @@ class Contest:
 
     def advance(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
         root, hopeful = memory.table, by_credit(stage.environment, memory.table)
+        hopeful = [e for e in hopeful if isinstance(e, Call) and not e.operator.monotone]
         plain = without_models(root)
         models = tuple(expr for expr in root if expr not in plain)
         if entrants := self._entrants(hopeful, root, stage):

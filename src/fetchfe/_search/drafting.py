@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from fetchfe._errors import FetchError
-from fetchfe._expr.nodes import Call, Column, Expr
+from fetchfe._expr.nodes import Call, Column, Expr, calls
 from fetchfe._expr.operator import Operator, Options, Reads, Role, rounded
 from fetchfe._expr.operators import arithmetic, keys, shaping, target
 from fetchfe._search.presets import Settings
 from fetchfe._search.scene import Scene
+from fetchfe._search.tidying import tidied
 from fetchfe._table.values import Kind
 
 _FEW_LEVELS = 48
@@ -94,16 +95,14 @@ class Drafter:
         return Call(keys.quantile_bin, [arg], {"bins": int(rng.choice([4, 8, 16]))})
 
     def _tidied(self, formula: Call) -> Call:
-        """a / b / b reads better as a / square(b), and a * b * b as a * square(b)."""
-        operator = formula.operator
-        if operator not in (arithmetic.divide, arithmetic.multiply):
+        plain = tidied(formula, may_invert=not self._linear)
+        if plain is formula:
             return formula
-        inner, last = formula.args
-        if getattr(inner, "operator", None) is operator and self._allows(arithmetic.square):
-            for other, repeated in [inner.args, inner.args[::-1]][: 1 + operator.commutative]:
-                if repeated == last:
-                    return Call(operator, [other, Call(arithmetic.square, [last])])
-        return formula
+        if not isinstance(plain, Call):
+            raise FetchError("The factors cancel.")
+        known = {call.operator for call in calls([formula])}
+        allowed = all(c.operator in known or self._allows(c.operator) for c in calls([plain]))
+        return plain if allowed else formula
 
     def _straightened(self, formula: Call) -> Expr:
         """A logistic model is linear in log odds, not in shares."""

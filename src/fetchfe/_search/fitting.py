@@ -1,6 +1,5 @@
 """A whole fit: search within the budget, confirm, estimate, and freeze the plan."""
 
-import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -17,6 +16,7 @@ from fetchfe._scoring.models import OutOfTime
 from fetchfe._scoring.workers import Workers, open_workers
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
+from fetchfe._search.compiling import compiling_is_free
 from fetchfe._search.confirming import Confirmer
 from fetchfe._search.estimating import estimate
 from fetchfe._search.finalists import shortlisted, variations
@@ -28,7 +28,7 @@ from fetchfe._search.memory import Memory
 from fetchfe._search.playing import window_for
 from fetchfe._search.presets import Settings
 from fetchfe._search.problem import Problem
-from fetchfe._search.tables import features_of, inputs_of
+from fetchfe._search.tables import features_of, inputs_of, ranked
 from fetchfe._table.values import Floats, Indices
 
 _PLOTTED_ROWS = 4_000
@@ -66,7 +66,7 @@ class Fit:
         else:
             bench, aside = division
             self._warnings += suspected_leaks(bench.sample)
-            with open_workers(bench, n_jobs, scheduler) as workers:
+            with compiling_is_free(self.budget), open_workers(bench, n_jobs, scheduler) as workers:
                 self._find(bench, workers, aside)
         return self._freeze(layout)
 
@@ -91,6 +91,8 @@ class Fit:
         except OutOfTime:
             self._stopped_by = "time budget"
         self._table, self._skipped = confirmer.best.table, confirmer.skipped
+        if not self.problem.paper:  # whose score depends on the order of the columns
+            self._table = ranked(self._table, self._importance)
         if self._stopped_by == "time budget" and not confirmer.judged and self.memory.epoch < 2:
             self._warnings.append(
                 "The time budget ran out before the model could confirm anything, so the plan is "
@@ -113,6 +115,8 @@ class Fit:
         hurried = self._stopped_by == "interrupt"
         for table in islice(tables, _TABLES_AFTER_INTERRUPT if hurried else None):
             confirmer.judge(table, self.budget.deadline - self._closing_seconds(confirmer))
+        if features_of(confirmer.best.table) and not self.problem.paper:
+            self._importance = ladder.study(confirmer.best.table).importance
 
     def _search(self, search: Search, confirmer: Confirmer) -> str:
         """Run epochs, and say what stopped them."""
@@ -125,9 +129,9 @@ class Fit:
             if left < took:
                 return "time budget"
             self._tell("Searching")
-            started = time.time()
+            started = self.budget.spent()
             self.memory = search.epoch(self.memory, self._may_learn(left))
-            took = (time.time() - started) * (0.4 if self.memory.epoch <= 2 else 0.8)
+            took = (self.budget.spent() - started) * (0.4 if self.memory.epoch <= 2 else 0.8)
             if self.checkpoint is not None:
                 checkpoint.save(self.checkpoint, self.identity, self.seed, self.memory, self.policy)
         return "epoch limit"

@@ -19,13 +19,14 @@ def square(x: Floats) -> Floats:
     return x * x
 
 
-@operator(NUMBER, sentence="{0} cubed", sql="{0} * {0} * {0}")
+@operator(NUMBER, monotone=True, sentence="{0} cubed", sql="{0} * {0} * {0}")
 def power3(x: Floats) -> Floats:
     return x * x * x
 
 
 @operator(
     NUMBER,
+    monotone=True,
     sentence="one over {0}",
     missing="the operand is missing or zero",
     sql="1 / NULLIF({0}, 0)",
@@ -36,6 +37,7 @@ def inverse(x: Floats) -> Floats:
 
 @operator(
     NUMBER,
+    monotone=True,
     sentence="the logarithm of {0}",
     missing="the operand is missing, zero or negative",
     sql="LN(CASE WHEN {0} > 0 THEN {0} END)",
@@ -46,6 +48,7 @@ def log(x: Floats) -> Floats:
 
 @operator(
     NUMBER,
+    monotone=True,
     sentence="the square root of {0}",
     missing="the operand is missing or negative",
     sql="SQRT(CASE WHEN {0} >= 0 THEN {0} END)",

@@ -19,6 +19,7 @@ def _at_some_quantile(scene: Scene, x: Expr) -> Draft:
     Role.NUMBER,
     options={"at": float},
     complete=_at_some_quantile,
+    monotone=True,
     sentence="how far {0} exceeds {at}",
     sql="CASE WHEN {0} > {at} THEN {0} - {at} WHEN {0} <= {at} THEN 0 END",
 )
@@ -35,6 +36,7 @@ def _central_range(scene: Scene, x: Expr) -> Draft:
     Role.NUMBER,
     options={"low": float, "high": float},
     complete=_central_range,
+    monotone=True,
     sentence="{0}, held between {low} and {high}",
     sql="CASE WHEN {0} > {high} THEN {high} WHEN {0} < {low} THEN {low} ELSE {0} END",
 )
@@ -48,6 +50,7 @@ def clip(x: Floats, low: float, high: float) -> Floats:
     fit=lambda x: Steps(quantile_cuts(x, RANK_STEPS + 1)),
     state=Steps,
     discrete=True,
+    monotone=True,
     sentence="the rank of {0} among training rows, from 0 to 1",
     sql=f"{{found}} / {RANK_STEPS}.0",
 )
@@ -57,6 +60,7 @@ def rank(steps: Steps, x: Floats) -> Floats:
 
 @operator(
     Role.NUMBER,
+    monotone=True,
     sentence="the log odds of {0}",
     missing="the operand is missing or outside 0 to 1; 0.01 is added to both sides of the odds",
     sql="LN(CASE WHEN {0} BETWEEN 0 AND 1 THEN ({0} + 0.01e0) / (1.01e0 - {0}) END)",
