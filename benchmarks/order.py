@@ -2,8 +2,8 @@
 
     python -m benchmarks.order FOLDER [--held-out]
 
-Each epoch builds on the best table so far, so steps alone would not bound the order. The depth
-of formulas is therefore limited to the same number.
+Each epoch builds on the best table so far, so steps alone would not bound the order. The number
+of operations in a formula is therefore limited to the same.
 """
 
 from argparse import Namespace
@@ -25,7 +25,7 @@ def measure(args: Namespace, ledger: Ledger) -> None:
     for table in read_tables(args.folder, args.only or TABLES):
         for steps in args.steps:
             preset = replace(
-                paper, steps=steps, deepest=steps, scored_tables=steps * paper.episodes
+                paper, steps=steps, longest=steps, scored_tables=steps * paper.episodes
             )
             with patch.dict(PRESETS, paper=preset):
                 protocol.record(args, ledger, {"steps": steps}, table, protocol.forest(table))

@@ -1,5 +1,8 @@
 """Arithmetic on the numbers of one row."""
 
+from functools import partial
+from itertools import combinations
+
 import numpy as np
 
 from fetchfe._expr.nodes import Constant, Expr
@@ -7,6 +10,14 @@ from fetchfe._expr.operator import Draft, Role, Scene, operator, rounded
 from fetchfe._table.values import Floats
 
 NUMBER = Role.NUMBER
+_LEADING_COLUMNS = 10
+
+
+def _leading_pairs(scene: Scene) -> list[Draft]:
+    return [(pair, {}) for pair in combinations(scene.ranked(NUMBER)[:_LEADING_COLUMNS], 2)]
+
+
+_basic = partial(operator, NUMBER, NUMBER, openers=_leading_pairs)
 
 
 @operator(NUMBER, name="abs", sentence="the size of {0}", sql="ABS({0})")
@@ -57,24 +68,22 @@ def sqrt(x: Floats) -> Floats:
     return np.sqrt(x)
 
 
-@operator(NUMBER, NUMBER, symbol="+", commutative=True, sentence="{0} plus {1}", sql="{0} + {1}")
+@_basic(symbol="+", commutative=True, sentence="{0} plus {1}", sql="{0} + {1}")
 def add(a: Floats, b: Floats) -> Floats:
     return a + b
 
 
-@operator(NUMBER, NUMBER, symbol="-", sentence="{0} minus {1}", sql="{0} - {1}")
+@_basic(symbol="-", sentence="{0} minus {1}", sql="{0} - {1}")
 def subtract(a: Floats, b: Floats) -> Floats:
     return a - b
 
 
-@operator(NUMBER, NUMBER, symbol="*", commutative=True, sentence="{0} times {1}", sql="{0} * {1}")
+@_basic(symbol="*", commutative=True, sentence="{0} times {1}", sql="{0} * {1}")
 def multiply(a: Floats, b: Floats) -> Floats:
     return a * b
 
 
-@operator(
-    NUMBER,
-    NUMBER,
+@_basic(
     symbol="/",
     sentence="{0} divided by {1}",
     missing="an operand is missing, or the divisor is zero",
