@@ -30,7 +30,7 @@ _EVIDENCE = 6.0  # the same, in multiples of what chance explains
 _NEWCOMER = 0.9  # of its first worth, which was measured only once
 _PER_OPERATION = 0.85
 _TOO_ALIKE = 0.95  # rank correlation
-_MODELS_TRIED = 1, 4  # per epoch, and in the opening
+_MODELS_TRIED = 1, 3  # per epoch, and in the opening
 
 
 class Contest:

@@ -58,7 +58,7 @@ class Fit:
         self._searched: tuple[float, float] | None = None
         self._stopped_by, self._skipped = "no more progress", 0
         self._warnings = rare_classes(problem.sample.target)
-        if (division := problem.bench(self.seed)) is None:
+        if (division := problem.bench(self.seed, self.budget.seconds)) is None:
             self._warnings.append(
                 "The table is too small, in rows, groups or periods, to confirm any feature on "
                 "rows that the search did not see. The plan is empty."

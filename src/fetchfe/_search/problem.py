@@ -29,6 +29,8 @@ _ESTIMATE_ONE_IN = 7
 _FRESH_ONE_IN = 4
 _MOST_ESTIMATE_ROWS = 40_000
 _MOST_SEARCHED_CELLS = 4_000_000
+_ROWS_PER_SECOND = 700  # of the budget, so that a short one still has time for some epochs
+_FEWEST_CAPPED_ROWS = 4_000
 _LINEAR_SEARCHED_ROWS = 12_000
 
 
@@ -50,7 +52,7 @@ class Problem:
     def kinds(self) -> dict[str, Kind]:
         return {field.label: field.kind for field in self.fields}
 
-    def bench(self, seed: int) -> tuple[Bench, Indices] | None:
+    def bench(self, seed: int, seconds: float = np.inf) -> tuple[Bench, Indices] | None:
         """The rows that choose, and those set aside for the estimate; None if they are too few."""
         sample, rng = self.sample, np.random.default_rng(seed)
         usable = np.flatnonzero(sample.target.weight > 0)
@@ -66,6 +68,7 @@ class Problem:
             )
         most = min(SEARCHED_ROWS, max(2_000, _MOST_SEARCHED_CELLS // len(self.fields)))
         most = min(most, _LINEAR_SEARCHED_ROWS) if self.model.family == "linear" else most
+        most = int(min(most, max(_FEWEST_CAPPED_ROWS, _ROWS_PER_SECOND * seconds)))
         searched = rng.permutation(searched)
         if not self.paper and sample.splitter.independent:
             fresh = np.r_[fresh, searched[most:]]
