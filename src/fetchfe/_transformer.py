@@ -61,7 +61,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     formulas : list of str
         Your own formulas, such as "weight / square(height)", as starting points.
     max_features : int
-        The most new features: 25 if unset, 50 for a linear model and 30 for the paper preset.
+        The most new features: 40 if unset, 50 for a linear model and 30 for the paper preset.
     exportable : bool
         Use only operators that SQL can express.
     output : "all", "new" or "numeric"

@@ -71,6 +71,12 @@ def test_a_count_leaves_out_the_row_itself(fitted):
     assert train.plan("count(x)").transform([[1.5], [2], [3]]).ravel().tolist() == [3, 1, 0]
 
 
+def test_a_large_count_is_the_same_on_training_rows_and_new_ones(fitted):
+    train = fitted({"x": [1.5] * 11 + [2.0] * 12})
+    assert train.values("count(x)")[[0, -1]].tolist() == [11, 12]
+    assert train.plan("count(x)").transform([[1.5], [2]]).ravel().tolist() == [11, 12]
+
+
 def test_a_missing_key_counts_zero_in_training_rows_too(fitted):
     assert fitted({"k": ["a", "a", None]}).values("count(k)").tolist() == [1, 1, 0]
 

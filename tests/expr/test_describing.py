@@ -53,7 +53,7 @@ def test_names_are_unique_short_and_accepted_by_models():
         ("log(abs(weight))", "The logarithm of the size of weight."),
         (
             "count(bin(weight, bins=4))",
-            "How many other training rows have the same (band of weight, out of 4).",
+            "How many training rows have the same (band of weight, out of 4).",
         ),
     ],
 )

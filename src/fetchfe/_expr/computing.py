@@ -17,6 +17,7 @@ from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_key
 Split = tuple[Indices, Indices]
 
 CACHE_BYTES = 256 * 2**20
+_SELF_COUNT_LIMIT = 10
 _FEWEST_HASHED = 4_096
 
 
@@ -34,6 +35,15 @@ def _keys(values: Values) -> Keys:
         return as_keys(values)
     codes, levels = pd.factorize(values, sort=True)
     return Keys(codes, levels)
+
+
+def _without_itself(counts: Any) -> Floats:
+    """A new row is not among the rows counted, so a training row must not count itself.
+
+    Large counts stay as they are. A tree tells keys apart by them, and would be misled if each
+    were one higher on new rows.
+    """
+    return counts - ((counts > 0) & (counts <= _SELF_COUNT_LIMIT))
 
 
 class _Evaluator:
@@ -144,17 +154,19 @@ class Fitter(_AllClasses):
     def _compute(self, call: Call) -> Any:
         reads = call.operator.reads
         if reads is Reads.TARGET or (reads is Reads.PEERS and not self.cross_fit.independent):
-            return self._cross_fitted(call)
+            return self.cross_fitted(call, self._fold_targets)
         values = call.operator.run(self.state(call), self.operands(call), call.options)
-        # A new row is not among the rows counted, so a training row must not count itself.
-        return np.maximum(values - 1, 0) if call.operator.counts_rows else values  # type: ignore[operator]
+        return _without_itself(values) if call.operator.counts_rows else values
 
-    def _cross_fitted(self, call: Call) -> Floats:
-        """Rows that no split reaches, such as the earliest in time, stay missing."""
+    def cross_fitted(self, call: Call, targets: Sequence[Target]) -> Floats:
+        """`targets` are those of the splits' training sides.
+
+        Rows that no split reaches, such as the earliest in time, stay missing.
+        """
         operator, operands = call.operator, self.operands(call)
         shape = (self.rows, len(self.labels)) if operator.reads is Reads.TARGET else (self.rows,)
         result = np.full(shape, np.nan, order="F")
-        for (train, test), target in zip(self.cross_fit.splits, self._fold_targets, strict=True):
+        for (train, test), target in zip(self.cross_fit.splits, targets, strict=True):
             state = self._fit(call, target, train)
             result[test] = operator.run(state, [part[test] for part in operands], call.options)
             if operator.counts_rows:

@@ -23,6 +23,7 @@ class Expr:
     depth = 0
     size = 0  # the number of operations
     reads_target = False
+    reads_others = False  # its value on a training row is not what it would be on a new row
     symbol: str | None = None
 
     def walk(self) -> Iterator["Expr"]:
@@ -67,7 +68,17 @@ class Constant(Expr):
 class Call(Expr):
     """An operator on operands. `label` is the class that a target-reading operator describes."""
 
-    __slots__ = ("args", "depth", "label", "operator", "options", "reads_target", "size", "symbol")
+    __slots__ = (
+        "args",
+        "depth",
+        "label",
+        "operator",
+        "options",
+        "reads_others",
+        "reads_target",
+        "size",
+        "symbol",
+    )
 
     def __init__(
         self,
@@ -87,6 +98,9 @@ class Call(Expr):
             raise FetchError(f"A formula may be at most {MAX_DEPTH} operations deep.")
         self.size = 1 + sum(arg.size for arg in self.args)
         self.reads_target = operator.reads is Reads.TARGET or any(a.reads_target for a in self.args)
+        self.reads_others = operator.reads in (Reads.TARGET, Reads.PEERS) or any(
+            a.reads_others for a in self.args
+        )
         self.text = printing.call(self)
         if len(self.text) > MAX_LENGTH:
             raise FetchError(f"A formula may be at most {MAX_LENGTH} characters long.")

@@ -86,6 +86,8 @@ class Operator:
     counts_rows: bool = False
     discrete: bool = False
     """The result takes exact values, so it can be a key without binning."""
+    averages: bool = False
+    """It averages the target over similar rows, so it is screened by averaging residuals."""
     monotone: bool = False
     """It only bends its one operand, which gives a tree model nothing new."""
     picks: int | None = None

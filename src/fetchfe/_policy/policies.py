@@ -13,7 +13,7 @@ import numpy as np
 from fetchfe._errors import unknown
 from fetchfe._policy import file, ppo
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.spaces import ACTIONS, Draws, Observation, draw, stack, take
+from fetchfe._policy.spaces import ACTIONS, Draws, Observation, cut, draw, stack, take
 from fetchfe._table.values import Floats
 
 NAMES = ("pretrained", "scratch", "random", "blind")
@@ -30,8 +30,11 @@ class Policy:
     sees_data = False
 
     def act(self, seen: Observation, rng: np.random.Generator) -> Draws:
-        """Draw for a stack of tables."""
-        return stack([self.choose(take(seen, i), rng) for i in range(len(seen.present))])
+        """Draw for a stack of tables. Only JAX needs the padding, so it is left out meanwhile."""
+        tables, window = seen.present.shape
+        used = np.flatnonzero(seen.present.any(axis=0))[-1] + 1
+        *draws, value = stack([self.choose(cut(take(seen, i), used), rng) for i in range(tables)])
+        return Draws(*(np.pad(d, [(0, 0), (0, window - used), (0, 0)]) for d in draws), value)
 
     def choose(self, seen: Observation, rng: np.random.Generator) -> Draws:
         action = draw(seen.legal[:, None], rng)

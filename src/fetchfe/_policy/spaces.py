@@ -41,6 +41,12 @@ def blank(size: int) -> Observation:
     )
 
 
+def cut(seen: Observation, size: int) -> Observation:
+    """Its first columns."""
+    columns, pairs, made_by, present, legal = (part[:size] for part in seen[:-1])
+    return Observation(columns, pairs[:, :size], made_by, present, legal, seen.partners[:, :size])
+
+
 class Draws(NamedTuple):
     """Arrays of [column, draw], and the value head's estimate; or a stack of them."""
 

@@ -49,7 +49,7 @@ def as_numbers(values: Floats | Keys) -> Floats:
 class Fold:
     """Columns for a split's two sides, with statistics refitted on the training side.
 
-    Given `shared`, a fitter over the whole sample, only target-reading features are refitted.
+    Given `shared`, a fitter over the whole sample, only features that read other rows are refitted.
     """
 
     def __init__(self, sample: Sample, split: Split, seed: int, shared: Fitter | None = None):
@@ -65,7 +65,7 @@ class Fold:
         return fitter, HeldOut(fitter, columns, len(self.test), _FOLD_CACHE_BYTES)
 
     def numbers(self, expr: Expr) -> tuple[Floats, Floats]:
-        if self._shared is not None and not expr.reads_target:
+        if self._shared is not None and not expr.reads_others:
             values = as_numbers(self._shared.values(expr))
             return values[self.train], values[self.test]
         fitter, held_out = self._sides

@@ -8,10 +8,12 @@ from scipy.linalg import solve_triangular
 
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.operator import Reads
 from fetchfe._expr.operators.target import target_mean
 from fetchfe._kernels.screen import ARITHMETIC, screen_arithmetic, screen_columns
 from fetchfe._scoring.designs import MOST_INDICATORS
 from fetchfe._scoring.sample import Table, is_category
+from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Kind
 
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
@@ -43,6 +45,14 @@ def _signal(channels: Floats, weight: Floats) -> Floats:
     return centred / max(np.sqrt(centred.var(axis=0).sum()), 1e-300)
 
 
+class _Residuals(Target):
+    """A target whose `values` already have a column per channel."""
+
+    @property
+    def channels(self) -> Floats:
+        return self.values
+
+
 class BinnedScreen:
     """For tree models: the variance that 32 quantile bins explain, beyond chance."""
 
@@ -52,26 +62,23 @@ class BinnedScreen:
         views = (target.channels, target.channels - fitted[: fitter.rows])
         self.views = [_signal(view, target.weight) for view in views]
         self._signals = np.ascontiguousarray(np.hstack(self.views), dtype=np.float32)
+        residuals = _Residuals(self.views[RESIDUAL], target.weight)
+        self._fold_residuals = [residuals[train] for train, _ in fitter.cross_fit.splits]
         # The spread of a useless column's gain: a chi-squared with 31 degrees per channel.
         self.noise = np.sqrt(62 / target.channels.shape[1]) / fitter.rows
 
     def gains(self, exprs: Sequence[Expr], parallel: Map) -> Floats:
         """A row per expression: the share of each view that it explains."""
-        fused = [i for i, expr in enumerate(exprs) if self._fuses(expr)]
-        rest = sorted(set(range(len(exprs))) - set(fused))
-        costly = [i for i in rest if isinstance(e := exprs[i], Call) and e.operator.costly]
-        rest = [i for i in rest if i not in costly]
-        jobs = [
-            *(
-                (self._computed, [i for i in costly if exprs[i].args == a])
-                for a in _args(exprs, costly)
-            ),
-            *((self._computed, rest[i : i + _BATCH]) for i in range(0, len(rest), _BATCH)),
-            *((self._fused, fused[i : i + 8 * _BATCH]) for i in range(0, len(fused), 8 * _BATCH)),
-        ]
-        results = parallel(lambda job: job[0]([exprs[i] for i in job[1]]), jobs)
+        jobs: dict[Any, list[int]] = {}
+        for i, expr in enumerate(exprs):
+            # Calls that differ only in their class share their work, so they go to one thread.
+            method = self._method(expr)
+            alone = isinstance(expr, Call) and expr.operator.reads is Reads.TARGET
+            size = 8 * _BATCH if method == self._fused else _BATCH
+            jobs.setdefault((method, expr.args if alone else i // size), []).append(i)
+        results = parallel(lambda job: job[0][0]([exprs[i] for i in job[1]]), jobs.items())
         gains = np.zeros((len(exprs), 2))
-        for (_, positions), result in zip(jobs, results, strict=True):
+        for positions, result in zip(jobs.values(), results, strict=True):
             gains[positions] = result
         return np.nan_to_num(gains, posinf=0.0, neginf=0.0)
 
@@ -92,8 +99,25 @@ class BinnedScreen:
                 channel -= (np.bincount(bins, channel) / (np.bincount(bins) + 1))[bins]
         return [pool[i] for i in chosen]
 
-    def _fuses(self, expr: Expr) -> bool:
-        return isinstance(expr, Call) and expr.operator.name in ARITHMETIC
+    def _method(self, expr: Expr) -> Callable[[Any], Floats]:
+        if isinstance(expr, Call) and expr.operator.name in ARITHMETIC:
+            return self._fused
+        return (
+            self._averaged if isinstance(expr, Call) and expr.operator.averages else self._computed
+        )
+
+    def _averaged(self, calls: Sequence[Call]) -> Floats:
+        """An average of the target mostly repeats what the model knows, which would drown the rest.
+        So ask instead how well the same rows' residuals predict a row's own."""
+        explained = {}
+        for shared in dict.fromkeys(call.labelled(None) for call in calls):
+            with np.errstate(all="ignore"):
+                guess = np.nan_to_num(self.fitter.cross_fitted(shared, self._fold_residuals))
+            guess -= guess.mean(axis=0)
+            agreement = np.maximum((guess * self.views[RESIDUAL]).mean(axis=0), 0)
+            explained[shared] = agreement**2 / (guess.var(axis=0) + 1e-12)
+        labels = self.fitter.labels
+        return np.array([[0, explained[c.labelled(None)][labels.index(c.label)]] for c in calls])
 
     def _fused(self, calls: Sequence[Call]) -> Floats:
         operands = list(dict.fromkeys(arg for call in calls for arg in call.args))
@@ -107,11 +131,6 @@ class BinnedScreen:
     def _computed(self, exprs: Sequence[Expr]) -> Floats:
         columns = _single(stand_in(self.fitter, expr) for expr in exprs)
         return screen_columns(columns, self._signals).reshape(len(exprs), 2, -1).sum(axis=2)
-
-
-def _args(exprs: Sequence[Expr], positions: list[int]) -> list[Table]:
-    """Calls that differ only in their class share their work, so they go to one thread."""
-    return list(dict.fromkeys(exprs[i].args for i in positions))
 
 
 class LinearScreen(BinnedScreen):
@@ -146,8 +165,8 @@ class LinearScreen(BinnedScreen):
             left -= np.outer(left @ direction, direction)
         return chosen
 
-    def _fuses(self, expr: Expr) -> bool:
-        return False
+    def _method(self, expr: Expr) -> Callable[[Any], Floats]:
+        return self._computed
 
     def _computed(self, exprs: Sequence[Expr]) -> Floats:
         explained = self._explained(self._candidates(exprs), self._left)

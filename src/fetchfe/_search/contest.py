@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.operators.keys import quantile_bin
 from fetchfe._scoring.sample import Table
 from fetchfe._scoring.screen import TARGET
 from fetchfe._search.climbing import Climber
@@ -24,9 +25,10 @@ from fetchfe._search.tables import costly_parts, features_of, trimmed, without_m
 
 _ENTRANTS = 100
 _CONSIDERED = 600
-_SIMPLE = 2  # operations; reading the target counts as one more
-_LEAP = 0.1  # the share of the variance that its parts leave, for a longer formula to explain
-_EVIDENCE = 6.0  # the same, in multiples of what chance explains
+_SIMPLE = 2  # operations
+_LEAP = 0.06  # per further operation: the share to explain of the variance that its parts leave
+_EVIDENCE = 3.0  # the same, in multiples of what chance explains
+_SOME_CREDIT = 0.01
 _NEWCOMER = 0.9  # of its first worth, which was measured only once
 _PER_OPERATION = 0.85
 _TOO_ALIKE = 0.95  # rank correlation
@@ -55,12 +57,12 @@ class Contest:
         prediction, with the noise of the searched rows built in."""
         formulas = without_models(tuple(hopeful[:_CONSIDERED]))
         excess = stage.creditor.excess(formulas, [parents(formula) for formula in formulas])
-        bar = max(_EVIDENCE * stage.creditor.screens[0].noise, _LEAP)
-        evident = excess.max(axis=1) > bar
+        step = max(_EVIDENCE * stage.creditor.screens[0].noise, _LEAP)
+        evident = excess.max(axis=1) > [step * (_length(formula) - 1) for formula in formulas]
         eligible = [
             formula
             for formula, is_evident in zip(formulas, evident, strict=True)
-            if is_evident or formula.size + formula.reads_target <= _SIMPLE
+            if is_evident or _is_simple(formula, stage)
         ]
         return stage.environment.distinct(eligible, root, _ENTRANTS)
 
@@ -74,7 +76,7 @@ class Contest:
             expr: (value + memory.worth[expr]) / 2 if expr in memory.worth else _NEWCOMER * value
             for expr, value in measured.items()
         }
-        merit = {e: worth[e] * _PER_OPERATION ** min(e.size, _SIMPLE + 1) for e in field}
+        merit = {e: worth[e] * _PER_OPERATION ** min(_length(e), _SIMPLE + 1) for e in field}
         hopeful = sorted((e for e in field if merit[e] > 0), key=lambda expr: -merit[expr])
         most = self._settings.max_features
         winners = stage.environment.distinct(hopeful, (), most, _TOO_ALIKE)
@@ -110,13 +112,25 @@ class Contest:
         return trimmed(table, order, self._settings.max_features)
 
 
+def _length(formula: Expr) -> int:
+    """Its operations, less the binning that only makes a number a key."""
+    return sum(isinstance(p, Call) and p.operator is not quantile_bin for p in formula.walk())
+
+
+def _is_simple(formula: Expr, stage: Stage) -> bool:
+    """A target mean of crossed keys can fit any noise, so it needs some credit as well."""
+    if formula.reads_target and formula.size > 1:
+        return _length(formula) <= _SIMPLE + 1 and stage.environment.credits[formula] > _SOME_CREDIT
+    return _length(formula) <= _SIMPLE
+
+
 def _best_twins(winners: Sequence[Expr], field: Sequence[Expr], stage: Stage) -> list[Expr]:
     """Near copies split their worth at random, so the screen says which is the truest form."""
     catalogue, creditor = stage.scene.catalogue, stage.creditor
     ranks = np.array([catalogue.profile(formula).ranks for formula in field])
     sizes = np.array([formula.size + formula.reads_target for formula in field])
     explained = np.minimum(creditor.gains(field)[:, TARGET], 0.999)
-    fit = -np.log1p(-explained) - sizes * (creditor.screens[0].noise + _LEAP / 10)
+    fit = -np.log1p(-explained) - sizes * (creditor.screens[0].noise + _LEAP / 6)
     twins = []
     for winner in winners:
         alike = np.abs(ranks @ catalogue.profile(winner).ranks) >= _TOO_ALIKE * catalogue.rows

@@ -10,7 +10,7 @@ from fetchfe._search.drafting import unwrapped
 from fetchfe._table.values import Floats, Kind
 
 _PROMOTED_SHARE = 0.15
-_PROMOTED_COSTLY = 1
+_PROMOTED_COSTLY = 2
 _TARGET_VIEW_WEIGHT = 0.6
 _COST_PER_OPERATION = 0.04
 

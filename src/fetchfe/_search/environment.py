@@ -78,7 +78,7 @@ class Environment:
             for args, formulas in self.drafter.openers(operator)
             for formula in formulas
         ]
-        self.screen([formula for formula, _ in drafts], [args for _, args in drafts], halve=False)
+        self.screen([formula for formula, _ in drafts], [args for _, args in drafts], halve=costly)
 
     def screen(
         self, formulas: Sequence[Expr], parents: Sequence[Sequence[Expr]], halve: bool = True

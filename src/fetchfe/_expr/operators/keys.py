@@ -1,6 +1,7 @@
 """Keys, and statistics of the training rows that share one."""
 
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
@@ -50,9 +51,14 @@ def _fit_pairs(left: Keys, right: Keys) -> Pairs:
     return Pairs(left.levels, right.levels, pairs)
 
 
+def _leading_pairs(scene: Scene) -> list[Draft]:
+    return [(pair, {}) for pair in combinations(scene.ranked(Role.KEY)[:8], 2)]
+
+
 @operator(
     Role.KEY,
     Role.KEY,
+    openers=_leading_pairs,
     output=Kind.CODE,
     commutative=True,
     reads=Reads.COLUMN,
@@ -74,8 +80,11 @@ def cross(pairs: Pairs, left: Keys, right: Keys) -> Floats:
     state=Lookup,
     counts_rows=True,
     openers=each(Role.KEY),
-    sentence="how many other training rows have the same {0}",
-    missing="never: an unseen or missing key counts 0",
+    sentence="how many training rows have the same {0}",
+    missing=(
+        "never: an unseen or missing key counts 0. "
+        "A training row leaves itself out of a count of up to 10"
+    ),
     sql="{found}",
 )
 def count(table: Lookup, key: Keys) -> Floats:
@@ -120,6 +129,11 @@ def _fit_deciles(x: Floats, key: Keys) -> Lookup:
     return _group_table(key, ordered[np.minimum(offsets, len(x) - 1)], overall)
 
 
+def _leading_numbers_by_category(scene: Scene) -> list[Draft]:
+    categories = [key for key in scene.ranked(Role.KEY) if key.kind is not Kind.NUMBER]
+    return [([x, key], {}) for x in scene.ranked(Role.NUMBER)[:4] for key in categories[:4]]
+
+
 _FALLBACK = f"a key that is missing or has under {SMALLEST_GROUP} rows uses all training rows"
 _grouped = partial(operator, Role.NUMBER, Role.KEY, reads=Reads.PEERS, state=Lookup)
 
@@ -146,6 +160,7 @@ def group_std(table: Lookup, x: Floats, key: Keys) -> Floats:
 
 @_grouped(
     fit=_fit_mean,
+    openers=_leading_numbers_by_category,
     sentence="how far {0} is above its mean for rows with the same {1}",
     missing=f"the number is missing; {_FALLBACK}",
     sql="{0} - {found}",

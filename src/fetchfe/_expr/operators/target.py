@@ -1,5 +1,7 @@
 """Operators that learn from the target. Each returns a column per target channel."""
 
+from itertools import combinations
+
 import numpy as np
 
 from fetchfe._expr.nodes import Call, Expr
@@ -9,7 +11,7 @@ from fetchfe._expr.states import LinearModel, Lookup, Points
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Keys
 
-MOST_DIMENSIONS = 6
+MOST_DIMENSIONS = 12
 MOST_POINTS = 30_000
 MOST_TERMS = 40
 
@@ -44,6 +46,7 @@ def _fit_target_mean(target: Target, key: Keys) -> Lookup:
     fit=_fit_target_mean,
     state=Lookup,
     openers=each(Role.KEY),
+    averages=True,
     sentence="the {outcome} among training rows with the same {0}",
     missing="never: an unseen or missing key gets the overall mean",
     sql="{found}",
@@ -90,8 +93,11 @@ def _is_neighbourhood(expr: Expr) -> bool:
 
 def _leading_neighbourhoods(scene: Scene) -> list[Draft]:
     columns = scene.ranked(Role.NUMBER)
-    widths = sorted({min(width, len(columns)) for width in (2, 3, 4, MOST_DIMENSIONS)})
-    return [(columns[:width], {"k": 16}) for width in widths]
+    pairs: list[Draft] = [(pair, {"k": 12}) for pair in combinations(columns[:5], 2)]
+    # In many dimensions only the very nearest points are near.
+    return pairs + [
+        (columns[:width], {"k": k}) for width, k in ((3, 16), (6, 16), (MOST_DIMENSIONS, 6))
+    ]
 
 
 @operator(
@@ -104,6 +110,7 @@ def _leading_neighbourhoods(scene: Scene) -> list[Draft]:
     fit=_fit_points,
     state=Points,
     complete=_grown,
+    averages=True,
     openers=_leading_neighbourhoods,
     costly=True,
     sentence="the {outcome} at the {k} training points nearest in {all}",
