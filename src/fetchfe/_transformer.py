@@ -21,6 +21,7 @@ from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import make_policy
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
+from fetchfe._search.dividing import searchable_rows
 from fetchfe._search.findings import Epoch, Listener
 from fetchfe._search.fitting import Fit
 from fetchfe._search.memory import Memory
@@ -278,16 +279,21 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         )
         seed, memory, path = read_seed(self.random_state), Memory(problem.inputs), self.checkpoint
         identity = {} if path is None else checkpoint.identify(problem, self.get_params(deep=False))
+        rows = searchable_rows(problem, budget.seconds)
         if path is None or not Path(path).exists():
             policy = make_policy(self.policy, seed)
         else:
             record, arrays = checkpoint.load(path, identity)
-            seed, memory = record.seed, checkpoint.recall(record, problem)
+            seed, rows, memory = (
+                record.seed,
+                record.searched_rows,
+                checkpoint.recall(record, problem),
+            )
             policy = make_policy(self.policy, seed)
             policy.restore(arrays, record.actions)
             # Time already spent counts, but enough is left to confirm what it found.
             budget.charge(min(memory.history[-1].seconds, budget.seconds / 2))
-        return Fit(problem, settings, policy, budget, seed, listener, memory, path, identity)
+        return Fit(problem, settings, policy, budget, seed, rows, listener, memory, path, identity)
 
     def _listener(self) -> Listener:
         if not self.verbose:

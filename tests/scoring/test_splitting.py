@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from fetchfe import FetchError
 from fetchfe._scoring.splitting import Splitter
 
 
@@ -78,5 +77,4 @@ def test_the_users_folds_follow_a_subset_of_the_rows():
     subset = Splitter(np.arange(10))[np.array([7, 2, 5])]
     folds = [(np.arange(5), np.arange(5, 10)), (np.arange(8), np.arange(8, 10))]
     np.testing.assert_equal(subset.restrict(folds), [([1], [0, 2])])
-    with pytest.raises(FetchError, match="no fold"):
-        subset.restrict(folds[1:])
+    assert subset.restrict(folds[1:]) == []

@@ -11,6 +11,7 @@ from sklearn.metrics import log_loss, root_mean_squared_error
 from fetchfe._expr.parsing import parse
 from fetchfe._scoring.screen import RESIDUAL, TARGET, BinnedScreen, LinearScreen
 from fetchfe._search.crediting import Creditor
+from fetchfe._search.dividing import divide
 from fetchfe._search.problem import read_problem
 
 ROWS = 1_000
@@ -78,7 +79,7 @@ def test_credit_goes_only_to_what_beats_its_parents(data, X):
 
 def first_trial(X, y, model):
     problem = read_problem(X, y, model=model, paper=False)
-    bench, _ = problem.bench(0)
+    bench, _ = divide(problem, 0)
     fold = bench.guide.folds[0]
     design = np.column_stack([*bench.sample.columns.values()])
     return bench.guide.trial(problem.inputs, 0, 0), fold, design

@@ -11,6 +11,7 @@ import pandas as pd
 from fetchfe._errors import FetchError, unknown
 from fetchfe._files import StrPath
 from fetchfe._pretrain.synthetic import Task
+from fetchfe._search.dividing import divide
 from fetchfe._search.problem import Problem, read_problem
 from fetchfe._table.values import Keys, Kind, as_keys
 
@@ -62,7 +63,7 @@ def _read(name: str, X: Any, y: Any, **options: Any) -> Problem:
         problem = read_problem(X, y, model="lightgbm", paper=False, **options)
     except FetchError as error:
         raise FetchError(f"{name}: {error}") from None
-    if problem.bench(seed=0) is None:
+    if divide(problem, seed=0) is None:
         raise FetchError(f"{name}: {len(problem.sample)} rows are too few to learn from.")
     return problem
 

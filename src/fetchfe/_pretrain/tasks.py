@@ -9,6 +9,7 @@ from fetchfe._policy.policies import Policy
 from fetchfe._pretrain.synthetic import Task, planted_task, synthetic_task
 from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
+from fetchfe._search.dividing import divide
 from fetchfe._search.ladder import Ladder
 from fetchfe._search.loop import Search
 from fetchfe._search.options import search_settings
@@ -40,9 +41,9 @@ def open_search(
     problem = read_problem(
         task.features, task.target, model=model, paper=preset == "paper", task=kind
     )
-    if (division := problem.bench(seed)) is None:
+    if (division := divide(problem, seed)) is None:
         raise FetchError("The table is too small to learn from.")
-    ladder = Ladder(division[0], Workers(division[0], None, 1, None))
+    ladder = Ladder(division.bench, Workers(division.bench, None, 1, None))
     settings = search_settings(problem, preset)
     return Search(ladder, settings, problem.inputs, policy, Budget(None, None))
 

@@ -109,7 +109,7 @@ def _train(
 ) -> None:
     if not run.exams:
         run.note(trainer.first_exam())
-    save(True)
+    save(run.steps > 0 or budget.done(0) >= 1)  # untrained weights must not replace a policy
     tasks = run.exams[0].tasks
     while budget.done(run.steps) < 1 or run.exams[-1].step < run.steps:
         before = budget.done(run.steps)

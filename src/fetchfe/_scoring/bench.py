@@ -1,6 +1,7 @@
 """Everything that a worker needs to score tables. It is sent once; then only formulas travel."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
@@ -14,8 +15,8 @@ from fetchfe._scoring.proxies import BoostingProxy, ForestProxy, LinearProxy, Tr
 from fetchfe._scoring.sample import Fold, Sample, Table
 from fetchfe._table.values import Floats, Indices
 
-SEARCHED_ROWS = 32_000
 FIRST_RUNG_ROWS = 5_000
+_MOST_CACHED_FOLDS = 12
 
 
 @dataclass(frozen=True)
@@ -74,23 +75,21 @@ class Bench:
 
     @cached_property
     def forest(self) -> ForestProxy:
-        if self.given is None or len(self.fresh):
-            splits = [(fold.train, fold.test) for fold in self.guide.folds]
-        else:
-            splits = self.sample.splitter.restrict(self.given)
+        given = [] if len(self.fresh) else self.sample.splitter.restrict(self.given or [])
+        splits = given or [(fold.train, fold.test) for fold in self.guide.folds]
         return ForestProxy(self.rungs[-1], splits, self.forest_metric)
 
     def panel(self, panel: Panel) -> tuple[Sample, list[Fold]]:
-        """Fresh rows come first when not all fit. The rows keep the order of the user's table."""
+        """The rows keep the order of the user's table. If not all fit, most are fresh ones; but
+        not all, since those may be of one group or period."""
         if panel not in self._panels:
             others = np.setdiff1d(np.arange(len(self.pool)), np.r_[self.fresh, self.searched])
-            rows = np.sort(np.r_[self.fresh, self.searched, others][: panel.rows])
-            sample = self.pool[rows]
-            if self.given is not None:
-                splits = sample.splitter.restrict(self.given)
-            else:
-                seeds = range(self.seed + 1, self.seed + 1 + panel.repeats)
-                splits = [s for seed in seeds for s in sample.splitter.folds(panel.folds, seed)]
+            first, rest = np.split(self.fresh, [panel.rows * 3 // 4])
+            sample = self.pool[np.sort(np.r_[first, self.searched, rest, others][: panel.rows])]
+            seeds = range(self.seed + 1, self.seed + 1 + panel.repeats)
+            splits = sample.splitter.restrict(self.given or []) or [
+                split for seed in seeds for split in sample.splitter.folds(panel.folds, seed)
+            ]
             # The paper computes features once over the whole table, then cross-validates.
             shared = None if len(self.fresh) else sample.fitter(self.seed)
             folds = [Fold(sample, split, self.seed, shared) for split in splits]
@@ -107,5 +106,7 @@ class Bench:
         return self.forest.scores(table, seed)
 
     def predict(self, table: Table, panel: Panel, fold: int, deadline: float) -> Floats:
-        sides = self.panel(panel)[1][fold]
+        folds = self.panel(panel)[1]
+        # A fold keeps its columns for the next table, which many folds have no room for.
+        sides = folds[fold] if len(folds) <= _MOST_CACHED_FOLDS else copy(folds[fold])
         return self.model.predict(sides, table, self.seed + fold, deadline, peek=True)

@@ -14,7 +14,6 @@ from fetchfe._errors import FetchError, unknown
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 
-BLOCKS = 30  # of rows, for a standard error
 _SMALLEST_PROBABILITY = 1e-6
 _NEARLY_ZERO = 1e-300
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fetchfe._errors import FetchError
 from fetchfe._expr.computing import CrossFit, Split
 from fetchfe._table.values import Indices
 
 CROSS_FIT_FOLDS = 5
 CROSS_FIT_PERIODS = 10
+_BLOCKS, _FEWEST_BLOCKS = 30, 5
 _GROUP_SHARES = 2
 _GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its period, so test fewer
 
@@ -47,6 +47,13 @@ class Splitter:
         part[order] = np.arange(size) % count
         return part
 
+    def blocks(self, seed: int) -> Indices:
+        """For a jackknife. Too few groups or periods would give no error, so rows stand in."""
+        whole = self.parts(_BLOCKS, seed)
+        if len(np.unique(whole)) >= _FEWEST_BLOCKS:
+            return whole
+        return Splitter(self.rows, self.classes).parts(_BLOCKS, seed)
+
     def set_aside(self, one_in: int, seed: int) -> Split:
         """Most rows, and the one in `one_in` that are set aside: the latest, under time order."""
         part = self.parts(one_in, seed)
@@ -72,10 +79,7 @@ class Splitter:
             (np.flatnonzero(np.isin(self.rows, train)), np.flatnonzero(np.isin(self.rows, test)))
             for train, test in splits
         ]
-        usable = [(train, test) for train, test in restricted if len(train) and len(test)]
-        if not usable:
-            raise FetchError("cv gives no fold with both training and test rows.")
-        return usable
+        return [(train, test) for train, test in restricted if len(train) and len(test)]
 
     def _splits(self, part: Indices, tested: int, shares: int, seed: int) -> list[Split]:
         """One split that tests a part, or one for each of `shares` sets of its groups.

@@ -42,6 +42,7 @@ _Table = Annotated[list[str], msgspec.Meta(min_length=1)]
 class Record(msgspec.Struct, forbid_unknown_fields=True):
     identity: dict[str, str]
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**30)]
+    searched_rows: Annotated[int, msgspec.Meta(ge=1, lt=2**62)]  # at most
     actions: list[str]
     table: _Table
     opening: list[str]
@@ -114,11 +115,12 @@ def _described(value: Any) -> str:
 
 
 def save(
-    path: StrPath, identity: dict[str, str], seed: int, memory: Memory, policy: Policy
+    path: StrPath, identity: dict[str, str], seed: int, rows: int, memory: Memory, policy: Policy
 ) -> None:
     record = Record(
         identity,
         seed,
+        rows,
         list(ACTIONS),
         _texts(memory.table),
         _texts(memory.opening),

@@ -7,7 +7,7 @@ import numpy as np
 
 from fetchfe._scoring.sample import Table
 from fetchfe._search.ladder import Ladder
-from fetchfe._search.memory import Memory
+from fetchfe._search.memory import SHORTLIST, Memory
 from fetchfe._search.playing import Stage
 from fetchfe._search.pooling import pool
 from fetchfe._search.presets import Settings
@@ -16,7 +16,6 @@ from fetchfe._search.tables import costly_parts, features_of, fits, inputs_of, t
 _POOL = 48
 _COMPLEMENTS = 4
 _RESELECTIONS = 4
-_SHORTLIST = 200
 _SCORED_PER_PRUNED = 8
 _MODEL_COST = 4  # in features
 
@@ -77,7 +76,7 @@ class Climber:
         tables = list(filter(self._allowed, tables))
         means = self._ladder.scores(tables, seed).mean(axis=1).tolist()
         scores = memory.shortlist | dict(zip(tables, means, strict=True))
-        best = sorted(scores, key=lambda table: -scores[table])[:_SHORTLIST]
+        best = sorted(scores, key=lambda table: -scores[table])[:SHORTLIST]
         return replace(memory, shortlist={table: scores[table] for table in best})
 
     def _allowed(self, table: Table) -> bool:

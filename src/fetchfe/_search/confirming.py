@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from fetchfe._scoring.bench import Bench, Panel
-from fetchfe._scoring.metrics import BLOCKS, Drop, error_drop
+from fetchfe._scoring.metrics import Drop, error_drop
 from fetchfe._scoring.models import OutOfTime, constant_prediction
 from fetchfe._scoring.sample import Table
 from fetchfe._scoring.workers import Workers
 from fetchfe._search import sizing
 from fetchfe._search.budget import Budget
+from fetchfe._search.memory import SHORTLIST
 from fetchfe._search.tables import costly_parts, features_of, inputs_of
 from fetchfe._table.values import Floats, Indices
 
@@ -26,7 +27,6 @@ _PRICE = 1.5e-4  # of one feature, as a share of the error
 _PARSIMONY = 0.15  # standard errors that a table may lose to be half as large
 _DROPPING_COST, _MODEL_COST = 2, 8  # in features
 _SMALLEST_CLASS = 3
-_SHORTLISTED = 200
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Confirmer:
         self.best = self.baseline = Verdict(raw, np.nan, -np.inf)
         self.judged: set[Table] = set()
         self.skipped = 0
+        self.hurried = False  # some table went unjudged for lack of time
         self._noise = 0.0  # the standard error of the first gain confirmed
         self._searched_only = not len(bench.fresh)
 
@@ -76,7 +77,7 @@ class Confirmer:
     def reserve(self, table: Table) -> float:
         """The seconds to leave for choosing the result, if it is like this table."""
         each = self.seconds_for(table) * (1 + 0.25 * len(costly_parts(table)))
-        wanted = each * (_SHORTLISTED if self._searched_only else sizing.TABLES)
+        wanted = each * (SHORTLIST if self._searched_only else sizing.TABLES)
         return max(each, min(wanted, sizing.CONFIRMING_SHARE * self._budget.seconds))
 
     def judge(self, table: Table, deadline: float) -> None:
@@ -85,10 +86,12 @@ class Confirmer:
             return
         started = time.time()
         if started + 0.6 * self.seconds_for(table) > deadline:
+            self.hurried = True
             return
         try:
             predictions = self._predict(_guarded_predict, table, deadline)
         except OutOfTime:
+            self.hurried = True
             return
         self.judged.add(table)
         if any(part is None for part in predictions):
@@ -130,7 +133,7 @@ class Confirmer:
         return net - _PARSIMONY * self._noise * np.log2(1 + cost) if net > 0 else -np.inf
 
     def _drop(self, rows: Indices, before: Floats, after: Floats) -> Drop:
-        blocks = self._sample.splitter[rows].parts(BLOCKS, self._bench.seed)
+        blocks = self._sample.splitter[rows].blocks(self._bench.seed)
         target = self._sample.target[rows]
         return error_drop(self._bench.metric, target, before[rows], after[rows], blocks)
 

@@ -166,10 +166,11 @@ class Environment:
         order = np.argsort(-noise - [move.credit for move in moves])
         ranked = [moves[i] for i in order]
 
+        known = self._admitted.union(state.table)
         hopeful = {
             move.formulas[0]: move
             for move in ranked
-            if move.formulas and move.formulas[0] not in self._admitted
+            if move.formulas and move.formulas[0] not in known
         }
         most = int(rng.integers(1, self._settings.admitted + 1))
         added = self.distinct(list(hopeful)[: 4 * most], state.columns, most)

@@ -5,10 +5,12 @@ from scipy import stats
 
 from fetchfe._plan.contents import Gain
 from fetchfe._scoring.bench import Bench
-from fetchfe._scoring.metrics import BLOCKS, error_drop
+from fetchfe._scoring.metrics import error_drop
 from fetchfe._scoring.sample import Fold, Sample, Table
 from fetchfe._scoring.workers import Workers
 from fetchfe._table.values import Indices
+
+_FEWEST_ROWS = 2_000
 
 
 def estimate(
@@ -21,9 +23,10 @@ def estimate(
 ) -> Gain | None:
     """Of the second table over the first, when the model learns from at most `rows` rows."""
     train = np.sort(np.random.default_rng(bench.seed).permutation(bench.pool.splitter.rows)[:rows])
+    aside = np.sort(aside[: max(rows, _FEWEST_ROWS)])  # predicting them takes time too
     fold = Fold(whole, (train, aside), bench.seed)
     before, after = workers.local(lambda t: bench.model.predict(fold, t, bench.seed), tables)
-    blocks = whole.splitter[aside].parts(BLOCKS, bench.seed)
+    blocks = whole.splitter[aside].blocks(bench.seed)
     drop = error_drop(bench.metric, fold.test_target, before, after, blocks)
     if not np.isfinite(drop.error):
         return None

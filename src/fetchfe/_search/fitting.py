@@ -18,6 +18,7 @@ from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
 from fetchfe._search.compiling import compiling_is_free
 from fetchfe._search.confirming import Confirmer
+from fetchfe._search.dividing import divide
 from fetchfe._search.estimating import estimate
 from fetchfe._search.finalists import shortlisted, variations
 from fetchfe._search.findings import Findings, Listener
@@ -28,6 +29,7 @@ from fetchfe._search.memory import Memory
 from fetchfe._search.playing import window_for
 from fetchfe._search.presets import Settings
 from fetchfe._search.problem import Problem
+from fetchfe._search.sizing import seconds_per_row
 from fetchfe._search.tables import features_of, inputs_of, ranked
 from fetchfe._table.values import Floats, Indices
 
@@ -43,6 +45,7 @@ class Fit:
     policy: Policy
     budget: Budget
     seed: int
+    searched_rows: int
     listener: Listener
     memory: Memory
     checkpoint: StrPath | None = None
@@ -58,7 +61,7 @@ class Fit:
         self._searched: tuple[float, float] | None = None
         self._stopped_by, self._skipped = "no more progress", 0
         self._warnings = rare_classes(problem.sample.target)
-        if (division := problem.bench(self.seed, self.budget.seconds)) is None:
+        if (division := divide(problem, self.seed, self.searched_rows)) is None:
             self._warnings.append(
                 "The table is too small, in rows, groups or periods, to confirm any feature on "
                 "rows that the search did not see. The plan is empty."
@@ -66,8 +69,15 @@ class Fit:
         else:
             bench, aside = division
             self._warnings += suspected_leaks(bench.sample)
+            if problem.given and not bench.pool.splitter.restrict(problem.given):
+                self._warnings.append(
+                    "cv tests only rows that are set aside to measure the gain, so other folds "
+                    "confirmed the features."
+                )
             with compiling_is_free(self.budget), open_workers(bench, n_jobs, scheduler) as workers:
                 self._find(bench, workers, aside)
+        with suppress(KeyboardInterrupt):  # it takes two to give up a confirmed plan
+            return self._freeze(layout)
         return self._freeze(layout)
 
     def _find(self, bench: Bench, workers: Workers, aside: Indices) -> None:
@@ -76,16 +86,15 @@ class Fit:
         self._tell("Scoring the raw table")
         try:
             confirmer.start()
-            with suppress(KeyboardInterrupt):
+            try:
+                search = Search(ladder, self.settings, raw, self.policy, budget)
+                self._stopped_by = self._search(search, confirmer)
+                self._confirm(confirmer, ladder)
+            except KeyboardInterrupt:
                 self._stopped_by = "interrupt"
-                self._stopped_by = self._search(
-                    Search(ladder, self.settings, raw, self.policy, budget), confirmer
-                )
-            self._confirm(confirmer, ladder)
+                self._confirm(confirmer, ladder, _TABLES_AFTER_INTERRUPT)
             if len(aside) and confirmer.best.table != raw:
-                self._tell("Estimating the gain")
-                tables, rows = (raw, confirmer.best.table), confirmer.panel.rows
-                self._gain = estimate(bench, workers, self.problem.sample, aside, tables, rows)
+                self._estimate(bench, workers, aside, confirmer)
         except KeyboardInterrupt:
             self._stopped_by = "interrupt"
         except OutOfTime:
@@ -93,7 +102,8 @@ class Fit:
         self._table, self._skipped = confirmer.best.table, confirmer.skipped
         if not self.problem.paper:  # whose score depends on the order of the columns
             self._table = ranked(self._table, self._importance)
-        if self._stopped_by == "time budget" and not confirmer.judged and self.memory.epoch < 2:
+        untried = confirmer.hurried or (self._stopped_by == "time budget" and self.memory.epoch < 2)
+        if untried and not confirmer.judged:
             self._warnings.append(
                 "The time budget ran out before the model could confirm anything, so the plan is "
                 "empty. Raise time_budget, or choose a faster model."
@@ -103,7 +113,7 @@ class Fit:
         elif len(aside) and self._table == raw:
             self._gain = Gain(0.0, 0.0, 0.0, bench.metric.name, len(aside))
 
-    def _confirm(self, confirmer: Confirmer, ladder: Ladder) -> None:
+    def _confirm(self, confirmer: Confirmer, ladder: Ladder, most: int | None = None) -> None:
         self._tell("Confirming")
         memory = self.memory
         if memory.epoch:
@@ -112,11 +122,20 @@ class Fit:
             tables = shortlisted(memory, self._importance, self.budget.timed)
         else:
             tables = variations(memory, self._importance, confirmer, ladder.bench)
-        hurried = self._stopped_by == "interrupt"
-        for table in islice(tables, _TABLES_AFTER_INTERRUPT if hurried else None):
+        for table in islice(tables, most):
             confirmer.judge(table, self.budget.deadline - self._closing_seconds(confirmer))
-        if features_of(confirmer.best.table) and not self.problem.paper:
+        if features_of(confirmer.best.table) and not self.problem.paper and self.budget.left() > 0:
             self._importance = ladder.study(confirmer.best.table).importance
+
+    def _estimate(
+        self, bench: Bench, workers: Workers, aside: Indices, confirmer: Confirmer
+    ) -> None:
+        self._tell("Estimating the gain")
+        tables, rows = (self.problem.inputs, confirmer.best.table), confirmer.panel.rows
+        try:
+            self._gain = estimate(bench, workers, self.problem.sample, aside, tables, rows)
+        except Exception as error:  # the user's model may raise anything; the plan still stands
+            self._warnings.append(f"The gain could not be estimated: {error!r}")
 
     def _search(self, search: Search, confirmer: Confirmer) -> str:
         """Run epochs, and say what stopped them."""
@@ -133,7 +152,14 @@ class Fit:
             self.memory = search.epoch(self.memory, self._may_learn(left))
             took = (self.budget.spent() - started) * (0.4 if self.memory.epoch <= 2 else 0.8)
             if self.checkpoint is not None:
-                checkpoint.save(self.checkpoint, self.identity, self.seed, self.memory, self.policy)
+                checkpoint.save(
+                    self.checkpoint,
+                    self.identity,
+                    self.seed,
+                    self.searched_rows,
+                    self.memory,
+                    self.policy,
+                )
         return "epoch limit"
 
     def _may_learn(self, left: float) -> bool:
@@ -144,8 +170,7 @@ class Fit:
 
     def _closing_seconds(self, confirmer: Confirmer) -> float:
         """To estimate the gain, then compute the features on every row."""
-        size = sum(1 + 12 * feature.reads_target for feature in features_of(self.memory.table))
-        freezing = 4e-8 * size * len(self.problem.sample)
+        freezing = seconds_per_row(self.memory.table) * len(self.problem.sample)
         estimating = 0 if self.problem.paper else confirmer.seconds_to_estimate(self.memory.table)
         return freezing + estimating
 

@@ -24,6 +24,7 @@ from fetchfe._search.tables import features_of, trimmed
 
 _STONES = 6
 _PROGRESS = 0.002  # the share of the error that an epoch must remove to count
+_LATE = 0.5  # of the budget, after which the opening leaves out its costly part
 _NO_LEARNING = ppo.Progress(np.nan, np.nan, np.nan)
 
 
@@ -69,6 +70,8 @@ class Search:
             stage = self.stage(memory, round)
             stage.environment.open(costly)
             memory = self._advanced(memory, stage, [])
+            if self._budget.done(0) > _LATE:
+                break
         return self._recorded(replace(memory, opening=memory.table), stage)
 
     def _advanced(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:

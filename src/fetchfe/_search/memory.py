@@ -6,6 +6,8 @@ from fetchfe._expr.nodes import Expr
 from fetchfe._scoring.sample import Table
 from fetchfe._search.findings import Epoch
 
+SHORTLIST = 200
+
 
 @dataclass(frozen=True)
 class Memory:

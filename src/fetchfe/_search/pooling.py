@@ -8,10 +8,10 @@ from fetchfe._scoring.sample import Table
 from fetchfe._search.crediting import is_costly
 from fetchfe._search.drafting import unwrapped
 from fetchfe._search.environment import Environment
+from fetchfe._search.tables import MOST_COSTLY
 
 _CONSIDERED = 400
 _USES_OF_ONE_OPERAND = 5
-_MOST_COSTLY = 3
 
 
 def by_credit(environment: Environment, root: Table) -> list[Expr]:
@@ -35,7 +35,7 @@ def _varied(ranked: Sequence[Expr]) -> list[Expr]:
     for formula in ranked:
         operands = unwrapped(formula).args
         if is_costly(formula):
-            if len(costly | {operands}) > _MOST_COSTLY:
+            if len(costly | {operands}) > MOST_COSTLY:
                 continue
             costly.add(operands)
         elif any(uses[operand] >= _USES_OF_ONE_OPERAND for operand in operands):

@@ -13,7 +13,6 @@ from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._scoring import metrics
-from fetchfe._scoring.bench import SEARCHED_ROWS, Bench
 from fetchfe._scoring.models import Model, resolve_model
 from fetchfe._scoring.sample import Sample, Table
 from fetchfe._scoring.splitting import Splitter
@@ -24,14 +23,6 @@ from fetchfe._table.target import Target, read_target, read_vector
 from fetchfe._table.values import Indices, Keys, Kind, as_keys
 
 FEWEST_ROWS = 10
-FEWEST_SEARCHED_ROWS = 40
-_ESTIMATE_ONE_IN = 7
-_FRESH_ONE_IN = 4
-_MOST_ESTIMATE_ROWS = 40_000
-_MOST_SEARCHED_CELLS = 4_000_000
-_ROWS_PER_SECOND = 700  # of the budget, so that a short one still has time for some epochs
-_FEWEST_CAPPED_ROWS = 4_000
-_LINEAR_SEARCHED_ROWS = 12_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,43 +42,6 @@ class Problem:
     @property
     def kinds(self) -> dict[str, Kind]:
         return {field.label: field.kind for field in self.fields}
-
-    def bench(self, seed: int, seconds: float = np.inf) -> tuple[Bench, Indices] | None:
-        """The rows that choose, and those set aside for the estimate; None if they are too few."""
-        sample, rng = self.sample, np.random.default_rng(seed)
-        usable = np.flatnonzero(sample.target.weight > 0)
-        searched, fresh, aside = usable, usable[:0], usable[:0]
-        if not self.paper:
-            pool, aside = (
-                usable[p] for p in sample.splitter[usable].set_aside(_ESTIMATE_ONE_IN, seed)
-            )
-            if len(pool) < FEWEST_SEARCHED_ROWS:
-                return None
-            searched, fresh = (
-                pool[p] for p in sample.splitter[pool].set_aside(_FRESH_ONE_IN, seed)
-            )
-        most = min(SEARCHED_ROWS, max(2_000, _MOST_SEARCHED_CELLS // len(self.fields)))
-        most = min(most, _LINEAR_SEARCHED_ROWS) if self.model.family == "linear" else most
-        most = int(min(most, max(_FEWEST_CAPPED_ROWS, _ROWS_PER_SECOND * seconds)))
-        searched = rng.permutation(searched)
-        if not self.paper and sample.splitter.independent:
-            fresh = np.r_[fresh, searched[most:]]
-        searched, fresh = searched[:most], rng.permutation(fresh)[:100_000]
-        if len(searched) < FEWEST_ROWS or len(sample.splitter[searched].folds(2, seed)) < 2:
-            return None
-        pool = usable if self.paper else np.sort(np.r_[searched, fresh])
-        proxy_metric = self.metric if self.paper else _smooth_metric(sample.target)
-        bench = Bench(
-            sample[pool],
-            pool.searchsorted(searched),
-            pool.searchsorted(fresh),
-            self.given,
-            self.model,
-            self.metric,
-            proxy_metric,
-            seed,
-        )
-        return bench, np.sort(rng.permutation(aside)[:_MOST_ESTIMATE_ROWS])
 
 
 def read_problem(
@@ -244,8 +198,3 @@ def _metric(given: Any, target: Target, model: Model, paper: bool) -> metrics.Me
     if paper:
         return metrics.MICRO_F1
     return metrics.LOG_LOSS if model.gives_probabilities else metrics.ACCURACY
-
-
-def _smooth_metric(target: Target) -> metrics.Metric:
-    """Ten trees give probabilities too coarse for log loss."""
-    return metrics.BRIER if target.classes else metrics.RMSE

@@ -6,7 +6,6 @@ import numpy as np
 
 from fetchfe._table.values import Floats
 
-SHAPE_FEATURES = 10
 Singles = np.ndarray
 
 
@@ -14,7 +13,7 @@ class Profile(NamedTuple):
     """A column in the forms that pair statistics need, each with a mean square of one."""
 
     forms: Singles  # [form, row]: standard score, uncentred, reciprocal, rank
-    shape: Singles  # [SHAPE_FEATURES]
+    shape: Singles  # skew, tails, gaps, signs, repeats and offset
     spread: float
     size: float
 

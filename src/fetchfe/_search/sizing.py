@@ -1,12 +1,15 @@
-"""How many rows and folds the real model can afford to confirm on."""
+"""What things will cost: the rows and folds that the real model can afford, and the final pass."""
 
 import time
 
 import numpy as np
 
+from fetchfe._expr.nodes import calls
 from fetchfe._scoring.bench import Bench, Panel
+from fetchfe._scoring.models import NAMES
 from fetchfe._scoring.sample import Table
 from fetchfe._search.budget import Budget
+from fetchfe._search.tables import costly_parts
 
 CONFIRMING_SHARE = 0.4  # of the budget
 TABLES = 4  # that confirming has time for, besides the raw one
@@ -32,11 +35,20 @@ def affordable_panel(bench: Bench, raw: Table, budget: Budget, width: int) -> Pa
         folds, started = len(bench.panel(pilot)[1]), time.time()
         bench.predict(raw, pilot, 0, budget.deadline)
         room = per_table / folds / max(time.time() - started, 1e-9)  # in fits of this size
-        if size * room >= rows * repeats or room < 1.5 or size * 3 > rows:
+        # An estimator of the user's may slow down with the square of the rows, or worse.
+        ample = bench.model.name in NAMES and size * room >= rows * repeats
+        if ample or room < 1.5 or size * 3 > rows:
             break
         size = min(rows, 5 * size, int(size * room))
-    # A fit's time grows more slowly than its rows, so the pilot's rate errs on the safe side.
+    # A fit's time mostly grows more slowly than its rows, so this errs on the safe side.
     affordable = int(size * room)
     if affordable >= 0.6 * rows:
         return Panel(rows, _FOLDS, int(np.clip(affordable // rows, 1, repeats)))
     return Panel(int(np.clip(3 * affordable, min(rows, _PILOT_ROWS), rows)), 2)
+
+
+def seconds_per_row(table: Table) -> float:
+    """Roughly, to fit its features and compute them on a training row."""
+    searches = [len(model.args) for model in costly_parts(table) if model.operator.averages]
+    passes = sum(1 + 12 * call.reads_others for call in calls(table))
+    return 2e-8 * passes + sum(1e-6 * dimensions**1.5 for dimensions in searches)

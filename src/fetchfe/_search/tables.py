@@ -7,7 +7,7 @@ import numpy as np
 from fetchfe._expr.nodes import Call, Column, Expr, calls
 from fetchfe._scoring.sample import Table
 
-_MOST_COSTLY = 3  # distinct costly calls in a table, since each is refitted in every fold
+MOST_COSTLY = 3  # distinct costly calls in a table, since each is refitted in every fold
 
 
 def features_of(table: Table) -> Table:
@@ -35,7 +35,7 @@ def ranked(table: Table, importance: Mapping[Expr, float]) -> Table:
 
 def fits(table: Table, max_features: int) -> bool:
     features = features_of(table)
-    return len(features) <= max_features and len(costly_parts(features)) <= _MOST_COSTLY
+    return len(features) <= max_features and len(costly_parts(features)) <= MOST_COSTLY
 
 
 def trimmed(table: Table, importance: Mapping[Expr, float], max_features: int) -> Table:
@@ -44,7 +44,7 @@ def trimmed(table: Table, importance: Mapping[Expr, float], max_features: int) -
     models: set[Call] = set()
     for feature in features_of(ranked(table, importance)):
         wanted = models | costly_parts([feature])
-        if len(kept) < max_features and len(wanted) <= _MOST_COSTLY:
+        if len(kept) < max_features and len(wanted) <= MOST_COSTLY:
             kept.append(feature)
             models = wanted
     return tuple(expr for expr in table if isinstance(expr, Column) or expr in kept)
