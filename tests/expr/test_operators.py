@@ -153,7 +153,7 @@ CASES = {
     "cycle_cos": ("cycle_cos(a, period=7)", by_row(lambda a: math.cos(math.tau * a / 7), "a")),
     "number_in": ("number_in(s)", by_row(NUMBERS_IN.get, "s")),
     "first_word": ("length(first_word(s))", by_row(lambda s: len(s.split()[0]), "s")),
-    "length": ("length(s)", by_row(len, "s")),
+    "length": ("length(s)", by_row(lambda s: len(s.strip()), "s")),
     "hinge": ("hinge(a, at=0.5)", by_row(lambda a: max(a - 0.5, 0), "a")),
     "clip": ("clip(a, low=-1, high=0.5)", lambda: NEW.a.clip(-1, 0.5)),
     "rank": ("rank(a)", lambda: steps(65) / 64),

@@ -167,7 +167,7 @@ def test_format_1_opens_whole_and_goes_on(resume_sample, path, monkeypatch):
     assert len(search.history_) == 3
     assert "`unit length` * width" in search.formulas_.values()
 
-    checkpoint.save(path, record.identity, record.seed, recalled[0], Policy())
+    checkpoint.save(path, record.identity, record.seed, record.searched_rows, recalled[0], Policy())
     assert msgspec.structs.replace(FORMAT.load(path)[0], actions=record.actions) == record
 
 
