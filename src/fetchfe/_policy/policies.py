@@ -34,7 +34,9 @@ class Policy:
         tables, window = seen.present.shape
         used = np.flatnonzero(seen.present.any(axis=0))[-1] + 1
         *draws, value = stack([self.choose(cut(take(seen, i), used), rng) for i in range(tables)])
-        return Draws(*(np.pad(d, [(0, 0), (0, window - used), (0, 0)]) for d in draws), value)
+        padding = [(0, 0), (0, window - used), (0, 0)]
+        action, partner, log_probability = (np.pad(part, padding) for part in draws)
+        return Draws(action, partner, log_probability, value)
 
     def choose(self, seen: Observation, rng: np.random.Generator) -> Draws:
         action = draw(seen.legal[:, None], rng)

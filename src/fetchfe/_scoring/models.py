@@ -116,7 +116,7 @@ def _lightgbm(design: Design, fold: Fold, seed: int, deadline: float, peek: bool
         if time.time() > deadline:
             raise OutOfTime
 
-    callbacks = [lightgbm.early_stopping(_PATIENCE, verbose=False), watch_clock]
+    callbacks: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False), watch_clock]
     booster = lightgbm.train(params, grown, _MOST_ROUNDS, [stopping], callbacks=callbacks)
     predicted = np.asarray(booster.predict(design.test, num_threads=1))
     if classes == 2:

@@ -135,5 +135,6 @@ def _best_twins(winners: Sequence[Expr], field: Sequence[Expr], stage: Stage) ->
     for winner in winners:
         alike = np.abs(ranks @ catalogue.profile(winner).ranks) >= _TOO_ALIKE * catalogue.rows
         better = alike & (fit > fit[field.index(winner)] + creditor.screens[0].noise)
-        twins.append(field[np.argmax(np.where(better, fit, -np.inf))] if better.any() else winner)
+        best = int(np.argmax(np.where(better, fit, -np.inf)))
+        twins.append(field[best] if better.any() else winner)
     return twins

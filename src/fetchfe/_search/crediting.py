@@ -33,7 +33,7 @@ class Creditor:
     ) -> Floats:
         """The logarithm of how clearly each candidate beats the columns it was made from."""
         credits = np.zeros(len(exprs))
-        alive = np.arange(len(exprs))
+        alive = list(range(len(exprs)))
         for rung in range(len(self.screens)):
             if rung and halve:
                 alive = _promoted(exprs, credits)
@@ -76,10 +76,10 @@ def is_costly(expr: Expr) -> bool:
     return isinstance(core, Call) and core.operator.costly
 
 
-def _promoted(exprs: Sequence[Expr], credits: Floats) -> np.ndarray:
+def _promoted(exprs: Sequence[Expr], credits: Floats) -> list[int]:
     """The best share, and all plain arithmetic, which costs too little to be worth halving."""
     order = np.argsort(-credits, kind="stable").tolist()
     costly = [i for i in order if is_costly(exprs[i])]
     cheap = [i for i in order if not is_costly(exprs[i])]
     best = cheap[: int(_PROMOTED_SHARE * len(cheap)) + 1] + costly[:_PROMOTED_COSTLY]
-    return np.union1d(best, [i for i in cheap if exprs[i].symbol]).astype(int)
+    return sorted({*best, *(i for i in cheap if exprs[i].symbol)})
