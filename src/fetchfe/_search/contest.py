@@ -101,6 +101,8 @@ class Contest:
         if stage.opening and len(tried) > 1:
             best = {model.operator: offers[model] for model in reversed(offers)}
             tables.append((*table, *(f for classes in best.values() for f in classes)))
+        if stage.hurried:
+            return tables[-1:]
         if present and stage.rng.random() < 0.5:
             gone = sorted(present, key=str)[stage.rng.integers(len(present))]
             tables.append(tuple(e for e in table if gone not in costly_parts([e])))

@@ -13,6 +13,7 @@ from fetchfe._plan.contents import About, Gain
 from fetchfe._policy.policies import Policy
 from fetchfe._scoring.bench import Bench
 from fetchfe._scoring.models import OutOfTime
+from fetchfe._scoring.sample import Table
 from fetchfe._scoring.workers import Workers, open_workers
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
@@ -35,7 +36,9 @@ from fetchfe._table.values import Floats, Indices
 
 _PLOTTED_ROWS = 4_000
 _TABLES_AFTER_INTERRUPT = 2
-_LEARNING_SECONDS = 6.0  # with less left, compiling and running PPO would not pay back
+# With less left, compiling and running PPO would not pay back.
+_LEARNING_SECONDS, _LEARNING_EPOCHS = 6.0, 4
+_GRACE_SECONDS = 1.5  # that closing may overrun, if the plan would otherwise be empty
 
 
 @dataclass
@@ -123,7 +126,11 @@ class Fit:
         else:
             tables = variations(memory, self._importance, confirmer, ladder.bench)
         for table in islice(tables, most):
-            confirmer.judge(table, self.budget.deadline - self._closing_seconds(confirmer))
+            closing = max(
+                self._closing_seconds(confirmer, t) for t in (table, confirmer.best.table)
+            )
+            grace = 0 if confirmer.judged else min(closing, _GRACE_SECONDS)
+            confirmer.judge(table, self.budget.deadline - closing + grace)
         if features_of(confirmer.best.table) and not self.problem.paper and self.budget.left() > 0:
             self._importance = ladder.study(confirmer.best.table).importance
 
@@ -143,13 +150,14 @@ class Fit:
         while self.memory.epoch <= self.budget.epochs:
             if search.has_stalled(self.memory):
                 return "no more progress"
-            reserve = confirmer.reserve(self.memory.table) + self._closing_seconds(confirmer)
+            table = self.memory.table
+            reserve = confirmer.reserve(table) + self._closing_seconds(confirmer, table)
             left = self.budget.left() - reserve
             if left < took:
                 return "time budget"
             self._tell("Searching")
             started = self.budget.spent()
-            self.memory = search.epoch(self.memory, self._may_learn(left))
+            self.memory = search.epoch(self.memory, self._may_learn(left, took))
             took = (self.budget.spent() - started) * (0.4 if self.memory.epoch <= 2 else 0.8)
             if self.checkpoint is not None:
                 checkpoint.save(
@@ -162,16 +170,18 @@ class Fit:
                 )
         return "epoch limit"
 
-    def _may_learn(self, left: float) -> bool:
+    def _may_learn(self, left: float, epoch_seconds: float) -> bool:
         """Against a clock, the policy learns once that costs no wait and can still pay back."""
-        if left < _LEARNING_SECONDS or self.memory.epoch == self.budget.epochs == 0:
+        if self.memory.epoch == 0 and (self.budget.timed or not self.budget.epochs):
+            return False
+        if left < max(_LEARNING_SECONDS, _LEARNING_EPOCHS * epoch_seconds):
             return False
         return self.policy.warmed_up(window_for(self.problem.inputs)) or not self.budget.timed
 
-    def _closing_seconds(self, confirmer: Confirmer) -> float:
-        """To estimate the gain, then compute the features on every row."""
-        freezing = seconds_per_row(self.memory.table) * len(self.problem.sample)
-        estimating = 0 if self.problem.paper else confirmer.seconds_to_estimate(self.memory.table)
+    def _closing_seconds(self, confirmer: Confirmer, table: Table) -> float:
+        """To estimate the table's gain, then compute its features on every row."""
+        freezing = seconds_per_row(table) * len(self.problem.sample)
+        estimating = 0 if self.problem.paper else confirmer.seconds_to_estimate(table)
         return freezing + estimating
 
     def _tell(self, stage: str) -> None:

@@ -24,7 +24,8 @@ from fetchfe._search.tables import features_of, trimmed
 
 _STONES = 6
 _PROGRESS = 0.002  # the share of the error that an epoch must remove to count
-_LATE = 0.5  # of the budget, after which the opening leaves out its costly part
+# Shares of the budget after which the opening shortens its costly part, or leaves it out.
+_HURRIED, _LATE = 0.2, 0.45
 _NO_LEARNING = ppo.Progress(np.nan, np.nan, np.nan)
 
 
@@ -50,7 +51,8 @@ class Search:
         memory = replace(memory, tried=stage.tried, favoured=_favoured(memory.favoured, turns))
         memory = self._advanced(memory, stage, scored)
         credit = rollout.credit.sum() / max(rollout.acted.sum(), 1)
-        return self._recorded(memory, stage, float(rewards.mean()), float(credit), progress)
+        screened, reward = len(stage.environment.credits), float(rewards.mean())
+        return self._recorded(memory, stage.seed, screened, reward, float(credit), progress)
 
     def stage(self, memory: Memory, round: int = 0) -> Stage:
         return Stage(self.ladder, self._catalogue, self.settings, memory, round)
@@ -65,14 +67,16 @@ class Search:
     def _opening(self, memory: Memory) -> Memory:
         """Before the policy acts: the user's formulas, then each operator's customary uses."""
         table = trimmed((*memory.table, *self.settings.starts), {}, self.settings.max_features)
-        memory = replace(memory, table=table)
+        memory, screened = replace(memory, table=table), 0
         for round, costly in enumerate((False, True)):
             stage = self.stage(memory, round)
+            stage.hurried = self._budget.done(0) > _HURRIED
             stage.environment.open(costly)
             memory = self._advanced(memory, stage, [])
+            screened += len(stage.environment.credits)
             if self._budget.done(0) > _LATE:
                 break
-        return self._recorded(replace(memory, opening=memory.table), stage)
+        return self._recorded(replace(memory, opening=memory.table), stage.seed, screened)
 
     def _advanced(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
         memory = self._chooser.advance(memory, stage, scored)
@@ -82,7 +86,8 @@ class Search:
     def _recorded(
         self,
         memory: Memory,
-        stage: Stage,
+        seed: int,
+        screened: int,
         mean_reward: float = np.nan,
         mean_credit: float = np.nan,
         progress: ppo.Progress = _NO_LEARNING,
@@ -92,9 +97,9 @@ class Search:
         record = Epoch(
             memory.epoch,
             self._budget.spent(),
-            before + len(stage.environment.credits),
+            before + screened,
             len(features_of(memory.table)),
-            float(self.ladder.scores([memory.table], stage.seed).mean()),
+            float(self.ladder.scores([memory.table], seed).mean()),
             mean_reward,
             mean_credit,
             *progress,

@@ -52,7 +52,7 @@ class Stage:
         self._window = window_for(catalogue.inputs)
         self.rng = np.random.default_rng([ladder.bench.seed, memory.epoch, round])
         self.seed = ladder.seed(self.rng)
-        self.opening = memory.epoch == 0
+        self.opening, self.hurried = memory.epoch == 0, False
         study = ladder.study(memory.table)
         importance = {
             expr: (value + memory.importance.get(expr, value)) / 2
