@@ -1,5 +1,6 @@
 """The search's access to the proxy: scores of tables, and a closer study of one."""
 
+import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ class Ladder:
         self._forest = bench.model.family == "forest"
         self._scores: Any = LRUCache(_REMEMBERED_SCORES)
         self._studied: tuple[Table, Study] | None = None
+        self.seconds_per_table = 1e-3  # a running mean
 
     def seed(self, rng: np.random.Generator) -> int:
         """For an epoch's scores. Ten trees are so noisy that a fixed seed would be fitted."""
@@ -40,6 +42,7 @@ class Ladder:
         seed = self.bench.seed if self.linear else seed
         known = {table: self._scores.get((table, seed)) for table in tables}
         new = [table for table, scores in known.items() if scores is None]
+        started = time.time()
         if self._forest:
             results = self._workers.map(Bench.forest_scores, [(table, seed) for table in new])
         else:
@@ -47,6 +50,9 @@ class Ladder:
             tasks = [(table, fold, seed) for table in new for fold in folds]
             flat = self._workers.map(Bench.guide_score, tasks)
             results = list(np.reshape(flat, (-1, len(folds))))
+        if len(new) > 1:  # one alone may leave threads idle
+            each = (time.time() - started) / len(new)
+            self.seconds_per_table = 0.3 * self.seconds_per_table + 0.7 * each
         for table, scores in zip(new, results, strict=True):
             known[table] = self._scores[table, seed] = scores
         return np.array([known[table] for table in tables])

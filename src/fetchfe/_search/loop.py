@@ -26,6 +26,7 @@ _STONES = 6
 _PROGRESS = 0.002  # the share of the error that an epoch must remove to count
 # Shares of the budget after which the opening shortens its costly part, or leaves it out.
 _HURRIED, _LATE = 0.2, 0.45
+_SCORING_SHARE = 0.06  # of the budget, for the tables of one epoch's episodes
 _NO_LEARNING = ppo.Progress(np.nan, np.nan, np.nan)
 
 
@@ -44,7 +45,7 @@ class Search:
             return self._opening(memory)
         stage = self.stage(memory)
         turns = stage.play(self.policy)
-        rewards, scored = stage.score(turns)
+        rewards, scored = stage.score(turns, _SCORING_SHARE * self._budget.seconds)
         rollout = as_rollout(turns)
         progress = self.policy.learn(rollout, rewards, stage.rng) if learn else _NO_LEARNING
 

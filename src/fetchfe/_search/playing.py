@@ -21,6 +21,7 @@ from fetchfe._search.tables import features_of
 from fetchfe._table.values import Floats
 
 _MOST_STONES_IN_VIEW = 12
+_FEWEST_SCORED = 2
 _TRIED_EPOCHS = 6  # after this the residuals have moved on, and an action may be tried again
 
 
@@ -92,12 +93,14 @@ class Stage:
         chosen = np.argsort(self.rng.exponential(size=len(columns)) / worth)[: max(room, 2)]
         return State(memory.table, (*(columns[i] for i in np.sort(chosen)), *stones))
 
-    def score(self, turns: Sequence[Turn]) -> tuple[Floats, list[Table]]:
+    def score(self, turns: Sequence[Turn], seconds: float = np.inf) -> tuple[Floats, list[Table]]:
         """Rewards [step, episode], and the tables that were scored. Others count as unchanged."""
         root, settings = self._memory.table, self._settings
         states = [state for turn in turns for state in turn.step.states]
         favourites = sorted(states, key=lambda state: -state.credit / np.sqrt(state.step))
-        tables = list(dict.fromkeys(state.table for state in favourites))[: settings.scored_tables]
+        affordable = max(seconds / self._ladder.seconds_per_table, _FEWEST_SCORED)
+        most = int(min(settings.scored_tables, affordable))
+        tables = list(dict.fromkeys(state.table for state in favourites))[:most]
         scored = self._ladder.scores([root, *tables], self.seed)
         scores = dict(zip([root, *tables], scored, strict=True))
         rewards = np.empty((len(turns), settings.episodes))
