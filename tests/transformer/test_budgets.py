@@ -59,6 +59,8 @@ def test_a_model_slower_than_the_budget_is_fitted_once_and_says_so(searcher, rat
     with pytest.warns(FetchWarning, match="time budget ran out"):
         assert search.fit_transform(*ratio).equals(ratio[0])
     assert clock.now - started == 100
+    assert search.gain_.rows == 0
+    assert "Nothing could be tested" in search.report()
 
 
 def test_without_a_budget_the_clock_changes_nothing(searcher, ratio, clock, outcome):

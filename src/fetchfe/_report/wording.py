@@ -17,6 +17,7 @@ _STOPS = {
     "time budget": "its time budget was spent",
     "epoch limit": "it reached its epoch limit",
     "no more progress": "it made no more progress",
+    "too few rows": "the table has too few rows",
     "interrupt": "it was interrupted",
 }
 
@@ -35,6 +36,14 @@ class Feature:
     sentence: str
 
 
+_UNTESTED = Verdict(
+    "neutral",
+    "Nothing could be tested",
+    "There was too little time or data to confirm any formula, so the plan adds no feature and "
+    "drops no column.",
+)
+
+
 def features(contents: Contents) -> list[Feature]:
     """What the search found, most useful first, without the inputs that were only recoded."""
     return [
@@ -46,7 +55,9 @@ def features(contents: Contents) -> list[Feature]:
 
 def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> Verdict:
     """What may be claimed for a plan. Only rows that the search never saw can show a gain."""
-    change = _change(contents)
+    change, gain = _change(contents), contents.about.gain
+    if not change and gain is not None and not gain.rows:
+        return _UNTESTED
     if not change:
         return Verdict(
             "neutral",
@@ -54,8 +65,8 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
             "No formula that was tried made the model reliably better, so the plan adds no "
             "feature and drops no column.",
         )
-    if contents.about.gain is not None:
-        return _measured(change, contents.about.gain)
+    if gain is not None:
+        return _measured(change, gain)
     if searched is not None:
         return Verdict(
             "neutral",
@@ -66,13 +77,15 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
     return Verdict(
         "neutral",
         f"{change}: the effect was not measured",
-        "This plan has not been tested on unused rows, as happens when a table is too small to "
-        "set any aside. Try it on new rows before relying on it.",
+        "This plan, as it stands, has not been tested on unused rows. Try it on new rows before "
+        "relying on it.",
     )
 
 
 def outcome(findings: Findings) -> Verdict:
     """The verdict on a fit. One that was cut short has not shown that nothing helps."""
+    if findings.stopped_by == "too few rows":
+        return _UNTESTED
     if findings.stopped_by == "interrupt" and not _change(findings.contents):
         return Verdict(
             "neutral",

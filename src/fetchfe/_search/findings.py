@@ -45,7 +45,7 @@ class Findings:
     contents: Contents
     metric: str
     seconds: float
-    stopped_by: str  # "time budget", "epoch limit", "no more progress" or "interrupt"
+    stopped_by: str  # such as "time budget" or "interrupt"; the report has words for each
     history: list[Epoch]
     contributions: dict[str, float]  # per new column: its share of their importance, summing to 1
     searched: tuple[float, float] | None  # paper preset: the raw table's score, and the plan's

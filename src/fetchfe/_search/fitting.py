@@ -65,6 +65,7 @@ class Fit:
         self._stopped_by, self._skipped = "no more progress", 0
         self._warnings = rare_classes(problem.sample.target)
         if (division := divide(problem, self.seed, self.searched_rows)) is None:
+            self._stopped_by = "too few rows"
             self._warnings.append(
                 "The table is too small, in rows, groups or periods, to confirm any feature on "
                 "rows that the search did not see. The plan is empty."
@@ -105,8 +106,8 @@ class Fit:
         self._table, self._skipped = confirmer.best.table, confirmer.skipped
         if not self.problem.paper:  # whose score depends on the order of the columns
             self._table = ranked(self._table, self._importance)
-        untried = confirmer.hurried or (self._stopped_by == "time budget" and self.memory.epoch < 2)
-        if untried and not confirmer.judged:
+        rushed = confirmer.hurried or (self._stopped_by == "time budget" and self.memory.epoch < 2)
+        if untried := rushed and not confirmer.judged:
             self._warnings.append(
                 "The time budget ran out before the model could confirm anything, so the plan is "
                 "empty. Raise time_budget, or choose a faster model."
@@ -114,7 +115,7 @@ class Fit:
         if self.problem.paper and np.isfinite(confirmer.baseline.score):
             self._searched = confirmer.baseline.score, confirmer.best.score
         elif len(aside) and self._table == raw:
-            self._gain = Gain(0.0, 0.0, 0.0, bench.metric.name, len(aside))
+            self._gain = Gain(0.0, 0.0, 0.0, bench.metric.name, 0 if untried else len(aside))
 
     def _confirm(self, confirmer: Confirmer, ladder: Ladder, most: int | None = None) -> None:
         self._tell("Confirming")
