@@ -1,5 +1,6 @@
 """Every operator in the registry, in every runtime, against `Plan.transform`."""
 
+import ctypes
 from itertools import product
 
 import numpy as np
@@ -162,3 +163,22 @@ def test_calendar_fields_of_many_rows_in_a_narrow_span(make_plan):
     result = make_plan(frame, [f"{field}(at)" for field in fields], layout="new").transform(frame)
     expected = [getattr(moments.dt, field.replace("weekday", "day_of_week")) for field in fields]
     np.testing.assert_array_equal(result.T, expected)
+
+
+def test_keys_fitted_in_single_precision_are_found_from_doubles(runtime, make_plan, check_export):
+    frame = pd.DataFrame({"id": range(4), "price": [9.99, 9.99, 0.1, np.nan]})
+    plan = make_plan(frame.astype({"price": "float32"}), ["count(price)"])
+    assert list(check_export(runtime, plan, frame)["count_price"][:3]) == [2, 2, 1]
+
+
+def test_single_precision_rounds_as_c_does(runtime, make_plan, check_export):
+    rng = np.random.default_rng(0)
+    odd = [2**24 + 1, 2**24 + 3, 2**25 - 1, *(rng.integers(2**23, 2**24, 100) * 2 + 1)]
+    ties = np.array(odd) * rng.choice([-1, 1], len(odd)) * 2.0 ** rng.integers(-90, 90, len(odd))
+    spread = rng.normal(size=100) * 10.0 ** rng.integers(-47, 38, 100)
+    x = [*ties, *spread, 0.0, 1e-320, 3 * 2.0**-150, 3.4028235e38]
+    frame = pd.DataFrame({"x": [*x, 3.4028236e38, -1e308, np.inf]}).reset_index(names="id")
+    plan = make_plan(frame[:9].astype({"x": "float32"}), ["x * 1"])
+    expected = [*(ctypes.c_float(number).value for number in x), *[np.nan] * 3]
+    actual = check_export(runtime, plan, frame).iloc[:, -1].to_numpy(float)
+    np.testing.assert_array_equal(actual, expected)

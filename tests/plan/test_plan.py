@@ -5,6 +5,7 @@ import sys
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from pandas.testing import assert_frame_equal
 
@@ -167,3 +168,23 @@ def test_applying_a_plan_imports_nothing_heavy(plan, tmp_path):
         "assert not {'jax', 'numba', 'lightgbm', 'sklearn', 'dask'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path / "plan.json"], check=True)
+
+
+@pytest.mark.parametrize(
+    "narrowed",
+    [
+        lambda X: X.astype("float32"),
+        lambda X: X.astype("Float32"),
+        lambda X: X.astype("float32[pyarrow]"),
+        lambda X: X.astype("float32").astype("category"),
+        lambda X: pl.from_pandas(X).cast(pl.Float32),
+        lambda X: X.to_numpy("float32"),
+    ],
+)
+def test_keys_fitted_in_single_precision_are_found_from_any_source(fitted, narrowed, tmp_path):
+    X = pd.DataFrame({"x0": [9.99, 9.99, 9.99, 0.1, 0.1]})
+    fitted(narrowed(X)).plan("count(x0)").save(tmp_path / "plan.json")
+    plan = Plan.load(tmp_path / "plan.json")
+    for later in (X, X.astype(str), X.astype("float32")):
+        assert plan.transform(later)["count_x0"].tolist() == [3, 3, 3, 2, 2]
+    assert plan.transform_record({"x0": 9.99})["count_x0"] == 3

@@ -17,7 +17,7 @@ from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
 from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
-from fetchfe._table.values import Kind
+from fetchfe._table.values import Kind, single
 
 _WIDTH = 88
 _TAB = "    "
@@ -95,7 +95,10 @@ class _Module:
             return self._helper("read_date", column, repr(field.date_format), repr(field.timezone))
         if field.kind is Kind.TEXT:
             return self._helper("read_padded_code" if field.zero_padded else "read_text", column)
-        return self._helper("read_number", column)
+        numbers = self._helper("read_number", column)
+        if field.single_precision:
+            return f"{self._excerpt.add(single.__name__, single.__module__)}({numbers})"
+        return numbers
 
     def _computed(self, call: Call) -> str:
         operator = call.operator

@@ -95,7 +95,25 @@ def read(field: Field, table: str, dialect: str) -> Sql:
         return finite(double(_wall_seconds(field, cell, dialect)))
     if field.kind is Kind.BOOLEAN:
         return double(fill(_BOOLEAN, dialect, x=cell))
-    return finite(double(fill(_NUMBER, dialect, x=cell)))
+    number = double(fill(_NUMBER, dialect, x=cell))
+    return _single(number) if field.single_precision else finite(number)
+
+
+def _single(value: Sql) -> Sql:
+    """The nearest 32-bit float, by Veltkamp's splitting, or NULL if there is none.
+
+    SQLite has no such type to cast to, and in the others a cast fails outside its range.
+    """
+    return fill(
+        "CASE WHEN ABS(:x) < :normal THEN (:x + :shift) - :shift "
+        "WHEN ABS(:x) < :overflow THEN :x * :split - (:x * :split - :x) END",
+        "postgres",
+        x=value,
+        normal=literal(2.0**-126),
+        shift=literal(1.5 * 2.0**-97),  # doubles near it are as far apart as subnormal singles
+        overflow=literal(2.0**128 - 2.0**103),
+        split=literal(2.0**29 + 1),
+    )
 
 
 def _wall_seconds(field: Field, moment: Sql, dialect: str) -> Sql:

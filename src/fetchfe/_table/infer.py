@@ -81,7 +81,7 @@ def infer_field(
     if pd.api.types.is_bool_dtype(series):
         return Field(name, Kind.BOOLEAN)
     if is_numeric(series) and not declared:
-        return Field(name, Kind.NUMBER)
+        return Field(name, Kind.NUMBER, single_precision=_is_single(series.dtype))
 
     codes, distinct = factorize(name, series)
     filled = np.array([not cells.is_blank(cell) for cell in distinct], dtype=bool)
@@ -102,7 +102,8 @@ def infer_field(
     if numeric.all():
         if (any if declared else all)(map(_LONG_ID.fullmatch, numerals)):
             return Field(name, Kind.TEXT)
-        return Field(name, Kind.CODE if declared else Kind.NUMBER)
+        kind = Kind.CODE if declared else Kind.NUMBER
+        return Field(name, kind, single_precision=_is_single(series.dtype))
     if declared:
         return Field(name, Kind.TEXT)
     if len(texts) == len(present) and (found := _date_format(name, texts, sizes, date_format)):
@@ -115,6 +116,15 @@ def _is_categorical(dtype: Any) -> bool:
     if isinstance(dtype, pd.ArrowDtype):
         return bool(pa.types.is_dictionary(dtype.pyarrow_dtype))
     return isinstance(dtype, pd.CategoricalDtype)
+
+
+def _is_single(dtype: Any) -> bool:
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _is_single(dtype.categories.dtype)
+    if isinstance(dtype, pd.ArrowDtype):
+        arrow = dtype.pyarrow_dtype
+        return bool(pa.types.is_float32(getattr(arrow, "value_type", arrow)))
+    return dtype.type is np.float32
 
 
 def _zone_name(zone: Any) -> str | None:

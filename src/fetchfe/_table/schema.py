@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fetchfe._errors import FetchError
 from fetchfe._table import cells
-from fetchfe._table.values import Floats, Indices, Keys, Kind, Values, finite
+from fetchfe._table.values import Floats, Indices, Keys, Kind, Values, finite, single
 
 Name = str | int
 
@@ -30,6 +30,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     date_format: str | None = None
     timezone: str | None = None
     zero_padded: bool = False
+    single_precision: bool = False  # its keys are 32-bit floats, which the double 9.99 is not
 
     @property
     def label(self) -> str:
@@ -41,9 +42,8 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             return cells.wall_seconds(as_dates(series), self.timezone)
         if self.kind not in (Kind.TEXT, Kind.DATE) and is_numeric(series):
             plain = isinstance(series.dtype, np.dtype)
-            return finite(
-                series.to_numpy(float) if plain else series.to_numpy(float, False, np.nan)
-            )
+            numbers = series.to_numpy(float) if plain else series.to_numpy(float, False, np.nan)
+            return single(numbers) if self.single_precision else finite(numbers)
         codes, distinct = factorize(self.name, series)
         return self._convert(distinct, codes)
 
@@ -60,7 +60,8 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             return Keys.of_labels([self._label(cell) for cell in distinct], codes)
         if self.kind is Kind.DATE:
             return np.append(self._seconds(distinct), np.nan)[codes]
-        return np.array([*map(self._number, distinct), np.nan])[codes]
+        numbers = np.array([*map(self._number, distinct), np.nan])
+        return (single(numbers) if self.single_precision else numbers)[codes]
 
     def _label(self, cell: Any) -> str | None:
         if self.zero_padded and not isinstance(cell, str) and not cells.is_null(cell):

@@ -77,6 +77,12 @@ def finite(values: Floats) -> Floats:
     return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
+def single(values: Floats) -> Floats:
+    """Round to the nearest 32-bit float. What is too large for one becomes missing."""
+    with np.errstate(over="ignore"):
+        return finite(values.astype(np.float32).astype(float))
+
+
 def as_keys(values: Values) -> Keys:
     return values if isinstance(values, Keys) else Keys.of_numbers(values)
 
