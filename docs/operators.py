@@ -73,6 +73,28 @@ that `class="..."` names, and `linear` gives its log odds. They are
 [cross-fitted](pipelines.md#in-a-pipeline) on the training rows.
 """
 
+NUMBER_IN = """\
+`number_in` takes the first run of the digits 0 to 9, with the points and commas between them. The
+first row that fits says how it is read:
+
+| The run | Reading | Examples |
+|---|---|---|
+| Follows a point that starts a word | A fraction | `.5 kg` is 0.5, but `No.5` is 5 |
+| Has a point, three digits and a further mark | Points group thousands, and a comma is the \
+decimal mark | `1.234,5`, `1.234.567` |
+| Has a comma and exactly three digits | Commas group thousands | `1,248 CC`, `1,200.50`, \
+`1,00,000` |
+| Has one mark | It is the decimal mark | `1,5 kg`, `1.234` |
+| Any other | Up to its first comma or second point | `1,2,3` is 1, and `1.2.3` is 1.2 |
+
+A run that starts with 0 has no thousands, so `0,125` is 0.125. A minus, `-` or `−`, counts if it
+starts a word: `low -3` is −3, and `A-12` is 12. A word starts the text or follows a space.
+
+Each text is read alone, so some are misread: `1,250 kg` is 1250 and `1.250 EUR` is 1.25 in any
+country, the lists `1,2` and `100,200` are one number, `1 234` and `1e5` are 1, and `-$5` and `$.5`
+are 5.
+"""
+
 
 def operands(operator: Operator) -> list[str]:
     letters = [LETTERS[role] for role in operator.inputs]
@@ -124,7 +146,8 @@ def row(operator: Operator) -> str:
 def section(module: str, operators: list[Operator]) -> str:
     note = f"{FROM_THE_TARGET}\n" if operators[0].reads is Reads.TARGET else ""
     head = "| Operator | Gives | Missing when | SQL | Stores |\n|---|---|---|---|---|\n"
-    return f"## {HEADINGS[module]}\n\n{note}{head}{''.join(map(row, operators))}"
+    rule = f"\n{NUMBER_IN}" if module == "text" else ""
+    return f"## {HEADINGS[module]}\n\n{note}{head}{''.join(map(row, operators))}{rule}"
 
 
 def render() -> str:

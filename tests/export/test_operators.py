@@ -182,3 +182,27 @@ def test_single_precision_rounds_as_c_does(runtime, make_plan, check_export):
     expected = [*(ctypes.c_float(number).value for number in x), *[np.nan] * 3]
     actual = check_export(runtime, plan, frame).iloc[:, -1].to_numpy(float)
     np.testing.assert_array_equal(actual, expected)
+
+
+NUMBERS_IN = {
+    **{"1,5 kg": 1.5, "12,5%": 12.5, "0,125 l": 0.125, "3,1416": 3.1416, "1.234 m": 1.234},
+    **{"1,248 CC": 1248, "1,234,567": 1234567, "1,00,000 km": 100000, "$1,200.50.": 1200.5},
+    **{"1.234,5 EUR": 1234.5, "1.234,567": 1234.567, "1.234.567": 1234567, "1,248, used": 1248},
+    **{"sizes 1,2,3": 1, "1.5,2.5": 1.5, "v1.2.3": 1.2, "1..5": 1, "1, 5": 1, "1e5": 1},
+    **{".5 kg": 0.5, "by -.25": -0.25, "No.5": 5, "wait...7": 7, ".123,5": 0.123, "a\nb .5": 0.5},
+    **{"−3 C": -3, "low -3,5": -3.5, "A-12": 12, "Lot - 3": 3, "-.": np.nan, "none": np.nan},
+}
+
+
+def test_number_in_follows_its_rule(runtime, make_plan, check_export):
+    frame = pd.DataFrame({"s": list(NUMBERS_IN)}, dtype=object).reset_index(names="id")
+    result = check_export(runtime, make_plan(frame, ["number_in(s)"]), frame)
+    np.testing.assert_array_equal(result.iloc[:, -1].to_numpy(float), list(NUMBERS_IN.values()))
+
+
+def test_number_in_agrees_on_any_jumble(runtime, make_plan, check_export):
+    rng = np.random.default_rng(0)
+    pieces = ["0", "1", "25", "375", "900", ".", ".", ",", ",", " ", "-", "−", "e", "é"]
+    texts = ["".join(rng.choice(pieces, rng.integers(1, 9))) for _ in range(600)]
+    frame = pd.DataFrame({"s": texts}, dtype=object).reset_index(names="id")
+    check_export(runtime, make_plan(frame, ["number_in(s)"], categorical=["s"]), frame)

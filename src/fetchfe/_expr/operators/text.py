@@ -1,23 +1,52 @@
 """What can be read from a text. Each function sees one distinct text at a time."""
 
 import re
-from functools import reduce
 
 import numpy as np
 
 from fetchfe._expr.operator import Role, each, operator
 from fetchfe._table.values import Kind
 
-_NUMBER = r"(?:^-)?[0-9]+(?:\.[0-9]+)?"  # a minus counts only at the start: "A-12" has a hyphen
-_NO_COMMAS = "REPLACE({0}, ',', '')"
+# Shapes of a run of digits, points and commas with a point appended. With * for .* they are GLOBs.
+_POINTS_GROUP = "[1-9].*[.][0-9][0-9][0-9][.,][0-9].*"
+_COMMAS_GROUP = "[1-9].*,[0-9][0-9][0-9][.,].*"
+_LISTED = ".*[.,].*[.,].*[.]"
+
+_NUMERAL = "^[0-9]+(?:[.][0-9]+)?"
+_TEXT = "' ' || REPLACE({0}, '−', '-')"
+
+
+def _number_sql(head: str, run: str, fits: str, number: str, wildcard: str = ".*") -> str:
+    """`number_in`, from a dialect's ways to match a shape and to read the start of a text."""
+    points, commas, listed = (
+        fits.format(text=f"({run} || '.')", shape=shape.replace(".*", wildcard))
+        for shape in (_POINTS_GROUP, _COMMAS_GROUP, _LISTED)
+    )
+    plain = (
+        f"CASE WHEN {head} LIKE '% .' OR {head} LIKE '% -.' THEN '0.' || {run} "
+        f"WHEN {points} THEN REPLACE(REPLACE({run}, '.', ''), ',', '.') "
+        f"WHEN {commas} THEN REPLACE({run}, ',', '') "
+        f"WHEN {listed} THEN {run} ELSE REPLACE({run}, ',', '.') END"
+    )
+    sign = f"CASE WHEN {head} LIKE '% -' OR {head} LIKE '% -.' THEN -1 ELSE 1 END"
+    return f"{number.format(text=plain)} * {sign}"
+
+
+def _number_by_regex(extract: str, fits: str) -> str:
+    head = f"{extract}({_TEXT}, '^[^0-9]*')"
+    run = f"NULLIF({extract}({{0}}, '[0-9](?:[0-9.,]*[0-9])?'), '')"
+    number = f"CAST({extract}({{text}}, '{_NUMERAL}') AS DOUBLE PRECISION)"
+    return _number_sql(head, run, fits, number)
 
 
 def _number_in_sqlite() -> str:
-    """With no regular expressions: trim all that precedes a digit, and let CAST read the rest."""
-    no_digits = reduce(lambda rest, digit: f"REPLACE({rest}, '{digit}', '')", range(10), "{0}")
-    no_exponent = f"REPLACE(UPPER(NULLIF(LTRIM({_NO_COMMAS}, {no_digits}), '')), 'E', ' ')"
-    sign = f"CASE WHEN {_NO_COMMAS} GLOB '-[0-9]*' THEN -1 ELSE 1 END"
-    return f"CAST({no_exponent} AS REAL) * {sign}"
+    """With no regular expressions: find the first digit, trim the run, and let CAST read it."""
+    first = ", ".join(f"INSTR(s || '{digit}', '{digit}')" for digit in range(10))
+    found = f"SELECT s, MIN({first}) AS i FROM (SELECT {_TEXT} AS s)"
+    size = "LENGTH(s) + 1 - i - LENGTH(LTRIM(SUBSTR(s, i), '0123456789.,'))"
+    parts = f"SUBSTR(s, 1, i - 1) AS head, NULLIF(RTRIM(SUBSTR(s, i, {size}), '.,'), '') AS run"
+    number = _number_sql("head", "run", "{text} GLOB '{shape}'", "CAST({text} AS REAL)", "*")
+    return f"(SELECT {number} FROM (SELECT {parts} FROM ({found})))"
 
 
 @operator(
@@ -27,14 +56,27 @@ def _number_in_sqlite() -> str:
     sentence="the first number in {0}",
     missing="the text is missing or has no digit",
     sql={
-        "duckdb": f"CAST(NULLIF(REGEXP_EXTRACT({_NO_COMMAS}, '{_NUMBER}'), '') AS DOUBLE)",
-        "postgres": f"CAST(SUBSTRING({_NO_COMMAS}, '{_NUMBER}') AS DOUBLE PRECISION)",
+        "duckdb": _number_by_regex("REGEXP_EXTRACT", "REGEXP_MATCHES({text}, '^{shape}$')"),
+        "postgres": _number_by_regex("SUBSTRING", "{text} ~ '^{shape}$'"),
         "sqlite": _number_in_sqlite(),
     },
 )
 def number_in(text: str) -> float:
-    found = re.search(_NUMBER, text.replace(",", ""))
-    return float(found.group()) if found else np.nan
+    found = re.match("([^0-9]*)([0-9](?:[0-9.,]*[0-9])?)", " " + text.replace("−", "-"))
+    if not found:
+        return np.nan
+    head, run = found.groups()
+    # A sign or a leading point must start a word: "A-12" has a hyphen, and "No.5" a full stop.
+    if head.endswith((" .", " -.")):
+        run = "0." + run
+    elif re.fullmatch(_POINTS_GROUP, run + "."):
+        run = run.replace(".", "").replace(",", ".")
+    elif re.fullmatch(_COMMAS_GROUP, run + "."):
+        run = run.replace(",", "")
+    elif not re.fullmatch(_LISTED, run + "."):
+        run = run.replace(",", ".")
+    number = float(re.findall(_NUMERAL, run)[0])
+    return -number if head.endswith((" -", " -.")) else number
 
 
 @operator(
