@@ -18,6 +18,7 @@ _COMPLEMENTS = 4
 _RESELECTIONS = 4
 _SCORED_PER_PRUNED = 8
 _MODEL_COST = 4  # in features
+_STEADY_ROWS = 10_000  # from here on, a second look is slow and there is little noise to remove
 
 
 class Climber:
@@ -27,6 +28,7 @@ class Climber:
         self._ladder, self._settings, self._inputs = ladder, settings, inputs
         # What a feature must earn, as a share of the error. Chance gives more on fewer rows.
         self._price = 2e-4 + 0.5 / len(ladder.bench.sample)
+        self._finalists = settings.finalists if len(ladder.bench.sample) < _STEADY_ROWS else 1
 
     def advance(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
         root = memory.table
@@ -41,12 +43,12 @@ class Climber:
         if not tables:
             return root
         first = self._gains(root, tables, seed)
-        leaders = np.argsort(-first, kind="stable")[: self._settings.finalists]
+        leaders = np.argsort(-first, kind="stable")[: self._finalists]
         best = leaders[first[leaders] > 0]
         if not len(best):
             return root
         finalists = [tables[i] for i in best]
-        looks = range(1, self._settings.finalists + 1)
+        looks = range(1, self._finalists + 1)
         second = np.mean([self._gains(root, finalists, seed + 100 * k) for k in looks], axis=0)
         # The first look chose these tables, so it flatters them.
         verdict = 0.25 * first[best] + 0.75 * second
