@@ -192,3 +192,11 @@ def test_spaces_around_a_category_do_not_make_it_unseen(run, save, save_plan):
     save_plan(pd.DataFrame({"n": [1, 2, 3], "city": ["Oslo", "Oslo ", "Rome"]}), ["count(city)"])
     save("n, city\n1, Oslo\n2, Rome \n")
     assert run(TRANSFORM).out == "n, city,count_city\n1, Oslo,2\n2, Rome ,1\n"
+
+
+@pytest.mark.usefixtures("ratio_plan", "small_batches")
+def test_a_cell_in_a_later_batch_settles_the_decimal_mark(run, save):
+    save("a\tb\n" + "1.234\t1\n" * 4 + "2,5\t1\n")
+    assert run(TO_PARQUET).status == 0
+    written = pd.read_parquet("out.parquet")
+    assert written["a"].tolist() == written["a_over_b"].tolist() == [1234] * 4 + [2.5]

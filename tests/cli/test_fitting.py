@@ -192,3 +192,21 @@ def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
     for command in [*others, [*fit, *QUICK.split(), "--epochs", "0"]]:
         assert run("", *command).status == 0, command
     assert len(pd.read_csv("fetchfe-demo-2/features.csv")) == 300
+
+
+def test_the_plan_remembers_how_its_file_was_read(run, save):
+    x = np.random.default_rng(0).normal(size=300).round(2)
+    table = pd.DataFrame({"x": [-999, *x], "y": [1, *x**2]}, dtype=object)
+    save(table.to_csv(sep=";", index=False).replace(".", ","))
+    only_square = "--operators square --formula square(x) --max-features 1"
+    assert run(f"{FIT} {only_square} --epochs 0 --delimiter ; --missing -999").status == 0
+
+    def squares(cells, options=""):
+        save("\n".join(["x", *cells]), "new.tsv")
+        lines = run(f"transform plan.json new.tsv {options}").out.splitlines()
+        return [line.split("\t")[1] for line in lines[1:]]
+
+    assert squares(["-999", "2.000"]) == ["", "4000000"]
+    assert squares(["2.000", "0.5"]) == ["4", "0.25"]
+    assert squares(["2.000"], "--decimal .") == ["4"]
+    assert squares(["-999", "7"], "--missing 7") == ["998001", ""]

@@ -21,7 +21,7 @@ Featured = tuple[pa.Table, pa.Table]  # rows as the file has them, and their com
 
 def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
     """Only one batch of rows is in memory at a time."""
-    contents, numerals = plan._contents, source.numerals()
+    contents = plan._contents
     if absent := [name for name in contents.required if source.find(name) not in source.names]:
         raise FetchError(
             f"{source.path} lacks {listing(absent)}, which the plan needs. "
@@ -31,6 +31,7 @@ def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
     needed = [field.label for field in contents.needed]
     # Numbers that no formula reads still show which decimal mark the file uses.
     witnesses = _columns_of(plan, source, Kind.NUMBER)
+    numerals = source.numerals(witnesses)
     numbers = [spelling[field.label] for field in contents.needed if field.kind is Kind.NUMBER]
     computed = [output.name for output in contents.outputs]
 

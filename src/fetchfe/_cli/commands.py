@@ -164,7 +164,10 @@ def transform(
     check_outputs({"the plan": plan, "the data": data}, {"--output": output})
     if output:
         check_format(output)
-    transform_file(_load(plan, keep, drop), Source(data, _read_options(context.params)), output)
+    edited = _load(plan, keep, drop)
+    reading = edited._contents.reading
+    options = _read_options(context.params | {"missing": missing or reading.missing})
+    transform_file(edited, Source(data, options, reading.decimal), output)
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ import pyarrow as pa
 import fetchfe
 from fetchfe._cli.applying import Featured, write_features
 from fetchfe._cli.files import summaries
-from fetchfe._cli.files.numerals import Numerals, holds_codes, holds_numerals, is_text, tidy
+from fetchfe._cli.files.numerals import PLAIN, Numerals, holds_codes, holds_numerals, is_text, tidy
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError, unknown
+from fetchfe._plan.contents import Reading
 from fetchfe._report.terminal import print_findings
 
 INTERRUPTED = 130
@@ -66,7 +67,9 @@ def fit_file(
     if interrupted and plan_path.exists() and not (search.formulas_ or search.plan_.dropped):
         say(f"Interrupted before any feature was confirmed, so {plan_path} is left as it was.")
         return INTERRUPTED
-    search.plan_.save(plan_path)
+    mark: Any = None if training.numerals.mark == PLAIN else training.numerals.mark
+    reading = Reading(tuple(source.options.missing), mark)
+    fetchfe.Plan(replace(search.plan_._contents, reading=reading)).save(plan_path)
     print_findings(search._findings)
     if interrupted:
         say(f"Interrupted. Saved the best plan so far to {plan_path}.")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -33,6 +33,13 @@ class About(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     gain: Gain | None = None
 
 
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How the training file was read. Only the command line uses it, for later files."""
+
+    missing: tuple[str, ...] = ()
+    decimal: Literal[".", ","] | None = None
+
+
 @dataclass(frozen=True)
 class Output:
     """A computed column. `found` is False for an input that is only recoded as numbers."""
@@ -53,6 +60,7 @@ class Contents:
     states: dict[str, Any] = field(default_factory=dict)  # by the text of the fitted call
     dropped: tuple[Name, ...] = ()  # inputs that the model is better without
     about: About = field(default_factory=About)
+    reading: Reading = field(default_factory=Reading)
 
     @cached_property
     def needed(self) -> list[Field]:

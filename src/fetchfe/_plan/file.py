@@ -13,7 +13,7 @@ from fetchfe._expr.computing import Applier
 from fetchfe._expr.nodes import calls
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.states import AnyState
-from fetchfe._plan.contents import About, Contents, Output
+from fetchfe._plan.contents import About, Contents, Output, Reading
 from fetchfe._table import cells
 from fetchfe._table.infer import MAX_COLUMNS
 from fetchfe._table.schema import Field, Name
@@ -45,6 +45,7 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True):
     inputs: list[Name]
     fields: list[Field]
     states: dict[str, AnyState]
+    reading: Reading = Reading()
 
 
 class _File(_Header, forbid_unknown_fields=True):
@@ -64,11 +65,13 @@ def encode(contents: Contents) -> bytes:
         list(contents.inputs),
         list(contents.fields),
         contents.states,
+        contents.reading,
     )
     # A line per part keeps the formulas readable without a line per stored number.
     parts = [
         b'"%s": %s' % (name.encode(), msgspec.json.encode(part, enc_hook=_plain))
         for name, part in msgspec.structs.asdict(body).items()
+        if part != Reading()
     ]
     plan = b"{\n" + b",\n".join(parts) + b"\n}"
     return msgspec.json.encode(_File(FORMAT, VERSION, checksum(plan), msgspec.Raw(plan))) + b"\n"
@@ -134,6 +137,7 @@ def _contents(body: _Body) -> Contents:
         body.states,
         tuple(body.dropped),
         body.about,
+        body.reading,
     )
     _check_formulas(contents)
     return contents

@@ -1,6 +1,6 @@
 """Numbers saved as text, with a decimal point or comma and perhaps with grouped digits."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -30,13 +30,20 @@ _PATTERNS = {
 class Numerals:
     """Reads every batch of one file with the same decimal mark.
 
-    The first batch that has a point or a comma settles the mark. A later cell that contradicts
-    it is an error, so that 1.234 never means two things in one file.
+    The first batch that has a point or a comma settles the mark. If its cells allow both, the
+    rest of the `file` is searched for one that does not, and then the `fallback` holds. A later
+    cell that contradicts the mark is an error, so that 1.234 never means two things in one file.
     """
 
-    def __init__(self, mark: str | None, point_is_usual: bool) -> None:
+    def __init__(
+        self,
+        mark: str | None,
+        point_is_usual: bool,
+        fallback: str | None = None,
+        file: Callable[[], Iterable[Mapping[str, Column]]] = tuple,
+    ) -> None:
         self.mark = mark
-        self._point_is_usual = point_is_usual
+        self._point_is_usual, self._fallback, self._file = point_is_usual, fallback, file
         self._rows = 0
 
     def read(self, columns: Mapping[str, Column]) -> dict[str, Column]:
@@ -57,19 +64,12 @@ class Numerals:
         self.mark = self.mark or self._infer(columns)
 
     def _infer(self, columns: Mapping[str, Column]) -> str | None:
-        examples: dict[str, str] = {}  # of a cell that only a point, only a comma, or both explain
-        for name, column in columns.items():
-            marked = tidy(column.filter(pc.match_substring_regex(column, "[.,]")))
-            point, comma = fits(marked, "."), fits(marked, ",")
-            either = pc.and_(point, comma)
-            for reading, found in {
-                ".": pc.and_not(point, comma),
-                ",": pc.and_not(comma, point),
-                "either comma": pc.and_(either, pc.match_substring(marked, ",")),
-                "either": either,
-            }.items():
-                if (row := pc.index(found, True).as_py()) >= 0:
-                    examples.setdefault(reading, f"{name!r} has {marked[row].as_py()!r}")
+        examples = _examples(columns)
+        if not examples:
+            return None
+        batches = iter(self._file())
+        while not examples.keys() & {".", ","} and (batch := next(batches, None)) is not None:
+            examples = _examples(batch) | examples
         if "." in examples and "," in examples:
             raise FetchError(
                 f"The file mixes decimal marks: column {examples['.']}, and column "
@@ -77,19 +77,39 @@ class Numerals:
             )
         if proven := examples.keys() & {".", ","}:
             return proven.pop()
-        doubt = examples.get("either comma") or examples.get("either")
-        if "either comma" in examples or (doubt and not self._point_is_usual):
+        if self._fallback:
+            return self._fallback
+        if "either comma" in examples or not self._point_is_usual:
+            doubt = examples.get("either comma") or examples["either"]
             raise FetchError(
                 f"Column {doubt}, where the mark could be a decimal one or group thousands. "
                 "Name the file's decimal mark with --decimal . or --decimal ,"
             )
-        return "." if doubt else None
+        return "."
 
     def _refusal(self, name: str, cell: str, row: int) -> FetchError:
         problem = f"Column {name!r} holds numbers, but has {cell!r} in data row {row:,}."
         if holds_numerals(tidy(pa.chunked_array([[cell]]))):
             return FetchError(f"{problem} Correct it, or name the decimal mark with --decimal.")
         return FetchError(f"{problem} Correct or empty that cell, or name it in --missing.")
+
+
+def _examples(columns: Mapping[str, Column]) -> dict[str, str]:
+    """Of a cell that only a point, only a comma, or either explains."""
+    examples: dict[str, str] = {}
+    for name, column in columns.items():
+        marked = tidy(column.filter(pc.match_substring_regex(column, "[.,]")))
+        point, comma = fits(marked, "."), fits(marked, ",")
+        either = pc.and_(point, comma)
+        for reading, found in {
+            ".": pc.and_not(point, comma),
+            ",": pc.and_not(comma, point),
+            "either comma": pc.and_(either, pc.match_substring(marked, ",")),
+            "either": either,
+        }.items():
+            if (row := pc.index(found, True).as_py()) >= 0:
+                examples.setdefault(reading, f"{name!r} has {marked[row].as_py()!r}")
+    return examples
 
 
 def is_text(column: Column) -> bool:

@@ -22,7 +22,7 @@ def choose_conversions(
 
     `numbers` are known to hold numbers, perhaps with separators, and `texts` to hold text.
     """
-    numerals = source.numerals()
+    numerals = source.numerals(numbers)
     numbers_read = partial(_floats, lambda: numerals.mark or ".")
     plain = partial(_floats, lambda: "," if numerals.mark == "," else PLAIN)
     choices: dict[str, list[Conversion]] = {

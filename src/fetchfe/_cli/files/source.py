@@ -1,7 +1,7 @@
 """One view of a data file in any format."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -27,11 +27,14 @@ _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arro
 
 
 class Source:
-    """A file's columns as they were saved: typed from Parquet, and otherwise as text."""
+    """A file's columns as they were saved: typed from Parquet, and otherwise as text.
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    `usual_decimal` is the decimal mark where neither the options nor the cells settle it.
+    """
+
+    def __init__(self, path: Path, options: ReadOptions, usual_decimal: str | None = None) -> None:
         _check_readable(path)
-        self.path, self.options = path, options
+        self.path, self.options, self._usual_decimal = path, options, usual_decimal
         self.delimiter: str | None = None
         self._grid: Grid | None = None
         if plain_suffix(path) in PARQUET:
@@ -57,11 +60,16 @@ class Source:
         near = [other for other in self.names if other.strip() == name.strip()]
         return near[0] if len(near) == 1 else name
 
-    def numerals(self) -> Numerals:
-        """A new reader of the numbers that this file holds as text."""
+    def numerals(self, witnesses: Collection[str] = ()) -> Numerals:
+        """A new reader of numbers held as text. Any row of `witnesses` can settle their mark."""
+
+        def file() -> Iterator[dict[str, pa.ChunkedArray]]:
+            for batch in self.batches() if witnesses else ():
+                yield {name: self.with_gaps(batch[name]) for name in witnesses}
+
         # A sheet's true numbers are spelt with a point, which says nothing about its text cells.
         mark = self.options.decimal or (None if self.delimiter else PLAIN)
-        return Numerals(mark, point_is_usual=self.delimiter != ";")
+        return Numerals(mark, self.delimiter != ";", self._usual_decimal, file)
 
     def batches(self) -> Iterator[pa.Table]:
         """All rows, in at least one batch."""
