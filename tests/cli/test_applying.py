@@ -200,3 +200,35 @@ def test_a_cell_in_a_later_batch_settles_the_decimal_mark(run, save):
     assert run(TO_PARQUET).status == 0
     written = pd.read_parquet("out.parquet")
     assert written["a"].tolist() == written["a_over_b"].tolist() == [1234] * 4 + [2.5]
+
+
+@pytest.mark.parametrize(
+    ("mark", "cells", "expected"),
+    [
+        ("-999", ["-999.0", "-999.000", "-9.99e2", "-999,000", "9.5"], [-999000, 9.5]),
+        ("-999", ["-999,0", "-999,000", "-999.000", "9,5"], [-999000, 9.5]),
+        ("-99.90", ["-99,9", "2"], [2]),
+        ("1.000", ["1000", "1", "2,5"], [1, 2.5]),
+        ("0.0", ["0", "-0", "2"], [2]),
+    ],
+)
+def test_a_missing_mark_that_is_a_number_matches_its_other_spellings(
+    run, save, ratio_plan, mark, cells, expected
+):
+    save("a\tb\n" + "".join(f"{cell}\t1\n" for cell in cells))
+    assert run(f"{TO_PARQUET} --delimiter tab --missing {mark}").status == 0
+    written = pd.read_parquet("out.parquet")
+    assert written["a"].dropna().tolist() == written["a_over_b"].dropna().tolist() == expected
+
+
+def test_a_missing_mark_matches_parquet_numbers_but_not_padded_codes(run, save_plan):
+    X = pd.DataFrame({"n": [7, 8], "zip": ["007", "7"]})
+    save_plan(X, ["is_missing(n)", "is_missing(zip)"], layout="new")
+    X.to_parquet("data.parquet")
+    result = run("transform plan.json data.parquet --missing 7.0").table()
+    assert result.to_numpy().tolist() == [[1, 0], [0, 1]]
+
+
+def test_a_missing_mark_suits_a_file_without_rows(run, save, ratio_plan):
+    save("a,b\n")
+    assert run(f"{TO_PARQUET} --missing -999").status == 0

@@ -11,6 +11,9 @@ import pytest
 
 from fetchfe import FetchTransformer, Plan
 from fetchfe._cli import demo
+from fetchfe._cli.files.options import ReadOptions
+from fetchfe._cli.files.source import Source
+from fetchfe._cli.fitting import Roles, read_training
 from fetchfe._report.terminal import TerminalListener
 
 QUICK = "--policy random --model linear --jobs 1"
@@ -210,3 +213,8 @@ def test_the_plan_remembers_how_its_file_was_read(run, save):
     assert squares(["2.000", "0.5"]) == ["4", "0.25"]
     assert squares(["2.000"], "--decimal .") == ["4"]
     assert squares(["-999", "7"], "--missing 7") == ["998001", ""]
+
+
+def test_a_missing_mark_matches_as_a_number(save):
+    source = Source(save("x,y\n-999.0,1\n2.5,2\n"), ReadOptions(missing=["-999"]))
+    np.testing.assert_array_equal(read_training(source, Roles("y")).data["X"].x, [np.nan, 2.5])

@@ -28,7 +28,7 @@ def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
             f"Its columns are {listing(source.names)}."
         )
     spelling = {str(name): source.find(name) for name in contents.required}
-    needed = [field.label for field in contents.needed]
+    used = {spelling[field.label] for field in contents.needed}
     # Numbers that no formula reads still show which decimal mark the file uses.
     witnesses = _columns_of(plan, source, Kind.NUMBER)
     numerals = source.numerals(witnesses)
@@ -36,9 +36,11 @@ def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
     computed = [output.name for output in contents.outputs]
 
     def compute(batch: pa.Table) -> Featured:
-        used = {*witnesses, *map(spelling.__getitem__, needed)}
-        columns = {n: source.with_gaps(batch[n]) if n in used else batch[n] for n in source.names}
-        numerals.settle({name: columns[name] for name in witnesses if is_text(columns[name])})
+        numerals.settle({n: source.with_gaps(batch[n]) for n in witnesses if is_text(batch[n])})
+        columns = {
+            name: source.with_gaps(batch[name], numerals.decimal) if name in used else batch[name]
+            for name in source.names
+        }
         columns |= numerals.read({n: columns[n] for n in numbers if is_text(columns[n])})
         if not computed:
             return batch, batch.select([])
@@ -73,7 +75,7 @@ def write_features(
                 commas = numerals.mark == "," and not source.typed and not writing.is_typed(output)
             old = [batch[name] for name in passed]
             if retyped:
-                old = [_retyped(source, batch[name], conversions.get(name)) for name in passed]
+                old = [_retyped(source, batch[n], conversions.get(n), numerals) for n in passed]
             new = [_with_commas(column) if commas else column for column in features.columns]
             rows += len(batch)
             yield pa.table([*old, *new], [*passed, *features.column_names])
@@ -107,10 +109,10 @@ def _columns_of(plan: Plan, source: Source, kind: Kind) -> list[str]:
 
 
 def _retyped(
-    source: Source, column: pa.ChunkedArray, convert: Conversion | None
+    source: Source, column: pa.ChunkedArray, convert: Conversion | None, numerals: Numerals
 ) -> pa.ChunkedArray:
     if convert:
-        return convert(source.with_gaps(column))
+        return convert(source.with_gaps(column, numerals.decimal))
     return pc.if_else(pc.equal(column, ""), None, column)
 
 

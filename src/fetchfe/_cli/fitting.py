@@ -143,7 +143,10 @@ def _with_numbers(
     columns = {name: source.with_gaps(saved[name]) for name in source.names}
     texts = {name: cells for name, cells in columns.items() if is_text(cells)}
     numbers = {n: cells for n, cells in texts.items() if n not in as_text and _is_numeric(cells)}
-    table = pa.table(columns | numerals.read(numbers))
+    if source.options.missing:
+        numerals.settle(numbers)
+        columns = {n: source.with_gaps(cells, numerals.decimal) for n, cells in columns.items()}
+    table = pa.table(columns | numerals.read({name: columns[name] for name in numbers}))
     if not source.typed:
         summaries.refuse_units(pa.table(texts), source.path)
         if source.options.skip_footer != 0:

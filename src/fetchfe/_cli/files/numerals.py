@@ -1,6 +1,7 @@
 """Numbers saved as text, with a decimal point or comma and perhaps with grouped digits."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -49,7 +50,7 @@ class Numerals:
     def read(self, columns: Mapping[str, Column]) -> dict[str, Column]:
         """The next batch of these columns of text, as floats."""
         self.settle(columns)
-        mark = self.mark or "."
+        mark = self.decimal
         numbers = {}
         for name, column in columns.items():
             cells = tidy(column)
@@ -58,6 +59,11 @@ class Numerals:
             numbers[name] = as_floats(cells, mark)
         self._rows += max(map(len, columns.values()), default=0)
         return numbers
+
+    @property
+    def decimal(self) -> str:
+        """The mark by which to read the batches settled so far."""
+        return self.mark or "."
 
     def settle(self, columns: Mapping[str, Column]) -> None:
         """Learn the mark from these columns of numbers, unless it is known."""
@@ -134,6 +140,23 @@ def holds_codes(cells: Column) -> bool:
     """Whether reading these digits as numbers would lose leading zeros, or the end of every id."""
     padded = pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
     return bool(padded or pc.all(pc.match_substring_regex(cells, r"^\d{16,}$")).as_py())
+
+
+def equals_any(column: Column, numerals: Iterable[str], mark: str) -> Column:
+    """Which cells are the same number as one of `numerals`, which may also have a plain point."""
+    given = pa.chunked_array([list(numerals)], pa.string())
+    numbers = pc.coalesce(_quantities(given, mark), _quantities(given, PLAIN)).drop_null()
+    if not len(numbers):
+        return pa.repeat(False, len(column))
+    found = _quantities(column, mark)
+    return reduce(pc.or_, (pc.equal(found, number) for number in numbers)).fill_null(False)
+
+
+def _quantities(column: Column, mark: str) -> Column:
+    """Floats, with null for words, and for codes that a float would confuse with others."""
+    cells = tidy(column)
+    exact = pc.and_not(fits(cells, mark), pc.match_substring_regex(cells, r"^[+-]?(0\d|\d{16})"))
+    return as_floats(pc.if_else(exact, cells, None), mark)
 
 
 def as_floats(cells: Column, mark: str) -> Column:

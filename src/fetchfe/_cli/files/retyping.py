@@ -23,7 +23,7 @@ def choose_conversions(
     `numbers` are known to hold numbers, perhaps with separators, and `texts` to hold text.
     """
     numerals = source.numerals(numbers)
-    numbers_read = partial(_floats, lambda: numerals.mark or ".")
+    numbers_read = partial(_floats, lambda: numerals.decimal)
     plain = partial(_floats, lambda: "," if numerals.mark == "," else PLAIN)
     choices: dict[str, list[Conversion]] = {
         name: [_integers, numbers_read] if name in numbers else [_integers, plain, *_OTHERS]
@@ -32,9 +32,9 @@ def choose_conversions(
     }
     filled = set(numbers)
     for batch in batches:
-        columns = {name: source.with_gaps(batch[name]) for name in choices}
-        numerals.settle({name: columns[name] for name in numbers})
-        for name, column in columns.items():
+        numerals.settle({name: source.with_gaps(batch[name]) for name in numbers})
+        for name in choices:
+            column = source.with_gaps(batch[name], numerals.decimal)
             choices[name] = [convert for convert in choices[name] if _allows(column, convert)]
             if tidy(column).null_count < len(column):
                 filled.add(name)

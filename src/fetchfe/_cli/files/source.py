@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from fetchfe._cli.files import delimited, excel
 from fetchfe._cli.files.compression import plain_suffix
 from fetchfe._cli.files.grid import Grid
-from fetchfe._cli.files.numerals import PLAIN, Numerals, is_text
+from fetchfe._cli.files.numerals import PLAIN, Numerals, equals_any, is_text
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._errors import FetchError
 from fetchfe._table.frame import Frame
@@ -91,15 +91,21 @@ class Source:
                 )
         return pa.concat_tables(batches)
 
-    def with_gaps(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        """The column with null for empty text and for the marks of --missing."""
+    def with_gaps(self, column: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedArray:
+        """The column with null for empty text and for the marks of --missing.
+
+        Once the file's `decimal` mark is known, a number also matches its other spellings.
+        """
         marks = [mark.strip() for mark in self.options.missing]
         if is_text(column):
-            gaps = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(["", *marks]))
+            cells = pc.utf8_trim_whitespace(column)
         elif marks and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-            gaps = pc.is_in(column.cast(pa.string()), pa.array(marks))
+            cells, decimal = column.cast(pa.string()), PLAIN
         else:
             return column
+        gaps = pc.is_in(cells, pa.array(["", *marks]))
+        if marks and decimal:
+            gaps = pc.or_(gaps, equals_any(cells, marks, decimal))
         return pc.if_else(gaps, None, column)
 
 
