@@ -194,7 +194,9 @@ def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
     *others, fit = (shlex.split(line)[1:] for line in result.out.split("try:\n")[1].splitlines())
     for command in [*others, [*fit, *QUICK.split(), "--epochs", "0"]]:
         assert run("", *command).status == 0, command
-    assert len(pd.read_csv("fetchfe-demo-2/features.csv")) == 300
+    seen, applied = (pd.read_csv(f"fetchfe-demo-2/{name}.csv") for name in ("heart", "features"))
+    assert (len(applied), len(pd.read_csv("fetchfe-demo-2/train.csv"))) == (100, 300)
+    assert applied.merge(seen).empty
 
 
 def test_the_plan_remembers_how_its_file_was_read(run, save):

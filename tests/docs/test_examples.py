@@ -15,7 +15,7 @@ import pytest
 
 from fetchfe import FetchTransformer
 from fetchfe._cli import main
-from fetchfe._cli.demo import heart_table
+from fetchfe._cli.demo import heart_table, new_patients
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._policy.policies import make_policy
 from fetchfe._pretrain import train, training
@@ -81,9 +81,10 @@ def quick_pretraining(monkeypatch):
 
 @pytest.fixture
 def readers_files(tmp_path, monkeypatch):
-    """What the pages take the reader to have: heart.csv, and a folder to pre-train on."""
+    """What the pages take the reader to have: heart.csv, new.csv, and a folder to pre-train on."""
     monkeypatch.chdir(tmp_path)
     heart_table(500, seed=0).to_csv("heart.csv", index=False)
+    new_patients().to_csv("new.csv", index=False)
     Path("tables").mkdir()
     index = [{"file": f"{seed}.parquet", "target": "disease"} for seed in range(2)]
     for seed, entry in enumerate(index):

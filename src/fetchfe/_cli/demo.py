@@ -52,12 +52,19 @@ def heart_table(rows: int, seed: int) -> pd.DataFrame:
     )
 
 
+def new_patients() -> pd.DataFrame:
+    """Rows to apply the plan to. On its training rows, a feature may have seen the target."""
+    return heart_table(100, seed=1).drop(columns="disease")
+
+
 def run_demo(folder: Path) -> int:
     folder = _unused(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    table, plan = folder / "heart.csv", folder / "plan.json"
+    table, new, plan = folder / "heart.csv", folder / "new.csv", folder / "plan.json"
     with replacing(table) as draft:
         heart_table(ROWS, seed=0).to_csv(draft, index=False)
+    with replacing(new) as draft:
+        new_patients().to_csv(draft, index=False)
     say(f"Made {table}: {ROWS:,} synthetic patients, not real people or medical evidence.")
     say("Their risk depends on the body mass index, weight / height², which is not a column.")
     say("The search is not told so, only to use arithmetic. Its first run also compiles a while.")
@@ -66,7 +73,7 @@ def run_demo(folder: Path) -> int:
     print("\nNext, try:")
     for command in (
         ["show", plan],
-        ["transform", plan, table, "--output", folder / "features.csv"],
+        ["transform", plan, new, "--output", folder / "features.csv"],
         ["export", plan, "--to", "sql"],
         [
             "fit",
@@ -75,6 +82,8 @@ def run_demo(folder: Path) -> int:
             "disease",
             "--plan",
             folder / "longer.json",
+            "--output",
+            folder / "train.csv",
             "--report",
             folder / "report.html",
         ],
