@@ -109,9 +109,11 @@ def test_markup_and_control_characters_stay_text(run, save, save_plan):
 
 def test_exports_run(run, ratio_plan):
     database = sqlite3.connect(":memory:")
-    database.execute("CREATE TABLE sales AS SELECT 1 AS a, 4 AS b")
+    database.execute("CREATE TABLE sales AS SELECT 1 AS a, 4 AS b, 7 AS id")
     query = run("export plan.json --to sql --dialect sqlite --table sales").out
     assert database.execute(query).fetchall() == [(1, 4, 0.25)]
+    query = run("export plan.json --to sql --dialect sqlite --table sales --passthrough id").out
+    assert database.execute(query).fetchall() == [(7, 1, 4, 0.25)]
     database.close()
 
     assert run("export plan.json --to python --output features.py").status == 0

@@ -125,3 +125,14 @@ def test_other_dialects_say_that_they_are_untested(other, make_plan):
 def test_bad_arguments(table, name, message, make_plan):
     with pytest.raises(FetchError, match=message):
         make_plan(numbers(), ["log(x)"]).to_sql(table, name)
+
+
+def test_columns_pass_through_ahead_of_the_result(make_plan):
+    plan = make_plan(numbers()[["x"]], ["square(x + 1)"])
+    # The second is also the name that the query would give to an intermediate result.
+    query = plan.to_sql(passthrough=["row id", "x_plus_1", "x"])
+    with duckdb.connect() as database:
+        database.execute("""CREATE TABLE t AS SELECT 2 x, 'a' "row id", 7 x_plus_1""")
+        assert database.execute(query).fetchall() == [("a", 7, 2, 9.0)]
+    with pytest.raises(FetchError, match="Cannot pass 'square_x_plus_1' through"):
+        plan.to_sql(passthrough="square_x_plus_1")

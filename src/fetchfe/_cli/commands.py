@@ -185,13 +185,17 @@ def export(
     output: Annotated[Path | None, Option(metavar="FILE", help="Else it is printed.")] = None,
     table: Annotated[str, Option(metavar="NAME", help="The table that the SQL reads.")] = "t",
     dialect: Annotated[str, Option(metavar="NAME", help="duckdb, sqlite or postgres.")] = "duckdb",
+    passthrough: flags.Passthrough = None,
     keep: flags.Keep = None,
     drop: flags.Drop = None,
 ) -> None:
     """Write a plan as a SQL query or a Python module."""
     check_outputs({"the plan": plan}, {"--output": output})
     edited = _load(plan, keep, drop)
-    code = edited.to_sql(table, dialect) if to == "sql" else edited.to_python()
+    if to == "sql":
+        code = edited.to_sql(table, dialect, passthrough=passthrough or ())
+    else:
+        code = edited.to_python()
     content = (code.rstrip("\n") + "\n").encode()
     if output:
         write_whole(output, content)

@@ -22,6 +22,9 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or Exc
 SavedPlan = Annotated[Path, Argument(metavar="PLAN", help="A plan that fit saved.")]
 Keep = Annotated[Names, _main("Use only this new feature. Repeatable.", "FEATURE")]
 Drop = Annotated[Names, _main("Leave out this new feature. Repeatable.", "FEATURE")]
+Passthrough = Annotated[
+    Names, _main("A further column for the SQL to return, such as an id. Repeatable.", "COLUMN")
+]
 
 Target = Annotated[str, _main("The column to predict.", "COLUMN")]
 NewPlan = Annotated[Path, _main("Where to save the plan.", "FILE")]

@@ -1,13 +1,14 @@
 """A plan as one SELECT. Each step of the query adds columns, so that nothing is computed twice."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
 from sqlglot import Dialects, ErrorLevel, exp
 from sqlglot.errors import UnsupportedError
 
-from fetchfe._errors import FetchError, unknown
+from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._export.sql_states import Statistics, total
 from fetchfe._export.sql_values import (
     Sql,
@@ -32,13 +33,14 @@ _ROW = "r"
 _MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Cast)
 
 
-def to_sql(contents: Contents, table: str, dialect: str) -> str:
+def to_sql(contents: Contents, table: str, dialect: str, passthrough: Iterable[str]) -> str:
     """A query for the kept and the computed columns. Dots in `table` set off its schema."""
     dialects = dict.fromkeys(
         [*TESTED_DIALECTS, *(known.value for known in Dialects if known.value)]
     )
     if dialect not in dialects:
         raise unknown("dialect", dialect, dialects)
+    contents = _also_keeping(contents, passthrough)
     _check_exportable(contents)
     query = _Query(contents, dialect).over(_table(table))
     try:
@@ -48,6 +50,14 @@ def to_sql(contents: Contents, table: str, dialect: str) -> str:
     if dialect in TESTED_DIALECTS:
         return text
     return f"-- The {dialect} dialect is untested: compare the result with Plan.transform.\n{text}"
+
+
+def _also_keeping(contents: Contents, names: Iterable[str]) -> Contents:
+    kept = set(map(str, contents.kept))
+    added = [name for name in dict.fromkeys(map(str, names)) if name not in kept]
+    if clashes := [output.name for output in contents.outputs if output.name in added]:
+        raise FetchError(f"Cannot pass {listing(clashes)} through: the plan computes that column.")
+    return replace(contents, kept=(*added, *contents.kept))
 
 
 def _check_exportable(contents: Contents) -> None:

@@ -107,11 +107,17 @@ class Plan:
         about = msgspec.structs.replace(contents.about, gain=None)  # it counted those features
         return Plan(replace(contents, outputs=outputs, states=states, about=about))
 
-    def to_sql(self, table: str = "t", dialect: str = "duckdb") -> str:
-        """A SELECT over `table` that returns what `transform` does."""
+    def to_sql(
+        self, table: str = "t", dialect: str = "duckdb", *, passthrough: str | Iterable[str] = ()
+    ) -> str:
+        """A SELECT over `table` that returns what `transform` does.
+
+        `passthrough` names further columns to return first, such as a row's id.
+        """
         from fetchfe._export.sql import to_sql
 
-        return to_sql(self._contents, table, dialect)
+        names = [passthrough] if isinstance(passthrough, str) else passthrough
+        return to_sql(self._contents, table, dialect, names)
 
     def to_python(self) -> str:
         """The source of a module with `transform(frame)` that needs only pandas and NumPy."""
