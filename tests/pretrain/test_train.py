@@ -11,7 +11,7 @@ import pytest
 from distributed import LocalCluster
 from numpy.testing import assert_equal
 
-from fetchfe import FetchError, FetchTransformer, pretrain
+from fetchfe import FetchError, FetchTransformer, FetchWarning, pretrain
 from fetchfe._policy import file
 from fetchfe._policy.network import Network, Shape
 from fetchfe._policy.policies import SHIPPED, LearningPolicy
@@ -141,9 +141,17 @@ def test_another_runs_checkpoint_is_refused_and_nothing_is_lost(unbroken, home, 
 
 @pytest.mark.parametrize("start", ["pretrained", SHIPPED], ids=["name", "file"])
 def test_with_no_time_to_train_the_file_holds_the_starting_weights(tmp_path, start):
-    exams, _, _ = train(tmp_path, start_from=start, time_budget=1e-6)
+    with pytest.warns(FetchWarning, match="holds the starting weights"):
+        exams, _, _ = train(tmp_path, start_from=start, time_budget=1e-6)
     assert exams["phase"] == ["start"]
     assert_equal(file.FORMAT.load(tmp_path / "policy.safetensors")[1], file.FORMAT.load(SHIPPED)[1])
+
+
+def test_with_no_time_to_train_an_existing_policy_is_spared(tmp_path):
+    shutil.copy(SHIPPED, tmp_path / "policy.safetensors")
+    with pytest.raises(FetchError, match=r"before the first training step.*left as it was"):
+        train(tmp_path, time_budget=1e-6)
+    assert (tmp_path / "policy.safetensors").read_bytes() == Path(SHIPPED).read_bytes()
 
 
 def test_a_short_budget_holds_and_a_longer_one_goes_on(tmp_path, monkeypatch):

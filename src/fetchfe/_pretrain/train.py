@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from fetchfe._errors import FetchError
+from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._files import StrPath, check_writable
 from fetchfe._policy import file
 from fetchfe._policy.network import Network, Shape
@@ -101,6 +101,14 @@ def pretrain(
 
     with warnings.catch_warnings(action="ignore"), open_workers(corpus, n_jobs, scheduler) as pool:
         _train(run, training.Trainer(run.policy, pool, seed, budget), budget, save)
+    if not run.steps:
+        problem = "The time budget ran out before the first training step"
+        if Path(output).exists():
+            raise FetchError(f"{problem}, so {output} is left as it was. Allow more time.")
+        save(True)
+        warnings.warn(
+            f"{problem}, so {output} holds the starting weights.", FetchWarning, stacklevel=2
+        )
     return pd.DataFrame(msgspec.to_builtins(run.exams)).drop(columns=["done", "tasks"])
 
 
@@ -109,7 +117,7 @@ def _train(
 ) -> None:
     if not run.exams:
         run.note(trainer.first_exam())
-    save(run.steps > 0 or budget.done(0) >= 1)  # untrained weights must not replace a policy
+    save(run.steps > 0)  # untrained weights must not replace a policy
     tasks = run.exams[0].tasks
     while budget.done(run.steps) < 1 or run.exams[-1].step < run.steps:
         before = budget.done(run.steps)
