@@ -106,3 +106,15 @@ def test_a_misspelt_column_gets_a_suggestion(option):
 def test_too_many_columns_are_refused():
     with pytest.raises(FetchError, match="limit is 10000"):
         infer_fields(Frame(np.zeros((1, MAX_COLUMNS + 1))))
+
+
+@pytest.mark.parametrize("cells", [[20210304, 20210305], ["20210304", "20210305"], ["a", "b"]])
+def test_a_shared_date_format_that_no_column_uses_is_refused(field_of, cells):
+    with pytest.raises(FetchError, match=r"No column is read.*date_format=\{'sold': '%Y%m%d'\}"):
+        field_of(cells, date_format="%Y%m%d")
+
+
+def test_a_shared_date_format_may_be_for_an_excluded_column():
+    frame = Frame(pd.DataFrame({"day": ["01/02/2021"], "tags": [[1]], "x": [1]}))
+    fields = infer_fields(frame, date_format="%d/%m/%Y", exclude=["tags", "day"])
+    assert [field.name for field in fields] == ["x"]

@@ -46,13 +46,29 @@ def infer_fields(
             raise unknown("column", name, frame.names)
     for given in formats.values() if shared is None else [shared]:
         cells.check_date_format(given)
-    return [
+    fields = [
         _declared_date(name, frame.column(name), formats[name])
         if name in formats
         else infer_field(name, frame.column(name), name in categorical, shared)
         for name in frame.names
         if name not in exclude
     ]
+    unused = shared is not None and all(field.date_format != shared for field in fields)
+    # An excluded column can still give the time order.
+    if unused and not any(_has_text_dates(frame.column(name), str(shared)) for name in exclude):
+        raise FetchError(
+            f"No column is read with the date format {shared!r}, which applies only to text that "
+            f"is not a number. Name the column, as in date_format={{'sold': {shared!r}}} "
+            f"(--date-format sold={shared}), or leave the option out."
+        )
+    return fields
+
+
+def _has_text_dates(series: pd.Series, date_format: str) -> bool:
+    if pd.api.types.is_numeric_dtype(series):
+        return False
+    commonest = series.dropna().astype(str).value_counts().index[:20]
+    return bool(cells.parse_dates(list(commonest), date_format).notna().any())
 
 
 def _declared_date(name: Name, series: pd.Series, date_format: str) -> Field:
