@@ -220,3 +220,10 @@ def test_the_plan_remembers_how_its_file_was_read(run, save):
 def test_a_missing_mark_matches_as_a_number(save):
     source = Source(save("x,y\n-999.0,1\n2.5,2\n"), ReadOptions(missing=["-999"]))
     np.testing.assert_array_equal(read_training(source, Roles("y")).data["X"].x, [np.nan, 2.5])
+
+
+def test_a_null_does_not_merge_the_long_ids_of_a_parquet_file():
+    ids = [2**53, 2**53 + 1, None]
+    pl.DataFrame({"id": ids, "y": [1, 2, 3]}).write_parquet("data.parquet")
+    training = read_training(Source(Path("data.parquet"), ReadOptions()), Roles("y"))
+    assert training.data["X"].id.dropna().tolist() == ids[:2]

@@ -18,6 +18,7 @@ from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError, unknown
 from fetchfe._plan.contents import Reading
 from fetchfe._report.terminal import print_findings
+from fetchfe._table.frame import as_pandas
 
 INTERRUPTED = 130
 
@@ -118,7 +119,7 @@ def read_training(source: Source, roles: Roles) -> Training:
     saved, numerals = source.load(), source.numerals()
     as_text = {*categorical, *exclude, *dated} - {weight, order} | {*dated}
     table = _with_numbers(source, saved, numerals, as_text)
-    X = table.to_pandas()
+    X = pd.DataFrame({name: as_pandas(table[name]) for name in table.column_names}, copy=False)
     data = {
         "y": X.pop(target),
         "X": X,
