@@ -26,9 +26,9 @@ TYPES = {"i": "BIGINT", "f": "DOUBLE PRECISION", "b": "BOOLEAN", "M": "TIMESTAMP
 
 @pytest.fixture(scope="session")
 def make_plan():
-    def make(table, formulas, layout="all", categorical=(), y=None):
+    def make(table, formulas, layout="all", categorical=(), y=None, date_format=None):
         frame, rows = Frame(table), np.arange(len(table))
-        fields = infer_fields(frame, categorical)
+        fields = infer_fields(frame, categorical, date_format)
         y = np.random.default_rng(0).normal(size=len(table)) if y is None else y
         splits = [(rows[rows % 2 != half], rows[rows % 2 == half]) for half in (0, 1)]
         fitter = Fitter(frame.read(fields), read_target(y, len(table)), CrossFit(splits))

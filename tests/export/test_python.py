@@ -67,6 +67,12 @@ def test_text_dates_with_offsets(make_plan, check_export):
     check_export("python", plan, frame.assign(at=[*frame["at"][:3], "2024-01-01 05:00"]))
 
 
+def test_dates_as_whole_numbers_with_a_gap(make_plan, check_export):
+    frame = pd.DataFrame({"sold": [20210304, None, 20211231]})
+    plan = make_plan(frame, ["month(sold)"], date_format={"sold": "%Y%m%d"})
+    np.testing.assert_array_equal(check_export("python", plan, frame).month_sold, [3, np.nan, 12])
+
+
 def test_no_rows(make_plan, check_export):
     texts = [*EVERY_READER, "neighbours(weight, height, k=2)", "linear(town, weight)"]
     check_export("python", make_plan(FRAME, texts), FRAME.iloc[:0])

@@ -75,7 +75,8 @@ def read_date(column: pd.Series, date_format: str | None, timezone: str | None) 
     """Seconds since 1970 on the wall clock."""
     if pd.api.types.is_datetime64_any_dtype(column):
         return wall_seconds(pd.DatetimeIndex(column), timezone)
-    keys = Keys(_tidied(column).to_numpy(object))
+    labels = read_text(column)  # with a gap among them, dates such as 20210304 arrive as floats
+    keys = Keys(np.append(_tidied(pd.Series(labels.levels)).to_numpy(object), None)[labels.codes])
     seconds = np.full(len(keys.levels), np.nan)
     # In a column without a zone, a date with an offset keeps its own clock.
     offsets = [HAS_OFFSET.search(text) for text in keys.levels]
