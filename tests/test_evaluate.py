@@ -136,3 +136,21 @@ def test_the_kind_of_table_and_the_threads_do_not_matter(as_table):
 def test_a_mistake_is_named(options, message):
     with pytest.raises(FetchError, match=message):
         evaluate(X, Y, **options)
+
+
+def test_columns_are_read_as_the_options_say():
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(np.arange(600) % 12, "D")
+    shops = np.digitize(X[:, 2], [-1, 0, 1])
+    typed = pd.DataFrame({"day": days, "shop": pd.Categorical(shops)})
+    raw = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "shop": shops, "copy": Y})
+    options = {"categorical": ["shop"], "date_format": "%d/%m/%Y", "exclude": ["copy"]}
+    assert evaluate(raw, Y, "linear", **options).tolist() == evaluate(typed, Y, "linear").tolist()
+
+
+def test_in_time_order_a_trend_is_not_known_in_advance():
+    days = pd.date_range("2021-01-01", periods=600).strftime("%d/%m/%Y")
+    trend = pd.DataFrame({"step": np.arange(600.0), "day": days}).sample(frac=1, random_state=0)
+    options = {"date_format": "%d/%m/%Y", "exclude": ["day"], "metric": MAE}
+    assert evaluate(trend, trend.step, TREE, **options).min() > -25
+    for order in ("day", "step"):
+        assert evaluate(trend, trend.step, TREE, time_order=order, **options).max() < -30

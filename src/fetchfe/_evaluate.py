@@ -1,6 +1,7 @@
 """Cross-validation of one table, as the search scores it."""
 
 import warnings
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,10 @@ def evaluate(
     task: str | None = None,
     metric: Any = None,
     cv: Any = None,
+    categorical: Iterable[str | int] | None = None,
+    date_format: str | Mapping[str | int, str] | None = None,
+    exclude: Iterable[str | int] | None = None,
+    time_order: bool | str | int | None = None,
     preset: str = "paper",
     groups: Any = None,
     sample_weight: Any = None,
@@ -49,6 +54,10 @@ def evaluate(
             task=task,
             metric=metric,
             cv=cv,
+            categorical=categorical,
+            date_format=date_format,
+            exclude=exclude,
+            time_order=time_order,
             groups=groups,
             sample_weight=sample_weight,
         )
