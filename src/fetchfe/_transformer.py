@@ -39,7 +39,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     ----------
     model : "lightgbm", "xgboost", "catboost", "forest", "linear" or an estimator
         The model that the features are for. Unset, it is the preset's.
-    task : "regression" or "classification"
+    task : "regression", "classification", "binary" or "multiclass"
         Inferred from the target if unset.
     metric : str or scorer
         Any scikit-learn scorer. Unset, RMSE or log loss.

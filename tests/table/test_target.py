@@ -51,6 +51,8 @@ def test_the_task_can_be_given(read):
     assert read(RATINGS, "regression").values.tolist() == RATINGS
     assert read(["01", "02", "10"], "regression").values.tolist() == [1, 2, 10]
     assert read([10, 20, 30], "classification").classes == ("10", "20", "30")
+    assert read([10, 20, 30], "multiclass").classes == ("10", "20", "30")
+    assert read([0.5, 2], "binary").classes == ("0.5", "2")
 
 
 @pytest.mark.parametrize(
@@ -65,6 +67,8 @@ def test_the_task_can_be_given(read):
         (["1", "2", "3", "#REF!"], None, "'#REF!'.*task="),
         (["2021-01-01", "2021-01-02"], None, "holds dates"),
         ([f"c{i}" for i in range(101)], None, "101 classes; the limit is 100"),
+        ([0, 1, 2], "binary", "3 classes, so the task is not binary"),
+        ([0, 1], "multiclass", "2 classes, so the task is not multiclass"),
         ([0, 1], "regresion", "Did you mean 'regression'"),
     ],
 )

@@ -17,7 +17,7 @@ from fetchfe._table.infer import infer_field
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Floats, Keys, Kind, as_keys, is_gap
 
-TASKS = ("regression", "classification")
+TASKS = ("regression", "classification", "binary", "multiclass")
 MAX_CLASSES = 100
 MAX_CHANNELS = 10
 _MOST_INFERRED_CLASSES = 10
@@ -86,7 +86,7 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     name = "target" if series.name in (None, "") else str(series.name)
     if not rows:
         raise FetchError("The table has no rows (0 samples), so nothing can be learned.")
-    field = infer_field(name, series, task == "classification", remedy=_DECLARE)
+    field = infer_field(name, series, task not in (None, "regression"), remedy=_DECLARE)
     if task == "regression" and field.kind is Kind.TEXT:
         field = Field(name, Kind.NUMBER)  # reading then names the first cell that is no number
     values = field.read(series)
@@ -108,6 +108,11 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     if len(keys.levels) > MAX_CLASSES:
         raise FetchError(
             f"The target {name!r} has {len(keys.levels)} classes; the limit is {MAX_CLASSES}."
+        )
+    if task in ("binary", "multiclass") and (task == "binary") != (len(keys.levels) == 2):
+        raise FetchError(
+            f"The target {name!r} has {len(keys.levels)} classes, so the task is not {task}. "
+            'Set task="classification" (--task) for any number.'
         )
     labels = ("False", "True") if field.kind is Kind.BOOLEAN else map(cells.as_label, keys.levels)
     commonest = np.argsort(-keys.sizes(), kind="stable")[:MAX_CHANNELS]
