@@ -15,7 +15,7 @@ from fetchfe import FetchError, FetchTransformer, FetchWarning, pretrain
 from fetchfe._policy import file
 from fetchfe._policy.network import Network, Shape
 from fetchfe._policy.policies import SHIPPED, LearningPolicy
-from fetchfe._pretrain import progress, rounds, tasks, training
+from fetchfe._pretrain import library, progress, rounds, tasks, training
 from fetchfe._pretrain.synthetic import numbers, planted_task
 
 # Two steps of `pretrain([], ...)` from the policy in tests/policy/samples. Never write it again.
@@ -187,6 +187,23 @@ def test_format_1_opens_whole_and_goes_on(tmp_path, monkeypatch):
     exams, _, _ = train(tmp_path, [], start_from=start, max_steps=3)
     assert exams["credit"][: len(record.exams)] == [exam.credit for exam in record.exams]
     assert exams["step"][-1] == 3
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"date_format": "%d/%m/%Y"},
+        {"date_format": {"day": "%d/%m/%Y"}},
+        {"datetime_format": "%d/%m/%Y"},
+    ],
+)
+def test_the_index_takes_the_options_of_a_fit(tmp_path, given):
+    X, y = PAIRS[1]
+    X.assign(day="02/01/1970", y=y).to_parquet(tmp_path / "t.parquet")
+    entry = {"file": "t.parquet", "target": "y", "task": "binary"} | given
+    (tmp_path / "index.json").write_text(json.dumps([entry]))
+    [problem] = library.read_tables(tmp_path)
+    assert set(problem.sample.columns["day"]) == {24 * 3600}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import pandas as pd
@@ -21,9 +21,10 @@ Tables = StrPath | Iterable[tuple[Any, Any]]
 class _Entry(msgspec.Struct):
     file: str
     target: str
-    task: Literal["regression", "classification"] | None = None
+    task: str | None = None
     categorical: list[str] = []
-    datetime_format: str | None = None
+    date_format: str | dict[str, str] | None = None
+    datetime_format: str | None = None  # another name for it
 
 
 def read_tables(tables: Tables) -> list[Problem]:
@@ -54,7 +55,10 @@ def _read_entry(path: Path, entry: _Entry) -> Problem:
     if entry.target not in frame:
         raise unknown(f"target in {path},", entry.target, frame.columns)
     y = frame.pop(entry.target)
-    options = {"categorical": entry.categorical, "date_format": entry.datetime_format}
+    options = {
+        "categorical": entry.categorical,
+        "date_format": entry.date_format or entry.datetime_format,
+    }
     return _read(str(path), frame, y, task=entry.task, **options)
 
 
