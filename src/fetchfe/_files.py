@@ -37,6 +37,13 @@ def check_writable(path: StrPath) -> None:
         raise FetchError(f"Cannot write {path}: the folder {path.parent} is read-only.")
 
 
+def same_file(first: StrPath, second: StrPath) -> bool:
+    """Also through a link, and for files that are yet to be written."""
+    if Path(first).exists() and Path(second).exists():
+        return Path(first).samefile(second)
+    return Path(first).resolve() == Path(second).resolve()
+
+
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` only once it is whole.

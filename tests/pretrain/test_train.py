@@ -227,6 +227,13 @@ def test_a_bad_folder_is_refused_before_training(folder, index, message):
     assert not (folder / "policy.safetensors").exists()
 
 
+def test_a_hard_link_to_the_output_is_the_same_file(tmp_path):
+    shutil.copy(SHIPPED, tmp_path / "policy.safetensors")
+    (tmp_path / "link").hardlink_to(tmp_path / "policy.safetensors")
+    with pytest.raises(FetchError, match="must be different files"):
+        train(tmp_path, start_from=tmp_path / "link")
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

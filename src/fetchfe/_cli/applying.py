@@ -11,9 +11,10 @@ from fetchfe._cli.files import writing
 from fetchfe._cli.files.numerals import Numerals, is_text
 from fetchfe._cli.files.retyping import Conversion, choose_conversions
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.messages import counted, say
+from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError, listing
 from fetchfe._plan.plan import Plan
+from fetchfe._report.wording import counted
 from fetchfe._table.values import Kind
 
 Featured = tuple[pa.Table, pa.Table]  # rows as the file has them, and their computed columns

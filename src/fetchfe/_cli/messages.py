@@ -18,7 +18,3 @@ def describe(error: Exception) -> str:
         cause = error.strerror or error
         return f"{cause}: {error.filename}" if error.filename else str(cause)
     return f"{type(error).__name__}: {error} (set FETCHFE_TRACEBACK=1 to see where)"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fetchfe._errors import FetchError
-from fetchfe._files import check_writable
+from fetchfe._files import check_writable, same_file
 
 
 def check_outputs(inputs: Mapping[str, Path], outputs: Mapping[str, Path | None]) -> None:
@@ -14,13 +14,7 @@ def check_outputs(inputs: Mapping[str, Path], outputs: Mapping[str, Path | None]
         if path is None:
             continue
         for role, other in taken.items():
-            if _same_file(path, other):
+            if same_file(path, other):
                 raise FetchError(f"{option} {path} is the same file as {role}. Choose another.")
         check_writable(path)
         taken[option] = path
-
-
-def _same_file(first: Path, second: Path) -> bool:
-    if first.exists() and second.exists():
-        return first.samefile(second)
-    return first.resolve() == second.resolve()

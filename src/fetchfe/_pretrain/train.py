@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._errors import FetchError, FetchWarning
-from fetchfe._files import StrPath, check_writable
+from fetchfe._files import StrPath, check_writable, same_file
 from fetchfe._policy import file
 from fetchfe._policy.network import Network, Shape
 from fetchfe._policy.policies import LearningPolicy, saved_network
@@ -151,13 +151,9 @@ def _check_limits(seconds: object, steps: object, seed: object) -> None:
 
 def _check_files(output: StrPath, checkpoint: StrPath | None, start_from: StrPath | None) -> None:
     check_writable(output)
-    if isinstance(start_from, str | PathLike) and _same(start_from, output):
+    if isinstance(start_from, str | PathLike) and same_file(start_from, output):
         raise FetchError("start_from and output must be different files.")
     if checkpoint is not None:
         check_writable(checkpoint)
-        if _same(checkpoint, output):
+        if same_file(checkpoint, output):
             raise FetchError("checkpoint and output must be different files.")
-
-
-def _same(path: StrPath, other: StrPath) -> bool:
-    return Path(path).resolve() == Path(other).resolve()

@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from fetchfe._cli.files.options import ReadOptions
-from fetchfe._cli.messages import counted
 from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._report.wording import counted
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 

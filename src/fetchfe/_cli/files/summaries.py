@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fetchfe._cli.files.numerals import holds_numerals, is_text, tidy
-from fetchfe._cli.messages import counted
 from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._report.wording import counted
 
 _TOTAL = r"(grand |sub-? ?)?totals?"
 _SUMMARY = rf"{_TOTAL}|sums?|average|mean|summe|gesamt|totale|totaal|somme|suma|合计|итого"
