@@ -172,7 +172,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> Any:
         """The features of new rows, in the kind of table that came in."""
         check_is_fitted(self)
-        return self._for_set_output(self.plan_.transform(self._named_as_at_fit(X)))
+        # scikit-learn's checks look for the estimator's name in the error about an array's width.
+        features = self.plan_._transform(self._named_as_at_fit(X), type(self).__name__)
+        return self._for_set_output(features)
 
     def _named_as_at_fit(self, X: Any) -> Any:
         """After a fit on an array, a frame with names of its own is read by position."""

@@ -188,3 +188,8 @@ def test_keys_fitted_in_single_precision_are_found_from_any_source(fitted, narro
     for later in (X, X.astype(str), X.astype("float32")):
         assert plan.transform(later)["count_x0"].tolist() == [3, 3, 3, 2, 2]
     assert plan.transform_record({"x0": 9.99})["count_x0"] == 3
+
+
+def test_an_array_of_another_width_is_refused_in_the_plans_name(fitted):
+    with pytest.raises(FetchError, match="X has 2 features, but the plan is expecting 1"):
+        fitted({"x": [1, 2, 3]}).plan("square(x)").transform(np.zeros((1, 2)))

@@ -73,10 +73,13 @@ class Plan:
         Columns are matched by name, and those that the plan does not know are left out.
         A Dask DataFrame stays lazy.
         """
+        return self._transform(X, "the plan")
+
+    def _transform(self, X: Any, reader: str) -> Any:
         if nw.dependencies.is_dask_dataframe(X):
             return X.map_partitions(self.transform, meta=self.transform(X._meta))
         contents = self._contents
-        frame = Frame(X, contents.inputs)
+        frame = Frame(X, contents.inputs, reader)
         frame.require(contents.required)
         names = [output.name for output in contents.outputs]
         return frame.assemble(contents.kept, names, self._compute(frame))

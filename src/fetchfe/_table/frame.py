@@ -19,9 +19,14 @@ _EXACT_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 
 
 class Frame:
-    """A user's table. An array's columns take the `names` given, or else x0, x1, ..."""
+    """A user's table. An array's columns take the `names` given, or else x0, x1, ...
 
-    def __init__(self, table: Any, names: Sequence[Name] | None = None) -> None:
+    `reader` is what an error says is expecting those names.
+    """
+
+    def __init__(
+        self, table: Any, names: Sequence[Name] | None = None, reader: str = "the plan"
+    ) -> None:
         self.named = isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
         self._table: Any
         if isinstance(table, pd.DataFrame):
@@ -33,7 +38,7 @@ class Frame:
             labels = self._table.columns
         else:
             self._table = _as_array(table)
-            labels = _array_names(self._table.shape[1], names)
+            labels = _array_names(self._table.shape[1], names, reader)
         self.names: list[Name] = [int(n) if isinstance(n, Integral) else str(n) for n in labels]
         self._position = {str(name): i for i, name in enumerate(self.names)}
         _refuse_repeats(self.names)
@@ -121,12 +126,11 @@ def _as_array(table: Any) -> Any:
     return array
 
 
-def _array_names(width: int, names: Sequence[Name] | None) -> list[Name]:
+def _array_names(width: int, names: Sequence[Name] | None, reader: str) -> list[Name]:
     if names is None:
         return [f"x{i}" for i in range(width)]
     if len(names) != width:
         raise FetchError(
-            f"X has {width} features, but FetchTransformer is expecting {len(names)} features "
-            "as input."
+            f"X has {width} features, but {reader} is expecting {len(names)} features as input."
         )
     return list(names)
