@@ -79,6 +79,8 @@ def test_no_arguments_show_the_commands(run):
         ("transform plan.json data.csv --decimal x", "decimal mark"),
         ("transform data.csv plan.json", "data.csv is not a usable plan"),
         ("show absent.json", "absent.json"),
+        ("export plan.json --to python --dialect nonsense", "only to --to sql"),
+        ("export plan.json --to python --passthrough id", "only to --to sql"),
         ("export plan.json --to cobol", "'sql', 'python'"),
         ("export plan.json --to sql --output plan.json", "the same file as the plan"),
         ("pretrain . --output index.json", "the same file as the input index.json"),

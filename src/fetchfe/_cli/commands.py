@@ -194,6 +194,8 @@ def export(
     edited = _load(plan, keep, drop)
     if to == "sql":
         code = edited.to_sql(table, dialect, passthrough=passthrough or ())
+    elif passthrough or (table, dialect) != ("t", "duckdb"):
+        raise FetchError("--table, --dialect and --passthrough apply only to --to sql.")
     else:
         code = edited.to_python()
     content = (code.rstrip("\n") + "\n").encode()
