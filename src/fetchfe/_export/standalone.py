@@ -76,7 +76,7 @@ def read_date(column: pd.Series, date_format: str | None, timezone: str | None) 
     if pd.api.types.is_datetime64_any_dtype(column):
         return wall_seconds(pd.DatetimeIndex(column), timezone)
     labels = read_text(column)  # with a gap among them, dates such as 20210304 arrive as floats
-    keys = Keys(np.append(_tidied(pd.Series(labels.levels)).to_numpy(object), None)[labels.codes])
+    keys = Keys(np.array([*_tidied(pd.Series(labels.levels)), None], object)[labels.codes])
     seconds = np.full(len(keys.levels), np.nan)
     # In a column without a zone, a date with an offset keeps its own clock.
     offsets = [HAS_OFFSET.search(text) for text in keys.levels]
