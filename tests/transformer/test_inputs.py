@@ -159,3 +159,12 @@ def test_columns_are_matched_by_name_after_fit(judge, ratio):
     pd.testing.assert_frame_equal(search.transform(drifted), search.transform(X))
     with pytest.raises(FetchError, match="lacks the column 'b'"):
         search.transform(X.drop(columns="b"))
+
+
+def test_one_far_outlier_does_not_hide_a_clear_gain(judge, make_ratio):
+    X, y = make_ratio(700)
+    y += 0.05 * X["c"]
+    for row in range(3):  # wherever it falls among the search's parts
+        spoilt = X.copy()
+        spoilt.loc[row, "c"] = 1e6
+        assert list(judge("a / b").fit(spoilt, y).formulas_.values()) == ["a / b"]

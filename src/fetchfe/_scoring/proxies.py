@@ -153,6 +153,9 @@ class LinearProxy:
             score = LOG_LOSS.score(merged, shares)
             curvature, loss = (fitted * (1 - fitted)).mean(), -2 * score
         else:
+            # One wild extrapolation from an outlier would decide between all tables.
+            margin = np.ptp(target.values) / 2
+            fitted = np.clip(fitted, target.values.min() - margin, target.values.max() + margin)
             score = RMSE.score(fold.test_target, fitted)
             curvature, loss = 1.0, 2 * score**2
         sizes = [len(block) for block, _ in blocks]

@@ -113,10 +113,7 @@ class Confirmer:
         must also show that the model beats a constant, which on a noise target it cannot.
         """
         bench, sample = self._bench, self._sample
-        rows = np.arange(len(sample))
-        if sample.target.classes:  # a class too rare to be learned would only add noise
-            classes = sample.target.values.astype(int)
-            rows = rows[np.bincount(classes)[classes] >= _SMALLEST_CLASS]
+        rows = self._telling_rows()
         fresh = rows[np.isin(sample.splitter.rows[rows], bench.pool.splitter.rows[bench.fresh])]
         fresh = fresh if len(fresh) > 1 else rows
         overall, unseen = (self._drop(part, self._before, after) for part in (rows, fresh))
@@ -131,6 +128,16 @@ class Confirmer:
         net = share - _PRICE * cost * (1 - share)
         self._noise = self._noise or overall.error
         return net - _PARSIMONY * self._noise * np.log2(1 + cost) if net > 0 else -np.inf
+
+    def _telling_rows(self) -> Indices:
+        """Without those that would only add noise: a class too rare to be learned, or a far
+        outlier of an input, from which the model extrapolates wildly with or without features."""
+        target = self._sample.target
+        if target.classes:
+            classes = target.values.astype(int)
+            return np.flatnonzero(np.bincount(classes)[classes] >= _SMALLEST_CLASS)
+        sane = np.abs(self._before[:, 0] - target.values) <= 2 * np.ptp(target.values)
+        return np.flatnonzero(sane | (sane.mean() < 0.99))
 
     def _drop(self, rows: Indices, before: Floats, after: Floats) -> Drop:
         blocks = self._sample.splitter[rows].blocks(self._bench.seed)

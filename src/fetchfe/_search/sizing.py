@@ -14,14 +14,17 @@ from fetchfe._search.tables import costly_parts
 CONFIRMING_SHARE = 0.4  # of the budget
 TABLES = 4  # that confirming has time for, besides the raw one
 WIDER_TABLE = 2.0  # how much longer a fit takes with the new features
-_MOST_ROWS = 100_000
+_ENOUGH_ROWS, _MOST_ROWS = 5_000, 100_000
+_ROWS_PER_THREAD_SECOND = 600
 _PILOT_ROWS = 500
 _FOLDS = 4
 
 
 def affordable_panel(bench: Bench, raw: Table, budget: Budget, width: int) -> Panel:
     """Found by timing ever larger fits. Small tables repeat their folds, to average out noise."""
-    rows = min(len(bench.pool), _MOST_ROWS) if len(bench.fresh) else len(bench.pool)
+    # However quick the model is, the features must be refitted in every fold.
+    most = np.clip(_ROWS_PER_THREAD_SECOND * budget.seconds * width, _ENOUGH_ROWS, _MOST_ROWS)
+    rows = int(min(len(bench.pool), most)) if len(bench.fresh) else len(bench.pool)
     repeats = 3 if rows < 1_500 else 2 if rows < 5_000 else 1
     if bench.pool.splitter.times is not None:
         repeats = 1  # periods cannot be dealt again
