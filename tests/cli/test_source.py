@@ -177,3 +177,10 @@ def test_refuses_repeated_names_in_parquet(tmp_path):
 def test_parquet_keeps_its_types(tmp_path):
     pd.DataFrame({"id": pd.array([2**60 + 1, None], "Int64")}).to_parquet("data.parquet")
     assert cells(tmp_path / "data.parquet") == {"id": [2**60 + 1, None]}
+
+
+def test_decimal_commas_do_not_outvote_a_single_semicolon(save):
+    assert cells(save("x;y\n0,13;0,01\n0,5;0,25\n")) == {
+        "x": ["0,13", "0,5"],
+        "y": ["0,01", "0,25"],
+    }

@@ -47,6 +47,10 @@ def find_delimiter(path: Path, options: ReadOptions) -> str:
             [(delimiter,)] = database.execute(_SNIFF, [str(copy)]).fetchall()
         except duckdb.Error:
             raise _unclear(path) from None
+    # Decimal commas can outnumber the semicolons, and DuckDB prefers more columns.
+    lines = sample.strip().splitlines()
+    if delimiter == "," and "," not in lines[0] and all(";" in line for line in lines if line):
+        return ";"
     # A stray quote makes DuckDB settle for one column, and so for a delimiter that is not there.
     if delimiter != "," and delimiter not in sample:
         raise _unclear(path)
