@@ -25,6 +25,9 @@ def variations(
 ) -> Iterator[Table]:
     """The search's table and smaller ones. Each builds on the verdicts on those before it."""
     raw, found = confirmer.baseline.table, ranked(memory.table, importance)
+    if bench.model.name == "linear":
+        # Refitting `neighbours` takes far longer than this model, and may use up the time.
+        yield without_models((*raw, *features_of(found)))
     yield (*raw, *features_of(found))
     if (needed := _needed_inputs(found, bench)) != raw and confirmer.best.table != raw:
         yield (*needed, *features_of(found))

@@ -127,9 +127,8 @@ class Fit:
         else:
             tables = variations(memory, self._importance, confirmer, ladder.bench)
         for table in islice(tables, most):
-            closing = max(
-                self._closing_seconds(confirmer, t) for t in (table, confirmer.best.table)
-            )
+            outcomes = table, confirmer.best.table
+            closing = max(self._closing_seconds(confirmer, outcome) for outcome in outcomes)
             grace = 0 if confirmer.judged else min(closing, _GRACE_SECONDS)
             confirmer.judge(table, self.budget.deadline - closing + grace)
         if features_of(confirmer.best.table) and not self.problem.paper and self.budget.left() > 0:
