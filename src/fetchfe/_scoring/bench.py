@@ -105,8 +105,10 @@ class Bench:
     def forest_scores(self, table: Table, seed: int) -> Floats:
         return self.forest.scores(table, seed)
 
-    def predict(self, table: Table, panel: Panel, fold: int, deadline: float) -> Floats:
+    def predict(
+        self, table: Table, panel: Panel, fold: int, deadline: float, wrap_up: float = np.inf
+    ) -> Floats:
         folds = self.panel(panel)[1]
         # A fold keeps its columns for the next table, which many folds have no room for.
         sides = folds[fold] if len(folds) <= _MOST_CACHED_FOLDS else copy(folds[fold])
-        return self.model.predict(sides, table, self.seed + fold, deadline, peek=True)
+        return self.model.predict(sides, table, self.seed + fold, deadline, wrap_up, peek=True)

@@ -25,7 +25,7 @@ from fetchfe._table.values import Floats
 NAMES = ("lightgbm", "xgboost", "catboost", "forest", "linear")
 Family = Literal["boosting", "forest", "linear"]
 
-_MOST_ROUNDS = 400
+_FEWEST_ROUNDS, _MOST_ROUNDS = 40, 400
 _PATIENCE = 20
 _STOPPING_ONE_IN = 6
 
@@ -48,10 +48,18 @@ class Model:
         return self.estimator is None or hasattr(self.estimator, "predict_proba")
 
     def predict(
-        self, fold: Fold, table: Table, seed: int, deadline: float = np.inf, peek: bool = False
+        self,
+        fold: Fold,
+        table: Table,
+        seed: int,
+        deadline: float = np.inf,
+        wrap_up: float = np.inf,
+        peek: bool = False,
     ) -> Floats:
-        """Train on one side of the fold and predict the other. `deadline` is a `time.time()`.
+        """Train on one side of the fold and predict the other.
 
+        At `deadline` it gives up, and at `wrap_up` LightGBM makes do with the trees that it has.
+        Both are values of `time.time()`.
         With `peek`, the test side says when LightGBM stops. That flatters all tables a little,
         and compares them with less noise.
         """
@@ -62,7 +70,7 @@ class Model:
             return constant_prediction(target, len(fold.test))
         design = self.design(fold, table)
         if self.estimator is None:
-            return _lightgbm(design, fold, seed, deadline, peek)
+            return _lightgbm(design, fold, seed, deadline, wrap_up, peek)
         return _estimator(self.estimator, design, target, seed)
 
 
@@ -75,7 +83,9 @@ def constant_prediction(target: Target, rows: int) -> Floats:
     return np.tile(shares, (rows, 1))
 
 
-def _lightgbm(design: Design, fold: Fold, seed: int, deadline: float, peek: bool) -> Floats:
+def _lightgbm(
+    design: Design, fold: Fold, seed: int, deadline: float, wrap_up: float, peek: bool
+) -> Floats:
     target = fold.train_target
     classes = len(target.classes)
     sides = [(design.train, target), (design.test, fold.test_target)]
@@ -112,7 +122,9 @@ def _lightgbm(design: Design, fold: Fold, seed: int, deadline: float, peek: bool
         for columns, side in sides
     )
 
-    def watch_clock(_: Any) -> None:
+    def watch_clock(progress: Any) -> None:
+        if time.time() > wrap_up and progress.iteration >= _FEWEST_ROUNDS:
+            raise lightgbm.EarlyStopException(progress.iteration, progress.evaluation_result_list)
         if time.time() > deadline:
             raise OutOfTime
 

@@ -159,7 +159,12 @@ class Confirmer:
         return total / count
 
     def _predict(self, predict: Any, table: Table, deadline: float) -> list[Floats]:
-        tasks = [(table, self.panel, fold, deadline) for fold in range(len(self._folds))]
+        """Good features keep a model learning for far longer than the raw table does. Until one
+        table has a verdict, each fold gets its share of the time, as a weaker model beats none."""
+        now, turns = time.time(), np.arange(len(self._folds)) // self._workers.width + 1
+        rationed = not self.judged and table != self._raw
+        wrap_ups = now + (0.9 * (deadline - now) if rationed else np.inf) * turns / turns[-1]
+        tasks = [(table, self.panel, i, deadline, at) for i, at in enumerate(wrap_ups.tolist())]
         return self._workers.map(predict, tasks)
 
 

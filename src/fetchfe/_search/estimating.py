@@ -1,5 +1,7 @@
 """The top rung: the result's gain, on rows that took no part in choosing it."""
 
+from functools import partial
+
 import numpy as np
 from scipy import stats
 
@@ -20,12 +22,14 @@ def estimate(
     aside: Indices,
     tables: tuple[Table, Table],
     rows: int,
+    wrap_up: float,
 ) -> Gain | None:
     """Of the second table over the first, when the model learns from at most `rows` rows."""
     train = np.sort(np.random.default_rng(bench.seed).permutation(bench.pool.splitter.rows)[:rows])
     aside = np.sort(aside[: max(rows, _FEWEST_ROWS)])  # predicting them takes time too
     fold = Fold(whole, (train, aside), bench.seed)
-    before, after = workers.local(lambda t: bench.model.predict(fold, t, bench.seed), tables)
+    predict = partial(bench.model.predict, fold, seed=bench.seed, wrap_up=wrap_up)
+    before, after = workers.local(predict, tables)
     blocks = whole.splitter[aside].blocks(bench.seed)
     drop = error_drop(bench.metric, fold.test_target, before, after, blocks)
     if not np.isfinite(drop.error):

@@ -38,7 +38,7 @@ _PLOTTED_ROWS = 4_000
 _TABLES_AFTER_INTERRUPT = 2
 # With less left, compiling and running PPO would not pay back.
 _LEARNING_SECONDS, _LEARNING_EPOCHS = 6.0, 4
-_GRACE_SECONDS = 1.5  # that closing may overrun, if the plan would otherwise be empty
+_GRACE_SECONDS = 1.5  # that closing may overrun, to spare the plan or its estimate
 
 
 @dataclass
@@ -139,8 +139,9 @@ class Fit:
     ) -> None:
         self._tell("Estimating the gain")
         tables, rows = (self.problem.inputs, confirmer.best.table), confirmer.panel.rows
+        wrap_up = self.budget.deadline + _GRACE_SECONDS
         try:
-            self._gain = estimate(bench, workers, self.problem.sample, aside, tables, rows)
+            self._gain = estimate(bench, workers, self.problem.sample, aside, tables, rows, wrap_up)
         except Exception as error:  # the user's model may raise anything; the plan still stands
             self._warnings.append(f"The gain could not be estimated: {error!r}")
 
