@@ -33,10 +33,10 @@ def headline(gains: pd.DataFrame) -> Figure:
     figure = Figure((7.5, 1.6 + 0.26 * len(gains)), layout="constrained")
     axes = figure.subplots()
     axes.barh(gains.index, gains["fetchfe"], 0.6, color=OURS, alpha=0.25)
-    axes.scatter(gains["fetchfe"], gains.index, color=OURS, label="fetchfe", zorder=3)
+    axes.scatter(gains["fetchfe"], gains.index, s=70, color=OURS, label="fetchfe", zorder=3)
     styles = zip(gains.drop(columns="fetchfe").items(), cycle(OTHERS), cycle("s^Dx"))
     for (tool, gain), colour, marker in styles:
-        axes.scatter(gain, gains.index, s=20, color=colour, marker=marker, label=tool, zorder=2)
+        axes.scatter(gain, gains.index, s=20, color=colour, marker=marker, label=tool, zorder=4)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_xscale("symlog", linthresh=5)
     ticks = [-50, -20, -10, -5, 0, 5, 10, 20, 50, 100]
