@@ -17,7 +17,7 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from benchmarks import tables
-from fetchfe._kernels.forest import forest_codes, forest_predict
+from fetchfe._kernels.forest import Forest, forest_codes
 
 
 class Table(NamedTuple):
@@ -46,10 +46,8 @@ def read_tables(folder: Path, only: list[str] | None = None) -> Iterator[Table]:
 
 def compiled_predictions(table: Table) -> list[np.ndarray]:
     codes = np.stack([forest_codes(column) for column in table.columns])
-    outputs = [
-        forest_predict(codes, table.target, table.n_classes, train, test, seed=0)
-        for train, test in table.folds
-    ]
+    forest = Forest(codes, table.target, table.n_classes)
+    outputs = [forest.predict(train, test, seed=0) for train, test in table.folds]
     return [output.argmax(axis=1) if table.n_classes else output[:, 0] for output in outputs]
 
 

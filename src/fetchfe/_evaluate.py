@@ -71,10 +71,9 @@ def evaluate(
         forest = ForestProxy(
             Fitter(sample.columns, sample.target, CrossFit([])), splits, problem.metric
         )
-        codes = forest.codes(table)
 
         def score(index: int) -> float:
-            return forest.score(codes, index, seed)
+            return forest.scores(table, seed, [index])[0]
     else:
 
         def score(index: int) -> float:

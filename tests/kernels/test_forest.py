@@ -6,11 +6,15 @@ from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
 
-from fetchfe._kernels.forest import forest_codes, forest_predict
+from fetchfe._kernels.forest import Forest, forest_codes
 from fetchfe._kernels.forest_random import bootstrap
 from fetchfe._kernels.forest_trees import N_TREES
 
 TRAIN, TEST = np.arange(600), np.arange(600, 1200)
+
+
+def forest_predict(codes, target, n_classes, train, test, seed, weight=None):
+    return Forest(codes, target, n_classes, weight).predict(train, test, seed)
 
 
 def encode(X):
@@ -34,16 +38,16 @@ def mean_errors(X, y, n_classes):
 @pytest.mark.parametrize("distinct", [1, 2, 3, 129, 256])
 def test_few_distinct_values_are_coded_by_rank(distinct):
     rng = np.random.default_rng(distinct)
-    values = rng.choice(rng.normal(size=distinct), size=3000)
+    values = rng.choice(rng.normal(size=distinct), size=5000)
     np.testing.assert_array_equal(forest_codes(values), np.unique(values, return_inverse=True)[1])
 
 
-@pytest.mark.parametrize("size", [257, 1000, 20_000])
-def test_many_distinct_values_keep_their_order_in_even_bins(size):
+@pytest.mark.parametrize(("size", "bins"), [(65, 64), (1000, 64), (1600, 100), (20_000, 256)])
+def test_many_distinct_values_keep_their_order_in_even_bins(size, bins):
     values = np.random.default_rng(size).lognormal(size=size)
     codes = forest_codes(values)
     assert (np.diff(codes[values.argsort()].astype(int)) >= 0).all()
-    assert np.ptp(np.bincount(codes, minlength=256)) <= 1
+    assert np.ptp(np.bincount(codes, minlength=bins)) <= 1
     np.testing.assert_array_equal(codes, forest_codes(np.log(values)))
 
 
@@ -118,6 +122,16 @@ def test_the_seed_and_training_targets_alone_fix_the_result_in_any_thread(n_clas
     assert not np.array_equal(results[0], predict(target, 2))
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_one_fold_leaves_no_trace_on_the_next(n_classes):
+    rng = np.random.default_rng(0)
+    codes, target = encode(rng.normal(size=(1200, 9))), rng.integers(2, size=1200) * 1.0
+    forest = Forest(codes, target, n_classes)
+    forest.predict(TEST, TRAIN, 0)
+    expected = forest_predict(codes, target, n_classes, TRAIN, TEST, 1)
+    np.testing.assert_array_equal(forest.predict(TRAIN, TEST, 1), expected)
+
+
 def test_rows_without_weight_are_never_learned():
     target = np.arange(1200.0) % 2
     codes = encode(np.random.default_rng(0).normal(size=(1200, 3)))
@@ -155,6 +169,7 @@ def test_a_training_row_may_repeat():
         ({"train": np.arange(0)}, "at least one training row"),
         ({"train": np.array([-1])}, "row numbers"),
         ({"test": np.array([4])}, "row numbers"),
+        ({"test": np.zeros(5, int)}, "more rows than"),
         ({"target": np.zeros(3)}, r"must be \[columns, rows\]"),
         ({"target": np.full(4, np.nan)}, "finite"),
         ({"target": np.full(4, 2.0)}, "class indices"),

@@ -6,7 +6,7 @@ import pytest
 from fetchfe._kernels.forest_gini import gini_space, gini_split
 from fetchfe._kernels.forest_variance import variance_space, variance_split
 
-SIZES = [2, 3, 10, 27, 28, 29, 200, 3000]
+SIZES = [2, 3, 10, 19, 20, 21, 200, 3000]
 
 
 def random_node(rng, size, n_columns):
@@ -47,7 +47,7 @@ def assert_best_split(split, codes, outputs, weights):
 def test_variance_split_is_the_best_one(size, scale, offset):
     rng = np.random.default_rng(size)
     codes, rows, counts = random_node(rng, size, n_columns=11)
-    space, value = variance_space(codes, size), np.empty(1)
+    space, value = variance_space(codes), np.empty(1)
     for _ in range(2):  # The second search finds the scratch arrays as the first left them.
         target = rng.normal(size=size + 5) * scale + offset
         split = variance_split(space, rows, counts, target, np.zeros(1, np.uint64), value)
@@ -61,7 +61,7 @@ def test_variance_split_is_the_best_one(size, scale, offset):
 def test_gini_split_is_the_best_one_when_all_columns_are_drawn(size, n_classes):
     rng = np.random.default_rng(size)
     codes, rows, counts = random_node(rng, min(size, 500), n_columns=11)
-    space = gini_space(codes, size, n_classes)._replace(n_drawn=len(codes))
+    space = gini_space(codes, n_classes)._replace(n_drawn=len(codes))
     value = np.empty(n_classes)
     for _ in range(2):
         labels = rng.integers(n_classes, size=codes.shape[1])
@@ -76,13 +76,14 @@ def test_gini_split_draws_on_past_constant_columns(n_classes):
     codes = np.zeros((25, 6), np.uint8)
     codes[17] = range(6)
     node = np.arange(6, dtype=np.uint32), np.ones(6, np.int32), np.arange(6.0) % n_classes
-    space, state = gini_space(codes, 6, n_classes), np.zeros(1, np.uint64)
+    space, state = gini_space(codes, n_classes), np.zeros(1, np.uint64)
     assert {gini_split(space, *node, state, np.empty(n_classes))[0] for _ in range(50)} == {17}
 
 
-def test_equally_good_columns_win_equally_often():
-    codes = np.tile(np.array([0, 1], np.uint8), (10, 1))
-    node = np.arange(2, dtype=np.uint32), np.ones(2, np.int32), np.arange(2.0)
-    space, state = variance_space(codes, 2), np.zeros(1, np.uint64)
+@pytest.mark.parametrize("size", [2, 3])
+def test_equally_good_columns_win_equally_often(size):
+    codes = np.tile(np.arange(size, dtype=np.uint8), (10, 1))
+    node = np.arange(size, dtype=np.uint32), np.ones(size, np.int32), np.arange(size) ** 2.0
+    space, state = variance_space(codes), np.zeros(1, np.uint64)
     winners = [variance_split(space, *node, state, np.empty(1))[0] for _ in range(5000)]
     np.testing.assert_allclose(np.bincount(winners, minlength=10), 500, rtol=0.25)

@@ -42,7 +42,7 @@ def awkward_columns(rng, rows):
 
 
 @pytest.mark.parametrize("channels", [1, 2, 3, 4, 20])
-@pytest.mark.parametrize("rows", [1, 7, 127, 1024, 1025, 3001])
+@pytest.mark.parametrize("rows", [1, 7, 127, 2048, 2049, 4101])
 def test_gains_match_the_naive_twin_on_the_first_rows(rows, channels):
     rng = np.random.default_rng(rows + channels)
     columns = awkward_columns(rng, rows + 50)

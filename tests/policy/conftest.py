@@ -20,7 +20,7 @@ def network():
     rng = np.random.default_rng(0)
     return jax.tree.map(
         lambda leaf: leaf + rng.normal(0, 0.1, leaf.shape).astype(np.float32),
-        Network(Shape(depth=2), rng),
+        Network.untrained(Shape(depth=2), rng),
     )
 
 

@@ -15,7 +15,7 @@ from fetchfe._pretrain.synthetic import numbers, planted_task
 from fetchfe._pretrain.tasks import open_search
 from fetchfe._search.memory import Memory
 
-# Written by `save_network` from Network(Shape(4, 1, 2), default_rng(0)). Never write it again.
+# Written by `save_network` from an untrained Shape(4, 1, 2) at seed 0. Never write it again.
 SAMPLE = Path(__file__).parent / "samples" / "format1.safetensors"
 
 

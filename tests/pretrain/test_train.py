@@ -81,7 +81,9 @@ def test_training_saves_the_best_weights_with_their_recipe(unbroken, home):
     assert (exams["step"], exams["phase"]) == ([0, 3, 5], ["start", "imitation", "PPO"])
     record, saved = file.FORMAT.load(home / "policy.safetensors")
     assert_equal(saved, {name: arrays[f"best.{name}"] for name in saved})
-    assert (arrays["network.embed"] != Network(Shape(), np.random.default_rng(0)).embed).any()
+    assert (
+        arrays["network.embed"] != Network.untrained(Shape(), np.random.default_rng(0)).embed
+    ).any()
     expected = {"steps": STEPS, "tasks_per_step": 2, "training": 2, "validation": 1}
     assert expected.items() <= record.recipe.items()
     options = {"model": "linear", "max_epochs": 1, "time_budget": None, "n_jobs": 1}
@@ -90,7 +92,9 @@ def test_training_saves_the_best_weights_with_their_recipe(unbroken, home):
 
 
 def test_a_worse_exam_does_not_replace_the_best_weights():
-    run = progress.Progress(LearningPolicy(Network(Shape(), np.random.default_rng(0)), 0), None, [])
+    run = progress.Progress(
+        LearningPolicy(Network.untrained(Shape(), np.random.default_rng(0)), 0), None, []
+    )
     for step, credit in enumerate([0.2, 0.5, 0.3]):
         run.policy.network = f"after step {step}"
         run.note(training.Exam(step, step / 2, "imitation", credit, 1))

@@ -8,17 +8,21 @@ between neighbours, squared error over all columns for regression, and Gini impu
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.forest_gini import gini_space
-from fetchfe._kernels.forest_lanes import kernel
+from fetchfe._kernels.forest_gini import GiniSpace, gini_space
 from fetchfe._kernels.forest_trees import N_TREES, grow_forest, tree_space
 from fetchfe._kernels.forest_variance import variance_space
+from fetchfe._kernels.lanes import kernel
+
+# A large node scans every code of a column, which in a small table would cost more than its rows.
+_ROWS_PER_CODE, _FEWEST_CODES = 16, 64
+_ROWS_PER_CATEGORY = 8  # values that repeat this often may be categories, so are kept apart
 
 
 def forest_codes(values: NDArray[np.float64]) -> NDArray[np.uint8]:
     """Bin one column into codes that keep its order. NaN counts as the lowest value.
 
-    Up to 256 distinct values each get their own code. Beyond that, a bin's size is measured half
-    in rows and half in distinct values, so that both crowded ranges and long tails stay sharp.
+    There are 64 to 256 codes, by the number of rows. If the distinct values are more, a bin's size
+    is measured half in rows and half in values, so that crowded ranges and long tails stay sharp.
     """
     values = np.fmax(values, -np.inf, dtype=np.float64)
     codes = np.empty(len(values), np.uint8)
@@ -37,13 +41,15 @@ def _assign_codes(
     distinct = 1
     for i in range(1, len(ordered)):
         distinct += ordered[i] != ordered[i - 1]
-    per_row, per_value = 128 / len(ordered), 128 / distinct
+    levels = min(max(len(ordered) // _ROWS_PER_CODE, _FEWEST_CODES), 256)
+    exact = distinct <= min(max(levels, len(ordered) // _ROWS_PER_CATEGORY), 256)
+    per_row, per_value = levels / 2 / len(ordered), levels / 2 / distinct
     for code in range(256):
         edges[code] = np.nan  # No value reaches an edge that stays unused.
     highest = rank = last_bin = 0
     for i in range(1, len(ordered)):
         rank += ordered[i] != ordered[i - 1]
-        this_bin = rank if distinct <= 256 else int(i * per_row + rank * per_value)
+        this_bin = rank if exact else int(i * per_row + rank * per_value)
         if (this_bin != last_bin) & (ordered[i] != ordered[i - 1]):
             highest, last_bin = highest + 1, this_bin
             edges[highest] = ordered[i]
@@ -57,41 +63,45 @@ def _assign_codes(
                 codes[row] |= (values[row] >= edges[np.uint8(codes[row] | 1 << bit)]) << bit
 
 
-def forest_predict(
-    codes: NDArray[np.uint8],
-    target: NDArray[np.float64],
-    n_classes: int,
-    train: NDArray[np.int64],
-    test: NDArray[np.int64],
-    seed: int,
-    weight: NDArray[np.float64] | None = None,
-) -> NDArray[np.float64]:
-    """Fit on the rows `train` of `codes[columns, rows]`, and predict the rows `test`.
+class Forest:
+    """Fits and predicts on any rows of `codes[columns, rows]`, with one set of scratch arrays.
 
-    With `n_classes` zero, the result is one column of predicted values. Otherwise `target` holds
-    class indices, and the result has a column of probabilities for each class. `weight` makes
-    rows more or less likely to be drawn into a bootstrap sample.
-
-    The result depends on the arguments alone, and calls may run in parallel threads.
+    With `n_classes` zero, `target` holds values, and otherwise class indices. `weight` makes rows
+    more or less likely to be drawn into a bootstrap sample. Each thread needs its own instance.
     """
-    codes = np.ascontiguousarray(codes, np.uint8)
-    target = np.ascontiguousarray(target, np.float64)
-    train, test = np.ascontiguousarray(train, np.int64), np.ascontiguousarray(test, np.int64)
-    if codes.ndim != 2 or target.shape != codes.shape[1:]:
-        raise ValueError(f"codes {codes.shape} must be [columns, rows] for target {target.shape}")
-    if problem := _find_problem(target, n_classes, train, test):
-        raise ValueError(_PROBLEMS[problem])
-    cumulative = np.empty(0) if weight is None else _cumulative_weight(weight, target, train)
 
-    n_outputs = max(n_classes, 1)
-    search = (
-        gini_space(codes, len(train), n_classes) if n_classes else variance_space(codes, len(train))
-    )
-    tree = tree_space(len(target), len(train), len(test), n_outputs)
-    states = np.array([[int(seed) % 2**64], [~int(seed) % 2**64]], np.uint64)
-    sums = np.zeros((len(test), n_outputs))
-    grow_forest(search, tree, codes, target, train, cumulative, test, states, sums)
-    return sums / N_TREES
+    def __init__(
+        self,
+        codes: NDArray[np.uint8],
+        target: NDArray[np.float64],
+        n_classes: int,
+        weight: NDArray[np.float64] | None = None,
+    ) -> None:
+        self._codes = codes = np.ascontiguousarray(codes, np.uint8)
+        self._target = target = np.ascontiguousarray(target, np.float64)
+        if codes.ndim != 2 or target.shape != codes.shape[1:]:
+            raise ValueError(f"codes {codes.shape} must be [columns, rows] for {target.shape}")
+        if weight is not None and weight.shape != target.shape:
+            raise ValueError(f"weight {weight.shape} must have the shape of target {target.shape}")
+        self._n_classes, self._weight = n_classes, weight
+        self._search = gini_space(codes, n_classes) if n_classes else variance_space(codes)
+        self._tree = tree_space(len(target), max(n_classes, 1))
+
+    def predict(
+        self, train: NDArray[np.int64], test: NDArray[np.int64], seed: int
+    ) -> NDArray[np.float64]:
+        """Return a column of values, or of probabilities for each class, for the rows `test`."""
+        codes, target, tree = self._codes, self._target, self._tree
+        train, test = np.ascontiguousarray(train, np.int64), np.ascontiguousarray(test, np.int64)
+        if problem := _find_problem(target, self._n_classes, train, test):
+            raise ValueError(_PROBLEMS[problem])
+        cumulative = np.empty(0) if self._weight is None else _cumulative(self._weight[train])
+        if isinstance(self._search, GiniSpace):
+            self._search.columns.sort()  # or one fold's draws would change the next one's
+        states = np.array([[int(seed) % 2**64], [~int(seed) % 2**64]], np.uint64)
+        sums = np.zeros((len(test), len(tree.value)))
+        grow_forest(self._search, tree, codes, target, train, cumulative, test, states, sums)
+        return sums / N_TREES
 
 
 _PROBLEMS = {
@@ -99,6 +109,7 @@ _PROBLEMS = {
     2: "train and test must hold row numbers from 0 to rows − 1",
     3: "the target must be finite in every training row",
     4: "the target must hold class indices from 0 to n_classes − 1",
+    5: "test must not hold more rows than the table",
 }
 
 
@@ -109,6 +120,8 @@ def _find_problem(
     """Return a key of `_PROBLEMS`, or zero. The kernels check no bounds, and rely on this."""
     if len(train) == 0:
         return 1
+    if len(test) > len(target):
+        return 5
     for row in test:
         if not 0 <= row < len(target):
             return 2
@@ -122,13 +135,8 @@ def _find_problem(
     return 0
 
 
-def _cumulative_weight(
-    weight: NDArray[np.float64], target: NDArray[np.float64], train: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    if weight.shape != target.shape:
-        raise ValueError(f"weight {weight.shape} must have the shape of target {target.shape}")
-    train_weight = weight[train]
-    cumulative = train_weight.cumsum(dtype=np.float64)
-    if train_weight.min() < 0 or not 0 < cumulative[-1] < np.inf:
+def _cumulative(weight: NDArray[np.float64]) -> NDArray[np.float64]:
+    cumulative = weight.cumsum(dtype=np.float64)
+    if weight.min() < 0 or not 0 < cumulative[-1] < np.inf:
         raise ValueError("the training rows' weights must be finite, not negative and not all zero")
     return cumulative

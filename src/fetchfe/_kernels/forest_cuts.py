@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.forest_lanes import (
+from fetchfe._kernels.forest_random import random_below
+from fetchfe._kernels.lanes import (
     WIDTH,
     float_bits,
     keep_loops_rolled,
@@ -25,10 +26,9 @@ from fetchfe._kernels.forest_lanes import (
     to_int32,
     where,
 )
-from fetchfe._kernels.forest_random import random_below
 
 # Up to this weight, comparing all pairs of rows costs less than a pass over the bins.
-SMALL_NODE = 56
+SMALL_NODE = 40
 # The bits that hold the weight: in an int32 for small nodes, and in an int64 for large ones.
 SMALL_SHIFT, LARGE_SHIFT = 8, 32
 # Added to every gain, so that a useless cut beats no cut at all, as it does in scikit-learn.

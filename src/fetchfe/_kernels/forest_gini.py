@@ -22,7 +22,8 @@ from fetchfe._kernels.forest_cuts import (
     compare_pairs,
     scan_histogram,
 )
-from fetchfe._kernels.forest_lanes import (
+from fetchfe._kernels.forest_random import random_below
+from fetchfe._kernels.lanes import (
     WIDTH,
     keep_loops_rolled,
     kernel,
@@ -35,14 +36,13 @@ from fetchfe._kernels.forest_lanes import (
     to_float32,
     where,
 )
-from fetchfe._kernels.forest_random import random_below
 
 
 class GiniSpace(NamedTuple):
     """What the search reads, and its scratch arrays. Classes are padded to whole lanes."""
 
     codes: NDArray[np.uint8]  # [column, row]
-    columns: NDArray[np.int64]  # a permutation, reshuffled as columns are drawn
+    columns: NDArray[np.uint64]  # a permutation, reshuffled as columns are drawn
     n_drawn: int  # columns tried at each node
     labels: NDArray[np.uint32]  # [position in node]
     weights: NDArray[np.int32]  # [position in node]
@@ -62,15 +62,15 @@ class GiniSpace(NamedTuple):
     small_packed: NDArray[np.int32]  # [position in node]
 
 
-def gini_space(codes: NDArray[np.uint8], n_train: int, n_classes: int) -> GiniSpace:
-    """Allocate for `codes[columns, rows]` and nodes of up to `n_train` rows."""
+def gini_space(codes: NDArray[np.uint8], n_classes: int) -> GiniSpace:
+    """Allocate for `codes[columns, rows]`."""
     padded = -(-n_classes // WIDTH) * WIDTH
     return GiniSpace(
         codes=codes,
-        columns=np.arange(len(codes)),
+        columns=np.arange(len(codes), dtype=np.uint64),
         n_drawn=math.isqrt(len(codes)),
-        labels=np.empty(n_train, np.uint32),
-        weights=np.empty(n_train, np.int32),
+        labels=np.empty(codes.shape[1], np.uint32),
+        weights=np.empty(codes.shape[1], np.int32),
         classes=np.arange(padded, dtype=np.int32),
         totals=np.empty(padded, np.int32),
         shares=np.zeros(padded, np.float32),
@@ -78,7 +78,7 @@ def gini_space(codes: NDArray[np.uint8], n_train: int, n_classes: int) -> GiniSp
         histogram=np.zeros((256, padded), np.int32),
         seen=np.zeros(256, np.uint8),
         highest=codes.max(axis=1),
-        packed=np.empty(n_train, np.int64),
+        packed=np.empty(codes.shape[1], np.int64),
         packed_histogram=np.zeros(256 * WIDTH, np.int64),
         small_codes=np.zeros(SMALL_NODE * WIDTH, np.int32),
         small_packed=np.empty(SMALL_NODE, np.int32),
@@ -101,19 +101,20 @@ def gini_split(
     node uses up a draw, but drawing goes on until one that is not has come up.
     """
     keep_loops_rolled()
-    weight = 0
+    # Most nodes hold one class or two, which the first row's class against the rest tells apart.
+    label, packed_total = target[rows[0]], 0
     for i, row in enumerate(rows):
-        space.labels[i], space.weights[i] = np.int32(target[row]), counts[row]
-        weight += space.weights[i]
-    for first in range(0, len(space.totals), WIDTH):
-        classes, totals = load(space.classes, first), splat(np.int32(0))
-        for i in range(len(rows)):
-            totals = where(classes == space.labels[i], totals + space.weights[i], totals)
-        store(space.totals, first, totals)
-    present = 0
-    for k in range(len(value)):
-        space.shares[k] = value[k] = space.totals[k] / weight
-        present += space.totals[k] > 0
+        space.packed[i] = packed = counts[row] * (
+            (np.int64(target[row] == label) << LARGE_SHIFT) + 1
+        )
+        packed_total += packed
+    hits, weight = packed_total >> LARGE_SHIFT, packed_total & 0xFFFFFFFF
+    share, present = hits / weight, 1 + (hits < weight)
+    if present == 1 or len(value) == 2:
+        for k in range(len(value)):
+            value[k] = share if k == label else 1 - share
+    else:
+        present = _count_classes(space, rows, target, weight, value)
     if present == 1:
         return -1, 0
 
@@ -125,49 +126,77 @@ def gini_split(
             columns[draw], columns[pick] = columns[pick], columns[draw]
         drawn = columns[start:stop]
         if present == 2:
-            _two_class_keys(space, drawn, rows, weight)
+            _two_class_keys(space, drawn, rows, weight, np.float32(share))
         else:
             for draw, column in enumerate(drawn):
                 space.keys[draw] = _many_class_key(space, space.codes[column], rows, weight)
         draw, code = best_key(space.keys[: len(drawn)], state)
         if draw >= 0:
-            return drawn[draw], code
+            return int(np.int64(drawn[draw])), code
         start, stop = stop, stop + 1
     return -1, 0
 
 
 @kernel
+def _count_classes(
+    space: GiniSpace,
+    rows: NDArray[np.uint32],
+    target: NDArray[np.float64],
+    weight: int,
+    value: NDArray[np.float64],
+) -> int:
+    """Note each row's class and weight, and each class's share. Return how many occur."""
+    keep_loops_rolled()
+    for i, row in enumerate(rows):
+        space.labels[i], space.weights[i] = np.int32(target[row]), space.packed[i] & 0xFFFFFFFF
+    for first in range(0, len(space.totals), WIDTH):
+        classes, totals = load(space.classes, first), splat(np.int32(0))
+        for i in range(len(rows)):
+            totals = where(classes == space.labels[i], totals + space.weights[i], totals)
+        store(space.totals, first, totals)
+    present = 0
+    for k in range(len(value)):
+        space.shares[k] = value[k] = space.totals[k] / weight
+        present += space.totals[k] > 0
+    return present
+
+
+@kernel
 def _two_class_keys(
-    space: GiniSpace, columns: NDArray[np.int64], rows: NDArray[np.uint32], weight: int
+    space: GiniSpace,
+    columns: NDArray[np.uint64],
+    rows: NDArray[np.uint32],
+    weight: int,
+    mean: float,
 ) -> None:
     """Fill `space.keys` for `columns`. The target is 1 for the first row's class, and else 0."""
     keep_loops_rolled()
-    small, label = weight <= SMALL_NODE, space.labels[0]
-    for i in range(len(rows)):
-        hits = space.weights[i] * (space.labels[i] == label)
-        if small:
-            space.small_packed[i] = (hits << SMALL_SHIFT) + space.weights[i]
-        else:
-            space.packed[i] = (hits << LARGE_SHIFT) + space.weights[i]
-
-    mean = space.shares[label]
+    small, codes, small_codes = weight <= SMALL_NODE, space.codes, space.small_codes
     for first in range(0, len(columns), WIDTH):
         bins = 0
-        # Two columns share each pass over the rows. With an odd number, the last stands twice.
-        for lane in range(0, min(WIDTH, len(columns) - first), 2):
-            a, b = columns[first + lane], columns[min(first + lane + 1, len(columns) - 1)]
-            codes_a, codes_b = space.codes[a], space.codes[b]
-            bins = max(bins, space.highest[a] + 1, space.highest[b] + 1)
+        # Four columns share each pass over the rows. The last one fills up the final pass.
+        last = len(columns) - 1
+        for lane in range(0, min(WIDTH, len(columns) - first), 4):
+            at = first + lane
+            a, b = columns[at], columns[min(at + 1, last)]
+            c, d = columns[min(at + 2, last)], columns[min(at + 3, last)]
             if small:
                 for i, row in enumerate(rows):
-                    space.small_codes[i * WIDTH + lane] = codes_a[row]
-                    space.small_codes[i * WIDTH + lane + 1] = codes_b[row]
+                    packed = space.packed[i]
+                    space.small_packed[i] = (packed >> (LARGE_SHIFT - SMALL_SHIFT)) + (packed & 255)
+                    cell = i * WIDTH + lane
+                    small_codes[cell], small_codes[cell + 1] = codes[a, row], codes[b, row]
+                    small_codes[cell + 2], small_codes[cell + 3] = codes[c, row], codes[d, row]
             else:
+                highest = space.highest
+                bins = max(bins, max(highest[a], highest[b], highest[c], highest[d]) + 1)
                 cells = space.packed_histogram[lane:]
                 for i, row in enumerate(rows):
                     addend = space.packed[i]
-                    cells[np.int64(codes_a[row]) * WIDTH] += addend
-                    cells[np.int64(codes_b[row]) * WIDTH + 1] += addend
+                    cells[np.int64(codes[a, row]) * WIDTH] += addend
+                    cells[np.int64(codes[b, row]) * WIDTH + 1] += addend
+                    cells[np.int64(codes[c, row]) * WIDTH + 2] += addend
+                    cells[np.int64(codes[d, row]) * WIDTH + 3] += addend
         if small:
             keys = compare_pairs(space.small_codes, space.small_packed, len(rows), weight, mean)
         else:

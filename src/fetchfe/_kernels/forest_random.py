@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.forest_lanes import kernel
+from fetchfe._kernels.lanes import kernel
 
 
 @kernel

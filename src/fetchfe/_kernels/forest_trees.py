@@ -7,9 +7,9 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 from fetchfe._kernels.forest_gini import GiniSpace, gini_split
-from fetchfe._kernels.forest_lanes import KERNEL_OPTIONS, keep_loops_rolled, kernel
 from fetchfe._kernels.forest_random import bootstrap
 from fetchfe._kernels.forest_variance import VarianceSpace, variance_split
+from fetchfe._kernels.lanes import KERNEL_OPTIONS, keep_loops_rolled, kernel
 
 N_TREES = 10
 
@@ -24,13 +24,13 @@ class TreeSpace(NamedTuple):
     value: NDArray[np.float64]  # [output]: the current node's prediction
 
 
-def tree_space(n_rows: int, n_train: int, n_test: int, n_outputs: int) -> TreeSpace:
-    """Allocate for one fold. Every pending node holds a test row, which bounds the stack."""
+def tree_space(n_rows: int, n_outputs: int) -> TreeSpace:
+    """Every pending node holds a test row, which bounds the stack."""
     return TreeSpace(
         counts=np.empty(n_rows, np.int32),
-        rows=np.empty((2, n_train), np.uint32),
-        queries=np.empty((2, n_test), np.uint32),
-        pending=np.empty((n_test + 1, 5), np.int64),
+        rows=np.empty((2, n_rows + 1), np.uint32),  # the bootstrap writes one past the last
+        queries=np.empty((2, n_rows), np.uint32),
+        pending=np.empty((n_rows + 1, 5), np.int64),
         value=np.empty(n_outputs),
     )
 

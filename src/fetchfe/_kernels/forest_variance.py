@@ -13,7 +13,10 @@ from fetchfe._kernels.forest_cuts import (
     compare_pairs,
     scan_histogram,
 )
-from fetchfe._kernels.forest_lanes import WIDTH, keep_loops_rolled, kernel, load, store, to_int32
+from fetchfe._kernels.forest_random import random_below
+from fetchfe._kernels.lanes import WIDTH, keep_loops_rolled, kernel, load, store, to_int32
+
+_PAIR_DRAWS = 4
 
 
 class VarianceSpace(NamedTuple):
@@ -28,13 +31,13 @@ class VarianceSpace(NamedTuple):
     keys: NDArray[np.int32]  # [column]: its best candidate
 
 
-def variance_space(codes: NDArray[np.uint8], n_train: int) -> VarianceSpace:
-    """Allocate for `codes[columns, rows]` and nodes of up to `n_train` rows."""
+def variance_space(codes: NDArray[np.uint8]) -> VarianceSpace:
+    """Allocate for `codes[columns, rows]`."""
     n_blocks = -(-len(codes) // WIDTH)
     space = VarianceSpace(
         blocks=np.zeros((n_blocks, codes.shape[1], WIDTH), np.uint8),
         bins=np.zeros(n_blocks, np.int64),
-        packed=np.empty(n_train, np.int64),
+        packed=np.empty(codes.shape[1], np.int64),
         histogram=np.zeros(256 * WIDTH, np.int64),
         small_codes=np.zeros(SMALL_NODE * WIDTH, np.int32),
         small_packed=np.empty(SMALL_NODE, np.int32),
@@ -84,6 +87,10 @@ def variance_split(
     scale = (2.0**23 if small else 2.0**31) / (weight * (high - low))
     if not (0 < scale < np.inf and np.isfinite(mean)):
         return -1, 0  # The targets are all equal, or their sums leave the range of floats.
+    if len(rows) == 2:
+        column, code = _part_pair(space, rows[0], rows[1], state)
+        if column >= 0:
+            return column, code
     rounded_total = 0
     for i, row in enumerate(rows):
         rounded = int(counts[row] * (target[row] - mean) * scale)
@@ -107,6 +114,20 @@ def variance_split(
             keys = scan_histogram(space.histogram, space.bins[block], weight, rounded_mean)
         store(space.keys, block * WIDTH, keys)
     return best_key(space.keys, state)
+
+
+@kernel
+def _part_pair(
+    space: VarianceSpace, first: int, second: int, state: NDArray[np.uint64]
+) -> tuple[int, int]:
+    """Any column that parts two rows is a best one, so a few draws mostly spare the search."""
+    for _ in range(_PAIR_DRAWS):
+        column = random_below(state, len(space.keys))
+        codes = space.blocks[column // WIDTH]
+        a, b = codes[first, column % WIDTH], codes[second, column % WIDTH]
+        if a != b:
+            return column, int(np.int64(min(a, b)))
+    return -1, 0
 
 
 @kernel

@@ -9,12 +9,15 @@ the variance explained less what chance would give. Edges come from the first ro
 be in random order.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import place_edges
 from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
+from fetchfe._kernels.lanes import WIDTH, float_bits, kernel, load, pick, splat, store, where
 
 _ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LEFT_ALONE = range(5)
 ARITHMETIC = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
@@ -26,9 +29,13 @@ N_EDGES = 31
 _UNDEFINED = N_EDGES + 1
 _HISTOGRAM_SIZE = (_UNDEFINED + 1) * LANES
 # A block stays in the first-level cache, and is short enough to sum in float32.
-_BLOCK_ROWS = 1024
+_BLOCK_ROWS = 2048
 # Neighbouring rows go to different copies of the histogram, so tied values do not queue on a bin.
 _COPIES = 4
+_EXPONENT = 0x7F80_0000  # all of these bits are set in NaN and the infinities
+_EDGE_AT_NODE = np.array(
+    [0, *(e for gap in (32, 16, 8, 4, 2) for e in range(gap // 2 - 1, 31, gap))]
+)
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -97,9 +104,11 @@ def _fill_gains(
     mean_square: NDArray[np.float64],
     gains: NDArray[np.float64],
 ) -> None:
-    values = np.empty(_BLOCK_ROWS, np.float32)
+    values = np.zeros(_BLOCK_ROWS, np.float32)
+    tree = np.zeros(N_EDGES + 1, np.float32)
     finite = np.empty(SAMPLE_ROWS, np.float32)
     ordered = np.empty(SAMPLE_ROWS, np.float32)
+    ranks = np.empty(SAMPLE_ROWS, np.uint32)
     edges = np.empty(N_EDGES, np.float32)
     partial = np.empty(_COPIES * _HISTOGRAM_SIZE, np.float32)
     offsets = np.zeros(_BLOCK_ROWS, np.int32)
@@ -112,16 +121,18 @@ def _fill_gains(
             block = values[: stop - start]
             _evaluate(operation[candidate], first[start:stop], second[start:stop], block)
             if start == 0:
-                size = _sort_finite(block[:SAMPLE_ROWS], finite, ordered)
+                size = _sort_finite(block[:SAMPLE_ROWS], finite, ranks, ordered)
                 edges[place_edges(ordered[:size], edges) :] = np.inf
-            _locate_bins(block, edges, offsets)
+                for node in range(1, len(tree)):
+                    tree[node] = edges[_EDGE_AT_NODE[node]]
+            _locate_bins(values, len(block), tree, offsets)
             for group in range(len(addends)):
                 block_addends = addends[group, start : start + _BLOCK_ROWS]
                 _accumulate(offsets, block_addends, partial, sums[group])
         _explained_variance(sums, rows, mean_square, gains[candidate])
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def _evaluate(operation: int, first: Floats, second: Floats, values: Floats) -> None:
     rows = len(values)
     if operation == _ADD:
@@ -141,8 +152,8 @@ def _evaluate(operation: int, first: Floats, second: Floats, values: Floats) -> 
             values[row] = first[row]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
-def _sort_finite(sample: Floats, finite: Floats, ordered: Floats) -> int:
+@kernel
+def _sort_finite(sample: Floats, finite: Floats, ranks: NDArray[np.uint32], ordered: Floats) -> int:
     """Sort the finite values into the start of `ordered`, and return their number.
 
     Comparing all pairs vectorises, and at this size beats a sort that branches.
@@ -153,30 +164,50 @@ def _sort_finite(sample: Floats, finite: Floats, ordered: Floats) -> int:
         if abs(sample[row]) < np.inf:
             finite[np.uintp(size)] = sample[row]
             size += 1
+    for place in range(0, SAMPLE_ROWS, 2 * WIDTH):
+        first, second = load(finite, place), load(finite, place + WIDTH)
+        first_rank = second_rank = splat(np.int32(0))
+        for other in range(size):
+            first_rank = where(first > finite[other], first_rank + 1, first_rank)
+            second_rank = where(second > finite[other], second_rank + 1, second_rank)
+        store(ranks, place, first_rank)
+        store(ranks, place + WIDTH, second_rank)
     ordered[:] = -np.inf
     for place in range(size):
-        rank = np.int32(0)
-        for other in range(SAMPLE_ROWS):
-            rank = np.int32(rank + (finite[other] < finite[place]))
-        ordered[np.uint32(rank)] = finite[place]
+        ordered[ranks[place]] = finite[place]
     # Tied values share a rank, which leaves gaps after it.
-    for place in range(size - 1):
-        ordered[place + 1] = max(ordered[place + 1], ordered[place])
+    highest = ordered[0]
+    for place in range(size):
+        ordered[place] = highest = ordered[place] if ordered[place] > highest else highest
     return size
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
-def _locate_bins(values: Floats, edges: Floats, offsets: NDArray[np.int32]) -> None:
-    """Find each value's offset in a histogram; the count over edges unrolls and rows vectorise."""
-    for row in range(len(values)):
-        value = values[row]
-        code = np.int32(0)
-        for edge in range(N_EDGES):
-            code = np.int32(code + (edges[edge] < value))
-        offsets[row] = LANES * (code if abs(value) < np.inf else _UNDEFINED)
+@kernel
+def _locate_bins(values: Floats, rows: int, tree: Floats, offsets: NDArray[np.int32]) -> None:
+    """Find each value's offset in a histogram, by bisecting the edges for eight rows at once.
+
+    Node n of `tree` has the children 2n and 2n + 1, so each level fits in one or two registers.
+    """
+    top, fourth = load(tree, 0), load(tree, WIDTH)
+    fifth_low, fifth_high = load(tree, 2 * WIDTH), load(tree, 3 * WIDTH)
+    for row in range(0, rows, WIDTH):
+        value = load(values, row)
+        node = where(value > tree[1], splat(np.int32(3)), 2)
+        node = _descend(node, value, pick(top, node))
+        node = _descend(node, value, pick(top, node))
+        node = _descend(node, value, pick(fourth, node))
+        edge = where(node > 3 * WIDTH - 1, pick(fifth_high, node), pick(fifth_low, node))
+        code = _descend(node, value, edge) - (N_EDGES + 1)
+        undefined = float_bits(value) & _EXPONENT == _EXPONENT
+        store(offsets, row, where(undefined, splat(np.int32(_UNDEFINED)), code) * LANES)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
+def _descend(node: Any, value: Any, edge: Any) -> Any:
+    return where(value > edge, node + node + 1, node + node)
+
+
+@kernel
 def _accumulate(
     offsets: NDArray[np.int32], addends: Floats, partial: Floats, sums: NDArray[np.float64]
 ) -> None:
@@ -193,7 +224,7 @@ def _accumulate(
         sums[place] += total
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel
 def _explained_variance(
     sums: NDArray[np.float64],
     rows: int,

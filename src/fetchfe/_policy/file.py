@@ -2,13 +2,12 @@
 
 from typing import Annotated, Any
 
-import jax
 import msgspec
 import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._files import StrPath
-from fetchfe._policy.network import Network, Shape
+from fetchfe._policy.network import Block, Network, Shape
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._tensors import Arrays, TensorFormat
 
@@ -34,15 +33,20 @@ def load_network(path: StrPath) -> Network:
 
 
 def network_arrays(network: Network) -> Arrays:
-    leaves = jax.tree.leaves_with_path(network)
-    return {f"network{jax.tree_util.keystr(path)}": np.asarray(leaf) for path, leaf in leaves}
+    arrays = {f"network.{name}": weights for name, weights in network._asdict().items()}
+    for index, block in enumerate(arrays.pop("network.blocks")):
+        arrays |= {f"network.blocks[{index}].{name}": w for name, w in block._asdict().items()}
+    return arrays
 
 
 def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:
     """An action that the weights never met starts as the mean of those that they did."""
 
-    def fill(path: Any, blank: np.ndarray) -> np.ndarray:
-        name = f"network{jax.tree_util.keystr(path)}"
+    def fill(name: str, blank: Any) -> Any:
+        if isinstance(blank, list):
+            return [fill(f"{name}[{index}]", block) for index, block in enumerate(blank)]
+        if isinstance(blank, Network | Block):
+            return type(blank)(*(fill(f"{name}.{k}", part) for k, part in blank._asdict().items()))
         per_action = name == "network.actions"
         expected = (len(actions), blank.shape[1]) if per_action else blank.shape
         saved = arrays.get(name, np.empty(0))
@@ -53,4 +57,4 @@ def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:
             saved = np.array([rows.get(action, saved.mean(axis=0)) for action in ACTIONS])
         return saved.astype(np.float32)
 
-    return jax.tree.map_with_path(fill, Network(shape, np.random.default_rng(0)))
+    return fill("network", Network.untrained(shape, np.random.default_rng(0)))

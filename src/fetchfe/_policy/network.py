@@ -1,12 +1,12 @@
 """The network: a token per column, attention across columns, then an action and a partner.
 
 It uses only the array API, so the same code trains under JAX and acts under NumPy, which has
-nothing to compile.
+nothing to compile and loads seconds sooner. JAX takes named tuples of weights as they are.
 """
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
 
-import equinox as eqx
 import numpy as np
 
 from fetchfe._policy.spaces import (
@@ -59,7 +59,7 @@ def _log_softmax(logits: Array, allowed: Array) -> Array:
     return logits - xp.log(xp.exp(logits).sum(axis=-1, keepdims=True))
 
 
-class Block(eqx.Module):
+class Block(NamedTuple):
     """Attention biased by pair statistics, then a small network on each token."""
 
     attend: Array
@@ -68,12 +68,15 @@ class Block(eqx.Module):
     expand: Array
     contract: Array
 
-    def __init__(self, shape: Shape, rng: np.random.Generator) -> None:
-        self.attend = _weights(rng, shape.width, 3 * shape.width)
-        self.bias = _weights(rng, PAIR_FEATURES, shape.heads)
-        self.merge = _weights(rng, shape.width, shape.width, 0.3)
-        self.expand = _weights(rng, shape.width, 2 * shape.width)
-        self.contract = _weights(rng, 2 * shape.width, shape.width, 0.3)
+    @classmethod
+    def untrained(cls, shape: Shape, rng: np.random.Generator) -> Self:
+        return cls(
+            attend=_weights(rng, shape.width, 3 * shape.width),
+            bias=_weights(rng, PAIR_FEATURES, shape.heads),
+            merge=_weights(rng, shape.width, shape.width, 0.3),
+            expand=_weights(rng, shape.width, 2 * shape.width),
+            contract=_weights(rng, 2 * shape.width, shape.width, 0.3),
+        )
 
     def __call__(self, tokens: Array, pairs: Array, present: Array) -> Array:
         heads = self.bias.shape[1]
@@ -94,7 +97,7 @@ class Reading(NamedTuple):
     value: Array
 
 
-class Network(eqx.Module):
+class Network(NamedTuple):
     """All that is particular to an action sits in its row of `actions`, so that a saved policy
     can be matched to a later registry by name."""
 
@@ -106,16 +109,19 @@ class Network(eqx.Module):
     key: Array
     value: Array
 
-    def __init__(self, shape: Shape, rng: np.random.Generator) -> None:
+    @classmethod
+    def untrained(cls, shape: Shape, rng: np.random.Generator) -> Self:
         width = shape.width
-        self.embed = _weights(rng, COLUMN_FEATURES + PAIR_FEATURES + 1, width)
-        self.blocks = [Block(shape, rng) for _ in range(shape.depth)]
-        # Small, so that an untrained policy starts close to uniform.
-        self.actions = _weights(rng, len(ACTIONS), 3 * width + 2 * PAIR_FEATURES + 1, 0.1)
-        self.hidden = _weights(rng, width, width)
-        self.point = _weights(rng, width, _POINTER_WIDTH + PAIR_FEATURES, 0.1)
-        self.key = _weights(rng, width, _POINTER_WIDTH)
-        self.value = _weights(rng, width, 1, 0.1)
+        return cls(
+            embed=_weights(rng, COLUMN_FEATURES + PAIR_FEATURES + 1, width),
+            blocks=[Block.untrained(shape, rng) for _ in range(shape.depth)],
+            # Small, so that the policy starts close to uniform.
+            actions=_weights(rng, len(ACTIONS), 3 * width + 2 * PAIR_FEATURES + 1, 0.1),
+            hidden=_weights(rng, width, width),
+            point=_weights(rng, width, _POINTER_WIDTH + PAIR_FEATURES, 0.1),
+            key=_weights(rng, width, _POINTER_WIDTH),
+            value=_weights(rng, width, 1, 0.1),
+        )
 
     @property
     def shape(self) -> Shape:
@@ -124,8 +130,8 @@ class Network(eqx.Module):
     def _action_parts(self) -> list[Array]:
         """Per action: its mark on a column it made, its key, its query, and its pair weights."""
         width = self.embed.shape[1]
-        cuts = [width, 2 * width, 3 * width, 3 * width + PAIR_FEATURES]
-        return _library(self.actions).split(self.actions, cuts, axis=1)
+        cuts = [0, width, 2 * width, 3 * width, 3 * width + PAIR_FEATURES, None]
+        return [self.actions[:, start:stop] for start, stop in pairwise(cuts)]
 
     def read(self, seen: Observation) -> Reading:
         xp = _library(self.embed)

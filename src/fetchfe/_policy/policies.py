@@ -7,7 +7,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from fetchfe._errors import unknown
@@ -63,19 +62,18 @@ class Policy:
 class LearningPolicy(Policy):
     def __init__(self, network: Network, rate: float, sees_data: bool = True) -> None:
         self.network, self.rate, self.sees_data = network, rate, sees_data
-        shapes = jax.eval_shape(ppo.OPTIMISER.init, network)
-        self._moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        size = sum(weights.size for weights in file.network_arrays(network).values())
+        self._moments = [np.zeros((), np.int32), *np.zeros((2, size), np.float32)]
         self._compiling: threading.Thread | None = None
 
     def choose(self, seen: Observation, rng: np.random.Generator) -> Draws:
         return self.network.sample(seen, rng)
 
     def warmed_up(self, window: int) -> bool:
-        """JAX takes seconds to compile in each new process, so the search goes on meanwhile."""
+        """JAX takes seconds to load and compile in a new process. The search goes on meanwhile."""
         if self._compiling is None:
             batch = ppo.idle_batch(TABLES_PER_UPDATE, window)
-            arguments = (ppo.loss, self.network, self._moments, batch, np.float32(0))
-            self._compiling = threading.Thread(target=ppo.descend, args=arguments)
+            self._compiling = threading.Thread(target=self._descended, args=(ppo.loss, batch))
             self._compiling.start()
         return not self._compiling.is_alive()
 
@@ -92,22 +90,25 @@ class LearningPolicy(Policy):
         return ppo.Progress(*np.mean(reports, axis=0).tolist())
 
     def descend(self, objective: Any, batch: Any) -> Any:
-        step = ppo.descend(objective, self.network, self._moments, batch, np.float32(self.rate))
-        self.network, self._moments, report = jax.device_get(step)
+        self.network, self._moments, report = self._descended(objective, batch)
         return report
 
+    def _descended(self, objective: Any, batch: Any) -> tuple[Network, list[Any], Any]:
+        from fetchfe._policy.descent import descend
+
+        return descend(objective, self.network, self._moments, batch, np.float32(self.rate))
+
     def arrays(self) -> dict[str, np.ndarray]:
-        named = {f"moment.{i}": leaf for i, leaf in enumerate(jax.tree.leaves(self._moments))}
+        named = {f"moment.{i}": leaf for i, leaf in enumerate(self._moments)}
         return file.network_arrays(self.network) | named
 
     def restore(self, arrays: dict[str, np.ndarray], actions: list[str]) -> None:
         self.network = file.network_from(arrays, self.network.shape, actions)
-        blank, structure = jax.tree.flatten(self._moments)
-        saved = [arrays.get(f"moment.{i}", np.empty(0)) for i in range(len(blank))]
+        saved = [arrays.get(f"moment.{i}", np.empty(0)) for i in range(len(self._moments))]
         # After an upgrade that changes the operators, the optimiser starts afresh.
-        same_shapes = [leaf.shape for leaf in saved] == [leaf.shape for leaf in blank]
+        same_shapes = [leaf.shape for leaf in saved] == [leaf.shape for leaf in self._moments]
         if same_shapes and actions == list(ACTIONS):
-            self._moments = jax.tree.unflatten(structure, saved)
+            self._moments = saved
 
 
 def make_policy(policy: Any, seed: int) -> Policy:
@@ -117,7 +118,7 @@ def make_policy(policy: Any, seed: int) -> Policy:
     if policy == "random":
         return Policy()
     if policy in ("scratch", "blind"):
-        network = Network(Shape(), np.random.default_rng(seed))
+        network = Network.untrained(Shape(), np.random.default_rng(seed))
         return LearningPolicy(network, SCRATCH_RATE, sees_data=policy == "scratch")
     return LearningPolicy(saved_network(policy, "policy", NAMES), FINE_TUNING_RATE)
 

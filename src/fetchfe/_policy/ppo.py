@@ -3,13 +3,9 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
-from jax import Array
 
-from fetchfe._policy.network import Network
+from fetchfe._policy.network import Array, Network
 from fetchfe._policy.spaces import Observation, blank, stack
 from fetchfe._table.values import Floats
 
@@ -22,13 +18,9 @@ class Settings:
     value_weight: float = 0.25
     entropy_weight: float = 0.01
     table_weight: float = 0.5  # of a table's advantage, beside an action's own credit
-    largest_gradient: float = 1.0
 
 
 SETTINGS = Settings()
-OPTIMISER = optax.flatten(
-    optax.chain(optax.clip_by_global_norm(SETTINGS.largest_gradient), optax.scale_by_adam())
-)
 
 
 class Rollout(NamedTuple):
@@ -103,6 +95,9 @@ def idle_batch(tables: int, columns: int) -> Batch:
 
 
 def loss(network: Network, batch: Batch) -> tuple[Array, Progress]:
+    import jax  # see `descent`
+    import jax.numpy as jnp
+
     log_probability, reading = jax.vmap(network.log_probability)(
         batch.seen, batch.action[..., None], batch.partner[..., None]
     )
@@ -118,13 +113,3 @@ def loss(network: Network, batch: Batch) -> tuple[Array, Progress]:
     value_error = jnp.mean((reading.value - batch.returns) ** 2)
     total = SETTINGS.value_weight * value_error - surrogate - SETTINGS.entropy_weight * entropy
     return total, Progress(entropy, mean(ratio - 1 - log_ratio), mean(ratio != clipped))
-
-
-@jax.jit(static_argnums=0)
-def descend(
-    objective: Any, network: Network, moments: Any, batch: Any, rate: float
-) -> tuple[Network, Any, Any]:
-    """One Adam step on `objective(network, batch)`, which returns a loss and a report."""
-    gradients, report = jax.grad(objective, has_aux=True)(network, batch)
-    steps, moments = OPTIMISER.update(gradients, moments)
-    return jax.tree.map(lambda weight, step: weight - rate * step, network, steps), moments, report

@@ -73,7 +73,7 @@ def pretrain(
         tasks[1::_VALIDATION_ONE_IN],
     )
     if start_from is None:
-        network = Network(Shape(), np.random.default_rng(seed))
+        network = Network.untrained(Shape(), np.random.default_rng(seed))
     else:
         network = saved_network(start_from, "start_from", ["pretrained"])
     run = Progress(LearningPolicy(network, rate=0), network, [])

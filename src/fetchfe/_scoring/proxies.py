@@ -12,7 +12,7 @@ from fetchfe._expr.computing import CACHE_BYTES, Fitter, Split
 from fetchfe._expr.regression import fit_logistic, fit_ridge
 from fetchfe._kernels.binning import N_BINS, bin_codes, quantile_edges
 from fetchfe._kernels.boosting import COLUMN_SHARE, boost
-from fetchfe._kernels.forest import forest_codes, forest_predict
+from fetchfe._kernels.forest import Forest, forest_codes
 from fetchfe._scoring.designs import dense_block
 from fetchfe._scoring.metrics import LOG_LOSS, RMSE, Metric
 from fetchfe._scoring.sample import Fold, Table, as_numbers, is_category
@@ -56,20 +56,16 @@ class ForestProxy:
         self._weight = None if (fitter.target.weight == 1).all() else fitter.target.weight
         self._memo = _Memo()
 
-    def scores(self, table: Table, seed: int) -> Floats:
-        codes = self.codes(table)
-        return np.array([self.score(codes, index, seed) for index in range(len(self._splits))])
-
-    def codes(self, table: Table) -> np.ndarray:
-        return np.array([self._memo.get(self._codes, expr)[0] for expr in table])
-
-    def score(self, codes: np.ndarray, index: int, seed: int) -> float:
-        target, (train, test) = self._fitter.target, self._splits[index]
-        classes = len(target.classes)
-        predicted = forest_predict(
-            codes, target.values, classes, train, test, seed + index, self._weight
+    def scores(self, table: Table, seed: int, folds: Sequence[int] | None = None) -> Floats:
+        target = self._fitter.target
+        codes = np.array([self._memo.get(self._codes, expr)[0] for expr in table])
+        forest = Forest(codes, target.values, len(target.classes), self._weight)
+        return np.array(
+            [
+                self._metric.score(self._tested[i], forest.predict(*self._splits[i], seed + i))
+                for i in folds or range(len(self._splits))
+            ]
         )
-        return self._metric.score(self._tested[index], predicted)
 
     def _codes(self, expr: Any) -> tuple[Any]:
         return (forest_codes(as_numbers(self._fitter.values(expr))),)

@@ -1,4 +1,4 @@
-"""Eight numbers in one SIMD register, as a type for the forest's compiled code.
+"""Eight numbers in one SIMD register, as a type for compiled code.
 
 Numba vectorises long loops only, and a tree's loops are mostly a few steps long. `Lanes` values
 are plain LLVM vectors, which every processor that Numba supports can run. Operators act lane by
@@ -84,6 +84,11 @@ def _by_dtype(integer: str, real: str) -> Callable[..., Any]:
     return emit
 
 
+def _greater(builder: Any, a: Any, b: Any) -> Any:
+    whole = isinstance(a.type.element, ir.IntType)
+    return (builder.icmp_signed if whole else builder.fcmp_ordered)(">", a, b)
+
+
 _define(operator.add, _by_dtype("add", "fadd"))
 _define(operator.iadd, _by_dtype("add", "fadd"))
 _define(operator.sub, _by_dtype("sub", "fsub"))
@@ -94,7 +99,7 @@ _define(operator.or_, ir.IRBuilder.or_)
 _define(operator.rshift, ir.IRBuilder.ashr)
 _define(operator.eq, lambda builder, a, b: builder.icmp_signed("==", a, b), mask=True)
 _define(operator.le, lambda builder, a, b: builder.icmp_signed("<=", a, b), mask=True)
-_define(operator.gt, lambda builder, a, b: builder.icmp_signed(">", a, b), mask=True)
+_define(operator.gt, _greater, mask=True)
 
 
 @intrinsic
@@ -154,6 +159,20 @@ def where(typing: Any, mask: Any, chosen: Any, other: Any) -> Any:
         )
 
     return chosen(mask, chosen, other), emit
+
+
+@intrinsic
+def pick(typing: Any, table: Any, places: Any) -> Any:
+    """Give each lane the entry of `table` at its place, modulo `WIDTH`. This is one shuffle."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        picked, wrapped = args[0], builder.and_(args[1], args[1].type([WIDTH - 1] * WIDTH))
+        for lane in map(ir.IntType(32), range(WIDTH)):
+            entry = builder.extract_element(args[0], builder.extract_element(wrapped, lane))
+            picked = builder.insert_element(picked, entry, lane)
+        return picked
+
+    return table(table, places), emit
 
 
 @intrinsic
