@@ -14,10 +14,15 @@ _UNTIMED_SHORTLIST = 16
 
 
 def shortlisted(memory: Memory, importance: Mapping[Expr, float], timed: bool) -> Iterator[Table]:
-    """Under the paper's protocol: the tables that the proxy scored best."""
+    """Under the paper's protocol: the search's table, its strongest columns, and its rivals."""
     others = list(memory.shortlist)[: None if timed else _UNTIMED_SHORTLIST]
-    worth = {expr: importance.get(expr, 0.0) for table in others for expr in table}
-    return (ranked(table, {**worth, **importance}) for table in (memory.table, *others))
+    worth = {expr: 0.0 for table in others for expr in table} | dict(importance)
+    yield (found := ranked(memory.table, worth))
+    # The proxy reads binned columns, so it prizes weak ones that only refine a strong one's bins.
+    strongest = sorted(found, key=lambda expr: -worth.get(expr, 0.0))
+    while strongest := strongest[: len(strongest) // 2]:
+        yield tuple(expr for expr in found if expr in strongest)
+    yield from (ranked(table, worth) for table in others)
 
 
 def variations(

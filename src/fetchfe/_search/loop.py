@@ -56,7 +56,8 @@ class Search:
         return self._recorded(memory, stage.seed, screened, reward, float(credit), progress)
 
     def stage(self, memory: Memory, round: int = 0) -> Stage:
-        return Stage(self.ladder, self._catalogue, self.settings, memory, round)
+        hurried = memory.epoch == 0 and self._budget.done(0) > _HURRIED
+        return Stage(self.ladder, self._catalogue, self.settings, memory, round, hurried)
 
     def has_stalled(self, memory: Memory) -> bool:
         patience = self.settings.patience
@@ -71,7 +72,6 @@ class Search:
         memory, screened = replace(memory, table=table), 0
         for round, costly in enumerate((False, True)):
             stage = self.stage(memory, round)
-            stage.hurried = self._budget.done(0) > _HURRIED
             stage.environment.open(costly)
             memory = self._advanced(memory, stage, [])
             screened += len(stage.environment.credits)

@@ -48,12 +48,13 @@ class Stage:
         settings: Settings,
         memory: Memory,
         round: int = 0,
+        hurried: bool = False,
     ) -> None:
         self._ladder, self._settings, self._memory = ladder, settings, memory
         self._window = window_for(catalogue.inputs)
         self.rng = np.random.default_rng([ladder.bench.seed, memory.epoch, round])
         self.seed = ladder.seed(self.rng)
-        self.opening, self.hurried = memory.epoch == 0, False
+        self.opening, self.hurried = memory.epoch == 0, hurried
         study = ladder.study(memory.table)
         importance = {
             expr: (value + memory.importance.get(expr, value)) / 2
