@@ -30,7 +30,7 @@ SCORING_SEEDS = range(0, 50, 10)  # apart, since each fold adds its number to th
 
 
 def trained(variant: str, args: Namespace) -> Path:
-    path = args.results / f"{variant}-{args.training_steps}.safetensors"
+    path = args.results / f"{variant}-{args.training_seconds}s.safetensors"
     if not path.exists():
         if args.training_tables is None:
             raise SystemExit(f"{path} is missing: give --training-tables to train it.")
@@ -38,8 +38,7 @@ def trained(variant: str, args: Namespace) -> Path:
         pairs = [(t.features, t.target) for t in tables if t.entry["origin"] in ORIGINS[variant]]
         with tempfile.TemporaryDirectory() as folder:  # or a killed run would look finished
             partial = Path(folder, path.name)
-            limits = {"time_budget": None, "max_steps": args.training_steps}
-            pretrain(pairs, partial, n_jobs=args.jobs, **limits)
+            pretrain(pairs, partial, time_budget=args.training_seconds, n_jobs=args.jobs)
             shutil.move(partial, path)
     return path
 
@@ -56,7 +55,7 @@ def measure(args: Namespace, ledger: Ledger) -> None:
     for seed in range(args.seeds):
         for table in read_tables(args.folder, args.only or TABLES):
             for policy in dict.fromkeys(["scratch", *args.policy]):
-                label = f"{policy}, {args.training_steps} steps" if policy in ORIGINS else policy
+                label = f"{policy}, {args.training_seconds} s" if policy in ORIGINS else policy
                 key = {"epochs": args.epochs, "table": table.name, "seed": seed, "policy": label}
                 ledger.fill(key, curve, policy, table, seed, args)
 
@@ -83,7 +82,7 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=1)
     parser.add_argument("--training-tables", type=Path, help="an index.json gives their origins")
-    parser.add_argument("--training-steps", type=int, default=20)
+    parser.add_argument("--training-seconds", type=int, default=240)
     args = parser.parse_args()
     keys = ["epochs", "table", "seed", "policy"]
     ledger = Ledger(args.results / "transfer.csv", keys, ["epoch", "score"])

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -87,6 +90,19 @@ def test_illegal_actions_are_never_drawn(network, make_table, observe, learns):
     assert (action[:, padding] == POSITION["nothing"]).all()
     assert POSITION["log"] not in action[:, text]
     assert set(partner[action == POSITION["divide"]]) == {1, 2, 3}
+
+
+def test_the_shipped_policy_acts_without_loading_jax():
+    script = """
+import sys
+import numpy as np
+from fetchfe import FetchTransformer
+from fetchfe._policy import policies, spaces
+seen = spaces.blank(4)._replace(present=np.ones(4, bool))
+policies.make_policy("pretrained", 0).act(spaces.stack([seen]), np.random.default_rng(0))
+assert "jax" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_draws_are_in_proportion_to_their_weights():

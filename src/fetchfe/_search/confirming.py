@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from fetchfe._scoring.metrics import Drop, error_drop
 from fetchfe._scoring.models import OutOfTime, constant_prediction
 from fetchfe._scoring.sample import Table
 from fetchfe._scoring.workers import Workers
-from fetchfe._search import sizing
+from fetchfe._search import pacing, sizing
 from fetchfe._search.budget import Budget
 from fetchfe._search.memory import SHORTLIST
 from fetchfe._search.tables import costly_parts, features_of, inputs_of
@@ -78,7 +79,7 @@ class Confirmer:
         """The seconds to leave for choosing the result, if it is like this table."""
         each = self.seconds_for(table) * (1 + 0.25 * len(costly_parts(table)))
         wanted = each * (SHORTLIST if self._searched_only else sizing.TABLES)
-        return max(each, min(wanted, sizing.CONFIRMING_SHARE * self._budget.seconds))
+        return max(each, min(wanted, pacing.CONFIRMING_SHARE * self._budget.seconds))
 
     def judge(self, table: Table, deadline: float) -> None:
         """Make it the best if it is, unless there is no time to find out."""
@@ -113,7 +114,7 @@ class Confirmer:
         must also show that the model beats a constant, which on a noise target it cannot.
         """
         bench, sample = self._bench, self._sample
-        rows = self._telling_rows()
+        rows = self._telling_rows
         fresh = rows[np.isin(sample.splitter.rows[rows], bench.pool.splitter.rows[bench.fresh])]
         fresh = fresh if len(fresh) > 1 else rows
         overall, unseen = (self._drop(part, self._before, after) for part in (rows, fresh))
@@ -129,6 +130,7 @@ class Confirmer:
         self._noise = self._noise or overall.error
         return net - _PARSIMONY * self._noise * np.log2(1 + cost) if net > 0 else -np.inf
 
+    @cached_property
     def _telling_rows(self) -> Indices:
         """Without those that would only add noise: a class too rare to be learned, or a far
         outlier of an input, from which the model extrapolates wildly with or without features."""

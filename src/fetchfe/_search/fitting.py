@@ -15,7 +15,7 @@ from fetchfe._scoring.bench import Bench
 from fetchfe._scoring.models import OutOfTime
 from fetchfe._scoring.sample import Table
 from fetchfe._scoring.workers import Workers, open_workers
-from fetchfe._search import checkpoint
+from fetchfe._search import checkpoint, pacing
 from fetchfe._search.budget import Budget
 from fetchfe._search.compiling import compiling_is_free
 from fetchfe._search.confirming import Confirmer
@@ -36,9 +36,6 @@ from fetchfe._table.values import Floats, Indices
 
 _PLOTTED_ROWS = 4_000
 _TABLES_AFTER_INTERRUPT = 2
-# With less left, compiling and running PPO would not pay back.
-_LEARNING_SECONDS, _LEARNING_EPOCHS = 6.0, 4
-_GRACE_SECONDS = 1.5  # that closing may overrun, to spare the plan or its estimate
 
 
 @dataclass
@@ -129,7 +126,7 @@ class Fit:
         for table in islice(tables, most):
             outcomes = table, confirmer.best.table
             closing = max(self._closing_seconds(confirmer, outcome) for outcome in outcomes)
-            grace = 0 if confirmer.judged else min(closing, _GRACE_SECONDS)
+            grace = 0 if confirmer.judged else min(closing, pacing.GRACE_SECONDS)
             confirmer.judge(table, self.budget.deadline - closing + grace)
         if features_of(confirmer.best.table) and not self.problem.paper and self.budget.left() > 0:
             self._importance = ladder.study(confirmer.best.table).importance
@@ -139,7 +136,7 @@ class Fit:
     ) -> None:
         self._tell("Estimating the gain")
         tables, rows = (self.problem.inputs, confirmer.best.table), confirmer.panel.rows
-        wrap_up = self.budget.deadline + _GRACE_SECONDS
+        wrap_up = self.budget.deadline + pacing.GRACE_SECONDS
         try:
             self._gain = estimate(bench, workers, self.problem.sample, aside, tables, rows, wrap_up)
         except Exception as error:  # the user's model may raise anything; the plan still stands
@@ -159,7 +156,7 @@ class Fit:
             self._tell("Searching")
             started = self.budget.spent()
             self.memory = search.epoch(self.memory, self._may_learn(left, took))
-            took = (self.budget.spent() - started) * (0.4 if self.memory.epoch <= 2 else 0.8)
+            took = pacing.next_epoch_seconds(self.budget.spent() - started, self.memory.epoch)
             if self.checkpoint is not None:
                 checkpoint.save(
                     self.checkpoint,
@@ -175,7 +172,7 @@ class Fit:
         """Against a clock, the policy learns once that costs no wait and can still pay back."""
         if self.memory.epoch == 0 and (self.budget.timed or not self.budget.epochs):
             return False
-        if left < max(_LEARNING_SECONDS, _LEARNING_EPOCHS * epoch_seconds):
+        if not pacing.learning_pays(left, epoch_seconds):
             return False
         return self.policy.warmed_up(window_for(self.problem.inputs)) or not self.budget.timed
 

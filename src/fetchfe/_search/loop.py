@@ -10,6 +10,7 @@ from fetchfe._expr.nodes import Column
 from fetchfe._policy import ppo
 from fetchfe._policy.policies import Policy
 from fetchfe._scoring.sample import Table
+from fetchfe._search import pacing
 from fetchfe._search.budget import Budget
 from fetchfe._search.climbing import Climber
 from fetchfe._search.contest import Contest
@@ -24,9 +25,6 @@ from fetchfe._search.tables import features_of, trimmed
 
 _STONES = 6
 _PROGRESS = 0.002  # the share of the error that an epoch must remove to count
-# Shares of the budget after which the opening shortens its costly part, or leaves it out.
-_HURRIED, _LATE = 0.2, 0.45
-_SCORING_SHARE = 0.06  # of the budget, for the tables of one epoch's episodes
 _NO_LEARNING = ppo.Progress(np.nan, np.nan, np.nan)
 
 
@@ -45,7 +43,7 @@ class Search:
             return self._opening(memory)
         stage = self.stage(memory)
         turns = stage.play(self.policy)
-        rewards, scored = stage.score(turns, _SCORING_SHARE * self._budget.seconds)
+        rewards, scored = stage.score(turns, pacing.scoring_seconds(self._budget))
         rollout = as_rollout(turns)
         progress = self.policy.learn(rollout, rewards, stage.rng) if learn else _NO_LEARNING
 
@@ -56,7 +54,7 @@ class Search:
         return self._recorded(memory, stage.seed, screened, reward, float(credit), progress)
 
     def stage(self, memory: Memory, round: int = 0) -> Stage:
-        hurried = memory.epoch == 0 and self._budget.done(0) > _HURRIED
+        hurried = memory.epoch == 0 and pacing.is_hurried(self._budget)
         return Stage(self.ladder, self._catalogue, self.settings, memory, round, hurried)
 
     def has_stalled(self, memory: Memory) -> bool:
@@ -75,7 +73,7 @@ class Search:
             stage.environment.open(costly)
             memory = self._advanced(memory, stage, [])
             screened += len(stage.environment.credits)
-            if self._budget.done(0) > _LATE:
+            if pacing.is_late(self._budget):
                 break
         return self._recorded(replace(memory, opening=memory.table), stage.seed, screened)
 

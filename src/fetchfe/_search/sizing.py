@@ -9,9 +9,9 @@ from fetchfe._scoring.bench import Bench, Panel
 from fetchfe._scoring.models import NAMES
 from fetchfe._scoring.sample import Table
 from fetchfe._search.budget import Budget
+from fetchfe._search.pacing import CONFIRMING_SHARE
 from fetchfe._search.tables import costly_parts
 
-CONFIRMING_SHARE = 0.4  # of the budget
 TABLES = 4  # that confirming has time for, besides the raw one
 WIDER_TABLE = 2.0  # how much longer a fit takes with the new features
 _ENOUGH_ROWS, _MOST_ROWS = 5_000, 100_000
