@@ -1,7 +1,4 @@
-"""Speed of applying a plan of 25 features: to one record, and to a batch against plain NumPy.
-
-Run as `python -m benchmarks.speed.runtime`.
-"""
+"""Speed of applying a plan of 25 features: to one record, and to a batch against plain NumPy."""
 
 import time
 import timeit
@@ -173,8 +170,3 @@ def _seconds(*works: Callable[[], object]) -> list[float]:
         [timeit.timeit(w, timer=time.process_time, number=1) for w in works] for _ in range(15)
     ]
     return np.min(rounds, axis=0).tolist()
-
-
-if __name__ == "__main__":
-    for name, figure in measure().items():
-        print(f"{name}: {figure:,.2f}")

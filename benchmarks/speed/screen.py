@@ -1,7 +1,4 @@
-"""Speed of the residual screen on one core, against a plain pass and against LightGBM.
-
-Run as `python -m benchmarks.speed.screen`.
-"""
+"""Speed of the residual screen on one core, against a plain pass and against LightGBM."""
 
 import time
 import timeit
@@ -57,8 +54,3 @@ def _measure_at(rows: int) -> dict[str, float]:
 def _seconds(work: Callable[[], object]) -> float:
     """Return the least CPU time of several runs, which leaves out compilation."""
     return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=7))
-
-
-if __name__ == "__main__":
-    for name, figure in measure().items():
-        print(f"{name}: {figure:,.1f}")

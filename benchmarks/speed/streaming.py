@@ -1,7 +1,4 @@
-"""Peak memory and speed of `fetchfe transform`, on a file and on one with ten times the rows.
-
-Run as `python -m benchmarks.speed.streaming`.
-"""
+"""Peak memory and speed of `fetchfe transform`, on a file and on one with ten times the rows."""
 
 import subprocess
 import sys
@@ -78,8 +75,3 @@ def _transform(plan: Path, table: pa.Table, kind: str, copies: int) -> tuple[flo
     command = [sys.executable, "-m", "fetchfe", "transform", plan, data, "--output", output]
     megabytes, seconds = subprocess.check_output([sys.executable, "-c", _WATCHER, *command]).split()
     return float(megabytes), float(seconds)
-
-
-if __name__ == "__main__":
-    for name, figure in measure().items():
-        print(f"{name}: {figure:,.2f}")

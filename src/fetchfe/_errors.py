@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
+_LISTED = 8
+
 
 class FetchError(ValueError):
     """A table, option or file cannot be used. The message names the cause."""
@@ -16,11 +18,11 @@ class FetchWarning(UserWarning):
     __module__ = "fetchfe"
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
+def listing(names: Iterable[object]) -> str:
     """Quote the first few names, and count the rest."""
     quoted = [repr(name) for name in names]
-    rest = f" and {len(quoted) - most} more" if len(quoted) > most else ""
-    return ", ".join(quoted[:most]) + rest
+    rest = f" and {len(quoted) - _LISTED} more" if len(quoted) > _LISTED else ""
+    return ", ".join(quoted[:_LISTED]) + rest
 
 
 def unknown(what: str, name: object, choices: Collection[object]) -> FetchError:

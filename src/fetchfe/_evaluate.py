@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from fetchfe._errors import FetchError
-from fetchfe._expr.computing import CrossFit, Fitter
+from fetchfe._expr.computing import CrossFit, Fitter, Split
 from fetchfe._scoring.proxies import ForestProxy
 from fetchfe._scoring.sample import Fold
 from fetchfe._scoring.workers import open_workers
@@ -67,19 +68,15 @@ def evaluate(
     if not splits or not all(weight[side].any() for split in splits for side in split):
         raise FetchError("Each fold needs training and test rows whose weight is above zero.")
 
-    if isinstance(model, str) and model == "forest":
-        forest = ForestProxy(
-            Fitter(sample.columns, sample.target, CrossFit([])), splits, problem.metric
-        )
-
-        def score(index: int) -> float:
-            return forest.scores(table, seed, [index])[0]
-    else:
-
-        def score(index: int) -> float:
-            fold = Fold(sample, splits[index], seed)
-            predicted = problem.model.predict(fold, table, seed)
-            return problem.metric.score(fold.test_target, predicted)
+    def model_score(split: Split) -> float:
+        fold = Fold(sample, split, seed)
+        return problem.metric.score(fold.test_target, problem.model.predict(fold, table, seed))
 
     with open_workers(None, n_jobs, None) as workers:
-        return np.array(workers.local(score, range(len(splits))))
+        if not isinstance(model, str) or model != "forest":
+            return np.array(workers.local(model_score, splits))
+        fitter = Fitter(sample.columns, sample.target, CrossFit([]))
+        forest = ForestProxy(fitter, splits, problem.metric)
+        codes = np.array(workers.local(forest.codes, table))
+        shares = np.array_split(np.arange(len(splits)), min(workers.width, len(splits)))
+        return np.concatenate(workers.local(partial(forest.fold_scores, codes, seed), shares))

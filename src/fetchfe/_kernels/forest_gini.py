@@ -44,22 +44,22 @@ class GiniSpace(NamedTuple):
     codes: NDArray[np.uint8]  # [column, row]
     columns: NDArray[np.uint64]  # a permutation, reshuffled as columns are drawn
     n_drawn: int  # columns tried at each node
+    packed: NDArray[np.int64]  # [position in node]: its weight, and if of the first row's class
+    keys: NDArray[np.int32]  # [draw]: the column's best candidate
+    # For nodes with two classes:
+    highest: NDArray[np.uint8]  # [column]: its highest code
+    packed_histogram: NDArray[np.int64]  # [code * WIDTH + lane], all zero between uses
+    small_codes: NDArray[np.int32]  # [position in node * WIDTH + lane]
+    small_packed: NDArray[np.int32]  # [position in node]
+    # For targets with more than two classes:
     labels: NDArray[np.uint32]  # [position in node]
     weights: NDArray[np.int32]  # [position in node]
     classes: NDArray[np.int32]  # [class]: its own index
     totals: NDArray[np.int32]  # [class]
     shares: NDArray[np.float32]  # [class]
-    keys: NDArray[np.int32]  # [draw]: the column's best candidate
-    # For nodes with more than two classes:
     left: NDArray[np.int32]  # [class]
     histogram: NDArray[np.int32]  # [code, class], all zero between uses
     seen: NDArray[np.uint8]  # [code], all zero between uses
-    # For nodes with two classes:
-    highest: NDArray[np.uint8]  # [column]: its highest code
-    packed: NDArray[np.int64]  # [position in node]
-    packed_histogram: NDArray[np.int64]  # [code * WIDTH + lane], all zero between uses
-    small_codes: NDArray[np.int32]  # [position in node * WIDTH + lane]
-    small_packed: NDArray[np.int32]  # [position in node]
 
 
 def gini_space(codes: NDArray[np.uint8], n_classes: int) -> GiniSpace:

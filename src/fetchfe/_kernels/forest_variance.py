@@ -87,7 +87,7 @@ def variance_split(
     scale = (2.0**23 if small else 2.0**31) / (weight * (high - low))
     if not (0 < scale < np.inf and np.isfinite(mean)):
         return -1, 0  # The targets are all equal, or their sums leave the range of floats.
-    if len(rows) == 2:
+    if len(rows) == 2 and len(space.keys):
         column, code = _part_pair(space, rows[0], rows[1], state)
         if column >= 0:
             return column, code

@@ -34,7 +34,7 @@ _BLOCK_ROWS = 2048
 _COPIES = 4
 _EXPONENT = 0x7F80_0000  # all of these bits are set in NaN and the infinities
 _EDGE_AT_NODE = np.array(
-    [0, *(e for gap in (32, 16, 8, 4, 2) for e in range(gap // 2 - 1, 31, gap))]
+    [0, *(e for gap in (32, 16, 8, 4, 2) for e in range(gap // 2 - 1, N_EDGES, gap))]
 )
 
 Floats = NDArray[np.float32]

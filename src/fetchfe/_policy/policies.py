@@ -70,10 +70,11 @@ class LearningPolicy(Policy):
         return self.network.sample(seen, rng)
 
     def warmed_up(self, window: int) -> bool:
-        """JAX takes seconds to load and compile in a new process. The search goes on meanwhile."""
+        """JAX takes seconds to compile in each new process, so the search goes on meanwhile."""
         if self._compiling is None:
             batch = ppo.idle_batch(TABLES_PER_UPDATE, window)
-            self._compiling = threading.Thread(target=self._descended, args=(ppo.loss, batch))
+            arguments = (_descent().ppo_loss, self.network, self._moments, batch, np.float32(0))
+            self._compiling = threading.Thread(target=_descent().descend, args=arguments)
             self._compiling.start()
         return not self._compiling.is_alive()
 
@@ -86,17 +87,14 @@ class LearningPolicy(Policy):
         order = rng.permutation(len(batch.returns))
         # The last minibatch is filled up from the first.
         parts = np.resize(order, (-(-len(order) // TABLES_PER_UPDATE), TABLES_PER_UPDATE))
-        reports = [self.descend(ppo.loss, take(batch, rows)) for rows in parts]
+        reports = [self.descend(_descent().ppo_loss, take(batch, rows)) for rows in parts]
         return ppo.Progress(*np.mean(reports, axis=0).tolist())
 
     def descend(self, objective: Any, batch: Any) -> Any:
-        self.network, self._moments, report = self._descended(objective, batch)
+        self.network, self._moments, report = _descent().descend(
+            objective, self.network, self._moments, batch, np.float32(self.rate)
+        )
         return report
-
-    def _descended(self, objective: Any, batch: Any) -> tuple[Network, list[Any], Any]:
-        from fetchfe._policy.descent import descend
-
-        return descend(objective, self.network, self._moments, batch, np.float32(self.rate))
 
     def arrays(self) -> dict[str, np.ndarray]:
         named = {f"moment.{i}": leaf for i, leaf in enumerate(self._moments)}
@@ -109,6 +107,13 @@ class LearningPolicy(Policy):
         same_shapes = [leaf.shape for leaf in saved] == [leaf.shape for leaf in self._moments]
         if same_shapes and actions == list(ACTIONS):
             self._moments = saved
+
+
+def _descent() -> Any:
+    """Never from a background thread: SciPy fails on a half-imported JAX that it finds."""
+    from fetchfe._policy import descent
+
+    return descent
 
 
 def make_policy(policy: Any, seed: int) -> Policy:

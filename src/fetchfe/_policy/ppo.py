@@ -1,11 +1,13 @@
-"""Proximal policy optimisation, with an advantage for each column's action."""
+"""Proximal policy optimisation, with an advantage for each column's action.
+
+Its loss needs JAX, so is in `descent`.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fetchfe._policy.network import Array, Network
 from fetchfe._policy.spaces import Observation, blank, stack
 from fetchfe._table.values import Floats
 
@@ -47,9 +49,9 @@ class Batch(NamedTuple):
 
 
 class Progress(NamedTuple):
-    entropy: Any = 0.0
-    kl: Any = 0.0
-    clip_fraction: Any = 0.0
+    entropy: Any = np.nan
+    kl: Any = np.nan
+    clip_fraction: Any = np.nan
 
 
 def advantages(rewards: Floats, values: Floats, discount: float, decay: float) -> Floats:
@@ -92,24 +94,3 @@ def idle_batch(tables: int, columns: int) -> Batch:
     """One in which nothing happened, with the shapes and types of a real one."""
     whole, real = np.zeros((tables, columns), int), np.zeros((tables, columns), np.float32)
     return Batch(stack([blank(columns)] * tables), whole, whole, whole > 0, real, real, real[:, 0])
-
-
-def loss(network: Network, batch: Batch) -> tuple[Array, Progress]:
-    import jax  # see `descent`
-    import jax.numpy as jnp
-
-    log_probability, reading = jax.vmap(network.log_probability)(
-        batch.seen, batch.action[..., None], batch.partner[..., None]
-    )
-
-    def mean(per_action: Array) -> Array:
-        return jnp.sum(per_action * batch.acted) / jnp.maximum(batch.acted.sum(), 1)
-
-    log_ratio = jnp.where(batch.acted, log_probability[..., 0] - batch.log_probability, 0.0)
-    ratio = jnp.exp(jnp.minimum(log_ratio, 5.0))
-    clipped = jnp.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
-    surrogate = mean(jnp.minimum(ratio * batch.advantage, clipped * batch.advantage))
-    entropy = mean(-jnp.sum(jnp.exp(reading.actions) * reading.actions, axis=-1))
-    value_error = jnp.mean((reading.value - batch.returns) ** 2)
-    total = SETTINGS.value_weight * value_error - surrogate - SETTINGS.entropy_weight * entropy
-    return total, Progress(entropy, mean(ratio - 1 - log_ratio), mean(ratio != clipped))

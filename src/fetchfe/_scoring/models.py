@@ -25,6 +25,7 @@ from fetchfe._table.values import Floats
 NAMES = ("lightgbm", "xgboost", "catboost", "forest", "linear")
 Family = Literal["boosting", "forest", "linear"]
 
+_EXTRAS = ("xgboost", "catboost")
 _FEWEST_ROUNDS, _MOST_ROUNDS = 40, 400
 _PATIENCE = 20
 _STOPPING_ONE_IN = 6
@@ -195,10 +196,7 @@ def resolve_model(model: Any, target: Target, paper: bool) -> Model:
     classify = bool(target.classes)
     if model not in NAMES:
         raise unknown("model", model, NAMES)
-    if (
-        importlib.util.find_spec({"forest": "sklearn", "linear": "sklearn"}.get(model, model))
-        is None
-    ):
+    if model in _EXTRAS and importlib.util.find_spec(model) is None:
         raise FetchError(f"model={model!r} needs the {model} package: install fetchfe[{model}].")
     if model == "lightgbm":
         return Model(model, "boosting", tree_design)

@@ -1,7 +1,7 @@
 """Fast stand-ins for the user's model, which score whole tables in milliseconds."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,16 +56,18 @@ class ForestProxy:
         self._weight = None if (fitter.target.weight == 1).all() else fitter.target.weight
         self._memo = _Memo()
 
-    def scores(self, table: Table, seed: int, folds: Sequence[int] | None = None) -> Floats:
+    def scores(self, table: Table, seed: int) -> Floats:
+        codes = np.array([self.codes(expr) for expr in table])
+        return self.fold_scores(codes, seed, range(len(self._splits)))
+
+    def codes(self, expr: Any) -> np.ndarray:
+        return self._memo.get(self._codes, expr)[0]
+
+    def fold_scores(self, codes: np.ndarray, seed: int, folds: Iterable[int]) -> Floats:
         target = self._fitter.target
-        codes = np.array([self._memo.get(self._codes, expr)[0] for expr in table])
         forest = Forest(codes, target.values, len(target.classes), self._weight)
-        return np.array(
-            [
-                self._metric.score(self._tested[i], forest.predict(*self._splits[i], seed + i))
-                for i in folds or range(len(self._splits))
-            ]
-        )
+        predicted = {i: forest.predict(*self._splits[i], seed + i) for i in folds}
+        return np.array([self._metric.score(self._tested[i], p) for i, p in predicted.items()])
 
     def _codes(self, expr: Any) -> tuple[Any]:
         return (forest_codes(as_numbers(self._fitter.values(expr))),)

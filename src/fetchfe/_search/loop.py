@@ -25,7 +25,7 @@ from fetchfe._search.tables import features_of, trimmed
 
 _STONES = 6
 _PROGRESS = 0.002  # the share of the error that an epoch must remove to count
-_NO_LEARNING = ppo.Progress(np.nan, np.nan, np.nan)
+_NO_LEARNING = ppo.Progress()
 
 
 class Search:
@@ -69,6 +69,7 @@ class Search:
         table = trimmed((*memory.table, *self.settings.starts), {}, self.settings.max_features)
         memory, screened = replace(memory, table=table), 0
         for round, costly in enumerate((False, True)):
+            self.ladder.study(memory.table)  # the stage needs it, and its time may bring haste
             stage = self.stage(memory, round)
             stage.environment.open(costly)
             memory = self._advanced(memory, stage, [])

@@ -1,5 +1,7 @@
 """How a fit shares out its time. Without a clock, no rule here holds anything back."""
 
+import sys
+
 from fetchfe._search.budget import Budget
 
 CONFIRMING_SHARE = 0.4  # of the budget
@@ -8,6 +10,7 @@ GRACE_SECONDS = 1.5  # that closing may overrun, to spare the plan or its estima
 _HURRIED, _LATE = 0.2, 0.45  # shares of the budget
 _SCORING_SHARE = 0.06
 _LEARNING_SECONDS, _LEARNING_EPOCHS = 6.0, 4
+_LOADING_SECONDS = 6.0  # more, to import JAX
 
 
 def is_hurried(budget: Budget) -> bool:
@@ -31,5 +34,6 @@ def next_epoch_seconds(last_seconds: float, epoch: int) -> float:
 
 
 def learning_pays(seconds_left: float, epoch_seconds: float) -> bool:
-    """With less left, loading JAX and running PPO would not pay back."""
-    return seconds_left >= max(_LEARNING_SECONDS, _LEARNING_EPOCHS * epoch_seconds)
+    """With less left, compiling and running PPO would not pay back."""
+    loading = 0 if "jax" in sys.modules else _LOADING_SECONDS
+    return seconds_left - loading >= max(_LEARNING_SECONDS, _LEARNING_EPOCHS * epoch_seconds)
