@@ -7,6 +7,7 @@ import multiprocessing
 import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,16 +44,17 @@ def within_budget(size: float, jobs: int) -> dict[str, float]:
 
 
 def growth(size: float, jobs: int) -> dict[str, float]:
-    """Ten times the rows, for the same number of epochs."""
-    rows, columns = int(TALL[0] * size), TALL[1]
-    options = {"time_budget": None, "max_epochs": EPOCHS, "n_jobs": jobs}
-    few, many = (_apart(count, columns, **options) for count in (rows // 10, rows))
-    ratios = {name: many[name] / few[name] for name in ("seconds", "peak GB")}
-    return (
-        _named(f"{rows // 10:,} × {columns}, {EPOCHS} epochs", few)
-        | _named(f"{rows:,} × {columns}, {EPOCHS} epochs", many)
-        | _named("ratio for ten times the rows", ratios)
-    )
+    """Ten times the rows, twice over, for the same number of epochs."""
+    columns, options = TALL[1], {"time_budget": None, "max_epochs": EPOCHS, "n_jobs": jobs}
+    counts = [int(TALL[0] * size) // divisor for divisor in (100, 10, 1)]
+    fits = {rows: _apart(rows, columns, **options) for rows in counts}
+    figures = {}
+    for rows, fit in fits.items():
+        figures |= _named(f"{rows:,} × {columns}, {EPOCHS} epochs", fit)
+    for few, many in pairwise(counts):
+        ratios = {name: fits[many][name] / fits[few][name] for name in ("seconds", "peak GB")}
+        figures |= _named(f"ratio of {many:,} rows to {few:,}", ratios)
+    return figures
 
 
 def _named(prefix: str, figures: dict[str, float]) -> dict[str, float]:
