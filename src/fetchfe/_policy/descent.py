@@ -15,8 +15,6 @@ from jax.flatten_util import ravel_pytree
 from fetchfe._policy.network import Array, Network
 from fetchfe._policy.ppo import SETTINGS, Batch, Progress
 
-_LARGEST_GRADIENT = 1.0
-
 
 def ppo_loss(network: Network, batch: Batch) -> tuple[Array, Progress]:
     log_probability, reading = jax.vmap(network.log_probability)(
@@ -52,7 +50,8 @@ def _step(
 ) -> tuple[Network, list[Array], Any]:
     gradients, report = jax.grad(objective, has_aux=True)(network, batch)
     flat, _ = ravel_pytree(gradients)
-    clipped, _ = optax.clip_by_global_norm(_LARGEST_GRADIENT).update(flat, optax.EmptyState())
+    limit = optax.clip_by_global_norm(SETTINGS.largest_gradient)
+    clipped, _ = limit.update(flat, optax.EmptyState())
     steps, state = optax.scale_by_adam().update(clipped, optax.ScaleByAdamState(*moments))
     weights, as_network = ravel_pytree(network)
     return as_network(weights - rate * steps), list(state), report

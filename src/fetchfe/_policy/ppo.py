@@ -20,6 +20,7 @@ class Settings:
     value_weight: float = 0.25
     entropy_weight: float = 0.01
     table_weight: float = 0.5  # of a table's advantage, beside an action's own credit
+    largest_gradient: float = 1.0
 
 
 SETTINGS = Settings()

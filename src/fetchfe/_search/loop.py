@@ -54,8 +54,7 @@ class Search:
         return self._recorded(memory, stage.seed, screened, reward, float(credit), progress)
 
     def stage(self, memory: Memory, round: int = 0) -> Stage:
-        hurried = memory.epoch == 0 and pacing.is_hurried(self._budget)
-        return Stage(self.ladder, self._catalogue, self.settings, memory, round, hurried)
+        return Stage(self.ladder, self._catalogue, self.settings, self._budget, memory, round)
 
     def has_stalled(self, memory: Memory) -> bool:
         patience = self.settings.patience
@@ -69,7 +68,6 @@ class Search:
         table = trimmed((*memory.table, *self.settings.starts), {}, self.settings.max_features)
         memory, screened = replace(memory, table=table), 0
         for round, costly in enumerate((False, True)):
-            self.ladder.study(memory.table)  # the stage needs it, and its time may bring haste
             stage = self.stage(memory, round)
             stage.environment.open(costly)
             memory = self._advanced(memory, stage, [])

@@ -10,6 +10,8 @@ from fetchfe._policy import ppo
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.spaces import Draws, Observation
 from fetchfe._scoring.sample import Table
+from fetchfe._search import pacing
+from fetchfe._search.budget import Budget
 from fetchfe._search.drafting import parents
 from fetchfe._search.environment import Environment, Step, reward
 from fetchfe._search.ladder import Ladder
@@ -46,16 +48,17 @@ class Stage:
         ladder: Ladder,
         catalogue: Catalogue,
         settings: Settings,
+        budget: Budget,
         memory: Memory,
         round: int = 0,
-        hurried: bool = False,
     ) -> None:
         self._ladder, self._settings, self._memory = ladder, settings, memory
         self._window = window_for(catalogue.inputs)
         self.rng = np.random.default_rng([ladder.bench.seed, memory.epoch, round])
         self.seed = ladder.seed(self.rng)
-        self.opening, self.hurried = memory.epoch == 0, hurried
         study = ladder.study(memory.table)
+        self.opening = memory.epoch == 0
+        self.hurried = self.opening and pacing.is_hurried(budget)
         importance = {
             expr: (value + memory.importance.get(expr, value)) / 2
             for expr, value in study.importance.items()
