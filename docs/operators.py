@@ -26,6 +26,7 @@ LETTERS = {
     Role.DATE: "date",
     Role.ANY: "column",
 }
+SETTINGS = {"exponent", "step"}
 
 OPENING = """\
 <!-- Written by docs/operators.py. Edit that script or the operator, not this page. -->
@@ -51,17 +52,17 @@ Treat a plan with statistics as you would the table that it was fitted on.
 
 | Stores | Values from training rows |
 |---|---|
-| `lookup` | Every distinct key, verbatim, with its count, mean, spread, deciles or shrunken mean \
-target. Deciles are values of actual rows. The target of a key's only row can be worked out from \
-its shrunken mean. |
+| `lookup` | Keys, verbatim, each with its count, mean, spread, extreme, quantiles or shrunken \
+mean target. `count` stores every key, and the others only those with at least 3 rows. Extremes \
+and quantiles can be values of actual rows. |
 | `steps` | Cut points, each midway between two training values. |
 | `pairs` | Every distinct key of both operands, and which occurred together. |
 | `linear` | Coefficients, a low and a high value of each number, and up to 24 common levels of \
 each text. |
 | `points` | The operands of up to 30,000 rows, with the mean target at each distinct point. These \
 are in effect training rows. |
-| In the formula | A level, quantiles, a span, a mean and deviation, or in `distance` one row's \
-rounded coordinates. |
+| In the formula | A level, quantiles, a span, a curve's points, a mean and deviation, or in \
+`distance` one row's rounded coordinates. |
 
 In classification, an operator that reads the target also names a class. To keep such values out of
 a plan, restrict `operators=`. The all-numeric output always uses `equals` and `standardize`.
@@ -126,8 +127,8 @@ def meaning(operator: Operator) -> str:
 def stores(operator: Operator) -> str:
     if operator.state is not None:
         return f"`{operator.state.__struct_config__.tag}`"
-    # Whole-number options are settings. The others, and a point to measure to, come from the rows.
-    if operator.name == "distance" or set(operator.options.values()) - {int}:
+    # Options that are no settings, and a point to measure to, come from the rows.
+    if operator.name == "distance" or operator.options.keys() - SETTINGS:
         return "In the formula"
     return "Nothing"
 

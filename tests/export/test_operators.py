@@ -10,6 +10,8 @@ import pytest
 from fetchfe import FetchError
 from fetchfe._expr import printing
 from fetchfe._expr.operator import REGISTRY
+from fetchfe._expr.operators.keys import valid_share
+from fetchfe._expr.operators.shaping import valid_points
 from fetchfe._table.values import Kind
 
 OPERANDS = {
@@ -19,7 +21,13 @@ OPERANDS = {
     Kind.TEXT: ["`a ``label```", "first_word(`a ``label```)", "note", "blank"],
     Kind.DATE: ["start", "end"],
 }
-OPTIONS = {int: [5, 1], float: [2.5, 0, -1], object: ["O'Hara", 2, -0.1]}
+OPTIONS = {
+    int: [5, 1],
+    float: [2.5, 0, -1],
+    object: ["O'Hara", 2, -0.1],
+    valid_share: [0.25, 1],
+    valid_points: ["(-0.1, 3) (1, -2) (2.5, 1e-7)", " ".join(f"({x}, {x % 3})" for x in range(32))],
+}
 LABELS = ["O'Hara", 'say "hi"', "back\\", "a b", "A b", " lead", "  ", "", None, "naïve 🙂", "a\nb"]
 NOTES = [
     "1248 CC",
@@ -110,6 +118,22 @@ def test_whole_numbers_divide_as_doubles(runtime, make_plan, check_export):
     result = check_export(runtime, make_plan(frame, ["a / b", "1 / 2"]), frame)
     np.testing.assert_array_equal(result.iloc[:, 3].to_numpy(float), [3.5, -0.25, np.nan])
     assert list(result.iloc[:, 4]) == [0.5] * 3
+
+
+def test_steps_agree_to_the_last_bit(runtime, make_plan, check_export):
+    frame = pd.DataFrame({"x": np.arange(-300, 300) * 7 / 100}).reset_index(names="id")
+    texts = [f"{f}(x, step={step})" for f in ("round_down", "remainder") for step in (0.1, 1, 5)]
+    plan = make_plan(frame, texts)
+    result = check_export(runtime, plan, frame)
+    np.testing.assert_array_equal(result.to_numpy(float), plan.transform(frame))
+
+
+def test_a_power_that_overflows_is_missing(runtime, make_plan, check_export):
+    if runtime == "postgres":
+        pytest.skip("PostgreSQL raises an error on any overflow")
+    frame = pd.DataFrame({"id": [0, 1], "x": [-2.0, 1e100]})
+    result = check_export(runtime, make_plan(frame, ["power(x, exponent=4)"]), frame)
+    np.testing.assert_array_equal(result.iloc[:, -1].to_numpy(float), [16, np.nan])
 
 
 def test_classes_each_have_their_statistics(runtime, make_plan, check_export):

@@ -3,7 +3,7 @@
 import math
 import operator
 from datetime import date
-from statistics import fmean
+from statistics import fmean, linear_regression
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,9 +11,13 @@ import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from fetchfe import FetchError
 from fetchfe._expr.describing import sentence
+from fetchfe._expr.nodes import Column
 from fetchfe._expr.operator import REGISTRY
-from fetchfe._table.values import Keys
+from fetchfe._expr.operators.shaping import curve_through
+from fetchfe._expr.parsing import parse
+from fetchfe._table.values import Keys, Kind
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -82,7 +86,7 @@ def shrunken_means():
     excess, size, variance = groups["mean"] - Y.mean(), groups["size"], Y.var(ddof=0)
     between = ((size * excess**2).sum() - len(groups) * variance) / (size.sum() - len(groups))
     shrunk = excess * size / (size + (variance - between) / between)
-    return Y.mean() + NEW.k.map(shrunk).fillna(0)
+    return Y.mean() + NEW.k.map(shrunk[size >= 3]).fillna(0)
 
 
 def nearest_means():
@@ -108,11 +112,22 @@ def log_odds(share):
     return math.log((share + 0.01) / (1.01 - share)) if 0 <= share <= 1 else None
 
 
+def trends():
+    for row in NEW[["c", "a", "b"]].to_numpy():
+        (places,) = np.nonzero(~np.isnan(row))
+        yield linear_regression(places.tolist(), row[places]).slope if len(places) > 1 else None
+
+
+def bent(a):
+    return 2 if a < -1 else -2 * a if a < 0 else min(3 * a, 1.5)
+
+
 ABC = NEW[["a", "b", "c"]]
 CASES = {
     "abs": ("abs(a)", by_row(abs, "a")),
     "square": ("square(a)", by_row(lambda a: a**2, "a")),
     "power3": ("power3(a)", by_row(lambda a: a**3, "a")),
+    "power": ("power(b, exponent=-1.5)", by_row(lambda b: math.pow(b, -1.5), "b")),
     "inverse": ("inverse(b)", by_row(lambda b: 1 / b, "b")),
     "log": ("log(b)", by_row(math.log, "b")),
     "sqrt": ("sqrt(b)", by_row(math.sqrt, "b")),
@@ -124,6 +139,12 @@ CASES = {
     "max": ("max(a, b)", by_row(max, "ab")),
     "abs_diff": ("abs_diff(a, b)", by_row(lambda a, b: max(a, b) - min(a, b), "ab")),
     "distance": ("distance(a, b, c, 2)", by_row(lambda a, b, c: math.dist((a, b), (c, 2)), "abc")),
+    "round_down": ("round_down(a, step=0.5)", by_row(lambda a: a - a % 0.5, "a")),
+    "remainder": ("remainder(a, step=0.5)", by_row(lambda a: round(a % 0.5, 9), "a")),
+    "row_sum": ("row_sum(a, b, c)", lambda: ABC.sum(axis=1, min_count=1)),
+    "row_std": ("row_std(a, b, c)", lambda: ABC.std(axis=1, ddof=0)),
+    "row_share": ("row_share(c, a, b)", lambda: NEW.c / ABC.sum(axis=1)),
+    "row_trend": ("row_trend(c, a, b)", trends),
     "row_mean": ("row_mean(a, b, c)", lambda: ABC.mean(axis=1)),
     "row_min": ("row_min(a, b, c)", lambda: ABC.min(axis=1)),
     "row_max": ("row_max(a, b, c)", lambda: ABC.max(axis=1)),
@@ -135,6 +156,12 @@ CASES = {
     "count": ("count(k)", lambda: NEW.k.map(TRAIN.k.value_counts()).fillna(0)),
     "group_mean": ("group_mean(a, k)", lambda: by_group(fmean)),
     "group_std": ("group_std(a, k)", lambda: by_group(np.std)),
+    "group_min": ("group_min(a, k)", lambda: by_group(min)),
+    "group_max": ("group_max(a, k)", lambda: by_group(max)),
+    "group_quantile": (
+        "group_quantile(a, k, share=0.25)",
+        lambda: by_group(lambda a: a.quantile(0.25)),
+    ),
     "group_diff": ("group_diff(a, k)", lambda: NEW.a - by_group(fmean)),
     "group_ratio": ("group_ratio(a, k)", lambda: NEW.a / by_group(fmean)),
     "group_rank": ("group_rank(a, k)", deciles_passed),
@@ -156,6 +183,7 @@ CASES = {
     "length": ("length(s)", by_row(lambda s: len(s.strip()), "s")),
     "hinge": ("hinge(a, at=0.5)", by_row(lambda a: max(a - 0.5, 0), "a")),
     "clip": ("clip(a, low=-1, high=0.5)", lambda: NEW.a.clip(-1, 0.5)),
+    "curve": ('curve(a, through="(-1, 2) (0, 0) (0.5, 1.5)")', by_row(bent, "a")),
     "rank": ("rank(a)", lambda: steps(65) / 64),
     "log_odds": ("log_odds(c)", by_row(log_odds, "c")),
     "equals": ('equals(k, level="B")', lambda: NEW.k == "B"),
@@ -202,3 +230,74 @@ def test_equals_is_completed_with_a_level_that_rows_have():
     keys = Keys.of_labels(["rare", None], np.array([0] + [1] * 99))
     scene = SimpleNamespace(rng=np.random.default_rng(0), values=lambda column: keys)
     assert REGISTRY["equals"].complete(scene, "k") == (["k"], {"level": "rare"})
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_group_quantiles_match_pandas_for_groups_of_any_size(fitted, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"x": rng.normal(size=60).round(1), "k": rng.integers(0, 15, 60)})
+    frame.loc[frame.k.isin([0, 7, 14]), "x"] = np.nan
+    share, groups = round(rng.random(), 2), frame.groupby("k").x
+    formulas = ["group_min(x, k)", f"group_quantile(x, k, share={share})", "group_max(x, k)"]
+    result = fitted(frame).plan(*formulas).transform(frame)
+    for name, level in zip(result, [0, share, 1], strict=True):
+        own = groups.transform("quantile", level).where(groups.transform("count") >= 3)
+        np.testing.assert_allclose(result[name], own.fillna(frame.x.quantile(level)), atol=1e-12)
+
+
+def test_a_plan_holds_no_target_of_a_rare_key(fitted):
+    (state,) = fitted(TRAIN, Y).contents("target_mean(k)").states.values()
+    assert list(state.keys) == ["A", "B", "C"]
+
+
+def test_equal_cents_are_one_key(fitted):
+    cents = fitted({"price": [0.99, 9.99, 19.99, 12345.99]}).values("remainder(price, step=1)")
+    assert set(cents) == {0.99}
+
+
+@pytest.mark.parametrize(
+    ("values", "steps"),
+    [
+        (np.arange(50, 1500) / 100, {1, 5}),
+        (np.arange(0, 3000), {5, 10, 50, 100, 500, 1000}),
+        (np.arange(0, 30_000, 1000), {5000, 10_000}),
+        (np.arange(1000) / 1000, {0.01, 0.05, 0.1}),
+        ([7, 7], {1}),
+        ([np.nan], {1}),
+    ],
+)
+def test_a_step_suits_the_range_and_the_resolution(values, steps):
+    scene = SimpleNamespace(rng=np.random.default_rng(0), values=lambda _: np.array(values, float))
+    assert {REGISTRY["remainder"].complete(scene, "x")[1]["step"] for _ in range(80)} == steps
+
+
+def test_a_trend_runs_through_one_series_in_natural_order():
+    first, *family = (Column(n, Kind.NUMBER) for n in ["pay_2", "pay_10", "bill_1", "pay_1"])
+    operands, _ = REGISTRY["row_trend"].complete(SimpleNamespace(related=lambda _: family), first)
+    assert [column.name for column in operands] == ["pay_1", "pay_2", "pay_10"]
+
+
+def test_a_curve_has_one_spelling():
+    built = curve_through(Column("x", Kind.NUMBER), np.array([-1, 7]), np.array([1e-7, 12.5]))
+    assert built.text == 'curve(x, through="(-1, 1e-07) (7, 12.5)")'
+    assert parse('curve(x, through=" (-1.0,.0000001)( 7, 12.50 )")', {"x": Kind.NUMBER}) == built
+
+
+@pytest.mark.parametrize(
+    ("formula", "problem"),
+    [
+        ("curve(x, through=3)", "must list finite points"),
+        ('curve(x, through="(0, 0) (1, nan)")', "must list finite points"),
+        ('curve(x, through="(0, 0) (1, 1) or so")', "must list finite points"),
+        ('curve(x, through="(0, 0)")', "2 to 32 points, not 1"),
+        (f'curve(x, through="{"(0, 0)" * 33}")', "2 to 32 points, not 33"),
+        ('curve(x, through="(0, 0) (0, 1)")', "to the right"),
+        ('curve(x, through="(0, 0) (1e999, 1)")', "must be finite"),
+        ('curve(x, through="(0, 0) (1e-300, 1e300)")', "must be finite"),
+        ("group_quantile(x, x, share=1.5)", "from 0 to 1"),
+        ('group_quantile(x, x, share="half")', "from 0 to 1"),
+    ],
+)
+def test_a_bad_option_is_explained(formula, problem):
+    with pytest.raises(FetchError, match=problem):
+        parse(formula, {"x": Kind.NUMBER})

@@ -9,6 +9,8 @@ import pytest
 from fetchfe import Plan
 from fetchfe._expr.nodes import Call, Column
 from fetchfe._expr.operator import REGISTRY, Reads
+from fetchfe._expr.operators.keys import valid_share
+from fetchfe._expr.operators.shaping import valid_points
 from fetchfe._plan.building import training_values
 from fetchfe._table.values import Kind
 
@@ -26,7 +28,13 @@ CELLS = {
     "constant": [0.1],
     "empty": [np.nan],
 }
-OPTIONS = {int: [1, 2, 7, 1000], float: [0.0, -1.5, 24.0, 1e300], object: ["a b", 1.0]}
+OPTIONS = {
+    int: [1, 2, 7, 1000],
+    float: [0.0, -1.5, 24.0, 1e300],
+    object: ["a b", 1.0],
+    valid_share: [0, 0.3],
+    valid_points: ["(-1, 2) (0.5, 0) (3, 1e9)"],
+}
 
 
 def random_table(rng, rows, most_distinct):

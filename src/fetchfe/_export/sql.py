@@ -30,7 +30,7 @@ TESTED_DIALECTS = ("duckdb", "postgres", "sqlite")
 
 _JOINS_PER_STEP = 20  # with the 40 that one more call may add, this stays under SQLite's 64
 _ROW = "r"
-_MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Cast)
+_MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Pow, exp.Cast)
 
 
 def to_sql(contents: Contents, table: str, dialect: str, passthrough: Iterable[str]) -> str:
@@ -153,8 +153,17 @@ class _Query:
         if call.operator.state is not None:
             found = self._statistics.find(self._contents.states[call.text], operands)
             parts |= {"found": found[0], "passed": self._passed(found, operands[0])}
+
+        def number(value: float) -> str:
+            name = f"number_{len(parts)}"
+            parts[name] = literal(value)
+            return f":{name}"
+
+        template = call.operator.sql
+        if callable(template):
+            template = template(slots, number, **call.options)
         words |= {name: f":{name}" for name in parts}
-        return fill(_formatted(call.operator.sql, slots, words), self._dialect, **parts)
+        return fill(_formatted(template, slots, words), self._dialect, **parts)
 
     def _passed(self, edges: list[Sql], x: Sql) -> Sql:
         below = "CASE WHEN :edge < :x THEN 1 ELSE 0 END"

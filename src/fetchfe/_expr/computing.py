@@ -11,6 +11,7 @@ from cachetools import LRUCache
 
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
+from fetchfe._expr.states import Lookup
 from fetchfe._table.target import Target
 from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys
 
@@ -138,11 +139,12 @@ class Fitter(_AllClasses):
     def freeze(self, exprs: Iterable[Expr]) -> dict[str, Any]:
         """The states that an `Applier` needs for these expressions."""
         with np.errstate(all="ignore"):
-            return {
+            states = {
                 call.text: self._fit(call, self.target.only(call.label))
                 for call in calls(exprs)
                 if call.operator.fit is not None
             }
+        return {text: s.compact() if isinstance(s, Lookup) else s for text, s in states.items()}
 
     def _fit(self, call: Call, target: Target, rows: Any = slice(None)) -> Any:
         operator = call.operator

@@ -64,7 +64,7 @@ class Operator:
     missing: str = "an operand is missing"
     """When the result is missing, or what stands in for it."""
     output: Kind = Kind.NUMBER
-    sql: str | Mapping[str, str] | None = None
+    sql: str | Mapping[str, str] | Callable[..., str] | None = None
     """A PostgreSQL template like `sentence`, or None if SQL cannot express the operator.
 
     Where SQLGlot cannot translate it, give templates by dialect; the first serves for the rest.
@@ -73,12 +73,16 @@ class Operator:
     - {found}: what the state's `find` returns for the row;
     - {passed}: how many of the values looked up lie below the first operand;
     - {count}, {known}, {sum}: how many operands there are, how many are not missing, and their sum.
+
+    Where the SQL grows with the call, give a function that returns the template. It gets the
+    operands' placeholders, a function that makes a placeholder of a number, and the options.
     """
     symbol: str | None = None
     commutative: bool = False
     most_operands: int = 0
     """If set, the last input repeats up to this many operands."""
-    options: Mapping[str, type] = field(default_factory=dict)
+    options: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """Each option's type, or a function that checks a value and returns its canonical form."""
     reads: Reads = Reads.ROW
     fit: Callable[..., Any] | None = None
     """Returns the state, which `apply` then gets before its operands."""

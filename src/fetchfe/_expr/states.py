@@ -62,6 +62,11 @@ class Lookup(State, tag="lookup"):
     def find(self, keys: Keys) -> Floats:
         return self._rows.take(positions(self.keys, keys), axis=0)
 
+    def compact(self) -> "Lookup":
+        """Without the keys that only repeat the default. A fit keeps them, for `positions`."""
+        own = (self.values != self.default).any(axis=1)
+        return Lookup(self.keys[own], self.values[own], self.default)
+
     def check(self, textual: list[bool]) -> None:
         _check_levels(self.keys, textual[-1])
         _check_numbers(self.default, max(self.default.size, 1))

@@ -6,11 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from fetchfe._expr.nodes import Constant, Expr
-from fetchfe._expr.operator import Draft, Role, Scene, operator, rounded
+from fetchfe._expr.operator import Draft, Role, Scene, operator, quantile, rounded
 from fetchfe._table.values import Floats
 
 NUMBER = Role.NUMBER
 _LEADING_COLUMNS = 10
+_STEPS = np.array([float(f"{digit}e{zeros}") for zeros in range(-6, 13) for digit in (1, 5)])
+_STEP_ROWS = 4_096
 
 
 def _leading_pairs(scene: Scene) -> list[Draft]:
@@ -33,6 +35,22 @@ def square(x: Floats) -> Floats:
 @operator(NUMBER, monotone=True, sentence="{0} cubed", sql="{0} * {0} * {0}")
 def power3(x: Floats) -> Floats:
     return x * x * x
+
+
+@operator(
+    NUMBER,
+    options={"exponent": float},
+    picks=0,
+    monotone=True,
+    sentence="{0} to the power of {exponent}",
+    missing="the operand is missing, zero under a negative power, or negative under a fraction",
+    sql=(
+        "POWER(CASE WHEN {0} > 0 OR {0} = 0 AND {exponent} >= 0 "
+        "OR {0} < 0 AND {exponent} = FLOOR({exponent}) THEN {0} END, {exponent})"
+    ),
+)
+def power(x: Floats, exponent: float) -> Floats:
+    return np.where(np.isnan(x), np.nan, x**exponent)  # NaN to the power of 0 is 1
 
 
 @operator(
@@ -146,3 +164,41 @@ def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
 )
 def distance(x1: Floats, y1: Floats, x2: Floats, y2: Floats) -> Floats:
     return np.sqrt((x1 - x2) ** 2 + (y1 - y2) ** 2)
+
+
+def _some_step(scene: Scene, x: Expr) -> Draft:
+    """A round step that holds several of the column's values and fits twice into its range."""
+    values = scene.values(x)[:_STEP_ROWS]
+    levels = np.unique(values[~np.isnan(values)])
+    resolution = np.diff(levels).min(initial=np.inf)
+    span = quantile(values, 0.99) - quantile(values, 0.01)
+    suitable = _STEPS[(4 * resolution <= _STEPS) & (span / 2 >= _STEPS)]
+    # A float holds whole steps exactly, whereas 0.3 / 0.1 falls just short of 3.
+    steps = suitable[suitable >= 1] if (suitable >= 1).any() else suitable[-3:]
+    return [x], {"step": float(scene.rng.choice(steps)) if len(steps) else 1.0}
+
+
+_stepped = partial(
+    operator,
+    NUMBER,
+    options={"step": float},
+    complete=_some_step,
+    discrete=True,
+    missing="the operand is missing, or the step is zero",
+)
+_ROUNDED_DOWN = "FLOOR({0} / NULLIF({step}, 0)) * {step}"
+
+
+@_stepped(monotone=True, sentence="{0} rounded down to a multiple of {step}", sql=_ROUNDED_DOWN)
+def round_down(x: Floats, step: float) -> Floats:
+    return np.floor(x / step) * step
+
+
+@_stepped(
+    sentence="the remainder of {0} after dividing by {step}",
+    missing="the operand is missing, or the step is zero; the result is rounded to nine decimals",
+    sql=f"FLOOR(({{0}} - {_ROUNDED_DOWN}) * 1e9 + 0.5e0) / 1e9",
+)
+def remainder(x: Floats, step: float) -> Floats:
+    # Unrounded, the cents of 9.99 and of 19.99 would be two different keys.
+    return np.floor((x - np.floor(x / step) * step) * 1e9 + 0.5) / 1e9

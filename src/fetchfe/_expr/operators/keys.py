@@ -5,8 +5,9 @@ from itertools import combinations
 
 import numpy as np
 
+from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Reads, Role, Scene, each, operator
+from fetchfe._expr.operator import Draft, Option, Reads, Role, Scene, each, operator
 from fetchfe._expr.states import Lookup, Pairs, Steps
 from fetchfe._table.values import Floats, Keys, Kind
 
@@ -116,17 +117,44 @@ def _fit_std(x: Floats, key: Keys) -> Lookup:
     return _group_table(key, spread[:, None], np.array([x.std() if len(x) else np.nan]))
 
 
+def _fit_extreme(extreme: np.ufunc, x: Floats, key: Keys) -> Lookup:
+    x, key = _known(x, key)
+    per_group = np.zeros(len(key.levels))
+    per_group[key.codes] = x  # any member will do as a start
+    extreme.at(per_group, key.codes, x)
+    overall = extreme.reduce(x) if len(x) else np.nan
+    return _group_table(key, per_group[:, None], np.array([overall]))
+
+
+def _by_group(x: Floats, key: Keys) -> tuple[Floats, Floats]:
+    """The values in rising order, and in rising order within one group after another."""
+    order = np.argsort(x)
+    return x[order], x[order[np.argsort(key.codes[order], kind="stable")]]
+
+
+def _fit_quantile(x: Floats, key: Keys, share: float) -> Lookup:
+    x, key = _known(x, key)
+    if not len(x):
+        return _group_table(key, np.zeros((1, 1)), np.full(1, np.nan))
+    sizes, (ordered, grouped) = key.sizes(), _by_group(x, key)
+    starts, place = np.cumsum(sizes) - sizes, (sizes - 1) * share
+    low, high = (
+        grouped.take(starts + side(place).astype(int), mode="clip") for side in (np.floor, np.ceil)
+    )
+    per_group = low + (high - low) * (place % 1)
+    return _group_table(key, per_group[:, None], np.quantile(ordered, [share]))
+
+
 def _fit_deciles(x: Floats, key: Keys) -> Lookup:
     x, key = _known(x, key)
     if not len(x):
         return _group_table(key, np.zeros((1, 9)), np.full(9, np.nan))
     # Just above a training value, so that a tie stays one where a logarithm rounds another way.
     x = x + 1e-13 * np.abs(x)
-    sizes, order = key.sizes(), np.argsort(x)
-    ordered = x[order[np.argsort(key.codes[order], kind="stable")]]
+    sizes, (ordered, grouped) = key.sizes(), _by_group(x, key)
     offsets = (np.cumsum(sizes) - sizes)[:, None] + (sizes[:, None] * _DECILES).astype(int)
-    overall = x[order[(len(x) * _DECILES).astype(int)]]
-    return _group_table(key, ordered[np.minimum(offsets, len(x) - 1)], overall)
+    overall = ordered[(len(x) * _DECILES).astype(int)]
+    return _group_table(key, grouped[np.minimum(offsets, len(x) - 1)], overall)
 
 
 def _leading_numbers_by_category(scene: Scene) -> list[Draft]:
@@ -155,6 +183,48 @@ def group_mean(table: Lookup, x: Floats, key: Keys) -> Floats:
     sql="{found}",
 )
 def group_std(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return table.find(key)[:, 0]
+
+
+@_grouped(
+    fit=partial(_fit_extreme, np.minimum),
+    sentence="the lowest value of {0} among rows with the same {1}",
+    missing=f"never: {_FALLBACK}",
+    sql="{found}",
+)
+def group_min(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return table.find(key)[:, 0]
+
+
+@_grouped(
+    fit=partial(_fit_extreme, np.maximum),
+    sentence="the highest value of {0} among rows with the same {1}",
+    missing=f"never: {_FALLBACK}",
+    sql="{found}",
+)
+def group_max(table: Lookup, x: Floats, key: Keys) -> Floats:
+    return table.find(key)[:, 0]
+
+
+def valid_share(value: Option) -> float:
+    if isinstance(value, str) or not 0 <= value <= 1:
+        raise FetchError("share in group_quantile must be a number from 0 to 1.")
+    return float(value)
+
+
+def _some_quartile(scene: Scene, x: Expr, key: Expr) -> Draft:
+    return [x, key], {"share": float(scene.rng.choice([0.25, 0.5, 0.75]))}
+
+
+@_grouped(
+    options={"share": valid_share},
+    fit=_fit_quantile,
+    complete=_some_quartile,
+    sentence="the {share} quantile of {0} among rows with the same {1}",
+    missing=f"never: {_FALLBACK}",
+    sql="{found}",
+)
+def group_quantile(table: Lookup, x: Floats, key: Keys, share: float) -> Floats:
     return table.find(key)[:, 0]
 
 

@@ -1,5 +1,7 @@
 """Summaries across the columns of one row, and its gaps."""
 
+import re
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -30,14 +32,40 @@ _summary = partial(
 )
 
 
-@_summary(sentence="the mean of {all}", sql="{sum} / NULLIF({known}, 0)")
-def row_mean(*columns: Floats) -> Floats:
+def _total_and_known(columns: tuple[Floats, ...]) -> tuple[Floats, Floats]:
     total, known = np.zeros((2, len(columns[0])))
     for column in columns:
         gaps = np.isnan(column)
         total += np.where(gaps, 0, column)
         known += ~gaps
+    return total, known
+
+
+@_summary(sentence="the sum of {all}", sql="CASE WHEN {known} > 0 THEN {sum} END")
+def row_sum(*columns: Floats) -> Floats:
+    total, known = _total_and_known(columns)
+    return np.where(known > 0, total, np.nan)
+
+
+@_summary(sentence="the mean of {all}", sql="{sum} / NULLIF({known}, 0)")
+def row_mean(*columns: Floats) -> Floats:
+    total, known = _total_and_known(columns)
     return total / known
+
+
+def _std_in_sql(columns: list[str], number: Callable[[float], str]) -> str:
+    deviations = [f"({column} - {{sum}} / NULLIF({{known}}, 0))" for column in columns]
+    squares = " + ".join(f"COALESCE(POWER({deviation}, 2), 0)" for deviation in deviations)
+    return f"SQRT(({squares}) / NULLIF({{known}}, 0))"
+
+
+@_summary(sentence="the spread of {all}", sql=_std_in_sql)
+def row_std(*columns: Floats) -> Floats:
+    total, known = _total_and_known(columns)
+    mean, squares = total / known, np.zeros(len(total))
+    for column in columns:
+        squares += np.where(np.isnan(column), 0, (column - mean) ** 2)
+    return np.sqrt(squares / known)
 
 
 @_summary(sentence="the smallest of {all}", sql="LEAST({all})")
@@ -56,6 +84,64 @@ def row_max(*columns: Floats) -> Floats:
 )
 def row_range(*columns: Floats) -> Floats:
     return np.fmax.reduce(columns) - np.fmin.reduce(columns)
+
+
+def _natural_order(column: Expr) -> list[str | int]:
+    """pay_2 comes before pay_10."""
+    parts = re.split(r"([0-9]+)", column.text.strip("`"))
+    return [int(part) if i % 2 else part for i, part in enumerate(parts)]
+
+
+def _ahead_of_family(scene: Scene, column: Expr) -> Draft:
+    (_, *family), _ = _with_family(scene, column)
+    return [column, *sorted(family, key=_natural_order)], {}
+
+
+@_summary(
+    commutative=False,
+    complete=_ahead_of_family,
+    sentence="the share of {0} in the sum of {all}",
+    missing="the first operand is missing, or the known operands sum to zero",
+    sql="{0} / NULLIF({sum}, 0)",
+)
+def row_share(*columns: Floats) -> Floats:
+    return columns[0] / _total_and_known(columns)[0]
+
+
+def _as_series(scene: Scene, column: Expr) -> Draft:
+    """Names that differ only in their numbers make a series, without the rest of the family."""
+    family, stem = scene.related(column), _natural_order(column)[::2]
+    series = [other for other in family if _natural_order(other)[::2] == stem] or family
+    return sorted([column, *series[: MOST_COLUMNS - 1]], key=_natural_order), {}
+
+
+def _trend_in_sql(columns: list[str], number: Callable[[float], str]) -> str:
+    def over_known(term: str) -> str:
+        case = f"CASE WHEN {{x}} IS NULL THEN 0 ELSE {term} END"
+        return f"({' + '.join(case.format(x=x, i=i) for i, x in enumerate(columns))})"
+
+    places, squares, moment = map(over_known, ["{i}", "{i} * {i}", "{i} * {x}"])
+    spread = f"{{known}} * {squares} - {places} * {places}"
+    return f"({{known}} * {moment} - {places} * {{sum}}) / NULLIF({spread}, 0)"
+
+
+@_summary(
+    commutative=False,
+    complete=_as_series,
+    sentence="the trend per step across {all}",
+    missing="fewer than two operands are known",
+    sql=_trend_in_sql,
+)
+def row_trend(*columns: Floats) -> Floats:
+    """The least-squares slope against 0, 1, 2 and so on. A gap keeps its place in the order."""
+    total, known = _total_and_known(columns)
+    places, squares, moment = np.zeros((3, len(total)))
+    for i, column in enumerate(columns):
+        present = ~np.isnan(column)
+        places += i * present
+        squares += i * i * present
+        moment += np.where(present, i * column, 0)
+    return (known * moment - places * total) / (known * squares - places * places)
 
 
 def _with_gaps(scene: Scene) -> list[Expr]:

@@ -1,14 +1,25 @@
 """Bends and scales that let a linear model use a column."""
 
+import math
+import re
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+
 import numpy as np
 
-from fetchfe._expr.nodes import Expr
+from fetchfe._errors import FetchError
+from fetchfe._expr import printing
+from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import Draft, Option, Reads, Role, Scene, operator, quantile, rounded
 from fetchfe._expr.operators.keys import quantile_cuts
 from fetchfe._expr.states import Steps
 from fetchfe._table.values import Floats, Keys, as_keys
 
 RANK_STEPS = 64
+MOST_CURVE_POINTS = 32
+
+_NUMBER = r"-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_POINT = re.compile(rf"\( *({_NUMBER}) *, *({_NUMBER}) *\)")
 
 
 def _at_some_quantile(scene: Scene, x: Expr) -> Draft:
@@ -42,6 +53,61 @@ def _central_range(scene: Scene, x: Expr) -> Draft:
 )
 def clip(x: Floats, low: float, high: float) -> Floats:
     return np.where(x > high, high, np.where(x < low, low, x))
+
+
+def _points(through: str) -> list[tuple[float, float]]:
+    return [(float(x), float(y)) for x, y in _POINT.findall(through)]
+
+
+def _written(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"({printing.literal(x)}, {printing.literal(y)})" for x, y in points)
+
+
+def valid_points(through: Option) -> str:
+    """The points written afresh from their numbers, so that no other text is ever kept."""
+    if not isinstance(through, str) or _POINT.sub("", through).strip():
+        raise FetchError('through in curve must list finite points, as in "(1, 0) (7, 12.5)".')
+    points = _points(through)
+    if not 2 <= len(points) <= MOST_CURVE_POINTS:
+        raise FetchError(f"A curve needs 2 to {MOST_CURVE_POINTS} points, not {len(points)}.")
+    for (x0, y0), (x1, y1) in pairwise(points):
+        if x0 >= x1:
+            raise FetchError("Each point of a curve must lie to the right of the one before.")
+        if not (math.isfinite(x1 - x0) and math.isfinite((y1 - y0) / (x1 - x0))):
+            raise FetchError("The points of a curve, and the slopes between them, must be finite.")
+    return _written(points)
+
+
+def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: str) -> str:
+    (x,), points = operands, _points(through)
+    (first, low), (last, high) = points[0], points[-1]
+    lines = " ".join(
+        f"WHEN {x} < {number(x1)} "
+        f"THEN {number((y1 - y0) / (x1 - x0))} * ({x} - {number(x0)}) + {number(y0)}"
+        for (x0, y0), (x1, y1) in pairwise(points)
+    )
+    return (
+        f"CASE WHEN {x} < {number(first)} THEN {number(low)} {lines} "
+        f"WHEN {x} >= {number(last)} THEN {number(high)} END"
+    )
+
+
+@operator(
+    Role.NUMBER,
+    options={"through": valid_points},
+    picks=0,
+    monotone=True,
+    sentence="{0} read off the straight lines through {through}",
+    missing="the operand is missing; beyond the first and the last point the curve is flat",
+    sql=_curve_in_sql,
+)
+def curve(x: Floats, through: str) -> Floats:
+    xs, ys = np.array(_points(through)).T
+    return np.interp(x, xs, ys)
+
+
+def curve_through(operand: Expr, xs: Iterable[float], ys: Iterable[float]) -> Call:
+    return Call(curve, [operand], {"through": _written(zip(xs, ys, strict=True))})
 
 
 @operator(

@@ -6,6 +6,7 @@ import numpy as np
 
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import Draft, Reads, Role, Scene, each, operator
+from fetchfe._expr.operators.keys import SMALLEST_GROUP
 from fetchfe._expr.regression import fit_linear_model
 from fetchfe._expr.states import LinearModel, Lookup, Points
 from fetchfe._table.target import Target
@@ -37,6 +38,7 @@ def _fit_target_mean(target: Target, key: Keys) -> Lookup:
     spare = max(weight.sum() - seen, 1.0)
     between = np.maximum((explained - seen * variance) / spare, 1e-300)
     smoothing = np.clip(np.nan_to_num((variance - between) / between), 0.5, 30)
+    excess[key.sizes() < SMALLEST_GROUP] = 0  # so that freezing leaves these keys out
     return Lookup(key.levels, prior + excess / (weight[:, None] + smoothing), prior)
 
 
@@ -48,7 +50,7 @@ def _fit_target_mean(target: Target, key: Keys) -> Lookup:
     openers=each(Role.KEY),
     averages=True,
     sentence="the {outcome} among training rows with the same {0}",
-    missing="never: an unseen or missing key gets the overall mean",
+    missing=f"never: a missing key or one with under {SMALLEST_GROUP} rows gets the overall mean",
     sql="{found}",
 )
 def target_mean(table: Lookup, key: Keys) -> Floats:
