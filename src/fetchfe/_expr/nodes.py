@@ -88,7 +88,7 @@ class Call(Expr):
         label: str | None = None,
     ) -> None:
         if operator.commutative:
-            args = sorted(args, key=_canonical_order)
+            args = sorted(args, key=canonical_order)
         self.operator, self.args, self.label = operator, tuple(args), label
         self.options = _typed_options(operator, options or {})
         self.kind, self.symbol = operator.output, operator.symbol
@@ -128,7 +128,7 @@ class Call(Expr):
         return Call, (self.operator, self.args, self.options, self.label)
 
 
-def _canonical_order(expr: Expr) -> tuple[bool, int, str]:
+def canonical_order(expr: Expr) -> tuple[bool, int, str]:
     """Deep operands first, which needs the fewest brackets, and constants last."""
     return isinstance(expr, Constant), -expr.depth, expr.text
 
