@@ -115,9 +115,10 @@ def signature(operator: Operator) -> str:
 
 
 def meaning(operator: Operator) -> str:
+    names, most = [f"`{name}`" for name in operands(operator)], operator.most_operands
     words = operator.sentence.format(
-        *(f"`{name}`" for name in operands(operator)),
-        all=f"up to {operator.most_operands} operands",
+        *names,
+        all=f"up to {most} operands" if most else " and ".join(names),
         outcome="target" if operator.name == "linear" else "mean target",
         **{option: f"`{option}`" for option in operator.options},
     )

@@ -130,9 +130,9 @@ def test_bad_arguments(table, name, message, make_plan):
 def test_columns_pass_through_ahead_of_the_result(make_plan):
     plan = make_plan(numbers()[["x"]], ["square(x + 1)"])
     # The second is also the name that the query would give to an intermediate result.
-    query = plan.to_sql(passthrough=["row id", "x_plus_1", "x"])
+    query = plan.to_sql(passthrough=["row id", "shifted_x", "x"])
     with duckdb.connect() as database:
-        database.execute("""CREATE TABLE t AS SELECT 2 x, 'a' "row id", 7 x_plus_1""")
+        database.execute("""CREATE TABLE t AS SELECT 2 x, 'a' "row id", 7 shifted_x""")
         assert database.execute(query).fetchall() == [("a", 7, 2, 9.0)]
-    with pytest.raises(FetchError, match="Cannot pass 'square_x_plus_1' through"):
-        plan.to_sql(passthrough="square_x_plus_1")
+    with pytest.raises(FetchError, match="Cannot pass 'square_x' through"):
+        plan.to_sql(passthrough="square_x")

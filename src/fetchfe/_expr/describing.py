@@ -5,10 +5,15 @@ import unicodedata
 from collections.abc import Iterable
 
 from fetchfe._expr import printing
-from fetchfe._expr.nodes import Call, Column, Expr
+from fetchfe._expr.algebra import head
+from fetchfe._expr.nodes import Call, Column, Constant, Expr
+from fetchfe._expr.operators import keys, shaping
 
 _LONGEST_STEM = 58  # PostgreSQL cuts names at 63 bytes, and a number may follow
-_SYMBOL_WORDS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
+_MOST_WORDS = 9  # operators and columns, past which a name no longer conveys the formula
+_LINKS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
+_NOUNS = {"+": "sum", "-": "difference", "*": "product", "/": "ratio"}
+_FINISHING = (shaping.log_odds, shaping.clip, shaping.standardize, keys.quantile_bin)
 
 
 def sentence(expr: Expr, target: str) -> str:
@@ -20,16 +25,27 @@ def sentence(expr: Expr, target: str) -> str:
 def _phrase(expr: Expr, target: str) -> str:
     if not isinstance(expr, Call):
         return expr.name if isinstance(expr, Column) else expr.text
-    operands = [_operand(expr, position, target) for position in range(len(expr.args))]
+    if len(_terms(expr)) > 2 or _is_weighted_sum(expr):
+        return ", ".join(_term(sign, term, target) for sign, term in _terms(expr))
+    args = _crossed(expr) if expr.operator is keys.cross else expr.args
+    operands = [_operand(expr, position, arg, target) for position, arg in enumerate(args)]
     everything = " and ".join(filter(None, [", ".join(operands[:-1]), operands[-1]]))
     options = {name: printing.literal(value) for name, value in expr.options.items()}
+    if expr.operator is shaping.curve:
+        options = expr.options  # points read better without quotes
     outcome = f"mean {target}" if expr.label is None else f"share of {target} = {expr.label}"
     return expr.operator.sentence.format(*operands, all=everything, outcome=outcome, **options)
 
 
-def _operand(call: Call, position: int, target: str) -> str:
+def _term(sign: str, term: Expr, target: str) -> str:
+    """Commas set off the terms of a long sum, so a term and its weight need no brackets."""
+    phrase = _phrase(term, target)
+    phrase = f"({phrase})" if term.args and not _is_weighted(term) else phrase
+    return f"{_LINKS[sign]} {phrase}" if sign else phrase
+
+
+def _operand(call: Call, position: int, arg: Expr, target: str) -> str:
     """A nested formula goes in brackets, unless the words can only be read from left to right."""
-    arg = call.args[position]
     phrase = _phrase(arg, target)
     if not isinstance(arg, Call):
         return phrase
@@ -43,14 +59,34 @@ def _ends_with_operand(call: Call) -> bool:
     return len(call.args) == 1 and call.operator.sentence.endswith("{0}")
 
 
+def _is_sum(expr: Expr) -> bool:
+    return expr.symbol in ("+", "-")
+
+
+def _is_weighted(term: Expr) -> bool:
+    return term.symbol in ("*", "/") and isinstance(term.args[1], Constant)
+
+
+def _terms(expr: Expr) -> list[tuple[str, Expr]]:
+    """The terms of a sum from left to right, each with the sign before it."""
+    if not _is_sum(expr):
+        return [("", expr)]
+    return [*_terms(expr.args[0]), (str(expr.symbol), expr.args[1])]
+
+
+def _crossed(expr: Expr) -> list[Expr]:
+    """The keys that a cross combines, however it is nested."""
+    if head(expr) is not keys.cross:
+        return [expr]
+    return [key for arg in expr.args for key in _crossed(arg)]
+
+
 def feature_names(exprs: Iterable[Expr], taken: Iterable[object]) -> list[str]:
     """A name per expression, unlike the others and those taken even if case is ignored."""
     used = {_slug(str(name)).casefold() for name in taken}
     names = []
     for expr in exprs:
-        stem = _slug(" ".join(_words(expr)))
-        stem = stem if stem[:1].isalpha() else f"f_{stem}"
-        stem = stem.encode()[:_LONGEST_STEM].decode(errors="ignore").rstrip("_")
+        stem = _stem(expr)
         name, copy = stem, 1
         while name.casefold() in used:
             copy += 1
@@ -60,16 +96,80 @@ def feature_names(exprs: Iterable[Expr], taken: Iterable[object]) -> list[str]:
     return names
 
 
+def _stem(expr: Expr) -> str:
+    words = _feature_words(expr)
+    stem = _joined(words)
+    is_long = len(words) > _MOST_WORDS or not _fits(stem)
+    if is_long and isinstance(core := _core(expr), Call):
+        stem = _outline(core)
+    while not _fits(stem):
+        stem = stem.rpartition("_")[0]
+    return stem or "feature"
+
+
+def _feature_words(expr: Expr) -> list[str]:
+    """A finishing step is named only where nothing else tells the feature from its inputs."""
+    core, words = _core(expr), _words(expr)
+    if head(core) is keys.cross:
+        return ["cross", *(word for key in _crossed(core) for word in _words(key))]
+    if isinstance(expr, Call) and len(words) == 1:
+        step = "shifted" if _is_sum(expr) else "scaled" if expr.symbol else expr.operator.name
+        return [step, *words]
+    return words
+
+
+def _core(expr: Expr) -> Expr:
+    """Without the outer steps that only finish a feature, or scale or shift it."""
+    while head(expr) in _FINISHING or (expr.symbol and isinstance(expr.args[1], Constant)):
+        expr = expr.args[0]
+    return expr
+
+
 def _words(expr: Expr) -> list[str]:
+    expr = _core(expr)
     if not isinstance(expr, Call):
-        return [expr.text]
-    if expr.symbol:
-        return [*_words(expr.args[0]), _SYMBOL_WORDS[expr.symbol], *_words(expr.args[1])]
+        return [] if isinstance(expr, Constant) else [expr.text]
+    if _is_weighted_sum(expr):
+        return ["weighted_sum", *(word for _, term in _terms(expr) for word in _words(term))]
+    if expr.symbol or expr.operator is keys.cross:
+        left, right = map(_words, expr.args)
+        link = "inverse" if expr.symbol == "/" and not left else _LINKS.get(expr.symbol or "", "by")
+        return [*left, link, *right]
     operands = [word for arg in expr.args[:4] for word in _words(arg)]
     if len(expr.args) > 4:
-        operands = ["of", str(len(expr.args)), "columns"]
-    levels = [printing.literal(v) for name, v in expr.options.items() if name == "level"]
-    return [expr.operator.name, *operands, *levels, *filter(None, [expr.label])]
+        operands = [f"of {len(expr.args)} columns"]
+    return [expr.operator.name, *operands, *_choices(expr)]
+
+
+def _is_weighted_sum(expr: Expr) -> bool:
+    return _is_sum(expr) and any(_is_weighted(term) for _, term in _terms(expr))
+
+
+def _choices(call: Call) -> list[str]:
+    """The level and the class, which tell otherwise equal features apart."""
+    levels = [printing.literal(v) for name, v in call.options.items() if name == "level"]
+    return [*levels, *filter(None, [call.label])]
+
+
+def _outline(call: Call) -> str:
+    """The outer operator, and as many of the input columns as fit."""
+    outer = _NOUNS.get(call.symbol or "", call.operator.name)
+    outer = "weighted_sum" if _is_weighted_sum(call) else outer
+    columns = list(dict.fromkeys(part.name for part in call.walk() if isinstance(part, Column)))
+    for count in range(min(len(columns), _MOST_WORDS), 0, -1):
+        more = ["etc"] if count < len(columns) else []
+        if _fits(stem := _joined([outer, *columns[:count], *more, *_choices(call)])):
+            return stem
+    return _joined([outer, *columns[:1], *_choices(call)])
+
+
+def _joined(words: list[str]) -> str:
+    stem = _slug(" ".join(words))
+    return f"f_{stem}" if stem and not stem[0].isalpha() else stem
+
+
+def _fits(stem: str) -> bool:
+    return len(stem.encode()) <= _LONGEST_STEM
 
 
 def _slug(text: str) -> str:

@@ -66,7 +66,7 @@ def _leading_pairs(scene: Scene) -> list[Draft]:
     fit=_fit_pairs,
     state=Pairs,
     discrete=True,
-    sentence="combination of {0} and {1}",
+    sentence="combination of {all}",
     missing="an operand is missing, or the pair was not seen at fit",
     sql="{found}",
 )
