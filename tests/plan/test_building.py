@@ -43,6 +43,15 @@ def test_the_numeric_layout_is_scaled_and_has_no_gaps(fitted, as_table):
     assert result.tolist() == [[3, 0, 0, 1, 2, 5], [0, 1, 0, 0, 0, 0]]
 
 
+def test_scaling_reaches_every_value_and_no_formula(fitted):
+    train = fitted(TRAIN[["x"]])
+    contents = train.contents("square(x)", layout="numeric")
+    plan = Plan(contents)
+    assert plan.formulas == {"square_x": "square(x)"}
+    assert plan.transform_record({"x": 5}) == {"x": 3, "is_missing_x": 0, "square_x": 5}
+    assert training_values(train.fitter, contents)[-1].tolist() == [-1, 1, 0] * 2
+
+
 def test_a_constant_column_is_not_magnified(fitted):
     plan = fitted({"x": [0.1] * 3}).plan(layout="numeric")
     np.testing.assert_allclose(plan.transform([[0.1], [0.2]]), [[0], [0.1]], atol=1e-12)

@@ -1,5 +1,6 @@
 import copy
 import json
+import pickle
 import random
 from pathlib import Path
 from typing import get_args
@@ -27,7 +28,7 @@ def load(content):
 def sealed(body):
     """A file whose checksum suits its content."""
     checksum = file.checksum(json.dumps(body).encode())
-    envelope = {"format": "fetchfe-plan", "version": 1, "sha256": checksum, "plan": body}
+    envelope = {"format": "fetchfe-plan", "version": 2, "sha256": checksum, "plan": body}
     return json.dumps(envelope).encode()
 
 
@@ -36,6 +37,27 @@ def test_format_1_opens_and_gives_what_it_always_gave():
     plan = Plan.load(SAMPLES / "format1.json")
     pd.testing.assert_frame_equal(plan.transform(INPUTS), EXPECTED, rtol=1e-12, atol=1e-12)
     assert (plan.gain.estimate, plan.dropped) == (3.0, ["noise"])
+
+
+@pytest.mark.parametrize(
+    ("sample", "formula"),
+    [("format1_numeric", "standardize(square(x), centre=5, scale=4)"), ("format2", "square(x)")],
+)
+def test_a_numeric_plan_of_each_format_gives_what_it_always_gave(sample, formula):
+    """Never regenerate these samples. Both were fitted on x = 1, 3, 1, 3 and k = a, b, a, b."""
+    plan = Plan.load(SAMPLES / f"{sample}.json")
+    new = pd.DataFrame({"x": [5.0, None], "k": ["b", "unseen"]})
+    for opened in (plan, load(file.encode(plan._contents))):
+        assert opened.formulas == {"square_x": formula}
+        assert opened.transform(new).to_numpy().tolist() == [[3, 0, 1, 5], [0, 0, 0, 0]]
+
+
+def test_an_output_pickled_without_scaling_has_none(fitted):
+    (output,) = fitted({"x": [1, 2, 3]}).contents("square(x)").outputs
+    for name in vars(output).keys() - {"name", "expr", "found"}:
+        del vars(output)[name]
+    restored = pickle.loads(pickle.dumps(output))
+    assert (restored.scaling, restored.computed) == (None, output.expr)
 
 
 def test_every_type_of_state_is_in_a_sample():
@@ -90,7 +112,7 @@ def with_formula(formula):
 
 REFUSED = {
     "changed after it was saved": SAMPLE.replace(b"abs(a)", b"log(a)"),
-    "format 2.*Upgrade": b'{"format": "fetchfe-plan", "version": 2, "anything": []}',
+    "format 3.*Upgrade": b'{"format": "fetchfe-plan", "version": 3, "anything": []}',
     "another kind of file": b'{"format": "other", "version": 1}',
     "malformed": b"\x80\x04cos\nsystem\n.",
     "not a usable plan": b'{"x": ' + b"[" * 100_000,
@@ -103,6 +125,9 @@ REFUSED = {
     "not a date format": with_field(date_format="%d%d"),
     "32 operations deep": with_formula("abs(" * 33 + "a" + ")" * 33),
     "Unknown operator": with_formula("eval(a)"),
+    "missing required field `scale`": sealed(
+        BODY | {"outputs": [{"name": "new", "formula": "a", "scaling": {"centre": 0}}]}
+    ),
     "is not a number": with_formula("first_word(s)"),
 }
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from fetchfe._report.page import render_page
 from fetchfe._report.terminal import TerminalListener, print_findings, print_plan
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind
@@ -69,7 +70,7 @@ def test_findings_show_contributions_and_close_with_the_verdict(make_findings, c
     print_findings(make_findings(layout="numeric", dropped=["c"], warnings=["b may leak."]))
     out, err = capsys.readouterr()
     lines = [" ".join(line.split()) for line in out.splitlines()]
-    assert [line[:3] for line in lines if "standardize" in line] == ["75%", "25%"]
+    assert [line for line in lines if line[2:4] == "% "] == ["75% a / b", "25% square(a)"]
     assert "Dropped: c" in lines
     assert "may leak" not in out
     assert lines[-2] == "Adding 2 features and dropping 1 column cut the error by 12.3%."
@@ -81,6 +82,16 @@ def test_a_plan_shows_names_formulas_and_sentences(make_findings, capsys):
     out = capsys.readouterr().out
     assert "1. a_over_b\n    a / b\n    a divided by b.\n" in out
     assert "not measured" in out
+
+
+@pytest.mark.parametrize("layout", ["all", "numeric"])
+def test_scaling_is_a_note_and_no_part_of_a_formula(make_findings, capsys, layout):
+    findings = make_findings(layout=layout)
+    print_plan(findings.contents)
+    for text in (capsys.readouterr().out, render_page(findings)):
+        assert "a divided by b." in text
+        assert "standardize(" not in text
+        assert text.count("is standardised") == (layout == "numeric")
 
 
 def test_a_long_formula_is_one_line_in_a_file(make_findings, capsys):

@@ -50,7 +50,7 @@ class _Module:
         self._contents = contents
         self._excerpt = excerpt = Excerpt()
         self._inputs = {Column(field.label, field.kind): field for field in contents.needed}
-        self._calls = calls(output.expr for output in contents.outputs)
+        self._calls = calls(output.computed for output in contents.outputs)
         excerpt.add("np")
         excerpt.add("pd")
         # Variables must not hide the functions that get copied, which a first pass reveals.
@@ -72,7 +72,7 @@ class _Module:
             formulas=_dictionary({o.name: repr(o.expr.text) for o in contents.outputs}),
             kept=_filled(map(repr, contents.kept)),
             steps=indent("\n".join(self._steps()), _TAB),
-            new=_dictionary({o.name: self._value(o.expr) for o in contents.outputs}).replace(
+            new=_dictionary({o.name: self._value(o.computed) for o in contents.outputs}).replace(
                 "\n", f"\n{_TAB}"
             ),
             imports=self._excerpt.imports(),

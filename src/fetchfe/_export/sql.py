@@ -85,7 +85,7 @@ class _Query:
         self._contents, self._dialect = contents, dialect
         self._statistics = Statistics(dialect)
         self._inputs = {Column(field.label, field.kind): field for field in contents.needed}
-        self._calls = sorted(calls(o.expr for o in contents.outputs), key=lambda call: call.depth)
+        self._calls = sorted(calls(o.computed for o in contents.outputs), key=lambda c: c.depth)
         parts: list[Expr] = [*self._inputs, *self._calls]
         self._names = dict(zip(parts, feature_names(parts, contents.kept), strict=True))
 
@@ -94,7 +94,7 @@ class _Query:
         for number, step in enumerate(self._steps(), 1):
             steps[f"fetchfe_step_{number}"] = self._fenced(_select_from(step, table))
             table = exp.table_(f"fetchfe_step_{number}")
-        outputs = [self._value(o.expr).as_(identifier(o.name)) for o in self._contents.outputs]
+        outputs = [self._value(o.computed).as_(identifier(o.name)) for o in self._contents.outputs]
         query = _select_from(exp.select(*self._kept(), *outputs), table)
         for name, body in (self._statistics.tables() | steps).items():
             query.with_(name, as_=body, copy=False)

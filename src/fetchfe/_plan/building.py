@@ -1,6 +1,7 @@
 """Turning chosen formulas into a plan, and into the values of the training rows."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fetchfe._expr.describing import feature_names
 from fetchfe._expr.nodes import Call, Column, Expr
 from fetchfe._expr.operator import rounded
 from fetchfe._expr.operators import dates, rows, shaping
-from fetchfe._plan.contents import About, Contents, Output
+from fetchfe._plan.contents import About, Contents, Output, Scaling
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Floats, Kind, is_gap
 
@@ -40,21 +41,17 @@ def build(
     if layout == "numeric":
         recoded = [expr for field in kept for expr in _recoded(fitter, field)]
         recoded_names = feature_names(recoded, [*taken, *names])
-        outputs = [
-            *(
-                Output(
-                    expr.name if isinstance(expr, Column) else name, _gapless(fitter, expr), False
-                )
-                for name, expr in zip(recoded_names, recoded, strict=True)
-            ),
-            *(Output(output.name, _gapless(fitter, output.expr)) for output in outputs),
+        leading = [
+            Output(expr.name if isinstance(expr, Column) else name, expr, found=False)
+            for name, expr in zip(recoded_names, recoded, strict=True)
         ]
+        outputs = [replace(o, scaling=_scaling(fitter, o.expr)) for o in [*leading, *outputs]]
     return Contents(
         tuple(inputs),
         tuple(fields),
         tuple(field.name for field in kept if layout == "all"),
         tuple(outputs),
-        fitter.freeze(output.expr for output in outputs),
+        fitter.freeze(output.computed for output in outputs),
         tuple(field.name for field in fields if field.label in dropped),
         about,
     )
@@ -64,7 +61,7 @@ def training_values(fitter: Fitter, contents: Contents) -> Floats:
     """The computed columns for the training rows, cross-fitted where they read the target."""
     result = np.empty((len(contents.outputs), fitter.rows))
     for values, output in zip(result, contents.outputs, strict=True):
-        values[:] = fitter.values(output.expr)
+        values[:] = fitter.values(output.computed)
     return result
 
 
@@ -81,9 +78,10 @@ def _recoded(fitter: Fitter, field: Field) -> list[Expr]:
     return [number, Call(rows.is_missing, [column])] if has_gaps else [number]
 
 
-def _gapless(fitter: Fitter, expr: Expr) -> Expr:
+def _scaling(fitter: Fitter, expr: Expr) -> Scaling | None:
+    """None for an indicator, which has no gaps and is best left at 0 and 1."""
     if isinstance(expr, Call) and expr.operator in (shaping.equals, rows.is_missing):
-        return expr
+        return None
     values = fitter.values(expr)
     known = np.clip(values[~np.isnan(values)], -1e150, 1e150)
     centre = known.mean() if len(known) else 0.0
@@ -91,5 +89,4 @@ def _gapless(fitter: Fitter, expr: Expr) -> Expr:
     scale = known.std() if len(known) and np.ptp(known) else 0.0
     # The centre needs digits down to the scale, as for years or timestamps.
     digits = 4 + int(np.log10(1 + abs(centre) / scale)) if scale else 15
-    options = {"centre": rounded(centre, min(digits, 17)), "scale": rounded(scale) or 1.0}
-    return Call(shaping.standardize, [expr], options)
+    return Scaling(rounded(centre, min(digits, 17)), rounded(scale) or 1.0)

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from fetchfe._expr.nodes import Expr, column_names
+from fetchfe._expr.nodes import Call, Expr, column_names
+from fetchfe._expr.operators.shaping import standardize
 from fetchfe._table.schema import Field, Name
 
 
@@ -40,6 +41,13 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     decimal: Literal[".", ","] | None = None
 
 
+class Scaling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The options of the `standardize` step between a formula and its output column."""
+
+    centre: float
+    scale: float
+
+
 @dataclass(frozen=True)
 class Output:
     """A computed column. `found` is False for an input that is only recoded as numbers."""
@@ -47,6 +55,14 @@ class Output:
     name: str
     expr: Expr
     found: bool = True
+    scaling: Scaling | None = None  # older pickles lack this field, and rely on the default
+
+    @cached_property
+    def computed(self) -> Expr:
+        """What fills the column, whereas `expr` is the formula that the user reads."""
+        if self.scaling is None:
+            return self.expr
+        return Call(standardize, [self.expr], msgspec.structs.asdict(self.scaling))
 
 
 @dataclass(frozen=True, eq=False)

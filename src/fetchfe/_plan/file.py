@@ -13,14 +13,14 @@ from fetchfe._expr.computing import Applier
 from fetchfe._expr.nodes import calls
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.states import AnyState
-from fetchfe._plan.contents import About, Contents, Output, Reading
+from fetchfe._plan.contents import About, Contents, Output, Reading, Scaling
 from fetchfe._table import cells
 from fetchfe._table.infer import MAX_COLUMNS
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Kind
 
 FORMAT = "fetchfe-plan"
-VERSION = 1
+VERSION = 2
 MAX_OUTPUTS = 100_000
 
 _OFFSET = re.compile(r"[+-]([01][0-9]|2[0-3]):[0-5][0-9]")
@@ -35,6 +35,7 @@ class _Output(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
     name: str
     formula: str
     found: bool = True
+    scaling: Scaling | None = None
 
 
 class _Body(msgspec.Struct, forbid_unknown_fields=True):
@@ -59,7 +60,7 @@ def encode(contents: Contents) -> bytes:
         about = msgspec.structs.replace(about, gain=None)  # JSON has no such numbers
     body = _Body(
         about,
-        [_Output(o.name, o.expr.text, o.found) for o in contents.outputs],
+        [_Output(o.name, o.expr.text, o.found, o.scaling) for o in contents.outputs],
         list(contents.kept),
         list(contents.dropped),
         list(contents.inputs),
@@ -128,7 +129,9 @@ def _contents(body: _Body) -> Contents:
         raise ValueError("two columns share a name")
     for field in body.fields:
         _check_dates(field)
-    outputs = tuple(Output(o.name, parse(o.formula, kinds), o.found) for o in body.outputs)
+    outputs = tuple(
+        Output(o.name, parse(o.formula, kinds), o.found, o.scaling) for o in body.outputs
+    )
     contents = Contents(
         tuple(body.inputs),
         tuple(body.fields),
@@ -163,5 +166,5 @@ def _check_formulas(contents: Contents) -> None:
     blank = {field.label: field.read_cell(None) for field in contents.needed}
     applier = Applier(blank, 1, contents.states)
     for output in contents.outputs:
-        if output.expr.kind in (Kind.TEXT, Kind.DATE) or len(applier.values(output.expr)) != 1:
+        if output.expr.kind in (Kind.TEXT, Kind.DATE) or len(applier.values(output.computed)) != 1:
             raise ValueError(f"{output.name} is not a number")

@@ -49,7 +49,7 @@ class Plan:
 
     @property
     def formulas(self) -> dict[str, str]:
-        """Each new column's formula, most useful first."""
+        """Each new column's formula, most useful first, without any scaling of the output."""
         return {o.name: o.expr.text for o in self._contents.outputs if o.found}
 
     @property
@@ -93,7 +93,7 @@ class Plan:
         columns = {field.label: field.read_cell(cells[field.label]) for field in contents.needed}
         applier = Applier(columns, 1, contents.states)
         result = {name: cells[str(name)] for name in contents.kept}
-        return result | {o.name: float(applier.values(o.expr)[0]) for o in contents.outputs}
+        return result | {o.name: float(applier.values(o.computed)[0]) for o in contents.outputs}
 
     def keep(self, features: str | Iterable[str]) -> "Plan":
         """A plan with only the named new features."""
@@ -138,7 +138,7 @@ class Plan:
             block = result[:, rows]
             applier = Applier(_block(columns, rows), block.shape[1], contents.states)
             for values, output in zip(block, contents.outputs, strict=True):
-                values[:] = applier.values(output.expr)
+                values[:] = applier.values(output.computed)
         return result
 
     def _known(self, features: str | Iterable[str]) -> set[str]:

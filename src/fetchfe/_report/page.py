@@ -17,6 +17,7 @@ def render_page(findings: Findings) -> str:
         shared,
         task=wording.task(findings.sample_target),
         effort=wording.effort(findings),
+        scaling=wording.scaling(findings.contents),
         # With nothing changed there is no difference to put an interval on.
         ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
         plots={f.name: views.feature_plot(findings, f.name) for f in shared["features"]},

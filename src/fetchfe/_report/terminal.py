@@ -97,6 +97,8 @@ def print_plan(contents: Contents) -> None:
         screen.say(f"    {feature.formula}", "cyan")
         screen.say(f"    {feature.sentence}")
         screen.say("")
+    if note := wording.scaling(contents):
+        screen.say(note)
     _print_dropped(screen, contents)
     _print_verdict(screen, wording.verdict(contents))
 

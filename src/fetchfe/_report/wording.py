@@ -53,6 +53,13 @@ def features(contents: Contents) -> list[Feature]:
     ]
 
 
+def scaling(contents: Contents) -> str:
+    """How the columns differ from the formulas shown, if they do."""
+    if not any(output.scaling for output in contents.outputs):
+        return ""
+    return "Every output column but an indicator is standardised, with 0 for a missing value."
+
+
 def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> Verdict:
     """What may be claimed for a plan. Only rows that the search never saw can show a gain."""
     change, gain = _change(contents), contents.about.gain
