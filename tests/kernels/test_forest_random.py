@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from numba import njit
 
-from fetchfe._kernels.forest_random import bootstrap
+from fetchfe._kernels import forest_random
+
+bootstrap = njit(forest_random.bootstrap)
 
 
 @pytest.mark.parametrize("weights", [None, [0, 1, 0, 3, 4, 0]])

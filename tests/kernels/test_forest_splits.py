@@ -2,9 +2,14 @@
 
 import numpy as np
 import pytest
+from numba import njit
 
-from fetchfe._kernels.forest_gini import gini_space, gini_split
-from fetchfe._kernels.forest_variance import variance_space, variance_split
+from fetchfe._kernels import forest_gini, forest_variance
+from fetchfe._kernels.forest_gini import gini_space
+from fetchfe._kernels.forest_variance import variance_space
+
+gini_split = njit(forest_gini.gini_split, error_model="numpy")
+variance_split = njit(forest_variance.variance_split, error_model="numpy")
 
 SIZES = [2, 3, 10, 19, 20, 21, 200, 3000]
 

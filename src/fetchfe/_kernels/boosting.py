@@ -8,7 +8,6 @@ from numba import njit
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
-from fetchfe._kernels.boosting_compile import inner_kernel
 from fetchfe._kernels.boosting_tree import (
     Doubles,
     Sample,
@@ -18,6 +17,7 @@ from fetchfe._kernels.boosting_tree import (
     fit_values,
     grow,
 )
+from fetchfe._kernels.lanes import borrowed, inner_kernel
 
 COLUMN_SHARE = 0.7
 PATIENCE = 8
@@ -170,6 +170,7 @@ def _run_rounds(
     best_importance: Doubles,
 ) -> float:
     """Boost; fill in the test scores and importance of the best round, and return its loss."""
+    tree, train, test, columns, categorical = borrowed((tree, train, test, columns, categorical))
     max_step = MAX_LOGIT_STEP if classify else np.inf
     importance = np.zeros(len(best_importance))
     best_loss, best_round = _differentiate(test, classify, np.bool_(True)), -1

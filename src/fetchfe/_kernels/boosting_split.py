@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
 from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
-from fetchfe._kernels.boosting_compile import inner_kernel
+from fetchfe._kernels.lanes import inner_kernel
 
 L2 = 1.0
 CATEGORY_L2 = 10.0

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning_sums import LANES
-from fetchfe._kernels.boosting_compile import inner_kernel
 from fetchfe._kernels.boosting_split import (
     COLUMN_BATCH,
     COUNT,
@@ -20,6 +19,7 @@ from fetchfe._kernels.boosting_split import (
     build_histogram,
     subtract_histogram,
 )
+from fetchfe._kernels.lanes import inner_kernel
 
 MIN_LEAF_ROWS = 10
 LEAF = -1

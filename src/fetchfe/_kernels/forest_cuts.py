@@ -17,8 +17,8 @@ from fetchfe._kernels.forest_random import random_below
 from fetchfe._kernels.lanes import (
     WIDTH,
     float_bits,
+    inner_kernel,
     keep_loops_rolled,
-    kernel,
     load,
     splat,
     store,
@@ -35,7 +35,7 @@ SMALL_SHIFT, LARGE_SHIFT = 8, 32
 LEAST_GAIN = np.float32(1e-30)
 
 
-@kernel
+@inner_kernel
 def _keep_better(best: Any, left_sum: Any, left: Any, code: Any, weight: int, mean: float) -> Any:
     """Return, lane by lane, the larger of the key `best` and the key of a cut after `code`."""
     left_weight = to_float32(left)
@@ -46,7 +46,7 @@ def _keep_better(best: Any, left_sum: Any, left: Any, code: Any, weight: int, me
     return where(key > best, key, best)
 
 
-@kernel
+@inner_kernel
 def compare_pairs(
     codes: NDArray[np.int32], packed: NDArray[np.int32], size: int, weight: int, mean: float
 ) -> Any:
@@ -69,7 +69,7 @@ def compare_pairs(
     return best
 
 
-@kernel
+@inner_kernel
 def scan_histogram(histogram: NDArray[np.int64], bins: int, weight: int, mean: float) -> Any:
     """Return the lanes' best keys from the packed sums `histogram[code, lane]`, and clear those."""
     keep_loops_rolled()
@@ -82,7 +82,7 @@ def scan_histogram(histogram: NDArray[np.int64], bins: int, weight: int, mean: f
     return best
 
 
-@kernel
+@inner_kernel
 def best_key(keys: NDArray[np.int32], state: NDArray[np.uint64]) -> tuple[int, int]:
     """Return the index and code of the key with the highest gain; the index is −1 without one.
 

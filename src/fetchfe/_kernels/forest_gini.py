@@ -25,8 +25,8 @@ from fetchfe._kernels.forest_cuts import (
 from fetchfe._kernels.forest_random import random_below
 from fetchfe._kernels.lanes import (
     WIDTH,
+    inner_kernel,
     keep_loops_rolled,
-    kernel,
     lane_sum,
     load,
     lowest_bit,
@@ -86,7 +86,7 @@ def gini_space(codes: NDArray[np.uint8], n_classes: int) -> GiniSpace:
     )
 
 
-@kernel
+@inner_kernel
 def gini_split(
     space: GiniSpace,
     rows: NDArray[np.uint32],
@@ -137,7 +137,7 @@ def gini_split(
     return -1, 0
 
 
-@kernel
+@inner_kernel
 def _count_classes(
     space: GiniSpace,
     rows: NDArray[np.uint32],
@@ -161,7 +161,7 @@ def _count_classes(
     return present
 
 
-@kernel
+@inner_kernel
 def _two_class_keys(
     space: GiniSpace,
     columns: NDArray[np.uint64],
@@ -204,7 +204,7 @@ def _two_class_keys(
         store(space.keys, first, keys)
 
 
-@kernel
+@inner_kernel
 def _many_class_key(
     space: GiniSpace, codes: NDArray[np.uint8], rows: NDArray[np.uint32], weight: int
 ) -> int:

@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.lanes import kernel
+from fetchfe._kernels.lanes import inner_kernel
 
 
-@kernel
+@inner_kernel
 def random_below(state: NDArray[np.uint64], bound: int) -> int:
     """Draw an integer in [0, bound), for a bound of at most 2³², with SplitMix64."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -16,7 +16,7 @@ def random_below(state: NDArray[np.uint64], bound: int) -> int:
     return int(np.int64(((bits >> np.uint64(32)) * np.uint64(bound)) >> np.uint64(32)))
 
 
-@kernel
+@inner_kernel
 def bootstrap(
     train: NDArray[np.int64],
     cumulative: NDArray[np.float64],
@@ -48,7 +48,7 @@ def bootstrap(
     return distinct
 
 
-@kernel
+@inner_kernel
 def _first_above(ascending: NDArray[np.float64], value: float) -> int:
     """Bisect. `np.searchsorted` does the same, but takes far longer to compile."""
     low, size = 0, len(ascending)

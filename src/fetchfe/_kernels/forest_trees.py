@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fetchfe._kernels.forest_gini import GiniSpace, gini_split
 from fetchfe._kernels.forest_random import bootstrap
 from fetchfe._kernels.forest_variance import VarianceSpace, variance_split
-from fetchfe._kernels.lanes import KERNEL_OPTIONS, keep_loops_rolled, kernel
+from fetchfe._kernels.lanes import KERNEL_OPTIONS, borrowed, inner_kernel, keep_loops_rolled, kernel
 
 N_TREES = 10
 
@@ -72,6 +72,8 @@ def grow_forest(
     the same samples, and the difference of their scores is less noisy.
     """
     keep_loops_rolled()
+    search, tree, codes, target = borrowed((search, tree, codes, target))
+    train, cumulative, test, states, sums = borrowed((train, cumulative, test, states, sums))
     counts, rows, queries, pending, value = tree
     sample_state, split_state = states[0], states[1]
     for _ in range(N_TREES):
@@ -100,7 +102,7 @@ def grow_forest(
             n_pending = _push(pending, n_pending, (side, start, middle, first, sent))
 
 
-@kernel
+@inner_kernel
 def _push(pending: NDArray[np.int64], size: int, node: tuple[int, int, int, int, int]) -> int:
     """Stack a node if a test row reaches it, and return the new size."""
     for field in range(5):
@@ -108,7 +110,7 @@ def _push(pending: NDArray[np.int64], size: int, node: tuple[int, int, int, int,
     return size + (node[4] > node[3])
 
 
-@kernel
+@inner_kernel
 def _divide_rows(
     codes: NDArray[np.uint8], cut: int, rows: NDArray[np.uint32], divided: NDArray[np.uint32]
 ) -> tuple[int, int]:
@@ -128,7 +130,7 @@ def _divide_rows(
     return int(np.int64(front)), int(midpoint)
 
 
-@kernel
+@inner_kernel
 def _divide_queries(
     codes: NDArray[np.uint8],
     cut: int,

@@ -14,7 +14,15 @@ from fetchfe._kernels.forest_cuts import (
     scan_histogram,
 )
 from fetchfe._kernels.forest_random import random_below
-from fetchfe._kernels.lanes import WIDTH, keep_loops_rolled, kernel, load, store, to_int32
+from fetchfe._kernels.lanes import (
+    WIDTH,
+    inner_kernel,
+    keep_loops_rolled,
+    kernel,
+    load,
+    store,
+    to_int32,
+)
 
 _PAIR_DRAWS = 4
 
@@ -60,7 +68,7 @@ def _interleave(
         bins[block] = max(bins[block], highest + 1)
 
 
-@kernel
+@inner_kernel
 def variance_split(
     space: VarianceSpace,
     rows: NDArray[np.uint32],
@@ -116,7 +124,7 @@ def variance_split(
     return best_key(space.keys, state)
 
 
-@kernel
+@inner_kernel
 def _part_pair(
     space: VarianceSpace, first: int, second: int, state: NDArray[np.uint64]
 ) -> tuple[int, int]:
@@ -130,7 +138,7 @@ def _part_pair(
     return -1, 0
 
 
-@kernel
+@inner_kernel
 def _fill_histogram(
     histogram: NDArray[np.int64],
     codes: NDArray[np.uint8],

@@ -13,16 +13,18 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, njit, types
-from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 8
 
-# Kernels never allocate, so they go without reference counts (`_nrt`), and they are inlined into
-# each other: counting or passing a dozen arrays would cost more than a small node does. Numba's
-# cache watches a function's own file only, so delete `__pycache__` after editing a callee.
-KERNEL_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
+# Kernels are inlined into each other: passing a dozen arrays would cost more than a small node
+# does. Numba's cache watches a function's own file only, so delete `__pycache__` after editing a
+# callee.
+KERNEL_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "forceinline": True}
 kernel = njit(cache=True, **KERNEL_OPTIONS)
+# For functions that only kernels call. They compile sooner, as they need no wrapper for Python.
+# A call from Python runs them uncompiled.
+inner_kernel = extending.register_jitable(**KERNEL_OPTIONS)
 
 # Numba's annotations expect callers to pass the typing context, which Numba supplies itself.
 intrinsic: Any = extending.intrinsic
@@ -113,6 +115,29 @@ def keep_loops_rolled(typing: Any) -> Any:
         builder.function.attributes.add("optsize")
 
     return types.void(), emit
+
+
+@intrinsic
+def borrowed(typing: Any, arrays: Any) -> Any:
+    """Return an array, or nested tuples of them, as views that own no memory.
+
+    Numba counts references to an array's owner, atomically, at every slice and call. Without an
+    owner the counting compiles away. Borrow only arguments, which the caller keeps alive.
+    """
+
+    def disown(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+        if isinstance(kind, types.Array):
+            owner = context.data_model_manager[kind].get_field_position("meminfo")
+            return builder.insert_value(value, value.type.elements[owner](None), owner)
+        for place, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+            part = disown(context, builder, member, builder.extract_value(value, place))
+            value = builder.insert_value(value, part, place)
+        return value
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return disown(context, builder, arrays, args[0])
+
+    return arrays(arrays), emit
 
 
 @intrinsic
@@ -241,6 +266,6 @@ def lowest_bit(typing: Any, bits: Any) -> Any:
     """Return the position of the lowest set bit of an integer that is not zero."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
+        return builder.cttz(args[0], ir.IntType(1)(1))
 
     return bits(bits), emit
