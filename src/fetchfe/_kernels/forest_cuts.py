@@ -92,8 +92,9 @@ def best_key(keys: NDArray[np.int32], state: NDArray[np.uint64]) -> tuple[int, i
     salt = random_below(state, 2**32)
     best = 0
     for index in range(len(keys)):
-        mixed = (index * 0x9E3779B1 + salt) & 0xFFFFFFFF
-        luck = ((mixed ^ (mixed >> 15)) * 0x2C1B3C6D >> 16) & 0xFFFF
+        # Products of 32 bits take half the time of 64-bit ones.
+        mixed = np.uint32(np.uint32(index) * np.uint32(0x9E3779B1) + np.uint32(salt))
+        luck = np.int64(np.uint32((mixed ^ mixed >> np.uint32(15)) * np.uint32(0x2C1B3C6D))) >> 16
         best = max(best, (keys[index] >> 8 << 40) | (luck << 24) | index)
     index = best & 0xFFFFFF
     return (index, keys[index] & 255) if best >> 40 else (-1, 0)

@@ -25,6 +25,7 @@ from fetchfe._kernels.forest_cuts import (
 from fetchfe._kernels.forest_random import random_below
 from fetchfe._kernels.lanes import (
     WIDTH,
+    aligned_zeros,
     inner_kernel,
     keep_loops_rolled,
     lane_sum,
@@ -75,12 +76,12 @@ def gini_space(codes: NDArray[np.uint8], n_classes: int) -> GiniSpace:
         totals=np.empty(padded, np.int32),
         shares=np.zeros(padded, np.float32),
         left=np.empty(padded, np.int32),
-        histogram=np.zeros((256, padded), np.int32),
+        histogram=aligned_zeros(256 * padded, np.int32).reshape(256, padded),
         seen=np.zeros(256, np.uint8),
         highest=codes.max(axis=1),
         packed=np.empty(codes.shape[1], np.int64),
-        packed_histogram=np.zeros(256 * WIDTH, np.int64),
-        small_codes=np.zeros(SMALL_NODE * WIDTH, np.int32),
+        packed_histogram=aligned_zeros(256 * WIDTH, np.int64),
+        small_codes=aligned_zeros(SMALL_NODE * WIDTH, np.int32),
         small_packed=np.empty(SMALL_NODE, np.int32),
         keys=np.empty(len(codes) + WIDTH, np.int32),
     )
@@ -122,8 +123,8 @@ def gini_split(
     start, stop = 0, space.n_drawn
     while start < len(columns):
         for draw in range(start, stop):
-            pick = draw + random_below(state, len(columns) - draw)
-            columns[draw], columns[pick] = columns[pick], columns[draw]
+            here, pick = np.uint64(draw), np.uint64(draw + random_below(state, len(columns) - draw))
+            columns[here], columns[pick] = columns[pick], columns[here]
         drawn = columns[start:stop]
         if present == 2:
             _two_class_keys(space, drawn, rows, weight, np.float32(share))
@@ -181,12 +182,15 @@ def _two_class_keys(
             a, b = columns[at], columns[min(at + 1, last)]
             c, d = columns[min(at + 2, last)], columns[min(at + 3, last)]
             if small:
-                for i, row in enumerate(rows):
-                    packed = space.packed[i]
+                # Indices that cannot be negative spare Numba's check for counting from the end.
+                slots = small_codes[lane:]
+                for i in range(len(rows)):
+                    row, packed, cell = rows[i], space.packed[i], i * WIDTH
                     space.small_packed[i] = (packed >> (LARGE_SHIFT - SMALL_SHIFT)) + (packed & 255)
-                    cell = i * WIDTH + lane
-                    small_codes[cell], small_codes[cell + 1] = codes[a, row], codes[b, row]
-                    small_codes[cell + 2], small_codes[cell + 3] = codes[c, row], codes[d, row]
+                    slots[np.uint64(cell)] = codes[a, row]
+                    slots[np.uint64(cell + 1)] = codes[b, row]
+                    slots[np.uint64(cell + 2)] = codes[c, row]
+                    slots[np.uint64(cell + 3)] = codes[d, row]
             else:
                 highest = space.highest
                 bins = max(bins, max(highest[a], highest[b], highest[c], highest[d]) + 1)

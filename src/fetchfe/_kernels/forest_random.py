@@ -30,7 +30,7 @@ def bootstrap(
     is the running sum of the training rows' weights, or empty when all are equally likely.
     """
     for row in train:
-        counts[row] = 0
+        counts[np.uint64(row)] = 0
     distinct = 0
     for _ in range(len(train)):
         if len(cumulative):
@@ -40,9 +40,10 @@ def bootstrap(
         counts[np.uint64(train[np.uint64(drawn)])] += 1
     # Negating a count marks its row as listed, in case `train` holds that row again.
     for row in train:
-        rows[distinct] = row
-        distinct += counts[row] > 0
-        counts[row] = -abs(counts[row])
+        count = counts[np.uint64(row)]
+        rows[np.uint64(distinct)] = row
+        distinct += count > 0
+        counts[np.uint64(row)] = -abs(count)
     for row in rows[:distinct]:
         counts[row] = -counts[row]
     return distinct

@@ -116,17 +116,18 @@ def _divide_rows(
 ) -> tuple[int, int]:
     """Put rows with code ≤ cut first; return their number and the midpoint of the gap."""
     keep_loops_rolled()
-    front, back = np.uint64(0), np.uint64(len(rows) - 1)
-    below = above = np.uint64(255)
-    for row in rows:
+    front, left_over = np.uint64(0), np.uint64(len(rows))
+    below, above = np.uint64(255), np.uint64(0)
+    for i in range(len(rows)):
+        row = rows[i]
+        left_over -= np.uint64(1)
         # Writing to both ends, and keeping one, avoids a branch that cannot be predicted.
-        divided[front] = divided[back] = row
+        divided[front] = divided[front + left_over] = row
         distance = cut - np.int64(codes[row])
         front += np.uint64(distance >= 0)
-        back -= np.uint64(distance < 0)
-        # Negative distances wrap around, so each minimum sees one side only.
-        below, above = min(below, np.uint64(distance)), min(above, np.uint64(-distance - 1))
-    midpoint = (2 * cut + 1 + np.int64(above) - np.int64(below)) // 2
+        # Negative distances wrap around, so the two extremes are the nearest on either side.
+        below, above = min(below, np.uint64(distance)), max(above, np.uint64(distance))
+    midpoint = (2 * cut - np.int64(above) - np.int64(below)) // 2
     return int(np.int64(front)), int(midpoint)
 
 

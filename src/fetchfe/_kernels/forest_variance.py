@@ -16,6 +16,7 @@ from fetchfe._kernels.forest_cuts import (
 from fetchfe._kernels.forest_random import random_below
 from fetchfe._kernels.lanes import (
     WIDTH,
+    aligned_zeros,
     inner_kernel,
     keep_loops_rolled,
     kernel,
@@ -46,8 +47,8 @@ def variance_space(codes: NDArray[np.uint8]) -> VarianceSpace:
         blocks=np.zeros((n_blocks, codes.shape[1], WIDTH), np.uint8),
         bins=np.zeros(n_blocks, np.int64),
         packed=np.empty(codes.shape[1], np.int64),
-        histogram=np.zeros(256 * WIDTH, np.int64),
-        small_codes=np.zeros(SMALL_NODE * WIDTH, np.int32),
+        histogram=aligned_zeros(256 * WIDTH, np.int64),
+        small_codes=aligned_zeros(SMALL_NODE * WIDTH, np.int32),
         small_packed=np.empty(SMALL_NODE, np.int32),
         keys=np.empty(n_blocks * WIDTH, np.int32),
     )

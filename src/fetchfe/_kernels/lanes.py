@@ -11,11 +11,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, njit, types
 from numba.extending import lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
 
 WIDTH = 8
+_CACHE_LINE = 64
 
 # Kernels are inlined into each other: passing a dozen arrays would cost more than a small node
 # does. Numba's cache watches a function's own file only, so delete `__pycache__` after editing a
@@ -28,6 +31,14 @@ inner_kernel = extending.register_jitable(**KERNEL_OPTIONS)
 
 # Numba's annotations expect callers to pass the typing context, which Numba supplies itself.
 intrinsic: Any = extending.intrinsic
+
+
+def aligned_zeros(size: int, dtype: type[np.generic]) -> NDArray[Any]:
+    """Start on a cache line, as lanes that straddle two take twice as long to load and store."""
+    length = size * np.dtype(dtype).itemsize
+    spare = np.zeros(length + _CACHE_LINE, np.uint8)
+    start = -spare.ctypes.data % _CACHE_LINE
+    return spare[start : start + length].view(dtype)
 
 
 class Lanes(types.Type):
