@@ -6,16 +6,20 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.computing import CrossFit, Fitter, Split
+from fetchfe._kernels.forest import forest_codes
 from fetchfe._scoring.proxies import ForestProxy
-from fetchfe._scoring.sample import Fold
+from fetchfe._scoring.sample import Fold, as_numbers
 from fetchfe._scoring.workers import open_workers
 from fetchfe._search.options import check_options, read_seed
 from fetchfe._search.presets import PRESETS
 from fetchfe._search.problem import read_problem
-from fetchfe._table.values import Floats
+from fetchfe._table.values import Floats, Keys, Values
+
+_CELLS_BINNED_AT_ONCE = 2**15  # enough to spread the cost of a call, yet small enough to cache
 
 
 def evaluate(
@@ -62,7 +66,7 @@ def evaluate(
             groups=groups,
             sample_weight=sample_weight,
         )
-    sample, table = problem.sample, problem.inputs
+    sample = problem.sample
     splits = sample.splitter.folds(5, seed) if problem.given is None else problem.given
     weight = sample.target.weight
     if not splits or not all(weight[side].any() for split in splits for side in split):
@@ -70,13 +74,21 @@ def evaluate(
 
     def model_score(split: Split) -> float:
         fold = Fold(sample, split, seed)
-        return problem.metric.score(fold.test_target, problem.model.predict(fold, table, seed))
+        predicted = problem.model.predict(fold, problem.inputs, seed)
+        return problem.metric.score(fold.test_target, predicted)
 
     with open_workers(None, n_jobs, None) as workers:
         if not isinstance(model, str) or model != "forest":
             return np.array(workers.local(model_score, splits))
         fitter = Fitter(sample.columns, sample.target, CrossFit([]))
         forest = ForestProxy(fitter, splits, problem.metric)
-        codes = np.array(workers.local(forest.codes, table))
+        columns, step = list(sample.columns.values()), max(1, _CELLS_BINNED_AT_ONCE // len(sample))
+        batches = [columns[start : start + step] for start in range(0, len(columns), step)]
+        codes = np.concatenate(workers.local(_codes, batches))
         shares = np.array_split(np.arange(len(splits)), min(workers.width, len(splits)))
         return np.concatenate(workers.local(partial(forest.fold_scores, codes, seed), shares))
+
+
+def _codes(columns: list[Values]) -> NDArray[np.uint8]:
+    block = np.array([as_numbers(each) if isinstance(each, Keys) else each for each in columns])
+    return forest_codes(as_numbers(block))

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba import njit
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.tree import DecisionTreeRegressor
@@ -76,9 +77,9 @@ def test_a_tree_equals_scikit_learns_on_the_same_sample():
     codes, target = rng.integers(256, size=(1, 300)).astype(np.uint8), rng.normal(size=300)
     train, test = np.arange(150), np.arange(150, 300)
     state, counts = np.array([5], np.uint64), np.zeros(300, np.int32)
-    trees = []
+    trees, draw = [], njit(bootstrap)
     for _ in range(N_TREES):
-        bootstrap(train, np.empty(0), state, counts, np.empty(150, np.uint32))
+        draw(train, np.empty(0), state, counts, np.empty(150, np.uint32))
         tree = DecisionTreeRegressor().fit(codes.T, target, sample_weight=counts)
         trees.append(tree.predict(codes.T[test]))
     predicted = forest_predict(codes, target, 0, train, test, seed=5)
@@ -182,3 +183,9 @@ def test_bad_input_is_named(change, message):
     valid = {"target": np.zeros(4), "train": np.arange(3), "test": np.array([3])}
     with pytest.raises(ValueError, match=message):
         forest_predict(np.zeros((2, 4), np.uint8), n_classes=2, seed=0, **valid | change)
+
+
+def test_columns_binned_together_get_the_codes_that_each_gets_alone():
+    X = np.random.default_rng(0).normal(size=(900, 3)) * [1, 0, 1]
+    X[::7, 2] = np.nan
+    np.testing.assert_array_equal(forest_codes(X.T), [forest_codes(column) for column in X.T])

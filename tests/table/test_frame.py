@@ -7,6 +7,7 @@ from scipy import sparse
 
 from fetchfe import FetchError
 from fetchfe._table.frame import Frame
+from fetchfe._table.infer import infer_field, infer_fields
 
 
 @pytest.mark.parametrize(
@@ -62,3 +63,30 @@ def test_new_columns_alone_are_floats_even_from_an_array_of_objects():
 def test_missing_is_null_outside_pandas(make):
     result = Frame(make({"x": [1]})).assemble([], ["new"], np.array([[np.nan]]))
     assert pa.table(result).to_pydict() == {"new": [None]}
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize("as_category", [False, True])
+def test_columns_read_together_are_as_when_read_alone(declared, as_category):
+    table = pd.DataFrame(
+        {
+            "whole": np.array([3, -1, 3], np.int8),
+            "gaps": [0.5, np.nan, np.inf],
+            "single": np.array([9.99, 1, 2], np.float32),
+            "empty": np.nan,
+            "infinite": np.inf,
+            "short id": [10**15 - 1, 1, 2],
+            "long id": [10**15, 1, 2],
+            "unsigned": np.array([2**64 - 1, 1, 2], np.uint64),
+            "unused level": pd.Categorical([1, None, 2], [2, 1, 10**17]),
+            "text": ["a", "b", None],
+            7: [True, False, True],
+        }
+    )
+    table = table.astype("category") if as_category else table
+    frame = Frame(table)
+    fields = infer_fields(frame, frame.names if declared else ())
+    assert fields == [infer_field(name, table[name], declared) for name in table]
+    for field, values in zip(fields, frame.read(fields).values(), strict=True):
+        alone = field.read(table[field.name])
+        np.testing.assert_array_equal(*(getattr(v, "codes", v) for v in (values, alone)))

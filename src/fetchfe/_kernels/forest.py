@@ -19,15 +19,26 @@ _ROWS_PER_CATEGORY = 8  # values that repeat this often may be categories, so ar
 
 
 def forest_codes(values: NDArray[np.float64]) -> NDArray[np.uint8]:
-    """Bin one column into codes that keep its order. NaN counts as the lowest value.
+    """Bin a column, or `values[columns, rows]`, into ordered codes. NaN counts as the lowest value.
 
     There are 64 to 256 codes, by the number of rows. If the distinct values are more, a bin's size
     is measured half in rows and half in values, so that crowded ranges and long tails stay sharp.
     """
-    values = np.fmax(values, -np.inf, dtype=np.float64)
-    codes = np.empty(len(values), np.uint8)
-    _assign_codes(values, np.sort(values), np.empty(256), codes)
-    return codes
+    columns = np.fmax(np.atleast_2d(values), -np.inf, dtype=np.float64, order="C")
+    codes = np.empty(columns.shape, np.uint8)
+    _assign_each(columns, np.sort(columns), np.empty(256), codes)
+    return codes.reshape(np.shape(values))
+
+
+@kernel
+def _assign_each(
+    columns: NDArray[np.float64],
+    ordered: NDArray[np.float64],
+    edges: NDArray[np.float64],
+    codes: NDArray[np.uint8],
+) -> None:
+    for column in range(len(columns)):
+        _assign_codes(columns[column], ordered[column], edges, codes[column])
 
 
 @kernel

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from fetchfe._expr.computing import CrossFit, Split
 from fetchfe._table.values import Indices
@@ -68,6 +69,16 @@ class Splitter:
             for train, test in self._splits(part, tested, _GROUP_SHARES, seed)
             if len(train)
         ]
+
+    def unshuffled_folds(self, count: int) -> list[Split]:
+        """The folds of scikit-learn's `StratifiedKFold`, or without classes of its `KFold`."""
+        size = len(self.rows)
+        # Classes take turns in order of appearance, and each fills its share of the folds in order.
+        classes = np.zeros(size, int) if self.classes is None else pd.factorize(self.classes)[0]
+        order = np.argsort(classes, kind="stable")
+        part = np.empty(size, dtype=np.int64)
+        part[order] = np.sort(classes[order] * count + np.arange(size) % count) % count
+        return [((part != i).nonzero()[0], (part == i).nonzero()[0]) for i in range(count)]
 
     def cross_fit(self, seed: int) -> CrossFit:
         count = CROSS_FIT_FOLDS if self.times is None else CROSS_FIT_PERIODS

@@ -1,8 +1,10 @@
 """Running scoring tasks on local threads, or on a Dask cluster."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from typing import Any
 
 from joblib import effective_n_jobs
@@ -33,13 +35,19 @@ def open_workers(context: Any, n_jobs: int | None, scheduler: str | None) -> Ite
     jobs = effective_n_jobs(n_jobs or 1)
     with ExitStack() as stack:
         # Tasks already fill the cores, and one thread per sum keeps results the same anywhere.
-        pools = ThreadpoolController()
+        pools = _native_pools(len(sys.modules))
         stack.enter_context(pools.limit(limits=1))
         openmp = pools.select(user_api="openmp")  # its limit holds only in the thread that sets it
         threads = ThreadPoolExecutor(jobs, "fetchfe", lambda: openmp.limit(limits=1))
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
         cluster = None if scheduler is None else _connect(stack, scheduler, context)
         yield Workers(context, threads if jobs > 1 else None, jobs, cluster)
+
+
+@lru_cache(maxsize=1)
+def _native_pools(_modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so it is redone only after an import."""
+    return ThreadpoolController()
 
 
 def _connect(stack: ExitStack, scheduler: str, context: Any) -> Any:

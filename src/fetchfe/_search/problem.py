@@ -157,7 +157,7 @@ def _given_splits(
         too_rare = target.classes and np.bincount(target.values.astype(int)).max() < count
         if not paper or not splitter.independent or too_rare:
             return splitter.folds(count, seed=0)
-        cv = count
+        return splitter.unshuffled_folds(count)
     y = target.originals[target.values.astype(int)] if target.classes else target.values
     if target.classes and y.dtype.kind == "f":
         y = target.values.astype(int)  # a splitter would take 0.5 and 1.5 for a regression

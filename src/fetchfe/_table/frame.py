@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -12,10 +13,20 @@ import pyarrow as pa
 
 from fetchfe._errors import FetchError, listing
 from fetchfe._table.schema import Field, Name
-from fetchfe._table.values import Columns, Floats
+from fetchfe._table.values import Columns, Floats, Kind, finite, single
 
 # With a null among them these would become floats, in which long ids run together.
 _EXACT_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+# Above this, a copy of the whole table costs more than a pandas Series for each column does.
+_MOST_CELLS_AT_ONCE = 2**22
+
+
+class Numbers(NamedTuple):
+    """A column of NumPy integers or floats, or of categories that are such."""
+
+    values: Floats  # with NaN for infinities
+    dtype: np.dtype[Any]
+    is_category: bool
 
 
 class Frame:
@@ -30,7 +41,7 @@ class Frame:
         self.named = isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
         self._table: Any
         if isinstance(table, pd.DataFrame):
-            self._table, labels = table, list(table.columns)
+            self._table, labels = table, table.columns.tolist()
         elif self.named:
             # Arrow allows repeated names, which Narwhals would refuse with an error of its own.
             _refuse_repeats(getattr(table, "column_names", ()))
@@ -39,9 +50,10 @@ class Frame:
         else:
             self._table = _as_array(table)
             labels = _array_names(self._table.shape[1], names, reader)
-        self.names: list[Name] = [int(n) if isinstance(n, Integral) else str(n) for n in labels]
+        self.names: list[Name] = list(map(_as_name, labels))
         self._position = {str(name): i for i, name in enumerate(self.names)}
-        _refuse_repeats(self.names)
+        if len(self._position) < len(self.names):
+            _refuse_repeats(self.names)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -54,6 +66,29 @@ class Frame:
             return as_pandas(self._table.get_column(str(name)).to_native())
         return pd.Series(self._table[:, position], name=name, copy=False)
 
+    @cached_property
+    def numbers(self) -> dict[str, Numbers]:
+        """The plain numeric columns of a small pandas or NumPy table, converted in one go."""
+        table = self._table
+        is_pandas = isinstance(table, pd.DataFrame)
+        if (self.named and not is_pandas) or table.size > _MOST_CELLS_AT_ONCE:
+            return {}
+        plain = {}
+        for i, dtype in enumerate(table.dtypes if is_pandas else [table.dtype] * len(self.names)):
+            is_category = isinstance(dtype, pd.CategoricalDtype)
+            stored = dtype.categories.dtype if is_category else dtype
+            if isinstance(stored, np.dtype) and stored.kind in "iuf":
+                plain[i] = stored, is_category
+        if not plain:
+            return {}
+        if len(plain) < len(self.names):
+            table = table.take(list(plain), axis=1)
+        block = finite((table.to_numpy(float) if is_pandas else np.asarray(table, float)).T)
+        return {
+            str(self.names[i]): Numbers(values, *types)
+            for (i, types), values in zip(plain.items(), block, strict=True)
+        }
+
     def require(self, names: Iterable[Name]) -> None:
         if missing := [name for name in names if str(name) not in self._position]:
             plural = "s" if len(missing) > 1 else ""
@@ -61,7 +96,17 @@ class Frame:
 
     def read(self, fields: Sequence[Field]) -> Columns:
         self.require(field.name for field in fields)
-        return {field.label: field.read(self.column(field.name)) for field in fields}
+        # A plan may read only a few columns of a wide table.
+        numbers = self.numbers if 2 * len(fields) > len(self.names) else {}
+        columns: Columns = {}
+        for field in fields:
+            label = field.label
+            if label in numbers and field.kind not in (Kind.TEXT, Kind.DATE):
+                values = numbers[label].values
+                columns[label] = single(values) if field.single_precision else values
+            else:
+                columns[label] = field.read(self.column(field.name))
+        return columns
 
     def assemble(self, kept: Sequence[Name], names: Sequence[str], values: Floats) -> Any:
         """The kept columns untouched, then the rows of `values` as new columns."""
@@ -98,6 +143,10 @@ def as_pandas(series: Any) -> pd.Series:
     if column.dtype.is_integer() and column.null_count():
         return as_pandas(column.to_arrow()).rename(column.name)
     return column.to_pandas()
+
+
+def _as_name(label: Any) -> Name:
+    return str(label) if isinstance(label, str) or not isinstance(label, Integral) else int(label)
 
 
 def _refuse_repeats(names: Iterable[Name]) -> None:

@@ -13,7 +13,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from fetchfe._errors import FetchError, FetchWarning, unknown
 from fetchfe._table import cells
-from fetchfe._table.frame import Frame
+from fetchfe._table.frame import Frame, Numbers
 from fetchfe._table.schema import HAS_OFFSET, Field, Name, as_dates, factorize, is_numeric
 from fetchfe._table.values import Indices, Kind
 
@@ -22,6 +22,7 @@ MAX_COLUMNS = 10_000
 _DECLARE = "If the column is a category, declare it with categorical= (--categorical)."
 _ZERO_PADDED = re.compile(r"0\d+")
 _LONG_ID = re.compile(r"\d{16,}")  # more digits than a float keeps
+_LEAST_LONG_ID = 1e15
 _SEPARATED_NUMBER = re.compile(r"\s*[+-]?(\d{1,3}([,.' \xa0]\d{3})+([.,]\d+)?|\d+,\d+)\s*")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|##+)")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -49,7 +50,8 @@ def infer_fields(
     fields = [
         _declared_date(name, frame.column(name), formats[name])
         if name in formats
-        else infer_field(name, frame.column(name), name in categorical, shared)
+        else _plain_field(name, frame.numbers.get(str(name)), name in categorical)
+        or infer_field(name, frame.column(name), name in categorical, shared)
         for name in frame.names
         if name not in exclude
     ]
@@ -62,6 +64,19 @@ def infer_fields(
             f"(--date-format sold={shared}), or leave the option out."
         )
     return fields
+
+
+def _plain_field(name: Name, column: Numbers | None, declared: bool) -> Field | None:
+    """What `infer_field` says of a numeric column, or None if that takes a look at each cell."""
+    if column is None:
+        return None
+    single_precision = column.dtype.type is np.float32
+    if not (declared or column.is_category):
+        return Field(name, Kind.NUMBER, single_precision=single_precision)
+    # A category is text if it is empty, which makes this NaN, or if it holds a long id.
+    if len(column.values) and np.fmax.reduce(column.values) < _LEAST_LONG_ID:
+        return Field(name, Kind.CODE, single_precision=single_precision)
+    return None
 
 
 def _has_text_dates(series: pd.Series, date_format: str) -> bool:

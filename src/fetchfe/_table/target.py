@@ -57,7 +57,8 @@ class Target:
         return self if label is None else replace(self, followed=(self.classes.index(label),))
 
     def __getitem__(self, rows: Any) -> "Target":
-        return replace(self, values=self.values[rows], weight=self.weight[rows])
+        values, weight = self.values[rows], self.weight[rows]
+        return Target(values, weight, self.name, self.classes, self.followed, self.originals)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -71,10 +72,12 @@ def read_vector(values: Any, what: str, rows: int) -> pd.Series:
         array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         if array.ndim == 0 or array.shape[1:] not in ((), (1,)):
             raise FetchError(f"{what} should be a 1d array, but has the shape {array.shape}.")
-        values = pd.Series(array.ravel()).infer_objects()
+        values = pd.Series(array.ravel())
+        if array.dtype == object:
+            values = values.infer_objects()
     if len(values) != rows:
         raise FetchError(f"The table has {rows} rows, but {what} has {len(values)}.")
-    return values.reset_index(drop=True)
+    return values
 
 
 def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any = None) -> Target:
@@ -118,7 +121,7 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     commonest = np.argsort(-keys.sizes(), kind="stable")[:MAX_CHANNELS]
     followed = (1,) if len(keys.levels) == 2 else tuple(sorted(commonest.tolist()))
     first_rows = np.unique(keys.codes, return_index=True)[1]
-    originals = np.array(series.iloc[first_rows].tolist())
+    originals = np.array(series.take(first_rows).tolist())
     classes = tuple(map(str, labels))
     if marks := [label for label in classes if label.strip().lower() in _LIKELY_GAPS]:
         warnings.warn(
