@@ -9,11 +9,12 @@ directly, and a sibling's histogram is still the parent's minus the other child'
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
 from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
-from fetchfe._kernels.lanes import inner_kernel
+from fetchfe._kernels.lanes import borrowed, inner_kernel
 
 L2 = 1.0
 CATEGORY_L2 = 10.0
@@ -47,7 +48,8 @@ def allocate_scratch(groups: int) -> Scratch:
     return Scratch(left_square, right_square, ratio, np.zeros(N_BINS, np.int64), reordered)
 
 
-@inner_kernel
+# Inlined, its loop would share registers with the whole tree's.
+@register_jitable(error_model="numpy")
 def build_histogram(
     codes: NDArray[np.uint8],
     columns: NDArray[np.int64],
@@ -59,6 +61,7 @@ def build_histogram(
 
     Slot i belongs to `columns[i]`; spare slots round their number up to whole batches.
     """
+    codes, columns, rows, addends, histogram = borrowed((codes, columns, rows, addends, histogram))
     groups, last = len(addends), len(columns) - 1
     stride = groups * GROUP_SIZE
     for slot in range(0, len(columns), COLUMN_BATCH):

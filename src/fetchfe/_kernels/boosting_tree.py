@@ -19,7 +19,7 @@ from fetchfe._kernels.boosting_split import (
     build_histogram,
     subtract_histogram,
 )
-from fetchfe._kernels.lanes import inner_kernel
+from fetchfe._kernels.lanes import aligned_zeros, inner_kernel
 
 MIN_LEAF_ROWS = 10
 LEAF = -1
@@ -78,7 +78,7 @@ def allocate_tree(rows: int, test_rows: int, columns: int, outputs: int, depth: 
         sums=np.empty((nodes, 2, 2, outputs)),
         value=np.empty((nodes, outputs)),
         pending=np.empty(depth + 1, np.int64),
-        histograms=np.zeros((depth + 1, slots, groups, GROUP_SIZE), np.float32),
+        histograms=aligned_zeros((depth + 1, slots, groups, GROUP_SIZE), np.float32),
         addends=addends,
         spill=np.empty(max(rows, test_rows), np.uint32),
         scratch=allocate_scratch(groups),

@@ -36,7 +36,9 @@ LEAST_GAIN = np.float32(1e-30)
 
 
 @inner_kernel
-def _keep_better(best: Any, left_sum: Any, left: Any, code: Any, weight: int, mean: float) -> Any:
+def _keep_better(
+    best: Any, left_sum: Any, left: Any, code: Any, weight: int, mean: np.float32
+) -> Any:
     """Return, lane by lane, the larger of the key `best` and the key of a cut after `code`."""
     left_weight = to_float32(left)
     excess = to_float32(left_sum) - left_weight * mean
@@ -48,7 +50,7 @@ def _keep_better(best: Any, left_sum: Any, left: Any, code: Any, weight: int, me
 
 @inner_kernel
 def compare_pairs(
-    codes: NDArray[np.int32], packed: NDArray[np.int32], size: int, weight: int, mean: float
+    codes: NDArray[np.int32], packed: NDArray[np.int32], size: int, weight: int, mean: np.float32
 ) -> Any:
     """Return the lanes' best keys for the first `size` rows of `codes[row, lane]`.
 
@@ -70,7 +72,7 @@ def compare_pairs(
 
 
 @inner_kernel
-def scan_histogram(histogram: NDArray[np.int64], bins: int, weight: int, mean: float) -> Any:
+def scan_histogram(histogram: NDArray[np.int64], bins: int, weight: int, mean: np.float32) -> Any:
     """Return the lanes' best keys from the packed sums `histogram[code, lane]`, and clear those."""
     keep_loops_rolled()
     best, cut, left = splat(np.int32(0)), splat(np.int32(0)), splat(np.int64(0))

@@ -76,7 +76,7 @@ def gini_space(codes: NDArray[np.uint8], n_classes: int) -> GiniSpace:
         totals=np.empty(padded, np.int32),
         shares=np.zeros(padded, np.float32),
         left=np.empty(padded, np.int32),
-        histogram=aligned_zeros(256 * padded, np.int32).reshape(256, padded),
+        histogram=aligned_zeros((256, padded), np.int32),
         seen=np.zeros(256, np.uint8),
         highest=codes.max(axis=1),
         packed=np.empty(codes.shape[1], np.int64),
@@ -168,7 +168,7 @@ def _two_class_keys(
     columns: NDArray[np.uint64],
     rows: NDArray[np.uint32],
     weight: int,
-    mean: float,
+    mean: np.float32,
 ) -> None:
     """Fill `space.keys` for `columns`. The target is 1 for the first row's class, and else 0."""
     keep_loops_rolled()

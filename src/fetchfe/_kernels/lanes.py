@@ -7,6 +7,7 @@ lane and keep the type of their left side; a scalar on the right is copied to ev
 Indices are flat positions in C-contiguous arrays, and are not checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -33,12 +34,12 @@ inner_kernel = extending.register_jitable(**KERNEL_OPTIONS)
 intrinsic: Any = extending.intrinsic
 
 
-def aligned_zeros(size: int, dtype: type[np.generic]) -> NDArray[Any]:
+def aligned_zeros(shape: int | tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
     """Start on a cache line, as lanes that straddle two take twice as long to load and store."""
-    length = size * np.dtype(dtype).itemsize
+    length = (shape if isinstance(shape, int) else math.prod(shape)) * np.dtype(dtype).itemsize
     spare = np.zeros(length + _CACHE_LINE, np.uint8)
     start = -spare.ctypes.data % _CACHE_LINE
-    return spare[start : start + length].view(dtype)
+    return spare[start : start + length].view(dtype).reshape(shape)
 
 
 class Lanes(types.Type):
@@ -140,7 +141,8 @@ def borrowed(typing: Any, arrays: Any) -> Any:
         if isinstance(kind, types.Array):
             owner = context.data_model_manager[kind].get_field_position("meminfo")
             return builder.insert_value(value, value.type.elements[owner](None), owner)
-        for place, member in enumerate(kind if isinstance(kind, types.BaseTuple) else ()):
+        members: Any = kind if isinstance(kind, types.BaseTuple) else ()
+        for place, member in enumerate(members):
             part = disown(context, builder, member, builder.extract_value(value, place))
             value = builder.insert_value(value, part, place)
         return value
