@@ -1,8 +1,9 @@
 """The container for policies and checkpoints: safetensors, with a versioned, checksummed record."""
 
 import hashlib
-from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -36,6 +37,10 @@ class TensorFormat(Generic[Record]):
     name: str
     version: int
     record_type: type[Record]
+    migrations: Mapping[int, Callable[[dict[str, Any]], dict[str, Any]]] = field(
+        default_factory=dict
+    )
+    """From the record of each older version to that of the next."""
 
     def save(self, path: StrPath, record: Record, arrays: Arrays) -> None:
         # safetensors copies an array's memory as it lies, whatever its strides.
@@ -57,9 +62,16 @@ class TensorFormat(Generic[Record]):
                 arrays = {name: opened.get_tensor(name) for name in names}
             if _digest(bytes(envelope.record), arrays) != envelope.sha256:
                 raise ValueError("it was changed after it was saved")
-            return msgspec.json.decode(envelope.record, type=self.record_type), arrays
+            return self._record(envelope), arrays
         except (SafetensorError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise FetchError(f"{path} is not a usable {self.name}: {error}.") from None
+
+    def _record(self, envelope: _Envelope) -> Record:
+        encoded = bytes(envelope.record)
+        for version in range(envelope.version, self.version):
+            older = msgspec.json.decode(encoded, type=dict[str, Any])
+            encoded = msgspec.json.encode(self.migrations[version](older))
+        return msgspec.json.decode(encoded, type=self.record_type)
 
     def _envelope(self, metadata: dict[str, str]) -> _Envelope:
         if _KEY not in metadata:

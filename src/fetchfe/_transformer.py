@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from fetchfe._data.problem import Problem, read_problem
 from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
@@ -21,13 +22,10 @@ from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import make_policy
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
-from fetchfe._search.dividing import searchable_rows
+from fetchfe._search.config import PRESETS
 from fetchfe._search.findings import Epoch, Listener
-from fetchfe._search.fitting import Fit
-from fetchfe._search.memory import Memory
-from fetchfe._search.options import check_options, read_seed, search_settings
-from fetchfe._search.presets import PRESETS
-from fetchfe._search.problem import Problem, read_problem
+from fetchfe._search.fit import Fit
+from fetchfe._search.options import check_options, read_seed, search_config, searched_rows
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
 
@@ -55,14 +53,14 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         The rows are in time order, or that column gives it. Only earlier rows are learned from.
     preset : "default" or "paper"
         "paper" follows the FETCH paper's protocol, and reports a searched score but no gain.
-    policy : "pretrained", "scratch", "random", "blind" or a file
+    policy : "pretrained", "heuristic", "scratch", "random", "blind" or a file
         What proposes the formulas.
     operators : list of str
         The operators that formulas may use. Unset, the preset's.
     formulas : list of str
         Your own formulas, such as "weight / square(height)", as starting points.
     max_features : int
-        The most new features: 40 if unset, 50 for a linear model and 30 for the paper preset.
+        The most new features: 15 if unset, and 30 for the paper preset.
     exportable : bool
         Use only operators that SQL can express.
     output : "all", "new" or "numeric"
@@ -90,6 +88,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         Each new column's formula, most useful first.
     summary_ : DataFrame
         A row per feature: its name, formula, description and contribution.
+    path_ : DataFrame
+        `searched_gain`, in percent, against the number of `features`, taken in their order.
     history_ : DataFrame
         A row per epoch.
     gain_ : object or None
@@ -248,7 +248,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
                 X,
                 y,
                 model=PRESETS[self.preset].model if self.model is None else self.model,
-                paper=not PRESETS[self.preset].sets_rows_aside,
+                evaluation=PRESETS[self.preset].evaluation,
                 task=self.task,
                 metric=self.metric,
                 cv=self.cv,
@@ -276,26 +276,23 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
 
     def _prepare(self, problem: Problem, budget: Budget, listener: Listener) -> Fit:
         """A new fit, or the one that the checkpoint holds."""
-        settings = search_settings(
+        config = search_config(
             problem, self.preset, self.operators, self.formulas, self.max_features, self.exportable
         )
-        seed, memory, path = read_seed(self.random_state), Memory(problem.inputs), self.checkpoint
+        seed, state, path = read_seed(self.random_state), None, self.checkpoint
         identity = {} if path is None else checkpoint.identify(problem, self.get_params(deep=False))
-        rows = searchable_rows(problem, budget.seconds)
+        rows = searched_rows(problem, config, budget.seconds)
         if path is None or not Path(path).exists():
             policy = make_policy(self.policy, seed)
         else:
             record, arrays = checkpoint.load(path, identity)
-            seed, rows, memory = (
-                record.seed,
-                record.searched_rows,
-                checkpoint.recall(record, problem),
-            )
+            seed, rows = record.seed, record.searched_rows
+            state = checkpoint.recall(record, arrays, problem)
             policy = make_policy(self.policy, seed)
             policy.restore(arrays, record.actions)
             # Time already spent counts, but enough is left to confirm what it found.
-            budget.charge(min(memory.history[-1].seconds, budget.seconds / 2))
-        return Fit(problem, settings, policy, budget, seed, rows, listener, memory, path, identity)
+            budget.charge(min(state.history[-1].seconds, budget.seconds / 2))
+        return Fit(problem, config, policy, budget, seed, rows, listener, state, path, identity)
 
     def _listener(self) -> Listener:
         if not self.verbose:
@@ -323,5 +320,6 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             ],
             columns=["feature", "formula", "description", "contribution"],
         )
+        self.path_ = pd.DataFrame(findings.path, columns=["features", "searched_gain"])
         columns = [field.name for field in fields(Epoch)]
         self.history_ = pd.DataFrame(map(asdict, findings.history), columns=columns)

@@ -166,7 +166,8 @@ class Fitter(_AllClasses):
         Rows that no split reaches, such as the earliest in time, stay missing.
         """
         operator, operands = call.operator, self.operands(call)
-        shape = (self.rows, len(self.labels)) if operator.reads is Reads.TARGET else (self.rows,)
+        channels = (targets[0] if targets else self.target).channels.shape[1]
+        shape = (self.rows, channels) if operator.reads is Reads.TARGET else (self.rows,)
         result = np.full(shape, np.nan, order="F")
         for (train, test), target in zip(self.cross_fit.splits, targets, strict=True):
             state = self._fit(call, target, train)

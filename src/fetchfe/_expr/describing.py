@@ -81,6 +81,12 @@ def _crossed(expr: Expr) -> list[Expr]:
     return [key for arg in expr.args for key in _crossed(arg)]
 
 
+def name_words(expr: Expr) -> frozenset[str]:
+    """The words in its columns' names: `amountUSD_2` has amount and usd."""
+    names = " ".join(part.name for part in expr.walk() if isinstance(part, Column))
+    return frozenset(map(str.lower, re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", names)))
+
+
 def feature_names(exprs: Iterable[Expr], taken: Iterable[object]) -> list[str]:
     """A name per expression, unlike the others and those taken even if case is ignored."""
     used = {_slug(str(name)).casefold() for name in taken}

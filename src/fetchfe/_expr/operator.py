@@ -41,6 +41,8 @@ class Scene(Protocol):
     """What an operator may look at when it completes the policy's choice into a formula."""
 
     rng: np.random.Generator
+    target: Floats
+    """On the first rows of `values`: the target, or whether a row is of one class."""
 
     def values(self, expr: "Expr") -> Any: ...
 
@@ -49,6 +51,9 @@ class Scene(Protocol):
 
     def ranked(self, role: Role) -> list["Expr"]:
         """Plain columns that can play the role, most important first."""
+
+    def curve(self, expr: "Expr") -> "Expr":
+        """The column in the shape that serves a linear model best, given its other columns."""
 
 
 Draft = tuple[Sequence["Expr"], Options]
@@ -98,8 +103,18 @@ class Operator:
     """How many operands the policy picks, if not one per input. Zero keeps it out of the search."""
     complete: Callable[..., Draft] | None = None
     """Given the scene and the picked operands, returns all operands and the options."""
-    openers: Callable[[Scene], list[Draft]] | None = None
-    """Uses so often worthwhile that they are tried before the policy acts."""
+    prior: float = 1.0
+    """How often the heuristic policy draws it, beside other operators that cost as much time."""
+    complexity: float = 1.0
+    """What it costs a reader, in arithmetic operations."""
+    algebraic: bool = False
+    """Formulas may be built on its result, as on a column, and still be read."""
+    nests: bool = False
+    """Its number may be an algebraic formula. Otherwise the search gives it only plain columns."""
+    like_units: bool = False
+    """Its operands must be numbers that could share a unit."""
+    many_levels: bool = False
+    """On a handful of labels, as its last operand, it would only rename them."""
     costly: bool = False
 
     @property
@@ -143,11 +158,6 @@ def operator(*inputs: Role, name: str = "", **facts: Any) -> Callable[[Any], Ope
 
 def _registered(name: str) -> Operator:
     return REGISTRY[name]
-
-
-def each(role: Role, **options: Option) -> Callable[[Scene], list[Draft]]:
-    """Openers that try an operator on every column that can play the role."""
-    return lambda scene: [([column], dict(options)) for column in scene.ranked(role)]
 
 
 def rounded(value: float, digits: int = 4) -> float:

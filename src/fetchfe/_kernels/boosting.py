@@ -50,11 +50,13 @@ def boost(
     learning_rate: float,
     seed: int,
     column_share: float = COLUMN_SHARE,
+    withheld: tuple[int, int] = (0, 0),
 ) -> Boosted:
     """Fit on the bin codes `train` [columns, n], and score on `test` [columns, m].
 
     Targets are values if `n_classes` is 0, and class indices otherwise. Boosting stops after
     `PATIENCE` rounds without a better test loss; the constant model counts as round zero.
+    `withheld` is (n, t): the first t trees do not see the last n columns.
     """
     n_columns = len(categorical)
     if depth < 1:
@@ -76,7 +78,7 @@ def boost(
     fitted = _sample(train, (train_target - centre) / scale, train_weight, start)
     held_out = _sample(test, (test_target - centre) / scale, test_weight, start)
 
-    columns = _draw_columns(n_columns, trees if n_columns else 0, column_share, seed)
+    columns = _draw_columns(n_columns, trees if n_columns else 0, column_share, seed, withheld)
     tree = allocate_tree(len(train_target), len(test_target), columns.shape[1], len(start), depth)
     score, importance = held_out.score.copy(), np.zeros(n_columns)
     categorical = np.array(categorical, np.bool_)
@@ -150,10 +152,16 @@ def _sample(codes: NDArray[np.uint8], target: Doubles, weight: Doubles, start: D
     )
 
 
-def _draw_columns(n_columns: int, trees: int, share: float, seed: int) -> NDArray[np.int64]:
+def _draw_columns(
+    n_columns: int, trees: int, share: float, seed: int, withheld: tuple[int, int]
+) -> NDArray[np.int64]:
     """Return the columns of each tree. With one seed, appended columns leave earlier draws be."""
     lots = np.random.default_rng(seed).random((n_columns, trees)).T
     chosen = np.argsort(lots, axis=1)[:, : math.ceil(share * n_columns)]
+    late, early = withheld
+    if late:
+        known = np.argsort(lots[:early, : n_columns - late], axis=1)
+        chosen[:early] = known[:, np.arange(chosen.shape[1]) % known.shape[1]]
     return np.ascontiguousarray(np.sort(chosen, axis=1), np.int64)
 
 

@@ -12,15 +12,12 @@ be in random order.
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import place_edges
 from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
+from fetchfe._kernels.formulas import ITSELF, Floats, Integers, Operands, compiled, compute
 from fetchfe._kernels.lanes import WIDTH, float_bits, kernel, load, pick, splat, store, where
-
-_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _LEFT_ALONE = range(5)
-ARITHMETIC = {"add": _ADD, "subtract": _SUBTRACT, "multiply": _MULTIPLY, "divide": _DIVIDE}
 
 # Four rows a bin: sorting twice as many would add a fifth to the time on 4,096 rows.
 SAMPLE_ROWS = 128
@@ -37,44 +34,22 @@ _EDGE_AT_NODE = np.array(
     [0, *(e for gap in (32, 16, 8, 4, 2) for e in range(gap // 2 - 1, N_EDGES, gap))]
 )
 
-Floats = NDArray[np.float32]
-Indices = NDArray[np.int64]
-
 
 def screen_columns(columns: Floats, signals: Floats) -> NDArray[np.float64]:
     """Return the gains [n, channels] of `columns` [n, rows] on centred `signals` [rows, channels].
 
     Only the first `len(signals)` rows of `columns` are read.
     """
-    each = np.arange(len(columns), dtype=np.int64)
-    return _screen(columns, np.full_like(each, _LEFT_ALONE), each, each, signals)
+    each = np.arange(len(columns))
+    candidates = np.column_stack([np.full_like(each, ITSELF), each, each])
+    return screen(Operands.of_numbers(columns), candidates, signals)
 
 
-def screen_arithmetic(
-    columns: Floats, operation: Indices, left: Indices, right: Indices, signals: Floats
-) -> NDArray[np.float64]:
-    """Return the gains [m, channels] of `columns[left] <operation> columns[right]`.
-
-    Equals `screen_columns` on the results, which are never held whole. `operation` holds values
-    of `ARITHMETIC`.
-    """
-    if not len(operation) == len(left) == len(right):
-        raise ValueError("operation, left and right must have the same length.")
-    operation, left, right = (np.array(part, np.int64) for part in (operation, left, right))
-    if np.any((operation < _ADD) | (operation > _DIVIDE)):
-        raise ValueError(f"operation must hold only the codes in {ARITHMETIC}.")
-    if any(np.any((side < 0) | (side >= len(columns))) for side in (left, right)):
-        raise ValueError(f"left and right must index the {len(columns)} columns.")
-    return _screen(columns, operation, left, right, signals)
-
-
-def _screen(
-    columns: Floats, operation: Indices, left: Indices, right: Indices, signals: Floats
-) -> NDArray[np.float64]:
+def screen(operands: Operands, candidates: Integers, signals: Floats) -> NDArray[np.float64]:
+    """Equals `screen_columns` on the candidates' values, of which it holds one at a time."""
     rows, channels = signals.shape
-    if columns.shape[1] < rows:
-        raise ValueError(f"signals has {rows} rows, but the columns only {columns.shape[1]}.")
-    gains = np.zeros((len(operation), channels))
+    candidates = operands.checked(candidates, rows)
+    gains = np.zeros((len(candidates), channels))
     if rows == 0:
         return gains
 
@@ -88,23 +63,20 @@ def _screen(
         addends[group, :rows, lane] = signal
         mean_square[channel] = np.square(signal, dtype=np.float64).mean()
 
-    columns = np.ascontiguousarray(columns, np.float32)
-    _fill_gains(columns, operation, left, right, rows, addends, mean_square, gains)
+    _fill_gains(operands, candidates, rows, addends, mean_square, gains)
     return gains
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@compiled
 def _fill_gains(
-    columns: Floats,
-    operation: Indices,
-    left: Indices,
-    right: Indices,
+    operands: Operands,
+    candidates: Integers,
     rows: int,
     addends: Floats,
     mean_square: NDArray[np.float64],
     gains: NDArray[np.float64],
 ) -> None:
-    values = np.zeros(_BLOCK_ROWS, np.float32)
+    values = np.zeros(rows + WIDTH, np.float32)  # bins are located a register at a time
     tree = np.zeros(N_EDGES + 1, np.float32)
     finite = np.empty(SAMPLE_ROWS, np.float32)
     ordered = np.empty(SAMPLE_ROWS, np.float32)
@@ -113,43 +85,19 @@ def _fill_gains(
     partial = np.empty(_COPIES * _HISTOGRAM_SIZE, np.float32)
     offsets = np.zeros(_BLOCK_ROWS, np.int32)
     sums = np.empty((len(addends), _HISTOGRAM_SIZE), np.float64)
-    for candidate in range(len(operation)):
-        first, second = columns[left[candidate]], columns[right[candidate]]
+    for candidate in range(len(candidates)):
+        compute(operands, candidates[candidate], values[:rows])
+        size = _sort_finite(values[: min(rows, SAMPLE_ROWS)], finite, ranks, ordered)
+        edges[place_edges(ordered[:size], edges) :] = np.inf
+        for node in range(1, len(tree)):
+            tree[node] = edges[_EDGE_AT_NODE[node]]
         sums[:] = 0
         for start in range(0, rows, _BLOCK_ROWS):
-            stop = min(start + _BLOCK_ROWS, rows)
-            block = values[: stop - start]
-            _evaluate(operation[candidate], first[start:stop], second[start:stop], block)
-            if start == 0:
-                size = _sort_finite(block[:SAMPLE_ROWS], finite, ranks, ordered)
-                edges[place_edges(ordered[:size], edges) :] = np.inf
-                for node in range(1, len(tree)):
-                    tree[node] = edges[_EDGE_AT_NODE[node]]
-            _locate_bins(values, len(block), tree, offsets)
+            _locate_bins(values[start:], min(_BLOCK_ROWS, rows - start), tree, offsets)
             for group in range(len(addends)):
                 block_addends = addends[group, start : start + _BLOCK_ROWS]
                 _accumulate(offsets, block_addends, partial, sums[group])
         _explained_variance(sums, rows, mean_square, gains[candidate])
-
-
-@kernel
-def _evaluate(operation: int, first: Floats, second: Floats, values: Floats) -> None:
-    rows = len(values)
-    if operation == _ADD:
-        for row in range(rows):
-            values[row] = first[row] + second[row]
-    elif operation == _SUBTRACT:
-        for row in range(rows):
-            values[row] = first[row] - second[row]
-    elif operation == _MULTIPLY:
-        for row in range(rows):
-            values[row] = first[row] * second[row]
-    elif operation == _DIVIDE:
-        for row in range(rows):
-            values[row] = first[row] / second[row]
-    else:
-        for row in range(rows):
-            values[row] = first[row]
 
 
 @kernel

@@ -39,14 +39,19 @@ def network_arrays(network: Network) -> Arrays:
     return arrays
 
 
+def assembled(arrays: Arrays, shape: Shape) -> Network:
+    """The inverse of `network_arrays`."""
+    blocks = [
+        Block(*(arrays[f"network.blocks[{index}].{name}"] for name in Block._fields))
+        for index in range(shape.depth)
+    ]
+    return Network(*(arrays.get(f"network.{name}", blocks) for name in Network._fields))
+
+
 def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:
     """An action that the weights never met starts as the mean of those that they did."""
-
-    def fill(name: str, blank: Any) -> Any:
-        if isinstance(blank, list):
-            return [fill(f"{name}[{index}]", block) for index, block in enumerate(blank)]
-        if isinstance(blank, Network | Block):
-            return type(blank)(*(fill(f"{name}.{k}", part) for k, part in blank._asdict().items()))
+    checked = {}
+    for name, blank in network_arrays(Network.untrained(shape, np.random.default_rng(0))).items():
         per_action = name == "network.actions"
         expected = (len(actions), blank.shape[1]) if per_action else blank.shape
         saved = arrays.get(name, np.empty(0))
@@ -55,6 +60,5 @@ def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:
         if per_action:
             rows = dict(zip(actions, saved, strict=True))
             saved = np.array([rows.get(action, saved.mean(axis=0)) for action in ACTIONS])
-        return saved.astype(np.float32)
-
-    return fill("network", Network.untrained(shape, np.random.default_rng(0)))
+        checked[name] = saved.astype(np.float32)
+    return assembled(checked, shape)

@@ -1,27 +1,28 @@
 """The network: a token per column, attention across columns, then an action and a partner.
 
-It uses only the array API, so the same code trains under JAX and acts under NumPy, which has
-nothing to compile and loads seconds sooner. JAX takes named tuples of weights as they are.
+It is plain NumPy, which autograd differentiates, so nothing has to be compiled.
 """
 
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
-import numpy as np
+import autograd.numpy as np
+from autograd.tracer import getval
+from numpy.random import Generator
 
 from fetchfe._policy.spaces import (
     ACTIONS,
     COLUMN_FEATURES,
+    COST,
     NEEDS_PARTNER,
     PAIR_FEATURES,
-    Draws,
+    Cost,
     Observation,
-    draw,
 )
 
 Array = Any
 
-_MASKED = -1e9
+_MASKED = np.float32(-1e4)
 _POINTER_WIDTH = 16
 
 
@@ -31,32 +32,23 @@ class Shape(NamedTuple):
     heads: int = 4
 
 
-def _weights(rng: np.random.Generator, inputs: int, outputs: int, gain: float = 1.0) -> Array:
+def _weights(rng: Generator, inputs: int, outputs: int, gain: float = 1.0) -> Array:
     drawn = rng.standard_normal((inputs, outputs)) * gain / np.sqrt(inputs)
     return drawn.astype(np.float32)
 
 
-def _library(array: Array) -> Any:
-    return array.__array_namespace__()
-
-
 def _normalised(tokens: Array) -> Array:
-    return tokens * ((tokens**2).mean(axis=-1, keepdims=True) + 1e-6) ** -0.5
+    return tokens * (np.mean(tokens**2, axis=-1, keepdims=True) + 1e-6) ** -0.5
 
 
 def _relu(values: Array) -> Array:
     return values * (values > 0)
 
 
-def _one_hot(positions: Array, size: int) -> Array:
-    return (positions[..., None] == np.arange(size)).astype(np.float32)
-
-
-def _log_softmax(logits: Array, allowed: Array) -> Array:
-    xp = _library(logits)
-    logits = xp.where(allowed, logits, _MASKED)
-    logits -= logits.max(axis=-1, keepdims=True)
-    return logits - xp.log(xp.exp(logits).sum(axis=-1, keepdims=True))
+def _log_softmax(logits: Array, allowed: Any = True) -> Array:
+    logits = logits + np.where(allowed, np.float32(0), _MASKED)
+    logits = logits - getval(logits).max(axis=-1, keepdims=True)
+    return logits - np.log(np.sum(np.exp(logits), axis=-1, keepdims=True))
 
 
 class Block(NamedTuple):
@@ -69,7 +61,7 @@ class Block(NamedTuple):
     contract: Array
 
     @classmethod
-    def untrained(cls, shape: Shape, rng: np.random.Generator) -> Self:
+    def untrained(cls, shape: Shape, rng: Generator) -> Self:
         return cls(
             attend=_weights(rng, shape.width, 3 * shape.width),
             bias=_weights(rng, PAIR_FEATURES, shape.heads),
@@ -78,22 +70,22 @@ class Block(NamedTuple):
             contract=_weights(rng, 2 * shape.width, shape.width, 0.3),
         )
 
-    def __call__(self, tokens: Array, pairs: Array, present: Array) -> Array:
+    def __call__(self, tokens: Array, pairs: Array) -> Array:
         heads = self.bias.shape[1]
         projected = (_normalised(tokens) @ self.attend).reshape(len(tokens), 3, heads, -1)
-        query, key, value = projected.transpose(1, 2, 0, 3)
-        logits = query @ key.transpose(0, 2, 1) * query.shape[-1] ** -0.5
-        logits += (pairs @ self.bias).transpose(2, 0, 1)
-        mixed = _library(logits).exp(_log_softmax(logits, present)) @ value
-        tokens += mixed.transpose(1, 0, 2).reshape(tokens.shape) @ self.merge
+        query, key, value = np.transpose(projected, (1, 2, 0, 3))
+        logits = query @ np.swapaxes(key, 1, 2) * query.shape[-1] ** -0.5
+        bias = np.dot(pairs.reshape(-1, PAIR_FEATURES), self.bias).T.reshape(logits.shape)
+        mixed = np.exp(_log_softmax(logits + bias)) @ value
+        tokens = tokens + np.swapaxes(mixed, 0, 1).reshape(tokens.shape) @ self.merge
         return tokens + _relu(_normalised(tokens) @ self.expand) @ self.contract
 
 
 class Reading(NamedTuple):
-    """What the network makes of one table."""
+    """What the network makes of the columns in view."""
 
-    tokens: Array
     actions: Array  # [column, action] log probabilities
+    joint: Array  # [column, action, partner] log probabilities, which sum to one for each column
     value: Array
 
 
@@ -110,7 +102,7 @@ class Network(NamedTuple):
     value: Array
 
     @classmethod
-    def untrained(cls, shape: Shape, rng: np.random.Generator) -> Self:
+    def untrained(cls, shape: Shape, rng: Generator) -> Self:
         width = shape.width
         return cls(
             embed=_weights(rng, COLUMN_FEATURES + PAIR_FEATURES + 1, width),
@@ -134,49 +126,27 @@ class Network(NamedTuple):
         return [self.actions[:, start:stop] for start, stop in pairwise(cuts)]
 
     def read(self, seen: Observation) -> Reading:
-        xp = _library(self.embed)
         mark, key, _, _, direct = self._action_parts()
-        others = seen.present & ~np.eye(len(seen.present), dtype=bool)
-        best_pair = (seen.pairs * others[:, :, None]).max(axis=1)
-        summary = xp.concat([best_pair, xp.ones_like(best_pair[:, :1])], axis=1)
-        tokens = xp.concat([seen.columns, summary], axis=1) @ self.embed
-        tokens += _one_hot(seen.made_by, len(mark)) @ mark
+        size = len(seen.columns)
+        best_pair = (seen.pairs * ~np.eye(size, dtype=bool)[:, :, None]).max(axis=1)
+        summary = np.hstack([best_pair, np.ones((size, 1), np.float32)])
+        tokens = np.hstack([seen.columns, summary]) @ self.embed + mark[seen.made_by]
         for block in self.blocks:
-            tokens = block(tokens, seen.pairs, seen.present)
+            tokens = block(tokens, seen.pairs)
         tokens = _normalised(tokens)
-        logits = tokens @ key.T + summary @ direct.T
-        value = seen.present @ (tokens @ self.value)[:, 0] / xp.maximum(seen.present.sum(), 1)
-        return Reading(tokens, _log_softmax(logits, seen.legal), value)
+        legal = seen.allowed.any(axis=2) | (COST == Cost.IDLE)
+        actions = _log_softmax(tokens @ key.T + summary @ direct.T, legal)
+        # Most actions need no partner, and point at the column itself with certainty.
+        paired = np.flatnonzero(NEEDS_PARTNER & legal.any(axis=0))
+        spread = (np.arange(len(ACTIONS))[:, None] == paired).astype(np.float32)
+        joint = actions[:, :, None] + spread @ self._partners(seen, tokens, paired)
+        return Reading(actions, joint, np.mean(tokens @ self.value))
 
-    def partners(self, seen: Observation, tokens: Array, action: Array) -> Array:
-        """Log probabilities [column, draw, partner], given actions [column, draw]."""
+    def _partners(self, seen: Observation, tokens: Array, actions: Array) -> Array:
+        """Log probabilities [column, action, partner] of the partners for those actions."""
         _, _, query, pair_weights, _ = self._action_parts()
-        chosen = _one_hot(action, len(query))
-        hidden = _relu((tokens @ self.hidden)[:, None] + 4 * chosen @ query) @ self.point
+        hidden = _relu((tokens @ self.hidden)[:, None] + 4 * query[actions]) @ self.point
         pointer = hidden[..., :_POINTER_WIDTH]
-        weights = hidden[..., _POINTER_WIDTH:] + 4 * chosen @ pair_weights
-        logits = pointer @ (tokens @ self.key).T + weights @ seen.pairs.transpose(0, 2, 1)
-        allowed = seen.partners[action] & ~np.eye(len(tokens), dtype=bool)[:, None]
-        return _log_softmax(logits, allowed)
-
-    def log_probability(
-        self, seen: Observation, action: Array, partner: Array
-    ) -> tuple[Array, Reading]:
-        """Of whole choices, each [column, draw]."""
-        reading = self.read(seen)
-        partners = self.partners(seen, reading.tokens, action)
-        return _joint(reading.actions, partners, action, partner), reading
-
-    def sample(self, seen: Observation, rng: np.random.Generator) -> Draws:
-        reading = self.read(seen)
-        action = draw(np.exp(reading.actions)[:, None], rng)
-        partners = self.partners(seen, reading.tokens, action)
-        partner = draw(np.exp(partners), rng)
-        log_probability = _joint(reading.actions, partners, action, partner)
-        return Draws(action, partner, log_probability, np.float32(reading.value))
-
-
-def _joint(actions: Array, partners: Array, action: Array, partner: Array) -> Array:
-    chosen = _one_hot(action, actions.shape[-1])
-    second = (_one_hot(partner, partners.shape[-1]) * partners).sum(axis=-1)
-    return (chosen * (actions[:, None] + second[..., None] * NEEDS_PARTNER)).sum(axis=-1)
+        weights = hidden[..., _POINTER_WIDTH:] + 4 * pair_weights[actions]
+        logits = pointer @ (tokens @ self.key).T + weights @ np.swapaxes(seen.pairs, 1, 2)
+        return _log_softmax(logits, seen.allowed[:, actions])

@@ -1,54 +1,40 @@
-"""The policies that can drive the search. They all share one loop."""
+"""The policies that can drive the search. They differ only in the weights that they give."""
 
 import os
-import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from autograd import grad
+from autograd.misc import flatten
 
 from fetchfe._errors import unknown
 from fetchfe._policy import file, ppo
+from fetchfe._policy.heuristic import heuristic
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.spaces import ACTIONS, Draws, Observation, cut, draw, stack, take
-from fetchfe._table.values import Floats
+from fetchfe._policy.spaces import ACTIONS, COST, Observation
 
-NAMES = ("pretrained", "scratch", "random", "blind")
+NAMES = ("pretrained", "heuristic", "scratch", "random", "blind")
 SHIPPED = Path(str(files(__package__) / "pretrained.safetensors"))
 
-TABLES_PER_UPDATE = 8  # a fixed size, since each new shape has to be compiled
-FINE_TUNING_RATE = 3e-4
-SCRATCH_RATE = 2e-3
+FINE_TUNING_RATE = 1e-3
+SCRATCH_RATE = 3e-3
+_DECAYS = 0.9, 0.999  # of Adam's two running means
 
 
 class Policy:
-    """Acts uniformly at random among legal actions, and learns nothing."""
+    """Gives each action the same weight, shared evenly among its candidates. It learns nothing."""
 
     sees_data = False
 
-    def act(self, seen: Observation, rng: np.random.Generator) -> Draws:
-        """Draw for a stack of tables. Only JAX needs the padding, so it is left out meanwhile."""
-        tables, window = seen.present.shape
-        used = np.flatnonzero(seen.present.any(axis=0))[-1] + 1
-        *draws, value = stack([self.choose(cut(take(seen, i), used), rng) for i in range(tables)])
-        padding = [(0, 0), (0, window - used), (0, 0)]
-        action, partner, log_probability = (np.pad(part, padding) for part in draws)
-        return Draws(action, partner, log_probability, value)
+    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
+        """Log weights [column, action, partner] to draw by, and what `learn` needs of them."""
+        each = -np.log(np.maximum(seen.allowed.sum(axis=(0, 2)), 1))
+        return np.broadcast_to(each[:, None], seen.allowed.shape), None
 
-    def choose(self, seen: Observation, rng: np.random.Generator) -> Draws:
-        action = draw(seen.legal[:, None], rng)
-        allowed = seen.partners[action] & ~np.eye(len(action), dtype=bool)[:, None]
-        return Draws(action, draw(allowed, rng), np.zeros(action.shape), 0.0)
-
-    def warmed_up(self, window: int) -> bool:
-        """Whether `learn` would run without a wait. The first call sets off what it waits for."""
-        return True
-
-    def learn(
-        self, rollout: ppo.Rollout, rewards: Floats, rng: np.random.Generator
-    ) -> ppo.Progress:
+    def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
         return ppo.Progress()
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -59,42 +45,57 @@ class Policy:
         """Take up what `arrays` returned, when the registry had these actions."""
 
 
+class HeuristicPolicy(Policy):
+    sees_data = True
+
+    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
+        return heuristic(seen), None
+
+
 class LearningPolicy(Policy):
-    def __init__(self, network: Network, rate: float, sees_data: bool = True) -> None:
-        self.network, self.rate, self.sees_data = network, rate, sees_data
+    """A network. If `guided`, half of the draws are the heuristic's."""
+
+    def __init__(
+        self, network: Network, rate: float, sees_data: bool = True, guided: bool = False
+    ) -> None:
+        self.network, self.rate, self.sees_data, self._guided = network, rate, sees_data, guided
         size = sum(weights.size for weights in file.network_arrays(network).values())
+        # Adam's count of steps, and its running means over all weights in a row.
         self._moments = [np.zeros((), np.int32), *np.zeros((2, size), np.float32)]
-        self._compiling: threading.Thread | None = None
 
-    def choose(self, seen: Observation, rng: np.random.Generator) -> Draws:
-        return self.network.sample(seen, rng)
+    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
+        own = self.network.read(seen).joint
+        if not self._guided:
+            return own, own
+        return np.log(_shares(own, seen) + _shares(heuristic(seen), seen) + 1e-30), own
 
-    def warmed_up(self, window: int) -> bool:
-        """JAX takes seconds to compile in each new process, so the search goes on meanwhile."""
-        if self._compiling is None:
-            batch = ppo.idle_batch(TABLES_PER_UPDATE, window)
-            arguments = (_descent().ppo_loss, self.network, self._moments, batch, np.float32(0))
-            self._compiling = threading.Thread(target=_descent().descend, args=arguments)
-            self._compiling.start()
-        return not self._compiling.is_alive()
+    def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
+        reports = [self.descend(ppo.loss, step) for step in steps if len(step.actions)]
+        return ppo.Progress(*np.mean(reports, axis=0).tolist()) if reports else ppo.Progress()
 
-    def learn(
-        self, rollout: ppo.Rollout, rewards: Floats, rng: np.random.Generator
-    ) -> ppo.Progress:
-        if self._compiling is not None:
-            self._compiling.join()
-        batch = ppo.prepare(rollout, rewards)
-        order = rng.permutation(len(batch.returns))
-        # The last minibatch is filled up from the first.
-        parts = np.resize(order, (-(-len(order) // TABLES_PER_UPDATE), TABLES_PER_UPDATE))
-        reports = [self.descend(_descent().ppo_loss, take(batch, rows)) for rows in parts]
-        return ppo.Progress(*np.mean(reports, axis=0).tolist())
+    def descend(self, objective: Callable[..., tuple[Any, Any]], batch: Any) -> Any:
+        """One Adam step on `objective(network, batch)`, which returns a loss and a report."""
+        arrays, reports = file.network_arrays(self.network), []
 
-    def descend(self, objective: Any, batch: Any) -> Any:
-        self.network, self._moments, report = _descent().descend(
-            objective, self.network, self._moments, batch, np.float32(self.rate)
+        def loss(weights: dict[str, Any]) -> Any:
+            value, report = objective(file.assembled(weights, self.network.shape), batch)
+            reports.append(report)
+            return value
+
+        gradient, as_arrays = flatten(grad(loss)(arrays))
+        gradient *= min(1, ppo.SETTINGS.largest_gradient / (np.linalg.norm(gradient) + 1e-12))
+        count, *means = self._moments
+        means = [
+            d * mean + (1 - d) * g
+            for d, mean, g in zip(_DECAYS, means, (gradient, gradient**2), strict=True)
+        ]
+        first, second = (
+            mean / (1 - d ** (int(count) + 1)) for d, mean in zip(_DECAYS, means, strict=True)
         )
-        return report
+        weights = flatten(arrays)[0] - self.rate * first / (np.sqrt(second) + 1e-8)
+        self._moments = [np.asarray(count + 1), *(mean.astype(np.float32) for mean in means)]
+        self.network = file.assembled(as_arrays(weights.astype(np.float32)), self.network.shape)
+        return reports[0]
 
     def arrays(self) -> dict[str, np.ndarray]:
         named = {f"moment.{i}": leaf for i, leaf in enumerate(self._moments)}
@@ -103,29 +104,29 @@ class LearningPolicy(Policy):
     def restore(self, arrays: dict[str, np.ndarray], actions: list[str]) -> None:
         self.network = file.network_from(arrays, self.network.shape, actions)
         saved = [arrays.get(f"moment.{i}", np.empty(0)) for i in range(len(self._moments))]
-        # After an upgrade that changes the operators, the optimiser starts afresh.
+        # After an upgrade that changes the actions, the optimiser starts afresh.
         same_shapes = [leaf.shape for leaf in saved] == [leaf.shape for leaf in self._moments]
         if same_shapes and actions == list(ACTIONS):
             self._moments = saved
 
 
-def _descent() -> Any:
-    """Never from a background thread: SciPy fails on a half-imported JAX that it finds."""
-    from fetchfe._policy import descent
-
-    return descent
+def _shares(log_weights: np.ndarray, seen: Observation) -> np.ndarray:
+    """Weights that sum to one among the actions of each cost, which are drawn together."""
+    weights = np.exp(log_weights) * seen.allowed
+    totals = np.bincount(COST, weights.sum(axis=(0, 2)))[COST]
+    return weights / (totals + 1e-30).astype(np.float32)[:, None]
 
 
 def make_policy(policy: Any, seed: int) -> Policy:
     """The policy with that name, or the one saved in that file."""
     if isinstance(policy, Policy):
         return policy
-    if policy == "random":
-        return Policy()
+    if policy in ("random", "heuristic"):
+        return Policy() if policy == "random" else HeuristicPolicy()
     if policy in ("scratch", "blind"):
         network = Network.untrained(Shape(), np.random.default_rng(seed))
         return LearningPolicy(network, SCRATCH_RATE, sees_data=policy == "scratch")
-    return LearningPolicy(saved_network(policy, "policy", NAMES), FINE_TUNING_RATE)
+    return LearningPolicy(saved_network(policy, "policy", NAMES), FINE_TUNING_RATE, guided=True)
 
 
 def saved_network(policy: Any, option: str, names: Sequence[str]) -> Network:

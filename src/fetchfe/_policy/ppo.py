@@ -1,52 +1,37 @@
-"""Proximal policy optimisation, with an advantage for each column's action.
+"""Proximal policy optimisation, with a return for every action of a batch."""
 
-Its loss needs JAX, so is in `descent`.
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
+import autograd.numpy as np
+from autograd.tracer import getval
 
-from fetchfe._policy.spaces import Observation, blank, stack
+from fetchfe._policy.network import Network
+from fetchfe._policy.spaces import Observation
 from fetchfe._table.values import Floats
 
 
 @dataclass(frozen=True)
 class Settings:
     clip: float = 0.2
-    discount: float = 0.9
-    trace_decay: float = 0.95  # λ of generalised advantage estimation
+    discount: float = 0.5  # of the best return that was built on an action's result
     value_weight: float = 0.25
     entropy_weight: float = 0.01
-    table_weight: float = 0.5  # of a table's advantage, beside an action's own credit
+    trial_weight: float = 0.5  # of a feature set's reward, beside an action's own credit
     largest_gradient: float = 1.0
 
 
 SETTINGS = Settings()
 
 
-class Rollout(NamedTuple):
-    """An epoch of play. Arrays are [step, episode], or [step, episode, column]."""
+class Experience(NamedTuple):
+    """One step of an episode."""
 
-    seen: Observation  # flattened to [step × episode]
-    action: Any
-    partner: Any
-    log_probability: Any
-    acted: Any  # the column was active
-    admitted: Any  # its action changed the table
-    credit: Any
-    value: Any
-
-
-class Batch(NamedTuple):
     seen: Observation
-    action: Any
-    partner: Any
-    acted: Any
-    log_probability: Any
-    advantage: Any
-    returns: Any
+    actions: Any  # [draw]: column, action and partner
+    log_probability: Any  # [column, action, partner], when they were drawn
+    returns: Floats  # [draw]
 
 
 class Progress(NamedTuple):
@@ -55,19 +40,9 @@ class Progress(NamedTuple):
     clip_fraction: Any = np.nan
 
 
-def advantages(rewards: Floats, values: Floats, discount: float, decay: float) -> Floats:
-    """Generalised advantage estimates, [step, episode], with nothing after the last step."""
-    result = np.zeros_like(rewards)
-    next_value = next_advantage = np.zeros_like(rewards[0])
-    for step in reversed(range(len(rewards))):
-        surprise = rewards[step] + discount * next_value - values[step]
-        result[step] = next_advantage = surprise + discount * decay * next_advantage
-        next_value = values[step]
-    return result
-
-
-def _standardised(rewards: Floats) -> Floats:
+def standardised(rewards: Sequence[float] | Floats) -> Floats:
     """The same in any unit. An undefined reward counts as the worst, to keep weights finite."""
+    rewards = np.asarray(rewards, float)
     defined = np.isfinite(rewards)
     if not defined.any() or not np.ptp(rewards[defined]):
         return np.zeros_like(rewards)
@@ -76,22 +51,16 @@ def _standardised(rewards: Floats) -> Floats:
     return (shares - shares.mean()) / shares.std()
 
 
-def prepare(rollout: Rollout, rewards: Floats) -> Batch:
-    """Each action earns its own credit, and a share of the table's reward if it was admitted."""
-    scaled = _standardised(rewards)
-    table = advantages(scaled, rollout.value, SETTINGS.discount, SETTINGS.trace_decay)
-    acted = rollout.acted
-    # Episodes share their first columns, so each position's mean credit is a fair baseline.
-    usual = (rollout.credit * acted).sum(axis=(0, 1)) / np.maximum(acted.sum(axis=(0, 1)), 1)
-    own = (rollout.credit - usual) * acted
-    own /= np.sqrt((own**2).sum() / max(acted.sum(), 1)) + 1e-3
-    advantage = own + SETTINGS.table_weight * table[:, :, None] * rollout.admitted
-    figures = (rollout.log_probability, advantage, table + rollout.value)
-    parts = (rollout.action, rollout.partner, acted, *(f.astype(np.float32) for f in figures))
-    return Batch(rollout.seen, *(part.reshape(-1, *part.shape[2:]) for part in parts))
-
-
-def idle_batch(tables: int, columns: int) -> Batch:
-    """One in which nothing happened, with the shapes and types of a real one."""
-    whole, real = np.zeros((tables, columns), int), np.zeros((tables, columns), np.float32)
-    return Batch(stack([blank(columns)] * tables), whole, whole, whole > 0, real, real, real[:, 0])
+def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
+    """The draws share their state, so their own mean is the baseline of their advantages."""
+    reading, taken = network.read(step.seen), tuple(step.actions.T)
+    advantage = standardised(step.returns).astype(np.float32)
+    log_ratio = reading.joint[taken] - step.log_probability[taken]
+    ratio = np.exp(np.minimum(log_ratio, 5.0))
+    clipped = np.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
+    surrogate = np.mean(np.minimum(ratio * advantage, clipped * advantage))
+    entropy = -np.mean(np.sum(np.exp(reading.actions) * reading.actions, axis=-1))
+    value_error = (reading.value - step.returns.mean()) ** 2
+    total = SETTINGS.value_weight * value_error - surrogate - SETTINGS.entropy_weight * entropy
+    kl, outside = np.mean(getval(ratio - 1 - log_ratio)), np.mean(getval(ratio != clipped))
+    return total, Progress(float(getval(entropy)), float(kl), float(outside))

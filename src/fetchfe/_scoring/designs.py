@@ -1,14 +1,18 @@
-"""A fold's table as the matrices that models take."""
+"""A fold's feature set as the matrices that models take."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from fetchfe._expr.nodes import Expr
-from fetchfe._scoring.sample import Fold, Table, is_category
+from fetchfe._expr.computing import Fitter
+from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.operators.target import target_mean
+from fetchfe._scoring.sample import FeatureSet, Fold, is_category
 from fetchfe._table.values import Floats
 
 MOST_INDICATORS = 50
+MOST_DENSE_TERMS = 300  # past this, a dense linear fit takes seconds
 _MOST_LEVELS = 10_000
 
 
@@ -18,37 +22,76 @@ class Design(NamedTuple):
     categorical: list[int]
 
 
-def plain_design(fold: Fold, table: Table) -> Design:
+def plain_design(fold: Fold, features: FeatureSet) -> Design:
     """Every column as numbers, with gaps left in."""
-    train, test = zip(*map(fold.numbers, table), strict=True)
+    train, test = zip(*map(fold.numbers, features), strict=True)
     return Design(np.array(train).T, np.array(test).T, [])
 
 
-def tree_design(fold: Fold, table: Table) -> Design:
+def tree_design(fold: Fold, features: FeatureSet) -> Design:
     """As `plain_design`, with categories as codes from the training side."""
     sides = [
         [np.where(codes < 0, np.nan, codes) for codes in fold.levels(expr, _MOST_LEVELS)]
         if is_category(expr)
         else fold.numbers(expr)
-        for expr in table
+        for expr in features
     ]
     train, test = zip(*sides, strict=True)
-    categorical = [i for i, expr in enumerate(table) if is_category(expr)]
+    categorical = [i for i, expr in enumerate(features) if is_category(expr)]
     return Design(np.array(train).T, np.array(test).T, categorical)
 
 
-def dense_design(fold: Fold, table: Table) -> Design:
-    train, test = zip(*(dense_block(fold, expr) for expr in table), strict=True)
+def dense_design(fold: Fold, features: FeatureSet) -> Design:
+    train, test = zip(*(dense_block(fold, expr) for expr in features), strict=True)
     return Design(np.vstack(train).T, np.vstack(test).T, [])
 
 
-def dense_block(fold: Fold, expr: Expr) -> tuple[Floats, Floats]:
+def sparse_design(fold: Fold, features: FeatureSet) -> Design:
+    """The numbers of `dense_design`, for a table with many indicators."""
+    blocks = [
+        _sparse_indicators(fold, expr) if is_category(expr) else dense_block(fold, expr)
+        for expr in features
+    ]
+    train, test = (
+        sparse.vstack(list(map(sparse.csr_array, side))) for side in zip(*blocks, strict=True)
+    )
+    return Design(train.T.tocsr(), test.T.tocsr(), [])
+
+
+def _sparse_indicators(fold: Fold, expr: Expr) -> list[sparse.csc_array]:
+    return [
+        sparse.csc_array(
+            (
+                np.ones(len(codes)),
+                (codes + 1).astype(np.int32),
+                np.arange(len(codes) + 1, dtype=np.int32),
+            ),
+            (MOST_INDICATORS, len(codes)),
+        )
+        for codes in fold.levels(expr, MOST_INDICATORS - 1)
+    ]
+
+
+def dense_terms(fitter: Fitter, features: FeatureSet) -> FeatureSet:
+    """For a quick linear fit: categories past the room for indicators stand as their means."""
+    sizes = {
+        expr: min(len(fitter.keys(expr).levels), MOST_INDICATORS)
+        for expr in filter(is_category, features)
+    }
+    order = sorted(sizes, key=sizes.__getitem__)
+    totals = np.cumsum([sizes[expr] for expr in order])
+    crowded = set(order[totals.searchsorted(MOST_DENSE_TERMS, "right") :])
+    label = fitter.labels[0]
+    return tuple(Call(target_mean, [e], label=label) if e in crowded else e for e in features)
+
+
+def dense_block(fold: Fold, expr: Expr, refit: bool = True) -> tuple[Floats, Floats]:
     """One column without gaps, a row per term: indicators, or a standard score and a gap flag."""
     if is_category(expr):
         train_codes, test_codes = fold.levels(expr, MOST_INDICATORS - 1)
         levels = np.unique(train_codes)[:, None]
         return (train_codes == levels).astype(float), (test_codes == levels).astype(float)
-    train, test = fold.numbers(expr)
+    train, test = fold.numbers(expr, refit)
     gaps = np.isnan(train)
     middle = 0.0 if gaps.all() else np.median(train[~gaps])
     blocks = [

@@ -43,11 +43,6 @@ def _log_loss(target: Target, predicted: Floats) -> float:
     return _mean(np.log(np.maximum(right, _SMALLEST_PROBABILITY)), target)
 
 
-def _brier(target: Target, predicted: Floats) -> float:
-    truth = target.values[:, None] == np.arange(predicted.shape[1])
-    return -_mean(((predicted - truth) ** 2).sum(axis=1), target)
-
-
 def _accuracy(target: Target, predicted: Floats) -> float:
     return _mean(predicted.argmax(axis=1) == target.values, target)
 
@@ -59,7 +54,6 @@ def _one_minus_rae(target: Target, predicted: Floats) -> float:
 
 RMSE = Metric("RMSE", _rmse)
 LOG_LOSS = Metric("log loss", _log_loss)
-BRIER = Metric("Brier score", _brier)
 ACCURACY = Metric("accuracy", _accuracy, best=1.0)
 MICRO_F1 = Metric("micro F1", _accuracy, best=1.0)  # the same number, under the paper's name
 ONE_MINUS_RAE = Metric("1 - relative absolute error", _one_minus_rae, best=1.0)
@@ -149,6 +143,7 @@ class Drop(NamedTuple):
     share: float
     error: float
     blocks: int
+    parts: Floats  # the jackknife's pseudo-values: each block's own estimate of the drop
 
     @property
     def z(self) -> float:
@@ -174,7 +169,8 @@ def error_drop(
 
     share = drop(slice(None))
     others = np.array([drop(blocks != block) for block in np.unique(blocks)])
-    others = others[np.isfinite(others)]
-    if len(others) < 2 or not np.isfinite(share):
-        return Drop(0.0, np.inf, len(others))
-    return Drop(share, float(np.sqrt((len(others) - 1) * others.var())), len(others))
+    known = others[np.isfinite(others)]
+    if len(known) < 2 or not np.isfinite(share):
+        return Drop(0.0, np.inf, len(known), np.zeros(len(others)))
+    parts = share + (len(known) - 1) * np.nan_to_num(known.mean() - others, posinf=0, neginf=0)
+    return Drop(share, float(np.sqrt((len(known) - 1) * known.var())), len(known), parts)

@@ -1,8 +1,7 @@
 """The user's real model: a named one with fixed settings, or any scikit-learn estimator."""
 
 import importlib.util
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,14 +10,21 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from fetchfe._errors import FetchError, unknown
-from fetchfe._scoring.designs import Design, dense_design, plain_design, tree_design
-from fetchfe._scoring.sample import Fold, Table
+from fetchfe._scoring.designs import (
+    MOST_DENSE_TERMS,
+    Design,
+    dense_design,
+    plain_design,
+    sparse_design,
+    tree_design,
+)
+from fetchfe._scoring.sample import FeatureSet, Fold
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
 
@@ -31,17 +37,13 @@ _PATIENCE = 20
 _STOPPING_ONE_IN = 6
 
 
-class OutOfTime(Exception):
-    """A fit was abandoned at the deadline."""
-
-
 @dataclass(frozen=True)
 class Model:
     """`family` picks the proxy. Without an `estimator` the model is early-stopped LightGBM."""
 
     name: str
     family: Family
-    design: Callable[[Fold, Table], Design]
+    design: Callable[[Fold, FeatureSet], Design]
     estimator: Any = None
 
     @property
@@ -51,27 +53,23 @@ class Model:
     def predict(
         self,
         fold: Fold,
-        table: Table,
+        features: FeatureSet,
         seed: int,
-        deadline: float = np.inf,
-        wrap_up: float = np.inf,
+        late: Callable[[], bool] = bool,
         peek: bool = False,
     ) -> Floats:
         """Train on one side of the fold and predict the other.
 
-        At `deadline` it gives up, and at `wrap_up` LightGBM makes do with the trees that it has.
-        Both are values of `time.time()`.
-        With `peek`, the test side says when LightGBM stops. That flatters all tables a little,
+        Once it is `late`, LightGBM makes do with the trees that it has.
+        With `peek`, the test side says when LightGBM stops. That flatters all sets a little,
         and compares them with less noise.
         """
-        if time.time() > deadline:
-            raise OutOfTime
         target = fold.train_target
-        if not table or np.ptp(target.values) == 0:
+        if not features or np.ptp(target.values) == 0:
             return constant_prediction(target, len(fold.test))
-        design = self.design(fold, table)
+        design = self.design(fold, features)
         if self.estimator is None:
-            return _lightgbm(design, fold, seed, deadline, wrap_up, peek)
+            return _lightgbm(design, fold, seed, late, peek)
         return _estimator(self.estimator, design, target, seed)
 
 
@@ -85,7 +83,7 @@ def constant_prediction(target: Target, rows: int) -> Floats:
 
 
 def _lightgbm(
-    design: Design, fold: Fold, seed: int, deadline: float, wrap_up: float, peek: bool
+    design: Design, fold: Fold, seed: int, late: Callable[[], bool], peek: bool
 ) -> Floats:
     target = fold.train_target
     classes = len(target.classes)
@@ -124,10 +122,8 @@ def _lightgbm(
     )
 
     def watch_clock(progress: Any) -> None:
-        if time.time() > wrap_up and progress.iteration >= _FEWEST_ROUNDS:
+        if progress.iteration >= _FEWEST_ROUNDS and late():
             raise lightgbm.EarlyStopException(progress.iteration, progress.evaluation_result_list)
-        if time.time() > deadline:
-            raise OutOfTime
 
     callbacks: list[Any] = [lightgbm.early_stopping(_PATIENCE, verbose=False), watch_clock]
     booster = lightgbm.train(params, grown, _MOST_ROUNDS, [stopping], callbacks=callbacks)
@@ -190,7 +186,8 @@ def _is_booster(estimator: Any) -> bool:
     return any(kind.__module__.startswith(homes) for kind in type(_last_step(estimator)).mro())
 
 
-def resolve_model(model: Any, target: Target, paper: bool) -> Model:
+def resolve_model(model: Any, target: Target, forest: Mapping[str, int], indicators: int) -> Model:
+    """`forest` are the settings of that model, and `indicators` counts the categories' levels."""
     if not isinstance(model, str):
         return _users_model(model, target)
     classify = bool(target.classes)
@@ -200,13 +197,15 @@ def resolve_model(model: Any, target: Target, paper: bool) -> Model:
         raise FetchError(f"model={model!r} needs the {model} package: install fetchfe[{model}].")
     if model == "lightgbm":
         return Model(model, "boosting", tree_design)
+    if model == "linear" and indicators > MOST_DENSE_TERMS:
+        linear = LogisticRegression(max_iter=300) if classify else Ridge(alpha=10.0)
+        return Model(model, "linear", sparse_design, linear)
     if model == "linear":
         linear = LogisticRegression(max_iter=300) if classify else RidgeCV(np.logspace(-2, 4, 7))
         return Model(model, "linear", dense_design, linear)
     if model == "forest":
-        forest = RandomForestClassifier if classify else RandomForestRegressor
-        size = {"n_estimators": 10, "random_state": 0} if paper else {"n_estimators": 50}
-        return Model(model, "forest", plain_design, forest(**size))
+        kind = RandomForestClassifier if classify else RandomForestRegressor
+        return Model(model, "forest", plain_design, kind(**forest))
     return Model(model, "boosting", plain_design, _booster(model, classify))
 
 

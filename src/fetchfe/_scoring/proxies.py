@@ -1,4 +1,4 @@
-"""Fast stand-ins for the user's model, which score whole tables in milliseconds."""
+"""Fast stand-ins for the user's model, which score whole feature sets in milliseconds."""
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -13,28 +13,33 @@ from fetchfe._expr.regression import fit_logistic, fit_ridge
 from fetchfe._kernels.binning import N_BINS, bin_codes, quantile_edges
 from fetchfe._kernels.boosting import COLUMN_SHARE, boost
 from fetchfe._kernels.forest import Forest, forest_codes
-from fetchfe._scoring.designs import dense_block
-from fetchfe._scoring.metrics import LOG_LOSS, RMSE, Metric
-from fetchfe._scoring.sample import Fold, Table, as_numbers, is_category
+from fetchfe._scoring.designs import dense_block, dense_terms
+from fetchfe._scoring.metrics import Metric
+from fetchfe._scoring.sample import FeatureSet, Fold, as_numbers, is_category, is_costly
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
 
 _CROWDED_SHARE = 0.3
+_TREES, _LEARNING_RATE = 130, 0.15
+_HEAD_START = 10  # trees
+_MOST_COLUMNS_A_TREE = 100
 
 
-class Trial(NamedTuple):
-    """One fold's outcome. `fitted` has a column per target channel, for the test rows."""
+class Outcome(NamedTuple):
+    """Of one fold. `losses` and `fitted`, a column per target channel, are of its test rows."""
 
-    score: float
+    losses: Floats  # squared errors or log losses
     fitted: Floats
     importance: Floats
 
 
 class _Memo:
-    """Prepared columns by key, so that tables which share a column prepare it once."""
+    """Prepared columns by key, so that sets which share a column prepare it once."""
 
     def __init__(self) -> None:
-        self._cache: Any = LRUCache(CACHE_BYTES, lambda parts: sum(p.nbytes for p in parts) + 1)
+        self._cache: Any = LRUCache(
+            CACHE_BYTES // 2, lambda parts: sum(p.nbytes for p in parts) + 1
+        )
         self._lock = threading.Lock()
 
     def get(self, prepare: Callable[..., tuple[Any, ...]], *key: Any) -> tuple[Any, ...]:
@@ -56,8 +61,8 @@ class ForestProxy:
         self._weight = None if (fitter.target.weight == 1).all() else fitter.target.weight
         self._memo = _Memo()
 
-    def scores(self, table: Table, seed: int) -> Floats:
-        codes = np.array([self.codes(expr) for expr in table])
+    def scores(self, features: FeatureSet, seed: int) -> Floats:
+        codes = np.array([self.codes(expr) for expr in features])
         return self.fold_scores(codes, seed, range(len(self._splits)))
 
     def codes(self, expr: Any) -> np.ndarray:
@@ -80,39 +85,56 @@ class BoostingProxy:
         self.folds = folds
         self._memo = _Memo()
 
-    def trial(self, table: Table, index: int, seed: int, crowded: bool = False) -> Trial:
-        """In a `crowded` table each tree sees few columns, so that none can mask the others."""
+    def outcome(self, features: FeatureSet, index: int, seed: int, rivals: int = 0) -> Outcome:
+        """The last columns may be `rivals`. Each tree then sees few, so that none masks the others,
+        and the first trees see none, so that they get no credit for what is known already.
+        Their statistics, and models such as `neighbours`, are cross-fitted once and not again in
+        the fold, which is much quicker and flatters only a little.
+        """
         fold = self.folds[index]
-        train, test = zip(*(self._memo.get(self._codes, index, e) for e in table), strict=True)
+        known = len(features) - rivals
+        codes = (
+            self._memo.get(self._codes, index, e, i < known and not is_costly(e))
+            for i, e in enumerate(features)
+        )
+        train, test = zip(*codes, strict=True)
         (train_y, classes), (test_y, _) = map(_merged, (fold.train_target, fold.test_target))
         result = boost(
             np.array(train),
             np.array(test),
-            np.array([is_category(expr) for expr in table]),
+            np.array([is_category(expr) for expr in features]),
             train_y,
             test_y,
             fold.train_target.weight,
             fold.test_target.weight,
             classes,
-            trees=100,
+            trees=_TREES,
             depth=4 if len(fold.train) < 2_000 else 5 if len(fold.train) < 8_000 else 6,
-            learning_rate=0.2,
+            learning_rate=_LEARNING_RATE,
             seed=seed + index,
-            column_share=_CROWDED_SHARE if crowded else COLUMN_SHARE,
+            column_share=min(
+                _CROWDED_SHARE if rivals else COLUMN_SHARE, _MOST_COLUMNS_A_TREE / len(features)
+            ),
+            withheld=(rivals, _HEAD_START),
         )
         if not classes:
             importance = result.importance / max(2 * result.loss, 1e-300)
-            return Trial(-np.sqrt(result.loss), result.prediction, importance)
+            return Outcome((result.prediction[:, 0] - test_y) ** 2, result.prediction, importance)
         fitted = result.prediction[:, 1:] if classes == 2 else result.prediction
-        return Trial(-result.loss, fitted, result.importance / max(result.loss, 1e-300))
+        importance = result.importance / max(result.loss, 1e-300)
+        return Outcome(_log_losses(result.prediction, test_y), fitted, importance)
 
-    def _codes(self, index: int, expr: Any) -> tuple[Any, ...]:
+    def _codes(self, index: int, expr: Any, refit: bool) -> tuple[Any, ...]:
         fold = self.folds[index]
         if is_category(expr):
             return tuple((codes + 1).astype(np.uint8) for codes in fold.levels(expr, N_BINS - 1))
-        sides = fold.numbers(expr)
+        sides = fold.numbers(expr, refit)
         edges = quantile_edges(sides[0])
         return tuple(bin_codes(side, edges) for side in sides)
+
+
+def _log_losses(shares: Floats, classes: Floats) -> Floats:
+    return -np.log(np.maximum(shares[np.arange(len(classes)), classes.astype(int)], 1e-6))
 
 
 def _merged(target: Target) -> tuple[Floats, int]:
@@ -127,14 +149,15 @@ def _merged(target: Target) -> tuple[Floats, int]:
 class LinearProxy:
     """Ridge or logistic regression by Newton steps. Importance is the loss without the column."""
 
-    def __init__(self, folds: Sequence[Fold]) -> None:
-        self.folds = folds
+    def __init__(self, folds: Sequence[Fold], fitter: Fitter) -> None:
+        self.folds, self._fitter = folds, fitter
         self._memo = _Memo()
 
-    def trial(self, table: Table, index: int, seed: int, crowded: bool = False) -> Trial:
+    def outcome(self, features: FeatureSet, index: int, seed: int, rivals: int = 0) -> Outcome:
         fold = self.folds[index]
         target = fold.train_target
-        blocks = [self._memo.get(self._block, index, expr) for expr in table]
+        terms = dense_terms(self._fitter, features)
+        blocks = [self._memo.get(self._block, index, expr) for expr in terms]
         train, test = (
             np.vstack([np.ones((1, side[0].shape[1]), np.float32), *side])
             for side in zip(*blocks, strict=True)
@@ -147,21 +170,20 @@ class LinearProxy:
             shares = np.column_stack([1 - fitted, fitted]) if len(weights) == 1 else fitted
             shares = shares / shares.sum(axis=1, keepdims=True)
             fitted = shares[:, -len(weights) :]
-            merged = Target(_merged(fold.test_target)[0], fold.test_target.weight)
-            score = LOG_LOSS.score(merged, shares)
-            curvature, loss = (fitted * (1 - fitted)).mean(), -2 * score
+            losses = _log_losses(shares, _merged(fold.test_target)[0])
+            curvature = (fitted * (1 - fitted)).mean()
         else:
-            # One wild extrapolation from an outlier would decide between all tables.
+            # One wild extrapolation from an outlier would decide between all sets.
             margin = np.ptp(target.values) / 2
             fitted = np.clip(fitted, target.values.min() - margin, target.values.max() + margin)
-            score = RMSE.score(fold.test_target, fitted)
-            curvature, loss = 1.0, 2 * score**2
+            losses, curvature = (fitted[:, 0] - fold.test_target.values) ** 2, 1.0
         sizes = [len(block) for block, _ in blocks]
         lost = _loss_without_each(train, weights, sizes) * curvature
-        return Trial(score, fitted, lost / max(loss, 1e-300))
+        loss = np.average(losses, weights=fold.test_target.weight)
+        return Outcome(losses, fitted, lost / max(2 * loss, 1e-300))
 
     def _block(self, index: int, expr: Any) -> tuple[Any, ...]:
-        sides = dense_block(self.folds[index], expr)
+        sides = dense_block(self.folds[index], expr, refit=not is_costly(expr))
         return tuple(np.clip(side, -1e6, 1e6).astype(np.float32) for side in sides)
 
 

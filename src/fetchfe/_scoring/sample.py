@@ -1,19 +1,20 @@
 """Rows with their target, and their division into a fold's two sides."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from fetchfe._expr.computing import CACHE_BYTES, Fitter, HeldOut, Split
-from fetchfe._expr.nodes import Column, Expr
+from fetchfe._expr.nodes import Call, Column, Expr, calls
 from fetchfe._expr.states import positions
 from fetchfe._scoring.splitting import Splitter
 from fetchfe._table.target import Target
 from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, take
 
-Table = tuple[Expr, ...]
-"""The columns that a model is given: inputs in their first order, then features."""
+FeatureSet = tuple[Expr, ...]
+"""The columns that a model is given: inputs in their first order, then formulas."""
 
 LARGEST_VALUE = 1e37  # models work in single precision
 _FOLD_CACHE_BYTES = CACHE_BYTES // 8
@@ -33,6 +34,23 @@ class Sample:
 
     def fitter(self, seed: int, cache_bytes: int = CACHE_BYTES) -> Fitter:
         return Fitter(self.columns, self.target, self.splitter.cross_fit(seed), cache_bytes)
+
+
+def formulas_of(columns: Iterable[Expr]) -> FeatureSet:
+    return tuple(expr for expr in columns if isinstance(expr, Call))
+
+
+def inputs_of(columns: Iterable[Expr]) -> FeatureSet:
+    return tuple(expr for expr in columns if isinstance(expr, Column))
+
+
+def costly_parts(columns: Iterable[Expr]) -> list[Call]:
+    """The models within formulas, such as `neighbours`."""
+    return [call for call in calls(columns) if call.operator.costly]
+
+
+def is_costly(expr: Expr) -> bool:
+    return bool(costly_parts([expr]))
 
 
 def is_category(expr: Expr) -> bool:
@@ -64,8 +82,8 @@ class Fold:
         columns = take(self._sample.columns, self.test)
         return fitter, HeldOut(fitter, columns, len(self.test), _FOLD_CACHE_BYTES)
 
-    def numbers(self, expr: Expr) -> tuple[Floats, Floats]:
-        if self._shared is not None and not expr.reads_others:
+    def numbers(self, expr: Expr, refit: bool = True) -> tuple[Floats, Floats]:
+        if self._shared is not None and not (refit and expr.reads_others):
             values = as_numbers(self._shared.values(expr))
             return values[self.train], values[self.test]
         fitter, held_out = self._sides

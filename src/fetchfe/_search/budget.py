@@ -1,7 +1,23 @@
-"""The clock and the epoch limit."""
+"""The clock: what each stage costs, and whether there is time for it. Nothing else reads one."""
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from numba.core import event
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """Called, it says whether it has passed. It can travel to a worker."""
+
+    moment: float
+
+    def __call__(self) -> bool:
+        return time.time() > self.moment
 
 
 class Budget:
@@ -10,25 +26,64 @@ class Budget:
     def __init__(self, seconds: float | None, epochs: int | None) -> None:
         self.seconds = math.inf if seconds is None else float(seconds)
         self.epochs = math.inf if epochs is None else epochs
+        self.reserved = 0.0  # seconds held back for later stages
         self._start = time.time()
+        self._costs: dict[str, float] = {}
 
     @property
     def timed(self) -> bool:
         return self.seconds < math.inf
 
     @property
-    def deadline(self) -> float:
-        return self._start + self.seconds
+    def grace(self) -> float:
+        """Seconds that a fit of the user's model may overrun, rather than lose the plan."""
+        return 0.08 * self.seconds
 
     def spent(self) -> float:
         return time.time() - self._start
 
     def left(self) -> float:
-        return self.deadline - time.time()
+        return self.seconds - self.spent() - self.reserved
+
+    def done(self, epoch: int) -> float:
+        return min(1.0, max(self.spent() / self.seconds, epoch / max(self.epochs, 1)))
 
     def charge(self, seconds: float) -> None:
         """Count time spent elsewhere, as before a resume; or, if negative, give it back."""
         self._start -= seconds
 
-    def done(self, epoch: int) -> float:
-        return min(1.0, max(self.spent() / self.seconds, epoch / max(self.epochs, 1)))
+    @contextmanager
+    def measure(self, stage: str, count: float = 1) -> Iterator[None]:
+        """Note how long the stage took, to run `count` times."""
+        started = self.spent()
+        yield
+        self._costs[stage] = (self.spent() - started) / count
+
+    def cost(self, **counts: float) -> float:
+        """Seconds to run each stage so many times, going by its last run."""
+        return sum(self._costs.get(stage, 0.0) * count for stage, count in counts.items())
+
+    def allows(self, **counts: float) -> bool:
+        return self.cost(**counts) < self.left()
+
+    def deadline(self, share: float = math.inf, grace: float = 0.0) -> Deadline:
+        """After that share of the budget, or once only the reserve is left, plus `grace`."""
+        return Deadline(time.time() + min(share * self.seconds, self.left()) + grace)
+
+    def compiling_is_free(self) -> AbstractContextManager[Any]:
+        """Stop the clock while kernels compile, which they do once after installation."""
+        return event.install_listener("numba:compile", _Refund(self))
+
+
+class _Refund(event.Listener):
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._starts: list[float] = []  # compiling one kernel compiles those that it calls
+
+    def on_start(self, _: event.Event) -> None:
+        self._starts.append(time.time())
+
+    def on_end(self, _: event.Event) -> None:
+        if len(self._starts) == 1:
+            self._budget.charge(self._starts[0] - time.time())
+        del self._starts[-1:]

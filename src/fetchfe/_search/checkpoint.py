@@ -1,4 +1,4 @@
-"""The checkpoint file: a search's memory and policy after its last whole epoch."""
+"""The checkpoint file: a search's state and policy after its last whole epoch."""
 
 import hashlib
 import math
@@ -12,16 +12,16 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import Expr
 from fetchfe._files import StrPath
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.spaces import ACTIONS
-from fetchfe._scoring.sample import Table
+from fetchfe._scoring.sample import FeatureSet
 from fetchfe._search.findings import Epoch
-from fetchfe._search.memory import Memory
 from fetchfe._search.options import read_feature
-from fetchfe._search.problem import Problem
+from fetchfe._search.state import State
 from fetchfe._table.values import Keys
 from fetchfe._tensors import Arrays, TensorFormat
 
@@ -36,7 +36,7 @@ _Figure = float | None  # JSON has no NaN
 _EpochRow = tuple[
     _Count, _Seconds, _Count, _Count, _Figure, _Figure, _Figure, _Figure, _Figure, _Figure
 ]
-_Table = Annotated[list[str], msgspec.Meta(min_length=1)]
+_Formulas = Annotated[list[str], msgspec.Meta(min_length=1)]
 
 
 class Record(msgspec.Struct, forbid_unknown_fields=True):
@@ -44,18 +44,22 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**30)]
     searched_rows: Annotated[int, msgspec.Meta(ge=1, lt=2**62)]  # at most
     actions: list[str]
-    table: _Table
-    opening: list[str]
-    stones: list[str]
-    importance: dict[str, _Figure]
-    worth: dict[str, _Figure]
-    shortlist: list[tuple[_Table, _Figure]]
-    tried: dict[str, _Count]
+    features: _Formulas
+    operands: list[str]
+    runners_up: list[tuple[_Formulas, _Figure]]
     favoured: dict[str, dict[str, _Count]]
     history: Annotated[list[_EpochRow], msgspec.Meta(min_length=1)]
 
 
-FORMAT = TensorFormat("checkpoint", 1, Record)
+def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
+    """What is left out only steered the search of that release."""
+    names = {"table": "features", "stones": "operands", "shortlist": "runners_up"}
+    obsolete = {"opening", "importance", "worth", "tried"}
+    return {names.get(key, key): value for key, value in record.items() if key not in obsolete}
+
+
+FORMAT = TensorFormat("checkpoint", 2, Record, {1: _from_version_1})
+_SCREENED = "screened"
 
 
 def identify_table(problem: Problem) -> dict[str, str]:
@@ -115,28 +119,24 @@ def _described(value: Any) -> str:
 
 
 def save(
-    path: StrPath, identity: dict[str, str], seed: int, rows: int, memory: Memory, policy: Policy
+    path: StrPath, identity: dict[str, str], seed: int, rows: int, state: State, policy: Policy
 ) -> None:
     record = Record(
         identity,
         seed,
         rows,
         list(ACTIONS),
-        _texts(memory.table),
-        _texts(memory.opening),
-        _texts(memory.stones),
-        {expr.text: float(value) for expr, value in memory.importance.items()},
-        {expr.text: float(value) for expr, value in memory.worth.items()},
-        [(_texts(table), float(score)) for table, score in memory.shortlist.items() if table],
-        memory.tried,
-        memory.favoured,
-        [astuple(epoch) for epoch in memory.history],
+        _texts(state.features),
+        _texts(state.operands),
+        [(_texts(features), score) for features, score in state.runners_up.items()],
+        state.favoured,
+        [astuple(epoch) for epoch in state.history],
     )
-    FORMAT.save(path, record, policy.arrays())
+    FORMAT.save(path, record, policy.arrays() | {_SCREENED: state.screened})
 
 
-def _texts(table: Table) -> list[str]:
-    return [expr.text for expr in table]
+def _texts(features: FeatureSet) -> list[str]:
+    return [expr.text for expr in features]
 
 
 def load(path: StrPath, identity: dict[str, str]) -> tuple[Record, Arrays]:
@@ -153,27 +153,24 @@ def check_identity(path: StrPath, saved: dict[str, str], identity: dict[str, str
         )
 
 
-def recall(record: Record, problem: Problem) -> Memory:
+def recall(record: Record, arrays: Arrays, problem: Problem) -> State:
     inputs = {column.text: column for column in problem.inputs}
 
     @cache
     def expr(text: str) -> Expr:
         return inputs[text] if text in inputs else read_feature(text, problem)
 
-    def table(texts: Iterable[str]) -> Table:
+    def columns(texts: Iterable[str]) -> FeatureSet:
         return tuple(dict.fromkeys(map(expr, texts)))
 
     def figure(saved: Any) -> Any:
         return math.nan if saved is None else saved
 
-    return Memory(
-        table(record.table),
-        table(record.opening),
-        table(record.stones),
-        {expr(text): figure(value) for text, value in record.importance.items()},
-        {expr(text): figure(value) for text, value in record.worth.items()},
-        {table(texts): figure(score) for texts, score in record.shortlist},
-        record.tried,
+    return State(
+        columns(record.features),
+        columns(record.operands),
+        {columns(texts): figure(score) for texts, score in record.runners_up},
+        np.unique(arrays.get(_SCREENED, np.empty(0)).astype(np.uint64)),
         record.favoured,
         tuple(Epoch(*map(figure, row)) for row in record.history),
     )

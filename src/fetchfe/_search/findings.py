@@ -1,4 +1,7 @@
-"""What a search tells its user, while it runs and afterwards."""
+"""What a search tells its user, while it runs and afterwards.
+
+Pickled transformers name this module and its classes, so they stay here.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,11 +16,11 @@ from fetchfe._table.values import Floats
 class Epoch:
     """A row of `history_`. Scores come from the folds that were searched, so they flatter."""
 
-    epoch: int  # 0 is the openers, before the policy acts
+    epoch: int
     seconds: float
-    candidates: int  # screened so far
-    features: int  # in the best table so far
-    searched_score: float  # the proxy's, for that table; higher is better
+    candidates: int  # distinct ones screened so far
+    features: int  # in the best feature set so far
+    searched_score: float  # the proxy's, for that set; higher is better
     mean_reward: float
     mean_credit: float
     entropy: float
@@ -54,3 +57,5 @@ class Findings:
     favoured: dict[str, dict[str, int]]  # input column -> operator or action -> times chosen
     sample_target: Target  # a few thousand training rows, for plots
     sample_features: dict[str, Floats]  # the new columns on those rows, cross-fitted
+    # By number of features, the searched gain in percent. Pickles of release 0.1.0 lack it.
+    path: tuple[tuple[int, float], ...] = ()

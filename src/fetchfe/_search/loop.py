@@ -1,116 +1,123 @@
-"""One epoch of the search: observe, act, score, learn, and keep the best table."""
+"""One epoch of the search: observe, act, screen, select, learn."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from fetchfe._expr.nodes import Column
-from fetchfe._policy import ppo
+from fetchfe._candidates.columns import Columns
+from fetchfe._env import rollout
+from fetchfe._env.environment import Environment
+from fetchfe._expr.nodes import Expr
 from fetchfe._policy.policies import Policy
-from fetchfe._scoring.sample import Table
-from fetchfe._search import pacing
+from fetchfe._policy.ppo import Progress
+from fetchfe._scoring.proxy_scorer import ProxyScorer
+from fetchfe._scoring.sample import FeatureSet, formulas_of
+from fetchfe._scoring.scorers import Scorers
+from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
-from fetchfe._search.climbing import Climber
-from fetchfe._search.contest import Contest
+from fetchfe._search.config import Config
 from fetchfe._search.findings import Epoch
-from fetchfe._search.ladder import Ladder
-from fetchfe._search.memory import Memory
-from fetchfe._search.playing import Stage, Turn, as_rollout
-from fetchfe._search.pooling import pool
-from fetchfe._search.presets import Settings
-from fetchfe._search.scene import Catalogue
-from fetchfe._search.tables import features_of, trimmed
-
-_STONES = 6
-_PROGRESS = 0.002  # the share of the error that an epoch must remove to count
-_NO_LEARNING = ppo.Progress()
+from fetchfe._search.state import State
+from fetchfe._selection import embedded
+from fetchfe._selection.complexity import Price
+from fetchfe._selection.wrapper import Selection, Wrapper
 
 
 class Search:
     def __init__(
-        self, ladder: Ladder, settings: Settings, inputs: Table, policy: Policy, budget: Budget
+        self, scorers: Scorers, workers: Workers, config: Config, policy: Policy, budget: Budget
     ) -> None:
-        self.ladder, self.settings, self.inputs = ladder, settings, inputs
-        self.policy, self._budget = policy, budget
-        self._catalogue = Catalogue(ladder.bench.rungs[0], inputs)
-        chooser = Contest if settings.sets_rows_aside and not ladder.linear else Climber
-        self._chooser = chooser(ladder, settings, inputs)
+        self.config, self.policy, self.budget = config, policy, budget
+        self._seed, self._workers = scorers.seed, workers
+        self.proxy = ProxyScorer(scorers, workers, config, budget)
+        self.price = Price.of(config, len(scorers.sample), scorers.inputs)
+        self.columns = Columns(scorers, config)
 
-    def epoch(self, memory: Memory, learn: bool = True) -> Memory:
-        if memory.epoch == 0:
-            return self._opening(memory)
-        stage = self.stage(memory)
-        turns = stage.play(self.policy)
-        rewards, scored = stage.score(turns, pacing.scoring_seconds(self._budget))
-        rollout = as_rollout(turns)
-        progress = self.policy.learn(rollout, rewards, stage.rng) if learn else _NO_LEARNING
+    def start(self) -> State:
+        return State((*self.columns.inputs, *self.config.starts))
 
-        memory = replace(memory, tried=stage.tried, favoured=_favoured(memory.favoured, turns))
-        memory = self._advanced(memory, stage, scored)
-        credit = rollout.credit.sum() / max(rollout.acted.sum(), 1)
-        screened, reward = len(stage.environment.credits), float(rewards.mean())
-        return self._recorded(memory, stage.seed, screened, reward, float(credit), progress)
+    def epoch(self, state: State) -> State:
+        """All of its randomness follows from the seed and the epoch's number."""
+        environment = self.environment(state)
+        steps = rollout.play(environment, self.policy, self.budget, state.epoch)
+        shortlist = environment.shortlist()
+        worth = embedded.worth(self.proxy, environment.generator, shortlist, self.price)
+        wrapper = Wrapper(self.proxy, self.price, self.config, self.budget, environment.rng)
+        selection = wrapper.select(state.features, worth, shortlist.swaps, environment.unwanted)
+        experience = rollout.experience(environment, steps, shortlist.origins, selection.trials)
+        progress = self.policy.learn(experience)
 
-    def stage(self, memory: Memory, round: int = 0) -> Stage:
-        return Stage(self.ladder, self._catalogue, self.settings, self._budget, memory, round)
+        state = replace(
+            state,
+            features=selection.features,
+            operands=self._operands(worth, selection.features),
+            runners_up=self._runners_up(state, selection),
+            favoured=_favoured(state.favoured, environment.choices),
+        )
+        return self._recorded(state, steps, [e.returns for e in experience], selection, progress)
 
-    def has_stalled(self, memory: Memory) -> bool:
-        patience = self.settings.patience
-        if patience is None or memory.epoch <= patience:
+    def environment(self, state: State) -> Environment:
+        """On the residuals that the best feature set leaves."""
+        rng = np.random.default_rng([self._seed, state.epoch])
+        self.proxy.reseed(state.epoch)
+        study = self.proxy.study(state.features)
+        operands = (*state.operands, *self.config.starts)
+        return Environment(self.columns, study, operands, self.price, self._workers, rng)
+
+    def has_stalled(self, state: State) -> bool:
+        """Whether the latest epochs have found nothing worth having."""
+        if self.config.patience is None or not state.history:
             return False
-        scores = [epoch.searched_score for epoch in memory.history]
-        return self.ladder.relative(max(scores[-patience:]), max(scores[:-patience])) < _PROGRESS
+        errors = np.array([self.proxy.error(epoch.searched_score) for epoch in state.history])
+        best = state.history[int(np.argmax(errors * (1 - self.config.progress) <= errors.min()))]
+        waited = state.history[-1].seconds - best.seconds
+        patient = self.budget.timed and waited < self.config.patience_seconds
+        return state.epoch - best.epoch > self.config.patience and not patient
 
-    def _opening(self, memory: Memory) -> Memory:
-        """Before the policy acts: the user's formulas, then each operator's customary uses."""
-        table = trimmed((*memory.table, *self.settings.starts), {}, self.settings.max_features)
-        memory, screened = replace(memory, table=table), 0
-        for round, costly in enumerate((False, True)):
-            stage = self.stage(memory, round)
-            stage.environment.open(costly)
-            memory = self._advanced(memory, stage, [])
-            screened += len(stage.environment.credits)
-            if pacing.is_late(self._budget):
-                break
-        return self._recorded(replace(memory, opening=memory.table), stage.seed, screened)
+    def _operands(self, worth: dict[Expr, float], features: FeatureSet) -> FeatureSet:
+        others = (e for e in formulas_of(worth) if e not in features and 0 < worth[e] < np.inf)
+        ranked = sorted(others, key=lambda expr: -worth[expr] / self.price.complexity(expr))
+        return tuple(ranked[: self.config.promoted // 2])
 
-    def _advanced(self, memory: Memory, stage: Stage, scored: Sequence[Table]) -> Memory:
-        memory = self._chooser.advance(memory, stage, scored)
-        stones = tuple(pool(stage.environment, memory.table, _STONES))
-        return replace(memory, stones=stones, importance=dict(stage.scene.importance))
+    def _runners_up(self, state: State, selection: Selection) -> dict[FeatureSet, float]:
+        scores = state.runners_up | {
+            trial.features: self.proxy.score(trial.errors) for trial in selection.trials
+        }
+        best = sorted(scores, key=lambda features: -scores[features])[: self.config.runners_up]
+        return {features: scores[features] for features in best}
 
     def _recorded(
         self,
-        memory: Memory,
-        seed: int,
-        screened: int,
-        mean_reward: float = np.nan,
-        mean_credit: float = np.nan,
-        progress: ppo.Progress = _NO_LEARNING,
-    ) -> Memory:
-        self.ladder.study(memory.table)  # the next epoch needs it, and it mostly gives the score
-        before = memory.history[-1].candidates if memory.history else 0
+        state: State,
+        steps: list[rollout.Step],
+        rewards: list[np.ndarray],
+        selection: Selection,
+        progress: Progress,
+    ) -> State:
+        screened = np.union1d(state.screened, np.concatenate([s.screened.hashes for s in steps]))
+        before = state.history[-1].candidates if state.history else 0
         record = Epoch(
-            memory.epoch,
-            self._budget.spent(),
-            before + screened,
-            len(features_of(memory.table)),
-            float(self.ladder.scores([memory.table], seed).mean()),
-            mean_reward,
-            mean_credit,
+            state.epoch,
+            self.budget.spent(),
+            before + len(screened) - len(state.screened),
+            len(formulas_of(state.features)),
+            self.proxy.score(selection.errors),
+            _mean(rewards),
+            _mean([step.screened.credit for step in steps]),
             *progress,
         )
-        return replace(memory, history=(*memory.history, record))
+        return replace(state, screened=screened, history=(*state.history, record))
+
+
+def _mean(parts: list[np.ndarray]) -> float:
+    return float(sum(part.sum() for part in parts) / max(sum(map(len, parts)), 1))
 
 
 def _favoured(
-    before: dict[str, dict[str, int]], turns: Sequence[Turn]
+    before: dict[str, dict[str, int]], choices: dict[str, Counter[str]]
 ) -> dict[str, dict[str, int]]:
     """How often each input has taken each action."""
-    counts = {name: Counter(actions) for name, actions in before.items()}
-    for move in (move for turn in turns for move in turn.step.moves):
-        if isinstance(column := move.picked[0], Column):
-            counts.setdefault(column.name, Counter())[move.action] += 1
-    return {name: dict(actions) for name, actions in counts.items()}
+    return before | {
+        name: dict(Counter(before.get(name, {})) + counts) for name, counts in choices.items()
+    }

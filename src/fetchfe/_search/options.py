@@ -1,4 +1,4 @@
-"""The user's options: checked, then used to narrow a preset's settings."""
+"""The user's options: checked, then used to narrow a preset's config."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.nodes import Call, Expr, calls, column_names
 from fetchfe._expr.operator import REGISTRY, Reads
+from fetchfe._expr.operators.shaping import standardize
 from fetchfe._expr.parsing import parse
 from fetchfe._files import check_writable
 from fetchfe._plan.building import LAYOUTS
-from fetchfe._search.presets import LINEAR_MAX_FEATURES, PRESETS, Settings
-from fetchfe._search.problem import Problem
+from fetchfe._search.config import PRESETS, Config
 from fetchfe._table.values import Kind
 
 MOST_ROWS_FOR_COSTLY = 250_000
@@ -68,33 +69,38 @@ def read_seed(random_state: Any) -> int:
     return int(random_state) % _SEEDS
 
 
-def search_settings(
+def search_config(
     problem: Problem,
     preset: str,
     operators: Iterable[str] | None = None,
     formulas: Iterable[str] | None = None,
     max_features: int | None = None,
     exportable: bool = False,
-) -> Settings:
-    settings = PRESETS[preset]
+) -> Config:
+    config = PRESETS[preset]
     searchable = PRESETS["default"].operators
-    allowed = set(settings.operators if operators is None else _texts("operators", operators))
+    allowed = set(config.operators if operators is None else _texts("operators", operators))
     for name in sorted(allowed - searchable):
         raise unknown("operator", name, sorted(searchable))
     if exportable:
         allowed = {name for name in allowed if REGISTRY[name].sql is not None}
     if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
         allowed = {name for name in allowed if not REGISTRY[name].costly}
-    if max_features is None:
-        linear = problem.model.family == "linear"
-        max_features = LINEAR_MAX_FEATURES if linear else settings.max_features
     starts = [_start(text, problem, exportable) for text in _texts("formulas", formulas)]
     return replace(
-        settings,
+        config,
+        actions=config.actions | allowed,
         operators=frozenset(allowed),
-        max_features=max_features,
+        max_features=config.max_features if max_features is None else max_features,
         starts=tuple(dict.fromkeys(starts)),
     )
+
+
+def searched_rows(problem: Problem, config: Config, seconds: float) -> int:
+    """The most that the search can afford."""
+    seconds, cells = min(seconds, 120), config.cells_per_second / len(problem.fields)
+    affordable = min(config.rows_per_second, cells) * seconds
+    return int(np.clip(affordable, config.fewest_rows, config.most_rows))
 
 
 def _texts(option: str, given: Any) -> list[str]:
@@ -108,6 +114,8 @@ def _texts(option: str, given: Any) -> list[str]:
 
 def _start(text: str, problem: Problem, exportable: bool) -> Expr:
     formula = read_feature(text, problem)
+    if formula.operator is standardize and isinstance(bare := formula.args[0], Call):
+        formula = bare  # older plans show the output's scaling as a part of each formula
     if exportable and any(call.operator.sql is None for call in calls([formula])):
         raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")
     return formula

@@ -58,7 +58,7 @@ class Target:
 
     def __getitem__(self, rows: Any) -> "Target":
         values, weight = self.values[rows], self.weight[rows]
-        return Target(values, weight, self.name, self.classes, self.followed, self.originals)
+        return type(self)(values, weight, self.name, self.classes, self.followed, self.originals)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,44 +1,40 @@
 """Arithmetic on the numbers of one row."""
 
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
+from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Constant, Expr
 from fetchfe._expr.operator import Draft, Role, Scene, operator, quantile, rounded
 from fetchfe._table.values import Floats
 
 NUMBER = Role.NUMBER
-_LEADING_COLUMNS = 10
 _STEPS = np.array([float(f"{digit}e{zeros}") for zeros in range(-6, 13) for digit in (1, 5)])
 _STEP_ROWS = 4_096
+_MOST_STRETCH = 2.0
 
 
-def _leading_pairs(scene: Scene) -> list[Draft]:
-    return [(pair, {}) for pair in combinations(scene.ranked(NUMBER)[:_LEADING_COLUMNS], 2)]
+_unary = partial(operator, NUMBER, algebraic=True, nests=True)
+_basic = partial(_unary, NUMBER, prior=4.0)
 
 
-_basic = partial(operator, NUMBER, NUMBER, openers=_leading_pairs)
-
-
-@operator(NUMBER, name="abs", sentence="the size of {0}", sql="ABS({0})")
+@_unary(name="abs", sentence="the size of {0}", sql="ABS({0})")
 def absolute(x: Floats) -> Floats:
     return np.abs(x)
 
 
-@operator(NUMBER, sentence="{0} squared", sql="{0} * {0}")
+@_unary(complexity=0.5, sentence="{0} squared", sql="{0} * {0}")
 def square(x: Floats) -> Floats:
     return x * x
 
 
-@operator(NUMBER, monotone=True, sentence="{0} cubed", sql="{0} * {0} * {0}")
+@_unary(monotone=True, sentence="{0} cubed", sql="{0} * {0} * {0}")
 def power3(x: Floats) -> Floats:
     return x * x * x
 
 
-@operator(
-    NUMBER,
+@_unary(
     options={"exponent": float},
     picks=0,
     monotone=True,
@@ -53,8 +49,7 @@ def power(x: Floats, exponent: float) -> Floats:
     return np.where(np.isnan(x), np.nan, x**exponent)  # NaN to the power of 0 is 1
 
 
-@operator(
-    NUMBER,
+@_unary(
     monotone=True,
     sentence="one over {0}",
     missing="the operand is missing or zero",
@@ -64,8 +59,7 @@ def inverse(x: Floats) -> Floats:
     return 1 / x
 
 
-@operator(
-    NUMBER,
+@_unary(
     monotone=True,
     sentence="the logarithm of {0}",
     missing="the operand is missing, zero or negative",
@@ -75,8 +69,7 @@ def log(x: Floats) -> Floats:
     return np.log(x)
 
 
-@operator(
-    NUMBER,
+@_unary(
     monotone=True,
     sentence="the square root of {0}",
     missing="the operand is missing or negative",
@@ -86,12 +79,12 @@ def sqrt(x: Floats) -> Floats:
     return np.sqrt(x)
 
 
-@_basic(symbol="+", commutative=True, sentence="{0} plus {1}", sql="{0} + {1}")
+@_basic(symbol="+", commutative=True, like_units=True, sentence="{0} plus {1}", sql="{0} + {1}")
 def add(a: Floats, b: Floats) -> Floats:
     return a + b
 
 
-@_basic(symbol="-", sentence="{0} minus {1}", sql="{0} - {1}")
+@_basic(symbol="-", like_units=True, sentence="{0} minus {1}", sql="{0} - {1}")
 def subtract(a: Floats, b: Floats) -> Floats:
     return a - b
 
@@ -116,6 +109,7 @@ def divide(a: Floats, b: Floats) -> Floats:
     NUMBER,
     name="min",
     commutative=True,
+    like_units=True,
     sentence="the smaller of {0} and {1}",
     sql="CASE WHEN {0} <= {1} THEN {0} WHEN {0} > {1} THEN {1} END",
 )
@@ -128,6 +122,7 @@ def minimum(a: Floats, b: Floats) -> Floats:
     NUMBER,
     name="max",
     commutative=True,
+    like_units=True,
     sentence="the larger of {0} and {1}",
     sql="CASE WHEN {0} >= {1} THEN {0} WHEN {0} < {1} THEN {1} END",
 )
@@ -139,6 +134,7 @@ def maximum(a: Floats, b: Floats) -> Floats:
     NUMBER,
     NUMBER,
     commutative=True,
+    like_units=True,
     sentence="the gap between {0} and {1}",
     sql="ABS({0} - {1})",
 )
@@ -148,6 +144,9 @@ def abs_diff(a: Floats, b: Floats) -> Floats:
 
 def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
     """Measure to a related pair of columns if there is one, or else to a training row."""
+    spreads = [np.nanstd(scene.values(axis)) for axis in (x, y)]
+    if not max(spreads) < _MOST_STRETCH * min(spreads):
+        raise FetchError("The axes of a distance must have one scale.")
     twins = [next((c for c in scene.related(axis) if c not in (x, y)), None) for axis in (x, y)]
     if twins[0] and twins[1] and twins[0] != twins[1] and scene.rng.random() < 0.7:
         return [x, y, twins[0], twins[1]], {}
@@ -183,6 +182,7 @@ _stepped = partial(
     NUMBER,
     options={"step": float},
     complete=_some_step,
+    prior=0.5,
     discrete=True,
     missing="the operand is missing, or the step is zero",
 )

@@ -1,18 +1,27 @@
 """Calendar fields, cycles and spans. A date arrives as seconds since 1970 on the wall clock."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
+from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Call, Expr
-from fetchfe._expr.operator import Draft, Role, Scene, each, operator, quantile, rounded
+from fetchfe._expr.operator import Draft, Role, Scene, operator, quantile
 from fetchfe._table.values import Floats
 
 DAY = 86_400
 _PERIODS = {"month": 12.0, "day": 31.0, "day_of_year": 365.25, "weekday": 7.0, "hour": 24.0}
+_NAMED_PERIODS = {
+    "hour|^hr$": 24.0,
+    "week.?day|day.?of.?week|^dow$": 7.0,
+    "month|mnth": 12.0,
+    "day.?of.?year|^doy$": 365.25,
+    "angle|degree|direction|bearing|heading|azimuth|aspect": 360.0,
+}
 
-_field = partial(operator, Role.DATE, discrete=True, openers=each(Role.DATE))
+_field = partial(operator, Role.DATE, discrete=True, prior=8.0, complexity=0.5)
 
 
 def _calendar(seconds: Floats, field: Callable[[np.ndarray], np.ndarray]) -> Floats:
@@ -72,15 +81,16 @@ def day_number(seconds: Floats) -> Floats:
     return np.floor(seconds / DAY)
 
 
-def _date_pairs(scene: Scene) -> list[Draft]:
-    dates = scene.ranked(Role.DATE)[:6]
-    return [([start, end], {}) for i, start in enumerate(dates) for end in dates[i + 1 :]]
+def _earlier_first(scene: Scene, start: Expr, end: Expr) -> Draft:
+    backwards = quantile(scene.values(end) - scene.values(start), 0.5) < 0
+    return [end, start] if backwards else [start, end], {}
 
 
 @operator(
     Role.DATE,
     Role.DATE,
-    openers=_date_pairs,
+    complete=_earlier_first,
+    prior=8.0,
     sentence="the days from {0} to {1}",
     sql="({1} - {0}) / 86400",
 )
@@ -89,12 +99,14 @@ def days_between(start: Floats, end: Floats) -> Floats:
 
 
 def _with_period(scene: Scene, x: Expr) -> Draft:
-    """A calendar field has its own period; any other number is taken to span one cycle."""
+    """A calendar field has a period, and so has a column that is named and ranges like one."""
     if isinstance(x, Call) and x.operator.name in _PERIODS:
         return [x], {"period": _PERIODS[x.operator.name]}
-    values = scene.values(x)
-    whole = not np.any(values % 1 > 0)
-    return [x], {"period": rounded(quantile(values, 1) - quantile(values, 0) + whole, 3) or 1.0}
+    span = quantile(scene.values(x), 1) - quantile(scene.values(x), 0)
+    for words, period in _NAMED_PERIODS.items():
+        if not x.args and re.search(words, x.text, re.IGNORECASE) and period / 2 < span <= period:
+            return [x], {"period": period}
+    raise FetchError("Only a time or an angle has a cycle.")
 
 
 _cycle = partial(operator, Role.NUMBER, options={"period": float}, complete=_with_period)

@@ -1,13 +1,12 @@
 """Keys, and statistics of the training rows that share one."""
 
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Option, Reads, Role, Scene, each, operator
+from fetchfe._expr.operator import Draft, Option, Reads, Role, Scene, operator
 from fetchfe._expr.states import Lookup, Pairs, Steps
 from fetchfe._table.values import Floats, Keys, Kind
 
@@ -39,6 +38,8 @@ def _some_bins(scene: Scene, x: Expr) -> Draft:
     state=Steps,
     discrete=True,
     complete=_some_bins,
+    prior=0.3,
+    complexity=0.5,
     sentence="the band of {0}, out of {bins}",
     sql="{found}",
 )
@@ -52,14 +53,9 @@ def _fit_pairs(left: Keys, right: Keys) -> Pairs:
     return Pairs(left.levels, right.levels, pairs)
 
 
-def _leading_pairs(scene: Scene) -> list[Draft]:
-    return [(pair, {}) for pair in combinations(scene.ranked(Role.KEY)[:8], 2)]
-
-
 @operator(
     Role.KEY,
     Role.KEY,
-    openers=_leading_pairs,
     output=Kind.CODE,
     commutative=True,
     reads=Reads.COLUMN,
@@ -80,7 +76,8 @@ def cross(pairs: Pairs, left: Keys, right: Keys) -> Floats:
     fit=lambda key: Lookup(key.levels, key.sizes().astype(float)[:, None], np.zeros(1)),
     state=Lookup,
     counts_rows=True,
-    openers=each(Role.KEY),
+    prior=3.0,
+    many_levels=True,
     sentence="how many training rows have the same {0}",
     missing=(
         "never: an unseen or missing key counts 0. "
@@ -157,16 +154,12 @@ def _fit_deciles(x: Floats, key: Keys) -> Lookup:
     return _group_table(key, grouped[np.minimum(offsets, len(x) - 1)], overall)
 
 
-def _leading_numbers_by_category(scene: Scene) -> list[Draft]:
-    categories = [key for key in scene.ranked(Role.KEY) if key.kind is not Kind.NUMBER]
-    return [([x, key], {}) for x in scene.ranked(Role.NUMBER)[:4] for key in categories[:4]]
-
-
 _FALLBACK = f"a key that is missing or has under {SMALLEST_GROUP} rows uses all training rows"
-_grouped = partial(operator, Role.NUMBER, Role.KEY, reads=Reads.PEERS, state=Lookup)
+_grouped = partial(operator, Role.NUMBER, Role.KEY, reads=Reads.PEERS, state=Lookup, complexity=1.5)
+_of_key = partial(_grouped, many_levels=True, prior=0.5)  # the same in all rows of a group
 
 
-@_grouped(
+@_of_key(
     fit=_fit_mean,
     sentence="the mean {0} of rows with the same {1}",
     missing=f"never: {_FALLBACK}",
@@ -176,7 +169,7 @@ def group_mean(table: Lookup, x: Floats, key: Keys) -> Floats:
     return table.find(key)[:, 0]
 
 
-@_grouped(
+@_of_key(
     fit=_fit_std,
     sentence="the spread of {0} among rows with the same {1}",
     missing=f"never: {_FALLBACK}",
@@ -186,7 +179,7 @@ def group_std(table: Lookup, x: Floats, key: Keys) -> Floats:
     return table.find(key)[:, 0]
 
 
-@_grouped(
+@_of_key(
     fit=partial(_fit_extreme, np.minimum),
     sentence="the lowest value of {0} among rows with the same {1}",
     missing=f"never: {_FALLBACK}",
@@ -196,7 +189,7 @@ def group_min(table: Lookup, x: Floats, key: Keys) -> Floats:
     return table.find(key)[:, 0]
 
 
-@_grouped(
+@_of_key(
     fit=partial(_fit_extreme, np.maximum),
     sentence="the highest value of {0} among rows with the same {1}",
     missing=f"never: {_FALLBACK}",
@@ -216,7 +209,7 @@ def _some_quartile(scene: Scene, x: Expr, key: Expr) -> Draft:
     return [x, key], {"share": float(scene.rng.choice([0.25, 0.5, 0.75]))}
 
 
-@_grouped(
+@_of_key(
     options={"share": valid_share},
     fit=_fit_quantile,
     complete=_some_quartile,
@@ -230,7 +223,7 @@ def group_quantile(table: Lookup, x: Floats, key: Keys, share: float) -> Floats:
 
 @_grouped(
     fit=_fit_mean,
-    openers=_leading_numbers_by_category,
+    prior=2.0,
     sentence="how far {0} is above its mean for rows with the same {1}",
     missing=f"the number is missing; {_FALLBACK}",
     sql="{0} - {found}",

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import Draft, Role, Scene, operator
 from fetchfe._table.values import Floats, Values, is_gap
@@ -13,8 +14,14 @@ from fetchfe._table.values import Floats, Values, is_gap
 MOST_COLUMNS = 12
 
 
+def _family(scene: Scene, column: Expr) -> list[Expr]:
+    if len(family := scene.related(column)) < 2:
+        raise FetchError("Two columns are no family: arithmetic serves for them.")
+    return family
+
+
 def _with_family(scene: Scene, column: Expr) -> Draft:
-    family = scene.related(column)[: MOST_COLUMNS - 1]
+    family = _family(scene, column)[: MOST_COLUMNS - 1]
     if len(family) > 2 and scene.rng.random() < 0.5:
         family = family[: scene.rng.integers(2, len(family))]
     return [column, *family], {}
@@ -28,6 +35,7 @@ _summary = partial(
     commutative=True,
     picks=1,
     complete=_with_family,
+    prior=0.7,
     missing="every operand is missing",
 )
 
@@ -41,13 +49,13 @@ def _total_and_known(columns: tuple[Floats, ...]) -> tuple[Floats, Floats]:
     return total, known
 
 
-@_summary(sentence="the sum of {all}", sql="CASE WHEN {known} > 0 THEN {sum} END")
+@_summary(algebraic=True, sentence="the sum of {all}", sql="CASE WHEN {known} > 0 THEN {sum} END")
 def row_sum(*columns: Floats) -> Floats:
     total, known = _total_and_known(columns)
     return np.where(known > 0, total, np.nan)
 
 
-@_summary(sentence="the mean of {all}", sql="{sum} / NULLIF({known}, 0)")
+@_summary(algebraic=True, sentence="the mean of {all}", sql="{sum} / NULLIF({known}, 0)")
 def row_mean(*columns: Floats) -> Floats:
     total, known = _total_and_known(columns)
     return total / known
@@ -110,7 +118,7 @@ def row_share(*columns: Floats) -> Floats:
 
 def _as_series(scene: Scene, column: Expr) -> Draft:
     """Names that differ only in their numbers make a series, without the rest of the family."""
-    family, stem = scene.related(column), _natural_order(column)[::2]
+    family, stem = _family(scene, column), _natural_order(column)[::2]
     series = [other for other in family if _natural_order(other)[::2] == stem] or family
     return sorted([column, *series[: MOST_COLUMNS - 1]], key=_natural_order), {}
 
@@ -149,13 +157,12 @@ def _with_gaps(scene: Scene) -> list[Expr]:
 
 
 def _with_others_that_have_gaps(scene: Scene, column: Expr) -> Draft:
-    return list(dict.fromkeys([column, *_with_gaps(scene)]))[:MOST_COLUMNS], {}
+    return _with_gaps(scene)[:MOST_COLUMNS], {}
 
 
 @operator(
     Role.ANY,
     discrete=True,
-    openers=lambda scene: [([column], {}) for column in _with_gaps(scene)],
     sentence="whether {0} is missing",
     missing="never",
     sql="CASE WHEN {0} IS NULL THEN 1 ELSE 0 END",
@@ -172,7 +179,6 @@ def is_missing(column: Values) -> Floats:
     discrete=True,
     picks=1,
     complete=_with_others_that_have_gaps,
-    openers=lambda scene: [(_with_gaps(scene)[:MOST_COLUMNS], {})],
     sentence="how many of {all} are missing",
     missing="never",
     sql="{count} - {known}",

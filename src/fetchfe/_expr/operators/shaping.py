@@ -47,6 +47,9 @@ def _central_range(scene: Scene, x: Expr) -> Draft:
     Role.NUMBER,
     options={"low": float, "high": float},
     complete=_central_range,
+    nests=True,
+    prior=0.3,
+    complexity=0.5,
     monotone=True,
     sentence="{0}, held between {low} and {high}",
     sql="CASE WHEN {0} > {high} THEN {high} WHEN {0} < {low} THEN {low} ELSE {0} END",
@@ -95,6 +98,8 @@ def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: 
 @operator(
     Role.NUMBER,
     options={"through": valid_points},
+    nests=True,
+    complexity=2.0,
     picks=0,
     monotone=True,
     sentence="{0} read off the straight lines through {through}",
@@ -127,6 +132,8 @@ def rank(steps: Steps, x: Floats) -> Floats:
 @operator(
     Role.NUMBER,
     monotone=True,
+    prior=0.1,
+    complexity=0.0,
     sentence="the log odds of {0}",
     missing="the operand is missing or outside 0 to 1; 0.01 is added to both sides of the odds",
     sql="LN(CASE WHEN {0} BETWEEN 0 AND 1 THEN ({0} + 0.01e0) / (1.01e0 - {0}) END)",

@@ -1,11 +1,9 @@
 """Operators that learn from the target. Each returns a column per target channel."""
 
-from itertools import combinations
-
 import numpy as np
 
-from fetchfe._expr.nodes import Call, Expr
-from fetchfe._expr.operator import Draft, Reads, Role, Scene, each, operator
+from fetchfe._expr.nodes import Expr
+from fetchfe._expr.operator import Draft, Reads, Role, Scene, operator
 from fetchfe._expr.operators.keys import SMALLEST_GROUP
 from fetchfe._expr.regression import fit_linear_model
 from fetchfe._expr.states import LinearModel, Lookup, Points
@@ -47,7 +45,7 @@ def _fit_target_mean(target: Target, key: Keys) -> Lookup:
     reads=Reads.TARGET,
     fit=_fit_target_mean,
     state=Lookup,
-    openers=each(Role.KEY),
+    prior=6.0,
     averages=True,
     sentence="the {outcome} among training rows with the same {0}",
     missing=f"never: a missing key or one with under {SMALLEST_GROUP} rows gets the overall mean",
@@ -79,27 +77,8 @@ def _centre_and_scale(column: Floats) -> tuple[float, float]:
     return middle, scale
 
 
-def _grown(scene: Scene, first: Expr, partner: Expr) -> Draft:
-    """Picking an existing neighbourhood as an operand widens it by the other."""
-    operands = [
-        part
-        for picked in (first, partner)
-        for part in (picked.args if _is_neighbourhood(picked) else [picked])
-    ]
-    return list(dict.fromkeys(operands)), {"k": int(scene.rng.choice([8, 24, 48]))}
-
-
-def _is_neighbourhood(expr: Expr) -> bool:
-    return isinstance(expr, Call) and expr.operator is neighbours
-
-
-def _leading_neighbourhoods(scene: Scene) -> list[Draft]:
-    columns = scene.ranked(Role.NUMBER)
-    pairs: list[Draft] = [(pair, {"k": 12}) for pair in combinations(columns[:5], 2)]
-    # In many dimensions only the very nearest points are near.
-    return pairs + [
-        (columns[:width], {"k": k}) for width, k in ((3, 16), (6, 16), (MOST_DIMENSIONS, 6))
-    ]
+def _some_count(scene: Scene, *columns: Expr) -> Draft:
+    return columns, {"k": int(scene.rng.choice([12, 12, 24]))}
 
 
 @operator(
@@ -111,9 +90,10 @@ def _leading_neighbourhoods(scene: Scene) -> list[Draft]:
     reads=Reads.TARGET,
     fit=_fit_points,
     state=Points,
-    complete=_grown,
+    complete=_some_count,
     averages=True,
-    openers=_leading_neighbourhoods,
+    prior=4.0,
+    complexity=3.0,
     costly=True,
     sentence="the {outcome} at the {k} training points nearest in {all}",
     missing="never: a missing operand stands at its median",
@@ -123,7 +103,7 @@ def neighbours(points: Points, *columns: Floats, k: int) -> Floats:
 
 
 def _with_leading_terms(scene: Scene, first: Expr) -> Draft:
-    leading = scene.ranked(Role.TERM)[: scene.rng.choice([3, 6, 12, MOST_TERMS - 1])]
+    leading = scene.ranked(Role.TERM)[: scene.rng.choice([6, 12])]
     return list(dict.fromkeys([first, *leading])), {}
 
 
@@ -137,7 +117,7 @@ def _with_leading_terms(scene: Scene, first: Expr) -> Draft:
     state=LinearModel,
     picks=1,
     complete=_with_leading_terms,
-    openers=lambda scene: [(scene.ranked(Role.TERM)[:MOST_TERMS], {})],
+    complexity=3.0,
     costly=True,
     sentence="a linear model's score for the {outcome}, from {all}",
     missing="never: a missing number has a term of its own, and an unseen level adds 0",

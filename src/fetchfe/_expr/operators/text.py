@@ -4,7 +4,9 @@ import re
 
 import numpy as np
 
-from fetchfe._expr.operator import Role, each, operator
+from fetchfe._errors import FetchError
+from fetchfe._expr.nodes import Expr
+from fetchfe._expr.operator import Draft, Role, Scene, operator
 from fetchfe._table.values import Kind
 
 # Shapes of a run of digits, points and commas with a point appended. With * for .* they are GLOBs.
@@ -52,7 +54,9 @@ def _number_in_sqlite() -> str:
 @operator(
     Role.TEXT,
     discrete=True,
-    openers=each(Role.TEXT),
+    prior=12.0,
+    many_levels=True,
+    complexity=0.5,
     sentence="the first number in {0}",
     missing="the text is missing or has no digit",
     sql={
@@ -83,7 +87,8 @@ def number_in(text: str) -> float:
     Role.TEXT,
     output=Kind.TEXT,
     discrete=True,
-    openers=each(Role.TEXT),
+    prior=2.0,
+    many_levels=True,
     sentence="first word of {0}",
     missing="the text is missing or all spaces",
     sql="SUBSTRING(LTRIM({0}, ' '), 1, STRPOS(LTRIM({0}, ' ') || ' ', ' ') - 1)",
@@ -92,10 +97,18 @@ def first_word(text: str) -> str:
     return text.lstrip(" ").partition(" ")[0]
 
 
+def _free_text(scene: Scene, text: Expr) -> Draft:
+    """The length of a label that many rows share is only an arbitrary code for it."""
+    if np.mean(scene.values(text).compact().sizes()) > 1.2:
+        raise FetchError("The column holds labels.")
+    return [text], {}
+
+
 @operator(
     Role.TEXT,
     discrete=True,
-    openers=each(Role.TEXT),
+    prior=2.0,
+    complete=_free_text,
     sentence="the number of characters in {0}",
     sql="LENGTH({0})",
 )

@@ -13,8 +13,9 @@ from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._scoring import metrics
+from fetchfe._scoring.designs import MOST_INDICATORS
 from fetchfe._scoring.models import Model, resolve_model
-from fetchfe._scoring.sample import Sample, Table
+from fetchfe._scoring.sample import FeatureSet, Sample
 from fetchfe._scoring.splitting import Splitter
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
@@ -25,6 +26,25 @@ from fetchfe._table.values import Indices, Keys, Kind, as_keys
 FEWEST_ROWS = 10
 
 
+@dataclass(frozen=True)
+class Evaluation:
+    """How a preset judges feature sets, where the user does not say."""
+
+    held_out: tuple[int, ...]
+    """One row in so many is a test row, and then one in so many a validation row."""
+    folds: int | None
+    """If set, scikit-learn's unshuffled folds."""
+    regression: metrics.Metric
+    classification: metrics.Metric
+    forest: Mapping[str, int]
+
+
+HELD_OUT = Evaluation((7, 4), None, metrics.RMSE, metrics.LOG_LOSS, {"n_estimators": 50})
+SEARCHED_FOLDS = Evaluation(
+    (), 5, metrics.ONE_MINUS_RAE, metrics.MICRO_F1, {"n_estimators": 10, "random_state": 0}
+)
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
     frame: Frame
@@ -33,10 +53,10 @@ class Problem:
     given: Sequence[Split] | None  # the user's folds, or the paper's
     model: Model
     metric: metrics.Metric
-    paper: bool
+    evaluation: Evaluation
 
     @property
-    def inputs(self) -> Table:
+    def inputs(self) -> FeatureSet:
         return tuple(Column(field.label, field.kind) for field in self.fields)
 
     @property
@@ -49,7 +69,7 @@ def read_problem(
     y: Any,
     *,
     model: Any,
-    paper: bool,
+    evaluation: Evaluation = HELD_OUT,
     task: str | None = None,
     metric: Any = None,
     cv: Any = None,
@@ -91,15 +111,18 @@ def read_problem(
         None if groups is None else _group_codes(groups, rows),
         _times(frame, time_order, date_format),
     )
-    resolved = resolve_model(model, target, paper)
+    columns = frame.read(fields)
+    categories = (columns[f.label] for f in fields if f.kind in (Kind.TEXT, Kind.CODE))
+    indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
+    resolved = resolve_model(model, target, evaluation.forest, indicators)
     return Problem(
         frame,
         fields,
-        Sample(frame.read(fields), target, splitter),
-        _given_splits(cv, X, target, splitter, paper),
+        Sample(columns, target, splitter),
+        _given_splits(cv, X, target, splitter, evaluation.folds),
         resolved,
-        _metric(metric, target, resolved, paper),
-        paper,
+        _metric(metric, target, resolved, evaluation),
+        evaluation,
     )
 
 
@@ -146,16 +169,17 @@ def _times(frame: Frame, time_order: Any, date_format: Any) -> Indices | None:
 
 
 def _given_splits(
-    cv: Any, X: Any, target: Target, splitter: Splitter, paper: bool
+    cv: Any, X: Any, target: Target, splitter: Splitter, unshuffled: int | None
 ) -> list[Split] | None:
-    if cv is None and not paper:
+    cv = unshuffled if cv is None else cv
+    if cv is None:
         return None
-    if cv is None or isinstance(cv, Integral):
-        count = 5 if cv is None else int(cv)
+    if isinstance(cv, Integral):
+        count = int(cv)
         if not 2 <= count <= len(target):
             raise FetchError(f"cv must be from 2 to the number of rows, not {cv}.")
         too_rare = target.classes and np.bincount(target.values.astype(int)).max() < count
-        if not paper or not splitter.independent or too_rare:
+        if not unshuffled or not splitter.independent or too_rare:
             return splitter.folds(count, seed=0)
         return splitter.unshuffled_folds(count)
     y = target.originals[target.values.astype(int)] if target.classes else target.values
@@ -190,11 +214,10 @@ def _check_splits(splits: Sequence[Split], splitter: Splitter) -> None:
             )
 
 
-def _metric(given: Any, target: Target, model: Model, paper: bool) -> metrics.Metric:
+def _metric(given: Any, target: Target, model: Model, evaluation: Evaluation) -> metrics.Metric:
     if given is not None:
         return metrics.from_scorer(given, target)
     if not target.classes:
-        return metrics.ONE_MINUS_RAE if paper else metrics.RMSE
-    if paper:
-        return metrics.MICRO_F1
-    return metrics.LOG_LOSS if model.gives_probabilities else metrics.ACCURACY
+        return evaluation.regression
+    unfit = evaluation.classification is metrics.LOG_LOSS and not model.gives_probabilities
+    return metrics.ACCURACY if unfit else evaluation.classification

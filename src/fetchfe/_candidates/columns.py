@@ -1,0 +1,166 @@
+"""What the search knows of columns for as long as it runs: their scale, levels and order."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from cachetools import LRUCache
+
+from fetchfe._expr.computing import Fitter
+from fetchfe._expr.describing import name_words
+from fetchfe._expr.nodes import Call, Column, Expr
+from fetchfe._expr.operator import Role
+from fetchfe._expr.operators.keys import quantile_bin
+from fetchfe._expr.operators.target import target_mean
+from fetchfe._scoring.sample import is_category
+from fetchfe._scoring.scorers import Scorers
+from fetchfe._table.values import Floats, Kind
+
+if TYPE_CHECKING:
+    from fetchfe._search.config import Config
+
+Fact = TypeVar("Fact")
+
+SAMPLE_ROWS = 1_536  # the rows are in random order, so the first are a fair sample
+_NEARBY = 40
+
+
+class Scale(NamedTuple):
+    size: float  # the logarithm of the root mean square
+    whole: bool
+    words: frozenset[str]
+
+
+def remembered(fact: Callable[..., Fact]) -> Callable[..., Fact]:
+    """For a function of the `Columns` and an expression."""
+
+    @wraps(fact)
+    def recall(columns: "Columns", expr: Expr) -> Any:
+        key = (fact, expr.text)
+        if (known := columns.facts.get(key)) is None:
+            known = columns.facts[key] = fact(columns, expr)
+        return known
+
+    return recall
+
+
+def ranks(values: Floats) -> Floats:
+    """From 0 to 1. Ties share their middle, and gaps come last."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return ((np.cumsum(counts) - counts / 2) / len(values))[level]
+
+
+class Columns:
+    def __init__(self, scorers: Scorers, config: "Config") -> None:
+        self._scorers, self.config = scorers, config
+        self.fitter, self.inputs, self.linear = scorers.fitter, scorers.inputs, scorers.linear
+        self.facts: Any = LRUCache(2**14)
+
+    @cached_property
+    def quick_fitter(self) -> Fitter:
+        """For costly operators, on the rows of the second rung at most."""
+        rows = np.arange(min(self.fitter.rows, 2 * self.config.first_rung))
+        return self._scorers.sample[rows].fitter(self._scorers.seed)
+
+    @cached_property
+    def target_ranks(self) -> Floats:
+        """[row, channel]. Unlike the values, they let no few rows decide."""
+        return np.column_stack([ranks(channel) for channel in self.fitter.target.channels.T])
+
+    def numbers(self, expr: Expr) -> Floats:
+        """A column as numbers. A category stands as its cross-fitted mean target."""
+        if is_category(expr) or expr.kind is Kind.TEXT:
+            return self.fitter.values(Call(target_mean, [expr], label=self.fitter.labels[0]))
+        values = self.fitter.values(expr)
+        return values - np.nanmin(values, initial=np.inf) if expr.kind is Kind.DATE else values
+
+    @remembered
+    def signature(self, expr: Expr) -> np.ndarray:
+        """As the model sees it, so that a product of two is their correlation. Zero if constant."""
+        values = np.clip(self.numbers(expr)[:SAMPLE_ROWS], -1e100, 1e100)
+        gaps = np.isnan(values)
+        known = values[~gaps] if self.linear else ranks(values[~gaps])
+        signature = np.zeros(len(values), np.float32)
+        if len(known) and np.ptp(known):
+            signature[~gaps] = (known - known.mean()) / (known.std() * np.sqrt(len(known)))
+        return signature
+
+    @remembered
+    def misfit(self, expr: Expr) -> float:
+        """The error of guessing each row's rank in the target from its neighbours in this column.
+
+        The screen's bins are too coarse to tell a law from a near copy of it. This can.
+        """
+        ordered = self.target_ranks[np.argsort(self.numbers(expr), kind="stable")]
+        reach = max(len(ordered) // 200, 4)
+        totals = np.cumsum(np.pad(ordered, [(reach + 1, reach), (0, 0)], "reflect"), axis=0)
+        guess = (totals[2 * reach + 1 :] - totals[: len(ordered)] - ordered) / (2 * reach)
+        return float(np.sqrt(np.mean((ordered - guess) ** 2))) + 1e-9
+
+    @remembered
+    def positive(self, expr: Expr) -> bool:
+        return not (self.fitter.values(expr) <= 0).any()
+
+    @remembered
+    def levels(self, expr: Expr) -> int:
+        return int(np.count_nonzero(self.fitter.keys(expr).sizes()))
+
+    @remembered
+    def fills_cells(self, key: Expr) -> bool:
+        """Whether most rows share their key with enough others."""
+        sizes = self.fitter.keys(key).sizes()
+        in_large = sizes[sizes >= self.config.smallest_cell].sum()
+        return bool(in_large >= self.config.defined_share * max(sizes.sum(), 1))
+
+    @remembered
+    def key(self, expr: Expr) -> Expr:
+        """The column itself, or if it is a number with many values, its bands."""
+        if expr.kind is not Kind.NUMBER or (
+            is_exact(expr) and self.levels(expr) <= self.config.key_levels
+        ):
+            return expr
+        return Call(quantile_bin, [expr], {"bins": 4 if self.fitter.rows < SAMPLE_ROWS else 8})
+
+    @remembered
+    def scale(self, expr: Expr) -> Scale:
+        values = np.clip(self.numbers(expr)[:SAMPLE_ROWS], -1e100, 1e100)
+        known = np.sort(np.abs(values[~np.isnan(values)]))
+        typical = known[: len(known) - len(known) // 50]  # without outliers
+        size = np.sqrt(typical @ typical / max(len(typical), 1)) or known.max(initial=1e-300)
+        words = name_words(expr) if isinstance(expr, Column) else frozenset()
+        return Scale(float(np.log(size)), not (known % 1).any(), words)
+
+    def like_units(self, columns: Sequence[Expr]) -> np.ndarray:
+        """[column, column]: whether two could measure in one unit, by their sizes and names."""
+        size, whole, words = map(np.array, zip(*map(self.scale, columns), strict=True))
+        apart = np.abs(size[:, None] - size) / np.log(self.config.unit_ratio)
+        named = (words[:, None] & words).astype(bool)
+        return np.where(named, apart < 3, apart + (whole[:, None] != whole) < 1 + 1e-9)
+
+    @remembered
+    def related(self, column: Expr) -> list[Expr]:
+        """Inputs of its unit that share words of its name or move with it, the closest first.
+
+        They sit near each other, so a wide table is only searched nearby.
+        """
+        if not isinstance(column, Column) or column.kind not in Role.NUMBER.value:
+            return []
+        place = self.inputs.index(column)
+        nearby = self.inputs[max(0, place - _NEARBY) : place + _NEARBY]
+        others = [other for other in nearby if other != column and other.kind in Role.NUMBER.value]
+        kinship, ours = {}, self.scale(column).words
+        for other, alike in zip(others, self.like_units([column, *others])[0, 1:], strict=True):
+            theirs, together = (
+                self.scale(other).words,
+                self.signature(column) @ self.signature(other),
+            )
+            kinship[other] = alike * (
+                1.5 * len(ours & theirs) / (len(ours | theirs) or 1) + together
+            )
+        return sorted((o for o in others if kinship[o] >= 0.5), key=lambda other: -kinship[other])
+
+
+def is_exact(expr: Expr) -> bool:
+    """Whether its values repeat exactly, on any machine, so that they can be keys."""
+    return not isinstance(expr, Call) or expr.operator.discrete

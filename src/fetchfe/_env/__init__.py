@@ -1,0 +1,1 @@
+"""The decision process that a policy acts in."""

@@ -1,0 +1,105 @@
+"""The columns in view as the arrays that a policy reads."""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, remembered
+from fetchfe._candidates.screening import Screen, View
+from fetchfe._env.statistics import Profile, Singles, pair_statistics, profile, squash
+from fetchfe._expr.nodes import Call, Column, Expr
+from fetchfe._expr.operators.shaping import log_odds
+from fetchfe._expr.operators.target import target_mean
+from fetchfe._policy.spaces import PAIR_FEATURES, POSITION, Observation
+from fetchfe._table.values import Floats, Kind
+
+_DATA_FEATURES = 19  # the rest of a column's features describe its formula and its place
+
+
+def observe(
+    columns: Columns,
+    screen: Screen | None,
+    operands: Sequence[Expr],
+    shares: Floats,
+    in_set: np.ndarray,
+    progress: float,
+    allowed: np.ndarray,
+) -> Observation:
+    """Without a `screen`, it holds nothing of the data."""
+    form, made_by = zip(*(_form(columns, expr) for expr in operands), strict=True)
+    data, pairs = _blind(operands) if screen is None else _data(columns, screen, operands, shares)
+    place = np.tile([progress, columns.linear, len(operands) / 64], (len(operands), 1))
+    features = np.column_stack([data, form, in_set, place]).astype(np.float32)
+    return Observation(features, pairs, np.array(made_by), allowed)
+
+
+def _data(
+    columns: Columns, screen: Screen, operands: Sequence[Expr], shares: Floats
+) -> tuple[Singles, Singles]:
+    # Pair statistics follow one class, so that their cost does not grow with the classes.
+    views = np.array([screen.views[view][:SAMPLE_ROWS, 0] for view in (View.TARGET, View.RESIDUAL)])
+    views -= views.mean(axis=1, keepdims=True)
+    views = (views / (views.std(axis=1, keepdims=True) + 1e-12)).astype(np.float32)
+    profiles, rows = [_profile(columns, expr) for expr in operands], views.shape[1]
+    gains = screen.gains(operands)[:, : View.INTERACTION]
+    straight = (np.array([p.standard for p in profiles]) @ views.T / rows) ** 2
+    features = np.column_stack(
+        [
+            np.sqrt(np.maximum(shares, 0)),
+            shares < 0,
+            np.sqrt(np.clip(gains, 0, 1)),
+            squash(np.hstack([gains, straight]), rows),
+            np.full(len(operands), np.log10(rows) - 3),
+            [p.shape for p in profiles],
+        ]
+    )
+    pairs = np.concatenate([pair_statistics(profiles, views), _kinship(columns, operands)])
+    return features, np.ascontiguousarray(np.nan_to_num(pairs).transpose(1, 2, 0))
+
+
+@remembered
+def _profile(columns: Columns, expr: Expr) -> Profile:
+    return profile(columns.numbers(expr)[:SAMPLE_ROWS])
+
+
+def _kinship(columns: Columns, operands: Sequence[Expr]) -> Singles:
+    """How many inputs two columns share, whether one is part of the other, or its relative."""
+    position = {expr: i for i, expr in enumerate(operands)}
+    inputs: dict[Expr, int] = {}
+    uses = np.zeros((len(operands), len(columns.inputs)), np.float32)
+    contains, related = np.zeros((2, len(operands), len(operands)), np.float32)
+    for i, expr in enumerate(operands):
+        for part in expr.walk():
+            if isinstance(part, Column):
+                uses[i, inputs.setdefault(part, len(inputs))] = 1
+            if part in position:
+                contains[i, position[part]] = 1
+        related[i, [position[r] for r in columns.related(expr) if r in position]] = 1
+    shared = uses @ uses.T / np.maximum(uses.sum(axis=1), 1)
+    return np.array([shared, np.maximum(contains, contains.T), related])
+
+
+def _blind(operands: Sequence[Expr]) -> tuple[Singles, Singles]:
+    """In place of its data, a column shows only an arbitrary mark of its name."""
+    marks = np.array([zlib.crc32(expr.text.encode()) for expr in operands])
+    features = (marks[:, None] >> np.arange(_DATA_FEATURES)) % 2
+    return features, np.zeros((len(operands), len(operands), PAIR_FEATURES), np.float32)
+
+
+@remembered
+def _form(columns: Columns, expr: Expr) -> tuple[list[float], int]:
+    """The features of its formula, and the action that made it."""
+    core = expr
+    while isinstance(core, Call) and core.operator in (target_mean, log_odds):
+        core = core.args[0]
+    features = [
+        *(float(core.kind is kind) for kind in Kind),
+        expr.depth / 4,
+        min(expr.size, 12) / 6,
+        float(expr.depth == 0),
+        float(expr.reads_target),
+        float(core is not expr),
+        float(isinstance(core, Call) and core.operator.discrete),
+    ]
+    return features, POSITION.get(core.operator.name, 0) if isinstance(core, Call) else 0

@@ -1,0 +1,89 @@
+"""What a policy can do with a column: apply an operator, or fill in a customary formula."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from fetchfe._expr import fitted
+from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.operator import REGISTRY, Operator, Role, Scene
+from fetchfe._expr.operators import arithmetic as op
+from fetchfe._expr.operators import shaping, target
+
+
+@dataclass(frozen=True, eq=False)
+class Action:
+    facts: Operator
+    """Under the action's name: its roles, its prior, and all else that the search asks of it."""
+    build: Callable[..., Expr]
+    """Given the scene and the picked operands. It raises `FetchError` if they will not do."""
+    needs: frozenset[str]
+    """The operators without which it is of no use."""
+    may_use: frozenset[str] = frozenset()
+
+    @property
+    def operators(self) -> frozenset[str]:
+        return self.needs | self.may_use
+
+
+def _apply(operator: Operator, scene: Scene, *picked: Expr) -> Expr:
+    args, options = operator.complete(scene, *picked) if operator.complete else (picked, {})
+    return Call(operator, args, options)
+
+
+CATALOGUE = {
+    name: Action(operator, partial(_apply, operator), frozenset({name}))
+    for name, operator in REGISTRY.items()
+    if operator.picked
+}
+
+
+def _customary(
+    like: Operator, *needs: Operator, may_use: tuple[Operator, ...] = (), **facts: Any
+) -> Callable[[Any], Any]:
+    """Declare an action that is `like` an operator, but for these `facts`."""
+
+    def declare(build: Callable[..., Expr]) -> Callable[..., Expr]:
+        names = (frozenset(each.name for each in group) for group in ((like, *needs), may_use))
+        CATALOGUE[build.__name__] = Action(
+            replace(like, name=build.__name__, **facts), build, *names
+        )
+        return build
+
+    return declare
+
+
+@_customary(op.multiply, op.square, commutative=False, prior=1.0, complexity=1.5)
+def multiply_square(scene: Scene, a: Expr, b: Expr) -> Expr:
+    return Call(op.multiply, [a, Call(op.square, [b])])
+
+
+@_customary(op.divide, op.square, prior=1.0, complexity=1.5)
+def divide_square(scene: Scene, a: Expr, b: Expr) -> Expr:
+    return Call(op.divide, [a, Call(op.square, [b])])
+
+
+@_customary(op.add, op.square, prior=1.0, complexity=2.0)
+def add_squares(scene: Scene, a: Expr, b: Expr) -> Expr:
+    return Call(op.add, [Call(op.square, [a]), Call(op.square, [b])])
+
+
+@_customary(shaping.curve, picks=1, prior=10.0)
+def curve(scene: Scene, x: Expr) -> Expr:
+    return scene.curve(x)
+
+
+@_customary(target.neighbours, picks=1, prior=3.0)
+def neighbourhood(scene: Scene, x: Expr) -> Expr:
+    """In many dimensions only the very nearest points are near."""
+    width, k = [(3, 16), (6, 16), (target.MOST_DIMENSIONS, 6)][scene.rng.choice([0, 1, 2, 2])]
+    columns = list(dict.fromkeys([x, *scene.ranked(Role.NUMBER)]))
+    return Call(target.neighbours, columns[:width], {"k": k})
+
+
+_customary(op.multiply, op.divide, may_use=(op.square, op.sqrt, op.power))(fitted.power_product)
+_customary(op.add, op.subtract, op.multiply, like_units=False, nests=False)(fitted.weighted_sum)
+_customary(op.add, op.subtract, op.multiply, op.log, like_units=False, nests=False, prior=2.0)(
+    fitted.log_sum
+)

@@ -1,0 +1,150 @@
+"""Every number that tunes the search, with its reason. A preset is one set of them."""
+
+from dataclasses import dataclass
+
+from fetchfe._data.problem import HELD_OUT, SEARCHED_FOLDS, Evaluation
+from fetchfe._expr.actions import CATALOGUE
+from fetchfe._expr.nodes import Expr
+
+
+@dataclass(frozen=True)
+class Config:
+    # What is searched for. The user's options narrow these.
+    model: str = "lightgbm"
+    evaluation: Evaluation = HELD_OUT
+    actions: frozenset[str] = frozenset(CATALOGUE)
+    operators: frozenset[str] = frozenset().union(*(a.operators for a in CATALOGUE.values()))
+    starts: tuple[Expr, ...] = ()
+    max_features: int = 15
+    """More add little, and nobody reads them."""
+    most_operations: int = 7
+    """A law of four variables fits. Longer formulas cannot be read, and mostly fit noise."""
+    most_terms: int = 4
+    """Columns in a formula, as in most laws. A cross has one fewer, or its cells mean nothing."""
+
+    # The price of a unit of complexity, as a share of the error.
+    price: float = 1e-4
+    """What a reader's attention is worth, however many rows there are."""
+    price_of_chance: float = 0.6
+    """Divided by the rows, and added: on few rows, some candidate gains that much by luck."""
+    dropping_complexity: float = 1.0
+    """Of leaving out an input, which users expect to keep."""
+    tolerance: float = 0.5
+    """Standard errors by which a shorter feature set may trail the best and still be taken."""
+
+    # The rows that are searched.
+    most_rows: int = 20_000
+    """Past this, more epochs find more than more rows do."""
+    rows_per_second: int = 700
+    cells_per_second: int = 30_000
+    """Of the budget, so that a short one or a wide table still gets a few epochs."""
+    fewest_rows: int = 1_000
+    """Whatever the budget: on fewer, the screen sees only noise."""
+
+    # An episode.
+    steps: int = 3
+    """As in the paper. Each step builds on the results of the one before."""
+    draws: tuple[int, ...] = (14_000, 200, 48, 4, 1)
+    """In a step, for each `Cost` of action. Each of the four that make formulas takes about as
+    long as the others."""
+    window: int = 48
+    """Inputs and features in view. Pairs, and so the policy's work, grow with its square."""
+    promoted: int = 28
+    """Results of a step that become operands of the next."""
+
+    # The screen.
+    first_rung: int = 2_048
+    """Rows that every candidate meets: enough to show half a percent of the variance."""
+    halving: int = 4
+    """Each rung has this many times the rows, and as many times fewer candidates."""
+    channels: int = 4
+    """Classes screened in an epoch, as the kernel's time grows with them."""
+    view_weights: tuple[float, float, float] = (0.05, 1.0, 0.5)
+    """How much of a gain on each `View` comes true, since the model finds much of it unaided."""
+
+    # Formulas that a person would sign.
+    unit_ratio: float = 3.0
+    """Numbers whose sizes differ by more are not added, unless their names share a word."""
+    defined_share: float = 0.8
+    """Of the rows on which its inputs are known, a formula is defined on so many. As large a
+    share of the rows must lie in cells that are not small."""
+    smallest_cell: int = 5
+    """Rows. The mean of fewer is mostly noise."""
+    few_levels: int = 12
+    """A column with no more is a set of labels: counting or parsing them only renames them."""
+    key_levels: int = 48
+    """A number with more values is binned to serve as a key. Hours and days of a month are not."""
+    twin_correlation: float = 0.98
+    """Columns that rank the rows so alike are one feature to a tree."""
+    long_tail: float = 6.0
+    """Standard deviations. One such outlier in a new row can wreck a linear prediction."""
+
+    # Selection.
+    shortlist: int = 64
+    """Candidates that one boosted fit can still tell apart."""
+    trials: int = 10
+    """Feature sets that the proxy scores in an epoch."""
+    trial_share: float = 0.15
+    """Of the budget, for one epoch's trials, so that the residuals are refreshed a few times."""
+    looks: int = 4
+    look_share: float = 0.012
+    """Cross-validations that a winning trial gets, which halves a tree model's noise, if that
+    share of the budget allows."""
+    margin: float = 1.0
+    """Standard errors by which a more complex feature set must win its trial."""
+    path_share: float = 0.08
+    """Of the budget, the most that is held back for the path. It skips sizes to fit."""
+    paired_reward: bool = True
+    """Compare each fold with itself, which cancels the differences between folds."""
+    patience: int | None = 6
+    patience_seconds: float = 15.0
+    progress: float = 0.002
+    """The search ends when so many epochs, and against a clock so many seconds, have removed less
+    than this share of the error."""
+
+    # Validation.
+    finalists: int = 5
+    """Feature sets that the user's model scores. Each is another chance of a false find."""
+    untimed_finalists: int = 16
+    runners_up: int = 0
+    """Feature sets off the path that may be finalists."""
+    model_share: float = 0.04
+    """Of the budget, for the user's model on the raw table. A slower one gets fewer rows."""
+    closing_share: float = 0.38
+    """Of the budget, the most that is held back for the user's model."""
+    significance: tuple[float, float, float] = (0.5, 2.0, 2.5)
+    """Standard errors by which a plan must beat the raw table on the validation rows, the raw
+    table on all rows, and a constant on the validation rows, which on noise it cannot."""
+
+
+_PAPER_OPERATORS = frozenset(
+    {"abs", "square", "inverse", "log", "sqrt", "power3"}
+    | {"add", "subtract", "multiply", "divide", "bin", "cross"}
+)
+
+PRESETS = {
+    "default": Config(),
+    # The paper reports the best searched score, so nothing here guards against luck.
+    "paper": Config(
+        model="forest",
+        evaluation=SEARCHED_FOLDS,
+        actions=_PAPER_OPERATORS,
+        operators=_PAPER_OPERATORS,
+        max_features=30,
+        price=5e-5,
+        price_of_chance=0.05,
+        dropping_complexity=0.0,
+        tolerance=0.0,
+        draws=(3_000, 100, 16, 0, 2),
+        unit_ratio=float("inf"),
+        trials=72,  # 24 episodes of 3 steps
+        trial_share=0.06,
+        looks=3,
+        margin=0.0,
+        paired_reward=False,
+        patience=None,
+        finalists=300,
+        runners_up=300,
+        model_share=0.2,
+    ),
+}

@@ -1,0 +1,178 @@
+"""A whole fit: search within the budget, validate, test, and freeze the plan."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fetchfe._data.diagnostics import rare_classes, suspected_leaks
+from fetchfe._data.problem import Problem
+from fetchfe._data.splits import divide
+from fetchfe._expr.nodes import Expr, column_names
+from fetchfe._files import StrPath
+from fetchfe._plan import building
+from fetchfe._plan.contents import About, Gain
+from fetchfe._policy.policies import Policy
+from fetchfe._scoring.sample import formulas_of, inputs_of
+from fetchfe._scoring.workers import open_workers
+from fetchfe._search import checkpoint
+from fetchfe._search.budget import Budget
+from fetchfe._search.config import Config
+from fetchfe._search.findings import Findings, Listener
+from fetchfe._search.loop import Search
+from fetchfe._search.state import State
+from fetchfe._selection.path import Path
+from fetchfe._table.values import Floats, Indices
+from fetchfe._validation.holdout import measure_gain
+from fetchfe._validation.selection import Validator
+
+_PLOTTED_ROWS = 4_000
+_TOO_SMALL = (
+    "The table is too small, in rows, groups or periods, to confirm any feature on rows that the "
+    "search did not see. The plan is empty."
+)
+_OTHER_FOLDS = (
+    "cv tests only rows that are set aside to measure the gain, so other folds confirmed the "
+    "features."
+)
+_TOO_LATE = (
+    "The time budget ran out before the model could confirm anything, so the plan is empty. Raise "
+    "time_budget, or choose a faster model."
+)
+
+
+@dataclass
+class Fit:
+    problem: Problem
+    config: Config
+    policy: Policy
+    budget: Budget
+    seed: int
+    searched_rows: int
+    listener: Listener
+    state: State | None = None  # as a checkpoint held it
+    checkpoint: StrPath | None = None
+    identity: dict[str, str] = field(default_factory=dict)
+
+    def run(
+        self, layout: str, n_jobs: int | None, scheduler: str | None
+    ) -> tuple[Findings, Floats]:
+        """The findings, and the computed columns of the training rows."""
+        problem = self.problem
+        self._features, self._importance = problem.inputs, dict[Expr, float]()
+        self._gain: Gain | None = None
+        self._searched: tuple[float, float] | None = None
+        self._path: dict[int, float] = {}
+        self._stopped_by, self._skipped = "too few rows", 0
+        self._warnings = rare_classes(problem.sample.target)
+        if (rows := divide(problem, self.seed, self.searched_rows)) is None:
+            self._warnings.append(_TOO_SMALL)
+        else:
+            scorers, test = rows
+            self._warnings += suspected_leaks(scorers.sample)
+            if problem.given and not scorers.pool.splitter.restrict(problem.given):
+                self._warnings.append(_OTHER_FOLDS)
+            with self.budget.compiling_is_free(), open_workers(scorers, n_jobs, scheduler) as pool:
+                search = Search(scorers, pool, self.config, self.policy, self.budget)
+                self._find(search, Validator(scorers, pool, self.config, self.budget), test)
+        with suppress(KeyboardInterrupt):  # it takes two to give up a validated plan
+            return self._freeze(layout)
+        return self._freeze(layout)
+
+    def _find(self, search: Search, validator: Validator, test: Indices) -> None:
+        raw, self._stopped_by = self.problem.inputs, "time budget"
+        try:
+            self._tell("Scoring the raw table")
+            validator.score_raw()
+            if self.budget.allows(model=1):
+                self._validate(search, validator, self._search(search, validator))
+            if len(test) and validator.best != raw:
+                self._test(validator, test)
+        except KeyboardInterrupt:
+            self._stopped_by = "interrupt"
+        self._features, self._skipped = validator.best, validator.skipped
+        self._searched = validator.searched_scores
+        if untried := self._stopped_by == "time budget" and not validator.had_time:
+            self._warnings.append(_TOO_LATE)
+        if len(test) and self._features == raw:
+            self._gain = Gain(0.0, 0.0, 0.0, self.problem.metric.name, 0 if untried else len(test))
+
+    def _search(self, search: Search, validator: Validator) -> State:
+        """Run epochs until something stops them."""
+        self.state = self.state or search.start()
+        try:
+            while not (reason := self._reason_to_stop(search, validator, self.state)):
+                self._tell("Searching")
+                self.state = search.epoch(self.state)
+                if self.checkpoint is not None:
+                    run = self.identity, self.seed, self.searched_rows
+                    checkpoint.save(self.checkpoint, *run, self.state, self.policy)
+        except KeyboardInterrupt:
+            reason = "interrupt"
+        self._stopped_by = reason
+        return self.state
+
+    def _reason_to_stop(self, search: Search, validator: Validator, state: State) -> str | None:
+        if state.epoch > self.budget.epochs:
+            return "epoch limit"
+        if search.has_stalled(state):
+            return "no more progress"
+        validator.reserve(state.features, len(self.problem.sample))
+        # The least of an epoch: the residuals, a step, the joint fit and a trial.
+        return (
+            "time budget"
+            if state.epoch and not self.budget.allows(step=1, look=8, study=1)
+            else None
+        )
+
+    def _validate(self, search: Search, validator: Validator, state: State) -> None:
+        self._tell("Validating")
+        search.proxy.reseed(state.epoch)
+        validator.reserve_for_model()
+        path = Path(search.proxy, search.price, self.config, self.budget, state.features)
+        self._path, self._importance = path.gains(), path.importance
+        validator.choose(path, state.runners_up, hurry=self._stopped_by == "interrupt")
+
+    def _test(self, validator: Validator, test: Indices) -> None:
+        self._tell("Estimating the gain")
+        try:
+            self._gain = measure_gain(validator, self.problem.sample, test)
+        except Exception as error:  # the user's model may raise anything; the plan still stands
+            self._warnings.append(f"The gain could not be estimated: {error!r}")
+
+    def _tell(self, stage: str) -> None:
+        history = self.state.history if self.state else ()
+        done = self.budget.done(max(len(history) - 1, 0))
+        self.listener.progressed(stage, done, history[-1] if history else None)
+
+    def _freeze(self, layout: str) -> tuple[Findings, Floats]:
+        problem, sample, state = self.problem, self.problem.sample, self.state or State(())
+        target, formulas = sample.target, formulas_of(self._features)
+        dropped = column_names(problem.inputs) - column_names(inputs_of(self._features))
+        about = About(target.name, target.task, problem.model.name, len(sample), self._gain)
+        fitter = sample.fitter(self.seed)
+        contents = building.build(
+            fitter, problem.frame.names, problem.fields, formulas, dropped, layout, about
+        )
+        values = building.training_values(fitter, contents)
+
+        names = [output.name for output in contents.outputs if output.found]
+        worth = np.array([max(self._importance.get(e, 0.0), 1e-12) for e in formulas])
+        plotted = np.random.default_rng(self.seed).permutation(np.flatnonzero(target.weight))
+        plotted = plotted[:_PLOTTED_ROWS]
+        findings = Findings(
+            contents,
+            problem.metric.name,
+            self.budget.spent(),
+            self._stopped_by,
+            list(state.history),
+            dict(zip(names, (worth / worth.sum()).tolist(), strict=True)),
+            self._searched,
+            self._warnings,
+            self._skipped,
+            state.favoured,
+            target[plotted],
+            dict(zip(names, values[len(values) - len(names) :, plotted], strict=True)),
+            tuple(self._path.items()),
+        )
+        return findings, values

@@ -1,0 +1,25 @@
+"""All that a search carries from one epoch to the next, besides the policy."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fetchfe._scoring.sample import FeatureSet
+from fetchfe._search.findings import Epoch
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """Replaced whole after each epoch, so that an interrupt never leaves it half changed."""
+
+    features: FeatureSet  # the best so far
+    operands: FeatureSet = ()  # promising formulas outside it, kept to build on
+    runners_up: dict[FeatureSet, float] = field(default_factory=dict)  # with their proxy scores
+    screened: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted hashes
+    favoured: dict[str, dict[str, int]] = field(default_factory=dict)
+    history: tuple[Epoch, ...] = ()
+
+    @property
+    def epoch(self) -> int:
+        """The next one to run."""
+        return len(self.history)

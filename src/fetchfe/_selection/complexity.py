@@ -1,0 +1,76 @@
+"""What a formula costs its reader, and the one price that every stage puts on that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from fetchfe._candidates.batch import Batch
+from fetchfe._expr.describing import name_words
+from fetchfe._expr.nodes import Call, Constant, Expr
+from fetchfe._policy.spaces import FACTS, LIKE_UNITS
+from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
+from fetchfe._table.values import Floats
+
+if TYPE_CHECKING:
+    from fetchfe._search.config import Config
+
+
+_UNEXPLAINED = 1.5  # a sum of columns whose names do not say that they share a unit
+_OF_ACTION = np.array([facts.complexity if facts else 0 for facts in FACTS])
+
+
+@lru_cache(maxsize=2**14)
+def complexity(expr: Expr) -> float:
+    """A formula twice as long is far more than twice as hard to check, and has far more rivals."""
+    return (1 + _length(expr)) ** 2 / 2
+
+
+def _length(expr: Expr) -> float:
+    return sum(_own_complexity(part) for part in expr.walk() if isinstance(part, Call))
+
+
+def _own_complexity(call: Call) -> float:
+    """A constant factor is read in passing, and so is each further operand in a list."""
+    if call.symbol and any(isinstance(arg, Constant) for arg in call.args):
+        return 0.5
+    own = call.operator.complexity + 0.25 * max(len(call.args) - 2, 0)
+    if call.operator.like_units and not any(isinstance(part, Constant) for part in call.walk()):
+        own += _UNEXPLAINED * name_words(call.args[0]).isdisjoint(name_words(call.args[1]))
+    return own
+
+
+@dataclass(frozen=True)
+class Price:
+    """`unit` is the share of the error that a unit of complexity has to remove."""
+
+    unit: float
+    inputs: int
+    dropping: float
+
+    @classmethod
+    def of(cls, config: "Config", rows: int, inputs: FeatureSet) -> Self:
+        unit = config.price + config.price_of_chance / rows
+        return cls(unit, len(inputs), config.dropping_complexity)
+
+    def complexity(self, expr: Expr) -> float:
+        return complexity(expr)
+
+    def of_batch(self, operands: Sequence[Expr], batch: Batch) -> Floats:
+        """About the complexity of each candidate, without building it."""
+        left, action, right = batch.T
+        sizes = np.array(list(map(_length, operands)))
+        words = np.array(list(map(name_words, operands)))
+        unexplained = LIKE_UNITS[action] & ~(words[:, None] & words).astype(bool)[left, right]
+        own = _OF_ACTION[action] + _UNEXPLAINED * unexplained
+        return (1 + own + sizes[left] + sizes[right] * (left != right)) ** 2 / 2
+
+    def total(self, features: FeatureSet) -> float:
+        dropped = self.inputs - len(inputs_of(features))
+        return self.unit * (sum(map(complexity, formulas_of(features))) + self.dropping * dropped)
+
+    def net_error(self, features: FeatureSet, errors: Floats) -> float:
+        """The error with the price added. As a share of what is left, a large gain buys more."""
+        return float(errors.mean() * np.exp(self.total(features)))

@@ -1,0 +1,1 @@
+"""The user's own model decides on a feature set, and measures its gain."""
