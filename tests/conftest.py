@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -59,19 +57,3 @@ class Fitted:
 @pytest.fixture(scope="session")
 def fitted():
     return Fitted
-
-
-@pytest.fixture(scope="session")
-def open_stage():
-    """Opens a search with these settings. Each call of the result is a fresh first epoch."""
-    from fetchfe._policy.policies import Policy
-    from fetchfe._pretrain.synthetic import Task
-    from fetchfe._pretrain.tasks import open_search
-    from fetchfe._search.memory import Memory
-
-    def open_stage(X, y, model="linear", preset="default", **settings):
-        search = open_search(Task(X, y, classify=False), Policy(), 0, model, preset)
-        search.settings = replace(search.settings, **settings)
-        return lambda round=0: search.stage(Memory(search.inputs), round)
-
-    return open_stage
