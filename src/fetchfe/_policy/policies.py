@@ -67,7 +67,8 @@ class LearningPolicy(Policy):
         own = self.network.read(seen).joint
         if not self._guided:
             return own, own
-        return np.log(_shares(own, seen) + _shares(heuristic(seen), seen) + 1e-30), own
+        mixed = shares(np.exp(own), seen) + shares(np.exp(heuristic(seen)), seen)
+        return np.log(mixed + 1e-30), own
 
     def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
         reports = [self.descend(ppo.loss, step) for step in steps if len(step.actions)]
@@ -110,9 +111,9 @@ class LearningPolicy(Policy):
             self._moments = saved
 
 
-def _shares(log_weights: np.ndarray, seen: Observation) -> np.ndarray:
+def shares(weights: np.ndarray, seen: Observation) -> np.ndarray:
     """Weights that sum to one among the actions of each cost, which are drawn together."""
-    weights = np.exp(log_weights) * seen.allowed
+    weights = weights * seen.allowed
     totals = np.bincount(COST, weights.sum(axis=(0, 2)))[COST]
     return weights / (totals + 1e-30).astype(np.float32)[:, None]
 

@@ -1,1 +1,1 @@
-"""Training a policy across tables: by imitating the screen, then by PPO."""
+"""Training a policy across tables: by imitation, then by PPO."""

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import pandas as pd
 
+from fetchfe._data.problem import Problem, read_problem
+from fetchfe._data.splits import divide
 from fetchfe._errors import FetchError, unknown
 from fetchfe._files import StrPath
 from fetchfe._pretrain.synthetic import Task
-from fetchfe._search.dividing import divide
-from fetchfe._search.problem import Problem, read_problem
 from fetchfe._table.values import Keys, Kind, as_keys
 
 Tables = StrPath | Iterable[tuple[Any, Any]]
@@ -64,10 +64,10 @@ def _read_entry(path: Path, entry: _Entry) -> Problem:
 
 def _read(name: str, X: Any, y: Any, **options: Any) -> Problem:
     try:
-        problem = read_problem(X, y, model="lightgbm", paper=False, **options)
+        problem = read_problem(X, y, model="lightgbm", **options)
     except FetchError as error:
         raise FetchError(f"{name}: {error}") from None
-    if divide(problem, seed=0) is None:
+    if divide(problem, 0, len(problem.sample)) is None:
         raise FetchError(f"{name}: {len(problem.sample)} rows are too few to learn from.")
     return problem
 

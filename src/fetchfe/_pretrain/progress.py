@@ -35,10 +35,11 @@ class Progress:
     exams: list[Exam]
     steps: int = 0
     seconds: float = 0.0
+    best_credit: float | None = None  # not saved: another release's screen credits on another scale
 
     def note(self, exam: Exam) -> None:
-        if all(exam.credit > earlier.credit for earlier in self.exams):
-            self.best = self.policy.network
+        if self.best_credit is None or exam.credit > self.best_credit:
+            self.best, self.best_credit = self.policy.network, exam.credit
         self.exams.append(exam)
 
     def save(self, path: StrPath, identity: dict[str, str]) -> None:

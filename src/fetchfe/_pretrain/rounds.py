@@ -1,22 +1,23 @@
 """What a worker does with one task. The task follows from a seed, so no table travels twice."""
 
-import time
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from fetchfe._policy import ppo
-from fetchfe._policy.network import Network
-from fetchfe._policy.policies import LearningPolicy, Policy
+from fetchfe._env import rollout
+from fetchfe._policy.policies import Policy
+from fetchfe._policy.ppo import Experience, Progress
+from fetchfe._policy.spaces import Observation
 from fetchfe._pretrain.synthetic import Task
 from fetchfe._pretrain.tasks import draw_search
-from fetchfe._pretrain.teaching import Lesson, lessons
-from fetchfe._search.memory import Memory
-from fetchfe._search.playing import as_rollout
-from fetchfe._table.values import Floats
+from fetchfe._search.budget import Deadline
+from fetchfe._search.loop import Search
 
+_EPOCHS = 2  # on the raw table, and once the easy finds are in
 _BEST_CANDIDATES = 20
+# With a fit's draws every policy would try every candidate of a narrow table, and score the same.
+EXAM_DRAWS = (100, 8, 8, 0, 0)
 Seed = Sequence[int]
 
 
@@ -25,28 +26,44 @@ class Corpus(NamedTuple):
     validation: list[Task]
 
 
-def before(corpus: Corpus, deadline: float, work: Callable[..., Any], *arguments: Any) -> Any:
-    """The result of one of the functions below, or None if it is too late to start it."""
-    return work(corpus, *arguments) if time.time() < deadline else None
+class _Recorder(Policy):
+    """Acts as another policy does, and keeps the experience instead of learning from it."""
+
+    def __init__(self, policy: Policy) -> None:
+        self._policy, self.sees_data = policy, policy.sees_data
+        self.steps: list[Experience] = []
+
+    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
+        return self._policy.act(seen)
+
+    def learn(self, steps: Sequence[Experience]) -> Progress:
+        self.steps += steps
+        return Progress()
 
 
-def teach(corpus: Corpus, seed: Seed) -> list[Lesson]:
+def before(corpus: Corpus, late: Deadline, work: Callable[..., Any], *arguments: Any) -> Any:
+    """The result of `play` or `examine`, or None if it is too late to start it."""
+    return None if late() else work(corpus, *arguments)
+
+
+def play(corpus: Corpus, seed: Seed, policy: Policy) -> list[Experience]:
+    """Every step of a short search, with what its actions earned."""
+    recorder = _Recorder(policy)
+    search = draw_search(corpus.training, recorder, np.random.default_rng(seed))
+    state = search.start()
+    for _ in range(_EPOCHS):
+        state = search.epoch(state)
+    return recorder.steps
+
+
+def examine(corpus: Corpus, seed: Seed, policy: Policy) -> float:
+    """On a table left out of training."""
     rng = np.random.default_rng(seed)
-    return lessons(draw_search(corpus.training, Policy(), rng), rng)
+    return best_credit(draw_search(corpus.validation, policy, rng, draws=EXAM_DRAWS))
 
 
-def practise(corpus: Corpus, seed: Seed, network: Network) -> tuple[ppo.Rollout, Floats]:
-    """An epoch of the policy's own play, and its rewards."""
-    search = draw_search(corpus.training, LearningPolicy(network, 0), np.random.default_rng(seed))
-    stage = search.stage(Memory(search.inputs))
-    turns = stage.play(search.policy)
-    return as_rollout(turns), stage.score(turns)[0]
-
-
-def examine(corpus: Corpus, seed: Seed, network: Network) -> float:
-    """The mean credit of the best candidates of one epoch, on a table left out of training."""
-    policy = LearningPolicy(network, 0)
-    search = draw_search(corpus.validation, policy, np.random.default_rng(seed))
-    stage = search.stage(Memory(search.inputs))
-    stage.play(policy)
-    return sum(sorted(stage.environment.credits.values())[-_BEST_CANDIDATES:]) / _BEST_CANDIDATES
+def best_credit(search: Search) -> float:
+    """The mean credit of the best candidates of one episode on the raw table."""
+    steps = rollout.play(search.environment(search.start()), search.policy, search.budget, 0)
+    credit = np.sort(np.concatenate([step.screened.credit for step in steps]))
+    return float(credit[-_BEST_CANDIDATES:].sum() / _BEST_CANDIDATES)

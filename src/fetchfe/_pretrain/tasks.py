@@ -1,51 +1,57 @@
 """The stream of training tasks: real tables, formulas planted on them, and synthetic tables."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from fetchfe._data.problem import read_problem
+from fetchfe._data.splits import divide
 from fetchfe._errors import FetchError
 from fetchfe._policy.policies import Policy
 from fetchfe._pretrain.synthetic import Task, planted_task, synthetic_task
+from fetchfe._scoring.scorers import Scorers
 from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
-from fetchfe._search.dividing import divide
-from fetchfe._search.ladder import Ladder
+from fetchfe._search.config import PRESETS, Config
 from fetchfe._search.loop import Search
-from fetchfe._search.options import search_settings
-from fetchfe._search.problem import read_problem
 
 _ROWS = 2_500
 _ATTEMPTS = 100
 _SHARES = {"real": 0.42, "planted": 0.13, "synthetic": 0.45}
 _SETTINGS = {("lightgbm", "default"): 0.65, ("linear", "default"): 0.2, ("forest", "paper"): 0.15}
+_BRIEF = {"trials": 3, "looks": 1}  # trials take most of an epoch, and label few actions
 
 
-def draw_search(tables: Sequence[Task], policy: Policy, rng: np.random.Generator) -> Search:
-    """A search of a random task, for a random model and preset."""
+def draw_search(
+    tables: Sequence[Task], policy: Policy, rng: np.random.Generator, **changes: Any
+) -> Search:
+    """A search of a random task, for a random model and preset, with `changes` to its config.
+
+    It has one thread and no clock, since tasks run side by side and must repeat exactly.
+    """
     for _ in range(_ATTEMPTS):
         model, preset = list(_SETTINGS)[rng.choice(len(_SETTINGS), p=[*_SETTINGS.values()])]
+        config = replace(PRESETS[preset], model=model, **_BRIEF | changes)
         task = _draw_task(tables, rng)
         try:
-            return open_search(task, policy, int(rng.integers(2**30)), model, preset)
+            scorers = scorers_for(task, config, int(rng.integers(2**30)))
         except FetchError as error:  # a sample can lack columns, or hold a single class
             cause = error
+            continue
+        return Search(scorers, Workers(scorers, None, 1, None), config, policy, Budget(None, None))
     raise FetchError(f"No usable training task was drawn in {_ATTEMPTS} attempts. {cause}")
 
 
-def open_search(
-    task: Task, policy: Policy, seed: int, model: str = "lightgbm", preset: str = "default"
-) -> Search:
-    """On one thread and with no clock, since tasks run side by side and must repeat exactly."""
+def scorers_for(task: Task, config: Config, seed: int) -> Scorers:
     kind = "classification" if task.classify else "regression"
     problem = read_problem(
-        task.features, task.target, model=model, paper=preset == "paper", task=kind
+        task.features, task.target, model=config.model, evaluation=config.evaluation, task=kind
     )
-    if (division := divide(problem, seed)) is None:
+    if (rows := divide(problem, seed, config.most_rows)) is None:
         raise FetchError("The table is too small to learn from.")
-    ladder = Ladder(division.bench, Workers(division.bench, None, 1, None))
-    settings = search_settings(problem, preset)
-    return Search(ladder, settings, problem.inputs, policy, Budget(None, None))
+    return rows.scorers
 
 
 def _draw_task(tables: Sequence[Task], rng: np.random.Generator) -> Task:

@@ -126,8 +126,10 @@ def _train(
             run.steps += 1
         done = budget.done(run.steps)
         if examined := training.exam_is_due(run.exams, done):
-            phase = training.phase(before)
-            run.note(training.Exam(run.steps, done, phase, trainer.credit(tasks), tasks))
+            if run.best_credit is None:  # after a resume
+                run.best_credit = trainer.credit(run.best, tasks)
+            credit = trainer.credit(run.policy.network, tasks)
+            run.note(training.Exam(run.steps, done, training.phase(before), credit, tasks))
         run.seconds = budget.spent()
         save(examined)
 
