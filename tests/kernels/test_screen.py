@@ -2,13 +2,8 @@ import numpy as np
 import pytest
 
 from fetchfe._kernels.binning import place_edges
-from fetchfe._kernels.screen import (
-    ARITHMETIC,
-    N_EDGES,
-    SAMPLE_ROWS,
-    screen_arithmetic,
-    screen_columns,
-)
+from fetchfe._kernels.formulas import OPERATIONS, Operands
+from fetchfe._kernels.screen import N_EDGES, SAMPLE_ROWS, screen, screen_columns
 
 
 def centred(*channels):
@@ -51,15 +46,16 @@ def test_gains_match_the_naive_twin_on_the_first_rows(rows, channels):
     np.testing.assert_allclose(screen_columns(columns, signals), expected, rtol=1e-4, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ARITHMETIC)
-def test_arithmetic_equals_screening_its_result(name):
-    rng = np.random.default_rng(0)
-    columns, signals = awkward_columns(rng, 2500), centred(rng.normal(size=(2222, 2)))
-    left, right = np.indices((len(columns), len(columns))).reshape(2, -1)
-    with np.errstate(all="ignore"):
-        results = getattr(np, name)(columns[left], columns[right])
-    gains = screen_arithmetic(columns, np.full(len(left), ARITHMETIC[name]), left, right, signals)
-    np.testing.assert_array_equal(gains, screen_columns(results, signals))
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_a_formulas_gains_match_the_naive_twins(operands, naive_formula, name):
+    signals = centred(
+        np.random.default_rng(0).normal(size=(333, 2)) + operands.numbers[0, :333, None]
+    )
+    pairs = list(np.ndindex(len(operands.numbers), len(operands.numbers)))
+    gains = screen(operands, [(OPERATIONS.index(name), *pair) for pair in pairs], signals)
+    values = [naive_formula(name, *pair, len(signals)) for pair in pairs]
+    expected = [naive_gain(naive_bins(column), signals) for column in values]
+    np.testing.assert_allclose(gains, expected, rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("value", [0, 0.1, -3e38, np.nan, np.inf])
@@ -99,15 +95,16 @@ def test_no_rows_or_no_columns_give_empty_handed_results():
 
 
 @pytest.mark.parametrize(
-    ("operation", "right", "rows", "message"),
+    ("candidate", "rows", "message"),
     [
-        ([9], [0], 5, "only the codes"),
-        ([0], [2], 5, "index the 2 columns"),
-        ([0], [0, 1], 5, "same length"),
-        ([0], [0], 6, "signals has 6 rows"),
+        ([len(OPERATIONS), 0, 0], 5, "three whole numbers below"),
+        ([0, 2, 0], 5, "three whole numbers below"),
+        ([0, 0, 2], 5, "three whole numbers below"),
+        ([0, -1, 0], 5, "three whole numbers below"),
+        ([0, 0], 5, "three whole numbers below"),
+        ([0, 0, 0], 6, "6 rows are wanted, but the columns have 5"),
     ],
 )
-def test_bad_arguments_are_named(operation, right, rows, message):
-    columns, signals = np.ones((2, 5), np.float32), np.ones((rows, 2), np.float32)
+def test_bad_arguments_are_named(candidate, rows, message):
     with pytest.raises(ValueError, match=message):
-        screen_arithmetic(columns, np.array(operation), np.array([0]), np.array(right), signals)
+        screen(Operands.of_numbers(np.ones((2, 5))), [candidate], np.ones((rows, 2), np.float32))

@@ -24,7 +24,7 @@ TRAIN = pd.DataFrame(
     }
 )
 FORMULAS = ["60 / x", "group_mean(x, k)", "month(day)"]
-NAMES = ["f_60_over_x", "group_mean_x_k", "month_day"]
+NAMES = ["inverse_x", "group_mean_x_k", "month_day"]
 NEW = pd.DataFrame(
     {
         "x": [4, 0, None],

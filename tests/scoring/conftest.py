@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fetchfe._data.problem import read_problem
 from fetchfe._scoring.sample import Fold
-from fetchfe._search.problem import read_problem
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def fold_of():
     """A problem, and the fold that trains on its first `train` rows and tests on the rest."""
 
     def fold_of(columns, y, train, model="linear", **options):
-        problem = read_problem(pd.DataFrame(columns), y, model=model, paper=False, **options)
+        problem = read_problem(pd.DataFrame(columns), y, model=model, **options)
         rows = np.arange(len(y))
         return problem, Fold(problem.sample, (rows[:train], rows[train:]), seed=0)
 

@@ -32,18 +32,17 @@ def predictions(y, weight=None):
 
 @pytest.mark.parametrize("weight", [None, WEIGHT], ids=["plain", "weighted"])
 @pytest.mark.parametrize(
-    ("metric", "y", "scorer", "factor"),
+    ("metric", "y", "scorer"),
     [
-        (metrics.RMSE, COUNTS, "neg_root_mean_squared_error", 1),
-        (metrics.LOG_LOSS, GRADES, "neg_log_loss", 1),
-        (metrics.BRIER, BINARY, "neg_brier_score", 2),
-        (metrics.ACCURACY, BINARY, "accuracy", 1),
-        (metrics.MICRO_F1, GRADES, "f1_micro", 1),
+        (metrics.RMSE, COUNTS, "neg_root_mean_squared_error"),
+        (metrics.LOG_LOSS, GRADES, "neg_log_loss"),
+        (metrics.ACCURACY, BINARY, "accuracy"),
+        (metrics.MICRO_F1, GRADES, "f1_micro"),
     ],
 )
-def test_our_metrics_match_scikit_learns(metric, y, scorer, factor, weight):
+def test_our_metrics_match_scikit_learns(metric, y, scorer, weight):
     target, model, predicted = predictions(y, weight)
-    expected = factor * reference.get_scorer(scorer)(model, X, y, sample_weight=weight)
+    expected = reference.get_scorer(scorer)(model, X, y, sample_weight=weight)
     assert metric.score(target, predicted) == pytest.approx(expected)
 
 
@@ -105,7 +104,8 @@ def test_the_drop_in_error_worked_by_hand():
     metric = metrics.from_scorer("neg_mean_absolute_error", target)
     drop = metrics.error_drop(metric, target, before, after, np.arange(3))
     # The rows' own drops are 1, 1/2 and 0, and a mean's jackknife error is the usual one.
-    assert drop == pytest.approx((0.5, 0.5 / np.sqrt(3), 3))
+    assert (drop.share, drop.error, drop.blocks) == pytest.approx((0.5, 0.5 / np.sqrt(3), 3))
+    assert drop.parts == pytest.approx([1, 0.5, 0])
 
 
 def test_the_standard_error_matches_the_spread_over_samples():
@@ -117,7 +117,7 @@ def test_the_standard_error_matches_the_spread_over_samples():
         drops.append(
             metrics.error_drop(metrics.RMSE, target, y + shared + extra, y + shared, blocks)
         )
-    shares, errors, _ = np.transpose(drops)
+    shares, errors = np.transpose([(drop.share, drop.error) for drop in drops])
     assert shares.mean() == pytest.approx(1 - np.sqrt(0.5), abs=0.01)
     assert errors.mean() == pytest.approx(shares.std(), rel=0.2)
 

@@ -11,7 +11,7 @@ from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
 from fetchfe import FetchError
-from fetchfe._scoring.models import NAMES, OutOfTime
+from fetchfe._scoring.models import NAMES
 
 RNG = np.random.default_rng(0)
 SIGNAL = RNG.uniform(-3, 3, 300)
@@ -35,9 +35,9 @@ ESTIMATORS = [
 
 @pytest.fixture
 def predict(fold_of):
-    def predict(y, model, deadline=np.inf, **options):
+    def predict(y, model, **options):
         problem, fold = fold_of(TABLE, y, 220, model, **options)
-        return problem.model.predict(fold, problem.inputs, 0, deadline), fold.test_target
+        return problem.model.predict(fold, problem.inputs, 0), fold.test_target
 
     return predict
 
@@ -84,9 +84,15 @@ def test_the_users_estimator_is_left_as_it_was(predict):
     assert not hasattr(model, "classes_")
 
 
-def test_lightgbm_is_abandoned_at_the_deadline(predict):
-    with pytest.raises(OutOfTime):
-        predict(SIGNAL, "lightgbm", deadline=0)
+def test_a_late_lightgbm_makes_do_with_fewer_trees(fold_of):
+    X = np.random.default_rng(0).uniform(size=(1_500, 4))
+    y = np.sin(9 * X[:, 0]) * np.cos(9 * X[:, 1])
+    problem, fold = fold_of(dict(enumerate(X.T)), y, 1_000, "lightgbm")
+
+    def error(late):
+        return np.std(problem.model.predict(fold, problem.inputs, 0, late)[:, 0] - y[1_000:])
+
+    assert error(lambda: False) < error(lambda: True) < y.std()
 
 
 @pytest.mark.parametrize(
