@@ -82,7 +82,7 @@ class Columns:
         gaps = np.isnan(values)
         known = values[~gaps] if self.linear else ranks(values[~gaps])
         signature = np.zeros(len(values), np.float32)
-        if len(known) and np.ptp(known):
+        if len(known) and np.ptp(known) > 1e-100:  # the square of less could round to 0
             signature[~gaps] = (known - known.mean()) / (known.std() * np.sqrt(len(known)))
         return signature
 

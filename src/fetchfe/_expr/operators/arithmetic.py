@@ -144,7 +144,8 @@ def abs_diff(a: Floats, b: Floats) -> Floats:
 
 def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
     """Measure to a related pair of columns if there is one, or else to a training row."""
-    spreads = [np.nanstd(scene.values(axis)) for axis in (x, y)]
+    known = [values[~np.isnan(values)] for values in map(scene.values, (x, y))]
+    spreads = [values.std() if len(values) else 0.0 for values in known]
     if not max(spreads) < _MOST_STRETCH * min(spreads):
         raise FetchError("The axes of a distance must have one scale.")
     twins = [next((c for c in scene.related(axis) if c not in (x, y)), None) for axis in (x, y)]

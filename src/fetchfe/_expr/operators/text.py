@@ -99,7 +99,8 @@ def first_word(text: str) -> str:
 
 def _free_text(scene: Scene, text: Expr) -> Draft:
     """The length of a label that many rows share is only an arbitrary code for it."""
-    if np.mean(scene.values(text).compact().sizes()) > 1.2:
+    sizes = scene.values(text).compact().sizes()
+    if sizes.sum() > 1.2 * len(sizes):
         raise FetchError("The column holds labels.")
     return [text], {}
 
