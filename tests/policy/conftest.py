@@ -1,59 +1,40 @@
-import jax
 import numpy as np
-import pandas as pd
 import pytest
 
-from fetchfe._expr.computing import CrossFit
-from fetchfe._expr.parsing import parse
+from fetchfe._policy import file
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.spaces import take
-from fetchfe._scoring.screen import BinnedScreen
-from fetchfe._search.crediting import Creditor
-from fetchfe._search.observing import Observer, State
-from fetchfe._search.presets import PRESETS
-from fetchfe._search.scene import Catalogue, Scene
+from fetchfe._policy.spaces import (
+    ACTIONS,
+    COLUMN_FEATURES,
+    COST,
+    NEEDS_PARTNER,
+    PAIR_FEATURES,
+    Cost,
+    Observation,
+)
 
 
 @pytest.fixture(scope="session")
 def network():
     """With weights large enough that every input moves the output."""
-    rng = np.random.default_rng(0)
-    return jax.tree.map(
-        lambda leaf: leaf + rng.normal(0, 0.1, leaf.shape).astype(np.float32),
-        Network.untrained(Shape(depth=2), rng),
-    )
+    rng, shape = np.random.default_rng(0), Shape(depth=2)
+    arrays = file.network_arrays(Network.untrained(shape, rng))
+    moved = {name: w + rng.normal(0, 0.1, w.shape).astype(w.dtype) for name, w in arrays.items()}
+    return file.assembled(moved, shape)
 
 
 @pytest.fixture(scope="session")
-def make_table():
-    """Numbers, gaps, text and a target. Each row also carries its fold and its prediction."""
+def make_observation():
+    """Random statistics of so many columns, with that share of the candidates allowed."""
 
-    def make_table(rows=120, numbers=4):
-        rng = np.random.default_rng(rows)
-        table = pd.DataFrame(rng.lognormal(size=(rows, numbers))).add_prefix("x")
-        table["city"] = rng.choice(["Oslo", "Rome", "Lima"], rows)
-        table["y"] = table.x0 / table.x1 + (table.city == "Rome") + rng.normal(size=rows)
-        table.loc[::7, "x1"] = np.nan
-        return table.assign(predicted=table.x0, fold=np.arange(rows) % 3)
+    def make_observation(size=5, share=0.7, seed=0):
+        rng, itself = np.random.default_rng(seed), np.eye(size, dtype=bool)[:, None]
+        possible = np.where(NEEDS_PARTNER[:, None], ~itself, itself) & (COST != Cost.IDLE)[:, None]
+        return Observation(
+            rng.random((size, COLUMN_FEATURES), np.float32),
+            rng.random((size, size, PAIR_FEATURES), np.float32),
+            rng.integers(len(ACTIONS), size=size),
+            possible & (rng.random(possible.shape) < share),
+        )
 
-    return make_table
-
-
-@pytest.fixture(scope="session")
-def observe(fitted):
-    """What the policy sees of a table, in its order of rows and columns."""
-
-    def observe(table, window=16, retired=(), sees_data=True):
-        splits = [tuple(map(np.flatnonzero, (table.fold != k, table.fold == k))) for k in range(3)]
-        X = table.drop(columns=["y", "predicted", "fold"])
-        data = fitted(X, table.y, cross_fit=CrossFit(splits))
-        inputs = tuple(parse(name, data.kinds) for name in X)
-        importance = {column: ord(column.name[-1]) % 5 + 0.5 for column in inputs}
-        scene = Scene(Catalogue(data.fitter, inputs), importance, np.random.default_rng(0))
-        screen = BinnedScreen(data.fitter, table[["predicted"]].to_numpy())
-        creditor = Creditor([screen], lambda work, jobs: [*map(work, jobs)])
-        observer = Observer(scene, creditor, PRESETS["default"], window, linear=False)
-        state = State(inputs, inputs, frozenset(c for c in inputs if c.name in retired))
-        return take(observer.observe([state], sees_data), 0)
-
-    return observe
+    return make_observation

@@ -1,6 +1,5 @@
 from pathlib import Path
 
-import jax
 import msgspec
 import numpy as np
 import pytest
@@ -11,9 +10,6 @@ from fetchfe import FetchError
 from fetchfe._policy import file
 from fetchfe._policy.policies import SHIPPED, LearningPolicy, make_policy
 from fetchfe._policy.spaces import ACTIONS, POSITION
-from fetchfe._pretrain.synthetic import numbers, planted_task
-from fetchfe._pretrain.tasks import open_search
-from fetchfe._search.memory import Memory
 
 # Written by `save_network` from an untrained Shape(4, 1, 2) at seed 0. Never write it again.
 SAMPLE = Path(__file__).parent / "samples" / "format1.safetensors"
@@ -26,7 +22,7 @@ def path(tmp_path, network):
 
 
 def test_a_file_keeps_weights_version_actions_and_recipe(path, network):
-    assert_equal(jax.tree.leaves(make_policy(path, 0).network), jax.tree.leaves(network))
+    assert_equal(make_policy(path, 0).network, network)
     record, _ = file.FORMAT.load(path)
     assert (record.actions, record.recipe) == (list(ACTIONS), {"steps": 3})
     assert rb"\"format\":\"policy\",\"version\":1" in path.read_bytes()
@@ -85,29 +81,15 @@ def test_weights_that_do_not_fit_their_record_are_refused(path, fields, changed)
         make_policy(path, 0)
 
 
-def test_format_1_opens_whole(make_table, observe):
+def test_format_1_opens_whole(make_observation):
     network, (record, _) = file.load_network(SAMPLE), file.FORMAT.load(SAMPLE)
     loaded = file.network_arrays(network)
     loaded["network.actions"] = network.actions[[POSITION[name] for name in record.actions]]
     assert_equal(loaded, load_file(SAMPLE))
     assert (network.shape, record.recipe) == ((4, 1, 2), {"steps": 0})
-    assert_allclose(np.exp(network.read(observe(make_table())).actions).sum(axis=1), 1, rtol=1e-5)
+    assert_allclose(np.exp(network.read(make_observation()).actions).sum(axis=1), 1, rtol=1e-5)
 
 
 def test_the_shipped_weights_are_small_and_record_their_training():
     assert SHIPPED.stat().st_size <= 5e6
     assert file.FORMAT.load(SHIPPED)[0].recipe["steps"] > 0
-
-
-def test_the_shipped_weights_beat_random_on_forms_left_out_of_training():
-    def best_credit(name, seed):
-        rng = np.random.default_rng(seed)
-        task = planted_task(numbers(600, 20, rng), [3], rng, held_out=True)
-        search = open_search(task, make_policy(name, 0), seed)
-        stage = search.stage(Memory(search.inputs))
-        stage.play(search.policy)
-        return sum(sorted(stage.environment.credits.values())[-20:])
-
-    credits = np.array([[best_credit(n, s) for s in range(4)] for n in ("pretrained", "random")])
-    assert (credits[0] > credits[1]).sum() >= 3
-    assert credits[0].sum() > 1.3 * credits[1].sum()

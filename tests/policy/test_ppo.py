@@ -1,59 +1,93 @@
+from types import SimpleNamespace
+
 import numpy as np
-import pandas as pd
 import pytest
+import scipy.stats
+from autograd import grad
 from numpy.testing import assert_allclose
 
-from fetchfe._policy import ppo
+from fetchfe._policy import file, ppo
+from fetchfe._policy.network import Reading
 from fetchfe._policy.policies import make_policy
-from fetchfe._search.playing import as_rollout
+from fetchfe._policy.spaces import POSITION
 
 
-def test_advantages_match_a_case_worked_by_hand():
-    rewards, values = np.array([[1.0, 0], [0, 0], [2, 1]]), np.array([[0.5, 0], [1, 0], [1.5, 0]])
-    # Surprises: 1 + 0.9 − 0.5 = 1.4, 0 + 1.35 − 1 = 0.35, 2 − 1.5 = 0.5. They fade by 0.45.
-    expected = [[1.4 + 0.45 * 0.575, 0.2025], [0.35 + 0.45 * 0.5, 0.45], [0.5, 1]]
-    assert_allclose(ppo.advantages(rewards, values, discount=0.9, decay=0.5), expected)
+@pytest.mark.parametrize(
+    ("rewards", "expected"),
+    [
+        ([5, 3], [1, -1]),
+        ([5e-20, 3e-20], [1, -1]),
+        ([-3e15, -5e15], [1, -1]),
+        ([4, 2, np.nan, 4], [1, -1, -1, 1]),
+        ([7, 7], [0, 0]),
+        ([np.nan, np.nan], [0, 0]),
+        ([1, -np.inf], [0, 0]),
+    ],
+)
+def test_advantages_have_no_unit_and_count_the_undefined_as_the_worst(rewards, expected):
+    assert_allclose(ppo.standardised(rewards), expected)
 
 
-def advantage(rewards):
-    """One step of two episodes of two columns. The second column's actions were not admitted."""
-    whole, acted = np.zeros((1, 2, 2), int), np.ones((1, 2, 2), bool)
-    admitted, credit = acted & [True, False], np.array([[[3.0, 0], [1, 2]]])
-    rollout = ppo.Rollout(None, whole, whole, whole, acted, admitted, credit, np.zeros((1, 2)))
-    return ppo.prepare(rollout, np.array([rewards], float)).advantage
+def test_the_loss_matches_a_case_worked_by_hand():
+    """One column drew each of four actions. Their returns make advantages of 1, 1, −1 and −1."""
+    before, now = np.log([[0.2, 0.2, 0.1, 0.5]]), np.log([[0.32, 0.08, 0.3, 0.3]])
+    network = SimpleNamespace(read=lambda seen: Reading(now, now[:, :, None], 0.5))
+    drawn = np.array([[0, action, 0] for action in range(4)])
+    step = ppo.Experience(None, drawn, before[:, :, None], np.array([3.0, 3, 1, 1]))
+    loss, progress = ppo.loss(network, step)
+    # The ratios are 1.6, 0.4, 3 and 0.6, and only a move that helps is clipped. The third action
+    # had 0.4 of the mean chance, which scales its negative advantage.
+    surrogate = (1.2 + 0.4 - 0.4 * 3 - 0.8) / 4
+    entropy = scipy.stats.entropy([0.32, 0.08, 0.3, 0.3])
+    value_error, settings = (2 - 0.5) ** 2, ppo.SETTINGS
+    expected = settings.value_weight * value_error - surrogate - settings.entropy_weight * entropy
+    assert loss == pytest.approx(expected)
+    kl = (1.6 + 0.4 + 3 + 0.6 - 4 - np.log(1.6 * 0.4 * 3 * 0.6)) / 4
+    assert progress == pytest.approx((entropy, kl, 1.0))
 
 
-@pytest.mark.parametrize("rewards", [(5, 3), (5e-20, 3e-20), (-3e15, -5e15)])
-def test_an_action_earns_its_own_credit_and_if_admitted_a_share_of_the_tables(rewards):
-    share = ppo.SETTINGS.table_weight
-    assert_allclose(advantage(rewards), [[1 + share, -1], [-1 - share, 1]], atol=2e-3)
+def test_every_arrays_gradient_matches_finite_differences(network, make_observation):
+    rng, seen = np.random.default_rng(0), make_observation()
+    drawn, own = np.argwhere(seen.allowed), network.read(seen).joint
+    older = own + rng.normal(0, 0.2, own.shape)  # so that some ratios are clipped
+    step = ppo.Experience(seen, drawn, older, rng.random(len(drawn)))
+    arrays = {name: array.astype(float) for name, array in file.network_arrays(network).items()}
+
+    def loss(arrays):
+        return ppo.loss(file.assembled(arrays, network.shape), step)[0]
+
+    for name, gradient in grad(loss)(arrays).items():
+        nudge = 1e-7 * rng.normal(size=gradient.shape)
+        up, down = (loss(arrays | {name: arrays[name] + sign * nudge}) for sign in (1, -1))
+        assert gradient.any(), name
+        assert (gradient * nudge).sum() == pytest.approx((up - down) / 2, 1e-4, 1e-14), name
 
 
-@pytest.mark.parametrize("rewards", [(7, 7), (np.nan, np.nan), (1, -np.inf)])
-def test_equal_or_undefined_rewards_leave_only_the_credit(rewards):
-    assert_allclose(advantage(rewards), [[1, -1], [-1, 1]], atol=2e-3)
+def test_a_trivial_task_is_learned_for_observations_that_were_not_met(make_observation):
+    """Only one candidate pays: the product of the pair that shows a signal. Every candidate is
+    drawn every time, as on a narrow table."""
+    policy, rng = make_policy("scratch", 0), np.random.default_rng(0)
 
+    def task(seed):
+        seen, (left, right) = make_observation(4, 1, seed), rng.permutation(4)[:2]
+        seen.pairs[:] = 0
+        seen.pairs[left, right, 0] = 1
+        return seen, (left, POSITION["multiply"], right)
 
-def test_ppo_from_scratch_beats_random_on_a_planted_formula(open_stage):
-    """Every epoch starts from the raw table, so both policies' rewards have the same baseline."""
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(200, 10))).add_prefix("x")
-    y = X.x0 * X.x1 + 0.1 * rng.normal(size=200)
-    stage_for = open_stage(X, y, preset="paper", episodes=8, steps=1, paired_reward=True)
+    def chance():
+        return np.mean([np.exp(policy.act(seen)[0][best]) for seen, best in map(task, range(10))])
 
-    def play(policy, round):
-        stage = stage_for(round)
-        turns = stage.play(policy)
-        return as_rollout(turns), stage.score(turns)[0]
-
-    def reward_and_credit(policy):
-        epochs = [play(policy, round) for round in range(1_000, 1_020)]
-        return np.array([(r.mean(), rollout.credit[rollout.acted].mean()) for rollout, r in epochs])
-
-    policy = make_policy("scratch", 0)
-    for round in range(60):
-        progress = policy.learn(*play(policy, round), rng)
+    assert chance() < 0.02
+    for seen, best in map(task, range(10, 160)):
+        drawn = np.argwhere(seen.allowed)
+        returns = (drawn == best).all(axis=1).astype(float)
+        progress = policy.learn([ppo.Experience(seen, drawn, policy.act(seen)[1], returns)])
+    assert chance() > 0.7
     assert np.isfinite(progress).all()
-    learned, random = reward_and_credit(policy), reward_and_credit(make_policy("random", 0))
-    error = np.sqrt((learned.var(axis=0) + random.var(axis=0)) / 20)
-    assert (learned.mean(axis=0) > random.mean(axis=0) + 4 * error).all()
+
+
+def test_a_step_without_draws_teaches_nothing(make_observation):
+    policy, seen = make_policy("scratch", 0), make_observation(share=0)
+    step = ppo.Experience(seen, np.empty((0, 3), int), policy.act(seen)[1], np.empty(0))
+    assert np.isnan(policy.learn([step])).all()
+    assert policy.arrays()["moment.0"] == 0

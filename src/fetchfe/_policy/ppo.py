@@ -55,6 +55,10 @@ def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
     """The draws share their state, so their own mean is the baseline of their advantages."""
     reading, taken = network.read(step.seen), tuple(step.actions.T)
     advantage = standardised(step.returns).astype(np.float32)
+    # A batch has no repeats, so it holds unlikely candidates far more often than their chance says.
+    # Pushed down in full every time, their log probabilities would fall without end.
+    chance = np.exp(step.log_probability[taken])
+    advantage *= np.where(advantage < 0, np.minimum(chance / (chance.mean() + 1e-30), 1), 1)
     log_ratio = reading.joint[taken] - step.log_probability[taken]
     ratio = np.exp(np.minimum(log_ratio, 5.0))
     clipped = np.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
