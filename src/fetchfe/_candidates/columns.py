@@ -1,6 +1,6 @@
 """What the search knows of columns for as long as it runs: their scale, levels and order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -51,6 +51,13 @@ def ranks(values: Floats) -> Floats:
     return ((np.cumsum(counts) - counts / 2) / len(values))[level]
 
 
+def overlaps(sets: Sequence[Set[Any]]) -> np.ndarray:
+    """[set, set]: how many members the two have in common."""
+    members = dict.fromkeys(member for each in sets for member in each)
+    holds = np.array([[member in each for member in members] for each in sets], np.float32)
+    return holds @ holds.T
+
+
 class Columns:
     def __init__(self, scorers: Scorers, config: "Config") -> None:
         self._scorers, self.config = scorers, config
@@ -88,19 +95,22 @@ class Columns:
 
     @remembered
     def misfit(self, expr: Expr) -> float:
-        """The error of guessing each row's rank in the target from its neighbours in this column.
+        return self.misfit_of(self.numbers(expr))
+
+    def misfit_of(self, values: Floats) -> float:
+        """The error of guessing each row's rank in the target from its neighbours in a column.
 
         The screen's bins are too coarse to tell a law from a near copy of it. This can.
         """
-        ordered = self.target_ranks[np.argsort(self.numbers(expr), kind="stable")]
+        ordered = self.target_ranks[np.argsort(values, kind="stable")]
         reach = max(len(ordered) // 200, 4)
         totals = np.cumsum(np.pad(ordered, [(reach + 1, reach), (0, 0)], "reflect"), axis=0)
         guess = (totals[2 * reach + 1 :] - totals[: len(ordered)] - ordered) / (2 * reach)
         return float(np.sqrt(np.mean((ordered - guess) ** 2))) + 1e-9
 
     @remembered
-    def positive(self, expr: Expr) -> bool:
-        return not (self.fitter.values(expr) <= 0).any()
+    def unsigned(self, expr: Expr) -> bool:
+        return not (self.fitter.values(expr) < 0).any()
 
     @remembered
     def levels(self, expr: Expr) -> int:
@@ -133,9 +143,9 @@ class Columns:
 
     def like_units(self, columns: Sequence[Expr]) -> np.ndarray:
         """[column, column]: whether two could measure in one unit, by their sizes and names."""
-        size, whole, words = map(np.array, zip(*map(self.scale, columns), strict=True))
+        sizes, wholes, words = zip(*map(self.scale, columns), strict=True)
+        size, whole, named = np.array(sizes), np.array(wholes), overlaps(words) > 0
         apart = np.abs(size[:, None] - size) / np.log(self.config.unit_ratio)
-        named = (words[:, None] & words).astype(bool)
         return np.where(named, apart < 3, apart + (whole[:, None] != whole) < 1 + 1e-9)
 
     @remembered

@@ -1,11 +1,12 @@
 """Which candidates are allowed, and each as a formula that a person would sign."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, is_exact, ranks, remembered
+from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, is_exact, overlaps, ranks, remembered
 from fetchfe._candidates.linear import LinearResiduals
 from fetchfe._errors import FetchError
 from fetchfe._expr.actions import CATALOGUE
@@ -81,7 +82,7 @@ def _roles(columns: Columns, expr: Expr) -> np.ndarray:
 @remembered
 def _ranking_form(columns: Columns, formula: Expr) -> Expr:
     is_plain = formula.depth == 1 and len(formula.args) > 1
-    return formula if is_plain else ranking_form(formula, columns.positive)
+    return formula if is_plain else ranking_form(formula, columns.unsigned)
 
 
 class Generator:
@@ -106,7 +107,10 @@ class Generator:
         return [expr for expr in self._ranked if expr.kind in role.value][:_MOST_RANKED]
 
     def curve(self, expr: Expr) -> Expr:
-        return self.linear_model.curve(expr)
+        """It takes the place of any other bend."""
+        while isinstance(expr, Call) and expr.operator.monotone:
+            expr = expr.args[0]
+        return self.linear_model.curve(_ranking_form(self.columns, expr))
 
     def can_build_on(self, expr: Expr) -> bool:
         return not is_costly(expr) and bool(_roles(self.columns, expr).any())
@@ -117,9 +121,12 @@ class Generator:
         size = np.array([expr.size for expr in operands])
         itself = np.eye(len(operands), dtype=bool)[:, None]
         pairs = second.T & ~itself & (size[:, None, None] + size < self.config.most_operations)
-        pairs &= self.columns.like_units(operands)[:, None] | ~LIKE_UNITS[:, None]
-        terms = np.array(list(map(_terms, operands)))
-        pairs &= (np.vectorize(len)(terms[:, None] | terms) <= self.config.most_terms)[:, None]
+        shared = overlaps(list(map(_terms, operands)))
+        # No column is added to a formula of itself.
+        addable = self.columns.like_units(operands) & (shared == 0)
+        pairs &= addable[:, None] | ~LIKE_UNITS[:, None]
+        joined = shared.diagonal()[:, None] + shared.diagonal() - shared
+        pairs &= (joined <= self.config.most_terms)[:, None]
         alone = itself & (size < self.config.most_operations)
         return first[:, :, None] & np.where(NEEDS_PARTNER[:, None], pairs, alone)
 
@@ -133,6 +140,8 @@ class Generator:
             with np.errstate(all="ignore"):
                 formula = self._plain(CATALOGUE[action].build(self, *args), picked)
             if not formula.args or len(set(formula.args)) < len(formula.args):
+                return []
+            if action == "cross" and _repeats_a_key(*args):
                 return []
             if formula.kind in (Kind.CODE, Kind.TEXT) and "target_mean" in self.config.operators:
                 too_wide = len(_terms(formula)) >= self.config.most_terms
@@ -153,11 +162,8 @@ class Generator:
         if expr != unfinished(expr) or is_costly(expr) or expr.kind is Kind.CODE:
             return [expr]
         forms = [self._tamed(expr)]
-        if "curve" in self.config.operators:
-            try:
-                forms.append(self.curve(expr))
-            except FetchError:  # it has too few values to bend
-                return forms
+        with suppress(FetchError):  # it has too few values to bend
+            forms += [self.curve(expr)] if "curve" in self.config.operators else []
         return forms
 
     def _plain(self, formula: Expr, picked: Sequence[Expr]) -> Expr:
@@ -172,21 +178,25 @@ class Generator:
         if isinstance(formula, Call) and formula.operator.fit is None:
             if not self.columns.linear:
                 plainest = _ranking_form(self.columns, formula)
-                yield from (*self._rising(plainest), plainest)
+                yield from (*self._turned(plainest), plainest)
             yield simplified(formula) if formula.depth > 1 else formula
         yield formula
 
-    def _rising(self, expr: Expr) -> list[Expr]:
-        """A ratio or difference the other way round, if it would then rise with a number."""
-        if not isinstance(expr, Call) or self.columns.fitter.target.classes:
-            return []
-        turns = expr.operator is arithmetic.subtract or (
-            expr.operator is arithmetic.divide and all(map(self.columns.positive, expr.args))
-        )
-        if not turns or self.columns.signature(expr) @ ranks(self.target) >= 0:
+    def _turned(self, expr: Expr) -> list[Expr]:
+        """The other way round: a difference if it would be positive, and else a difference or a
+        ratio if it would rise with the target."""
+        columns, turns = self.columns, False
+        if not isinstance(expr, Call) or expr.operator.symbol not in ("-", "/"):
             return []
         turned = Call(expr.operator, expr.args[::-1])
-        return [simplified(turned) if turned.depth > 1 else turned]
+        falls = (
+            not columns.fitter.target.classes and columns.signature(expr) @ ranks(self.target) < 0
+        )
+        if expr.operator is arithmetic.subtract:
+            turns = columns.unsigned(turned) or (falls and not columns.unsigned(expr))
+        elif falls:
+            turns = all((self.values(arg) > 0).all() for arg in expr.args)
+        return [simplified(turned) if turned.depth > 1 else turned] if turns else []
 
     def _is_long(self, formula: Call) -> bool:
         powers = [abs(call.options.get("exponent", 1)) for call in calls([formula])]
@@ -226,6 +236,11 @@ class Generator:
         return formula if whole < 0.95 * held else clipped
 
 
+def _repeats_a_key(a: Expr, b: Expr) -> bool:
+    """Crossed with something that is read from it alone, a column keeps the cells that it had."""
+    return {part for key in (a, b) for part in key.walk() if isinstance(part, Column)} in ({a}, {b})
+
+
 def _is_algebraic(expr: Expr) -> bool:
     """Fitted weights are for the column that they were fitted for, so a constant rules it out."""
     if not isinstance(expr, Call) or _is_plain(expr):
@@ -244,4 +259,5 @@ def _is_plain(expr: Expr) -> bool:
     """An input, or a value read straight from a text or a date."""
     if not isinstance(expr, Call):
         return True
-    return expr.operator.fit is None and all(a.kind in (Kind.TEXT, Kind.DATE) for a in expr.args)
+    reads_off = set(expr.operator.inputs) <= {Role.TEXT, Role.DATE}
+    return reads_off and expr.operator.fit is None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, remembered
+from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, overlaps, remembered
 from fetchfe._candidates.screening import Screen, View
 from fetchfe._env.statistics import Profile, Singles, pair_statistics, profile, squash
 from fetchfe._expr.nodes import Call, Column, Expr
@@ -65,19 +65,13 @@ def _profile(columns: Columns, expr: Expr) -> Profile:
 
 def _kinship(columns: Columns, operands: Sequence[Expr]) -> Singles:
     """How many inputs two columns share, whether one is part of the other, or its relative."""
-    position = {expr: i for i, expr in enumerate(operands)}
-    inputs: dict[Expr, int] = {}
-    uses = np.zeros((len(operands), len(columns.inputs)), np.float32)
-    contains, related = np.zeros((2, len(operands), len(operands)), np.float32)
-    for i, expr in enumerate(operands):
-        for part in expr.walk():
-            if isinstance(part, Column):
-                uses[i, inputs.setdefault(part, len(inputs))] = 1
-            if part in position:
-                contains[i, position[part]] = 1
-        related[i, [position[r] for r in columns.related(expr) if r in position]] = 1
-    shared = uses @ uses.T / np.maximum(uses.sum(axis=1), 1)
-    return np.array([shared, np.maximum(contains, contains.T), related])
+    parts = [set(expr.walk()) for expr in operands]
+    shared = overlaps([{part for part in each if isinstance(part, Column)} for each in parts])
+    contains = np.array([[expr in each for expr in operands] for each in parts])
+    related = [
+        [other in kin for other in operands] for kin in map(set, map(columns.related, operands))
+    ]
+    return np.array([shared / shared.diagonal(), contains | contains.T, related], np.float32)
 
 
 def _blind(operands: Sequence[Expr]) -> tuple[Singles, Singles]:

@@ -78,9 +78,10 @@ def experience(
         [reward(-t.errors, -t.before, paired) + t.before.mean() for t in judged]
     )
     for trial, bonus in zip(judged, earned, strict=True):
+        share = bonus / len(trial.added)  # or large trials would tilt the mean
         for formula in trial.added:
             if origin := origins.get(formula) or origins.get(unfinished(formula)):
-                returns[origin[0]][origin[1]] += ppo.SETTINGS.trial_weight * bonus
+                returns[origin[0]][origin[1]] += ppo.SETTINGS.trial_weight * share
     for formula, (step, row) in reversed(environment.parents.items()):
         index = environment.operands.index(formula)
         uses = [(later.screened.batch[:, ::2] == index).any(axis=1) for later in steps]

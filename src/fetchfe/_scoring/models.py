@@ -150,7 +150,7 @@ def _estimator(prototype: Any, design: Design, target: Target, seed: int) -> Flo
         y = target.originals[seen][y]
         seen = seen[np.argsort(target.originals[seen], kind="stable")]
     estimator.fit(design.train, y, **weights)
-    predicted = np.zeros((len(design.test), len(target.classes)))
+    predicted = np.zeros((design.test.shape[0], len(target.classes)))
     predicted[:, seen] = _probabilities(estimator, design.test)
     return predicted
 

@@ -18,7 +18,7 @@ class Workers:
 
     def __init__(self, context: Any, threads: Executor | None, jobs: int, cluster: Any) -> None:
         self._context, self._threads, self._cluster = context, threads, cluster
-        self.width = jobs if cluster is None else cluster.width
+        self.jobs, self.width = jobs, jobs if cluster is None else cluster.width
 
     def local(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         """For work too small to send anywhere."""

@@ -1,6 +1,6 @@
 """Every number that tunes the search, with its reason. A preset is one set of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fetchfe._data.problem import HELD_OUT, SEARCHED_FOLDS, Evaluation
 from fetchfe._expr.actions import CATALOGUE
@@ -44,12 +44,12 @@ class Config:
     # An episode.
     steps: int = 3
     """As in the paper. Each step builds on the results of the one before."""
-    draws: tuple[int, ...] = (14_000, 200, 48, 4, 1)
+    draws: tuple[int, ...] = (30_000, 200, 48, 4, 1)
     """In a step, for each `Cost` of action. Each of the four that make formulas takes about as
     long as the others."""
     window: int = 48
     """Inputs and features in view. Pairs, and so the policy's work, grow with its square."""
-    promoted: int = 28
+    promoted: int = 40
     """Results of a step that become operands of the next."""
 
     # The screen.
@@ -115,6 +115,11 @@ class Config:
     significance: tuple[float, float, float] = (0.5, 2.0, 2.5)
     """Standard errors by which a plan must beat the raw table on the validation rows, the raw
     table on all rows, and a constant on the validation rows, which on noise it cannot."""
+
+    def for_threads(self, threads: int) -> "Config":
+        """Each thread screens its own draws, and pairs grow with the square of the operands."""
+        draws = (self.draws[0] * threads, *self.draws[1:])
+        return replace(self, draws=draws, promoted=round(self.promoted * min(threads, 4) ** 0.5))
 
 
 _PAPER_OPERATORS = frozenset(

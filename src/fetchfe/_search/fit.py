@@ -129,7 +129,8 @@ class Fit:
         self._tell("Validating")
         search.proxy.reseed(state.epoch)
         validator.reserve_for_model()
-        path = Path(search.proxy, search.price, self.config, self.budget, state.features)
+        features = search.essentials(state.features)
+        path = Path(search.proxy, search.price, self.config, self.budget, features)
         self._path, self._importance = path.gains(), path.importance
         validator.choose(path, state.runners_up, hurry=self._stopped_by == "interrupt")
 

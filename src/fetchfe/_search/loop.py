@@ -12,7 +12,7 @@ from fetchfe._expr.nodes import Expr
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.ppo import Progress
 from fetchfe._scoring.proxy_scorer import ProxyScorer
-from fetchfe._scoring.sample import FeatureSet, formulas_of
+from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._scoring.scorers import Scorers
 from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
@@ -28,6 +28,8 @@ class Search:
     def __init__(
         self, scorers: Scorers, workers: Workers, config: Config, policy: Policy, budget: Budget
     ) -> None:
+        # Without a clock the result must not depend on the threads.
+        config = config.for_threads(workers.jobs if budget.timed else 1)
         self.config, self.policy, self.budget = config, policy, budget
         self._seed, self._workers = scorers.seed, workers
         self.proxy = ProxyScorer(scorers, workers, config, budget)
@@ -65,6 +67,17 @@ class Search:
         operands = (*state.operands, *self.config.starts)
         return Environment(self.columns, study, operands, self.price, self._workers, rng)
 
+    def essentials(self, features: FeatureSet) -> FeatureSet:
+        """If one formula orders the rows as well as the whole model does, it is the law behind the
+        target. The others are copies with noise attached, which only refine the model's bins."""
+        fitted, misfit = self.proxy.study(features).fitted, self.columns.misfit
+        laws = [expr for expr in formulas_of(features) if not expr.reads_target]
+        if self.proxy.linear or fitted.shape[1] > 1 or not laws:
+            return features
+        law = min(laws, key=misfit)
+        suffices = misfit(law) <= self.columns.misfit_of(fitted[:, 0])
+        return (*inputs_of(features), law) if suffices else features
+
     def has_stalled(self, state: State) -> bool:
         """Whether the latest epochs have found nothing worth having."""
         if self.config.patience is None or not state.history:
@@ -78,7 +91,7 @@ class Search:
     def _operands(self, worth: dict[Expr, float], features: FeatureSet) -> FeatureSet:
         others = (e for e in formulas_of(worth) if e not in features and 0 < worth[e] < np.inf)
         ranked = sorted(others, key=lambda expr: -worth[expr] / self.price.complexity(expr))
-        return tuple(ranked[: self.config.promoted // 2])
+        return tuple(ranked[: self.config.promoted // 3])
 
     def _runners_up(self, state: State, selection: Selection) -> dict[FeatureSet, float]:
         scores = state.runners_up | {

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from fetchfe._candidates.batch import Batch
+from fetchfe._candidates.columns import overlaps
 from fetchfe._expr.describing import name_words
-from fetchfe._expr.nodes import Call, Constant, Expr
+from fetchfe._expr.nodes import Call, Column, Constant, Expr
+from fetchfe._expr.operators.shaping import log_odds
 from fetchfe._policy.spaces import FACTS, LIKE_UNITS
 from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._table.values import Floats
@@ -29,13 +31,18 @@ def complexity(expr: Expr) -> float:
 
 
 def _length(expr: Expr) -> float:
-    return sum(_own_complexity(part) for part in expr.walk() if isinstance(part, Call))
+    """A column that appears twice has to be traced through the formula."""
+    columns = [part for part in expr.walk() if isinstance(part, Column)]
+    operations = sum(_own_complexity(part) for part in expr.walk() if isinstance(part, Call))
+    return operations + 0.5 * (len(columns) - len(set(columns)))
 
 
 def _own_complexity(call: Call) -> float:
     """A constant factor is read in passing, and so is each further operand in a list."""
     if call.symbol and any(isinstance(arg, Constant) for arg in call.args):
         return 0.5
+    if call.operator is log_odds and call.reads_target:
+        return 0.0  # the form in which a logistic model takes any share
     own = call.operator.complexity + 0.25 * max(len(call.args) - 2, 0)
     if call.operator.like_units and not any(isinstance(part, Constant) for part in call.walk()):
         own += _UNEXPLAINED * name_words(call.args[0]).isdisjoint(name_words(call.args[1]))
@@ -62,8 +69,8 @@ class Price:
         """About the complexity of each candidate, without building it."""
         left, action, right = batch.T
         sizes = np.array(list(map(_length, operands)))
-        words = np.array(list(map(name_words, operands)))
-        unexplained = LIKE_UNITS[action] & ~(words[:, None] & words).astype(bool)[left, right]
+        named = overlaps(list(map(name_words, operands)))
+        unexplained = LIKE_UNITS[action] & (named[left, right] == 0)
         own = _OF_ACTION[action] + _UNEXPLAINED * unexplained
         return (1 + own + sizes[left] + sizes[right] * (left != right)) ** 2 / 2
 

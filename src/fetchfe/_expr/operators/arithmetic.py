@@ -196,6 +196,7 @@ def round_down(x: Floats, step: float) -> Floats:
 
 
 @_stepped(
+    complexity=2.0,
     sentence="the remainder of {0} after dividing by {step}",
     missing="the operand is missing, or the step is zero; the result is rounded to nine decimals",
     sql=f"FLOOR(({{0}} - {_ROUNDED_DOWN}) * 1e9 + 0.5e0) / 1e9",

@@ -133,7 +133,7 @@ def rank(steps: Steps, x: Floats) -> Floats:
     Role.NUMBER,
     monotone=True,
     prior=0.1,
-    complexity=0.0,
+    complexity=1.5,
     sentence="the log odds of {0}",
     missing="the operand is missing or outside 0 to 1; 0.01 is added to both sides of the odds",
     sql="LN(CASE WHEN {0} BETWEEN 0 AND 1 THEN ({0} + 0.01e0) / (1.01e0 - {0}) END)",
