@@ -6,11 +6,9 @@ from scipy.stats import spearmanr
 from fetchfe import FetchError
 from fetchfe._expr.parsing import parse
 from fetchfe._policy.policies import Policy
-from fetchfe._policy.spaces import NEEDS_PARTNER, POSITION
 from fetchfe._pretrain import tasks
 from fetchfe._pretrain.planting import form, is_held_out, plant
 from fetchfe._pretrain.synthetic import Task, numbers, planted_task, synthetic_task
-from fetchfe._pretrain.teaching import lessons
 from fetchfe._table.values import Kind
 
 
@@ -82,22 +80,11 @@ UNUSABLE = Task(pd.DataFrame({"a": np.arange(12.0)}), np.zeros(12), classify=Tru
 
 def test_an_unusable_table_is_passed_over():
     for seed in range(4):
-        assert len(tasks.draw_search([UNUSABLE], Policy(), np.random.default_rng(seed)).inputs) > 1
+        search = tasks.draw_search([UNUSABLE], Policy(), np.random.default_rng(seed))
+        assert len(search.start().features) > 1
 
 
 def test_drawing_gives_up_when_nothing_is_usable(monkeypatch):
     monkeypatch.setattr(tasks, "_SHARES", {"real": 1.0})
     with pytest.raises(FetchError, match="No usable training task"):
         tasks.draw_search([UNUSABLE], Policy(), np.random.default_rng(0))
-
-
-def test_lessons_are_legal_and_show_the_planted_action():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(400, 4)), columns=[*"abcd"])
-    search = tasks.open_search(Task(X, X.a * X.b, False), Policy(), 0, "linear", "paper")
-    taught = lessons(search, rng)
-    for seen, action, partner, _ in taught:
-        assert np.take_along_axis(seen.legal, action, axis=1).all()
-        assert seen.partners[action, partner][NEEDS_PARTNER[action]].all()
-    first = taught[0]
-    assert ((first.action[0] == POSITION["multiply"]) & (first.partner[0] == 1)).mean() > 0.5

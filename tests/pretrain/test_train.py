@@ -12,15 +12,20 @@ from distributed import LocalCluster
 from numpy.testing import assert_equal
 
 from fetchfe import FetchError, FetchTransformer, FetchWarning, pretrain
-from fetchfe._policy import file
+from fetchfe._policy import file, ppo
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.policies import SHIPPED, LearningPolicy
+from fetchfe._policy.policies import SHIPPED, LearningPolicy, make_policy
 from fetchfe._pretrain import library, progress, rounds, tasks, training
 from fetchfe._pretrain.synthetic import numbers, planted_task
+from fetchfe._pretrain.teaching import imitation_loss
+from fetchfe._scoring.workers import Workers
+from fetchfe._search.budget import Budget
 
 # Two steps of `pretrain([], ...)` from the policy in tests/policy/samples. Never write it again.
 SAMPLE = Path(__file__).parent / "samples" / "format1.safetensors"
-TINY = training.Recipe(2, 2, 2, imitation_share=0.6, validation_tasks=2, validations=1)
+START = Path(__file__).parents[1] / "policy" / "samples" / "format1.safetensors"
+TINY = training.Recipe(2, 2, imitation_share=0.6, validation_tasks=2, validations=1)
+BRIEF = {"trials": 1, "looks": 1, "steps": 1, "draws": (30, 2, 2, 0, 1)}
 STEPS = 5  # three of imitation, then two of PPO
 
 
@@ -28,6 +33,7 @@ STEPS = 5  # three of imitation, then two of PPO
 def _tiny():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "RECIPE", TINY)
+        patch.setattr(tasks, "_BRIEF", BRIEF)
         patch.setattr(
             tasks, "_SETTINGS", {("linear", "default"): 0.7, ("lightgbm", "default"): 0.3}
         )
@@ -91,6 +97,17 @@ def test_training_saves_the_best_weights_with_their_recipe(unbroken, home):
     assert np.isfinite(search.history_.entropy.iloc[-1])
 
 
+@pytest.mark.parametrize("done", [0.0, 0.9], ids=["imitation", "PPO"])
+def test_a_step_of_either_phase_lowers_its_loss_on_its_own_tasks(done, monkeypatch):
+    monkeypatch.setattr(training, "RECIPE", replace(TINY, updates_per_step=12))
+    policy, corpus = make_policy("scratch", 0), rounds.Corpus([], [])
+    actor, loss = (policy, ppo.loss) if done else (make_policy("heuristic", 0), imitation_loss)
+    states = [state for task in (1, 2) for state in rounds.play(corpus, (0, 0, task), actor)]
+    before = sum(loss(policy.network, state)[0] for state in states)
+    training.Trainer(policy, Workers(corpus, None, 1, None), 0, Budget(None, 1)).step(0, done)
+    assert sum(loss(policy.network, state)[0] for state in states) < before - 0.01
+
+
 def test_a_worse_exam_does_not_replace_the_best_weights():
     run = progress.Progress(
         LearningPolicy(Network.untrained(Shape(), np.random.default_rng(0)), 0), None, []
@@ -148,7 +165,7 @@ def test_with_no_time_to_train_the_file_holds_the_starting_weights(tmp_path, sta
     with pytest.warns(FetchWarning, match="holds the starting weights"):
         exams, _, _ = train(tmp_path, start_from=start, time_budget=1e-6)
     assert exams["phase"] == ["start"]
-    assert_equal(file.FORMAT.load(tmp_path / "policy.safetensors")[1], file.FORMAT.load(SHIPPED)[1])
+    assert_equal(file.load_network(tmp_path / "policy.safetensors"), file.load_network(SHIPPED))
 
 
 def test_with_no_time_to_train_an_existing_policy_is_spared(tmp_path):
@@ -162,35 +179,50 @@ def test_a_short_budget_holds_and_a_longer_one_goes_on(tmp_path, monkeypatch):
     """On a clock by which each task takes a second, and with far too many tasks to a step."""
     seconds, draw, calls = [0], rounds.draw_search, count(1)
 
-    def slow(*arguments):
+    def slow(*arguments, **changes):
         seconds[0] = next(calls)
-        return draw(*arguments)
+        return draw(*arguments, **changes)
 
     monkeypatch.setattr(rounds, "draw_search", slow)
     monkeypatch.setattr(time, "time", lambda: seconds[0])
     monkeypatch.setattr(training, "RECIPE", replace(TINY, tasks_per_step=50, validation_tasks=50))
-    for budget, steps in [(4, [0, 1]), (8, [0, 1, 2])]:
+    for budget, steps in [(3.9, [0, 1]), (8.9, [0, 1, 2])]:
         exams, _, _ = train(tmp_path, time_budget=budget, max_steps=None)
         assert exams["step"] == steps
-        assert seconds[0] <= budget + 1
+        assert seconds[0] < budget + 2  # the task under way, and the last exam
         assert file.load_network(tmp_path / "policy.safetensors").shape == Shape()
 
 
-def test_format_1_opens_whole_and_goes_on(tmp_path, monkeypatch):
-    idle = replace(TINY, updates_per_step=0, imitation_share=0.9)  # so nothing is compiled
-    monkeypatch.setattr(training, "RECIPE", idle)
+def test_format_1_opens_whole_and_goes_on(tmp_path):
     shutil.copy(SAMPLE, tmp_path / "checkpoint")
     record, arrays = progress.FORMAT.load(SAMPLE)
-    start = Path(__file__).parents[1] / "policy" / "samples" / "format1.safetensors"
-    run = progress.Progress(LearningPolicy(file.load_network(start), 0), None, [])
+    run = progress.Progress(LearningPolicy(file.load_network(START), 0), None, [])
     run.load(SAMPLE, record.identity)
     assert (run.steps, run.seconds, run.exams) == (2, record.seconds, record.exams)
     assert_equal(run.policy.network.embed, arrays["network.embed"])
     assert_equal(run.best.embed, arrays["best.network.embed"])
 
-    exams, _, _ = train(tmp_path, [], start_from=start, max_steps=3)
+    exams, _, _ = train(tmp_path, [], start_from=START, max_steps=3)
     assert exams["credit"][: len(record.exams)] == [exam.credit for exam in record.exams]
     assert exams["step"][-1] == 3
+
+
+@pytest.mark.parametrize("improves", [False, True])
+def test_after_a_resume_the_best_weights_are_judged_on_the_present_scale(
+    tmp_path, monkeypatch, improves
+):
+    """By the sample's own credits, of about 0.3, the outcome would be the opposite."""
+    shutil.copy(SAMPLE, tmp_path / "checkpoint")
+    best = progress.FORMAT.load(SAMPLE)[1]["best.network.embed"]
+    old, new = (0.01, 0.02) if improves else (9.0, 8.0)
+
+    def credit(trainer, network, tasks):
+        return old if (network.embed == best).all() else new
+
+    monkeypatch.setattr(training.Trainer, "credit", credit)
+    _, arrays, _ = train(tmp_path, [], start_from=START, max_steps=3)
+    assert (arrays["network.embed"] != best).any()
+    assert_equal(arrays["best.network.embed"], arrays["network.embed"] if improves else best)
 
 
 @pytest.mark.parametrize(

@@ -120,14 +120,14 @@ def _train(
     save(run.steps > 0)  # untrained weights must not replace a policy
     tasks = run.exams[0].tasks
     while budget.done(run.steps) < 1 or run.exams[-1].step < run.steps:
+        if run.best_credit is None:  # after a resume
+            run.best_credit = trainer.credit(run.best, tasks)
         before = budget.done(run.steps)
         if before < 1:
             trainer.step(run.steps, before)
             run.steps += 1
         done = budget.done(run.steps)
         if examined := training.exam_is_due(run.exams, done):
-            if run.best_credit is None:  # after a resume
-                run.best_credit = trainer.credit(run.best, tasks)
             credit = trainer.credit(run.policy.network, tasks)
             run.note(training.Exam(run.steps, done, training.phase(before), credit, tasks))
         run.seconds = budget.spent()
