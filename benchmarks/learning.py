@@ -2,7 +2,7 @@
 
     python -m benchmarks.learning
 
-A formula is found when a feature of the best table that does not read the target has its ranks.
+A formula is found when a formula of the best set that does not read the target has its ranks.
 A run ends there, or once it has used up the epochs, the candidates and the seconds, so that the
 policies can be compared at each of the three. Seconds are CPU time, without compilation.
 """
@@ -19,14 +19,12 @@ from matplotlib.figure import Figure
 
 from benchmarks import command, plots
 from benchmarks.ledger import Ledger, Row
-from benchmarks.rival import ByImportance
 from benchmarks.searches import epochs, open_search
 from fetchfe._pretrain.planting import rank_correlations
 from fetchfe._pretrain.synthetic import Task, numbers, planted_task
-from fetchfe._scoring.sample import as_numbers
-from fetchfe._search.tables import features_of
+from fetchfe._scoring.sample import as_numbers, formulas_of
 
-POLICIES = ["pretrained", "scratch", "blind", "importance", "random"]
+POLICIES = ["pretrained", "scratch", "blind", "heuristic", "random"]
 COSTS = ["epochs", "candidates", "seconds"]
 RUN = ["rows", "columns", *(f"most_{cost}" for cost in COSTS)]
 FOUND = 0.98  # rank correlation
@@ -41,18 +39,18 @@ def make_task(number: int, args: Namespace) -> Task:
             return task
 
 
-def curve(name: str, number: int, args: Namespace) -> Iterator[Row]:
+def curve(policy: str, number: int, args: Namespace) -> Iterator[Row]:
     """A row per epoch, with the costs so far."""
-    task, policy = make_task(number, args), ByImportance() if name == "importance" else name
-    with open_search(task, policy, number, args.jobs) as search:
-        (planted,), values = task.planted, search.ladder.bench.rungs[-1].values
+    task = make_task(number, args)
+    with open_search(task, policy, number, args.jobs) as (search, scorers):
+        (planted,), values = task.planted, scorers.fitter.values
         seconds, resumed = 0.0, time.process_time()
-        for memory in epochs(search):
+        for state in epochs(search):
             seconds += time.process_time() - resumed
-            features = [f for f in features_of(memory.table) if not f.reads_target]
+            features = [f for f in formulas_of(state.features) if not f.reads_target]
             alike = rank_correlations(values(planted), [as_numbers(values(f)) for f in features])
-            latest, best = memory.history[-1], max(alike, default=0.0)
-            spent = dict(zip(COSTS, (latest.epoch, latest.candidates, seconds), strict=True))
+            latest, best = state.history[-1], max(alike, default=0.0)
+            spent = dict(zip(COSTS, (state.epoch, latest.candidates, seconds), strict=True))
             yield spent | {"order": planted.size, "correlation": best}
             if best > FOUND or all(spent[cost] >= vars(args)[f"most_{cost}"] for cost in COSTS):
                 return
@@ -60,8 +58,8 @@ def curve(name: str, number: int, args: Namespace) -> Iterator[Row]:
 
 
 def measure(args: Namespace, ledger: Ledger) -> None:
-    with open_search(make_task(0, args), "scratch", 0, args.jobs) as search:
-        list(islice(epochs(search), 2))  # compiles the kernels and PPO
+    with open_search(make_task(0, args), "scratch", 0, args.jobs) as (search, _):
+        list(islice(epochs(search), 2))  # loads the kernels
     run = {name: vars(args)[name] for name in RUN}
     for number in args.only or range(args.tasks):
         for policy in args.policies:
@@ -109,7 +107,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=3_000)
     parser.add_argument("--columns", type=int, default=40)
     parser.add_argument("--most-epochs", type=int, default=5)
-    parser.add_argument("--most-candidates", type=int, default=3_000)
+    parser.add_argument("--most-candidates", type=int, default=100_000)
     parser.add_argument("--most-seconds", type=int, default=8)
     parser.add_argument("--plot", type=Path, default=command.IMAGES / "learning.svg")
     args = parser.parse_args()

@@ -2,8 +2,8 @@
 
     python -m benchmarks.order FOLDER [--held-out]
 
-Each epoch builds on the best table so far, so steps alone would not bound the order. The number
-of operations in a formula is therefore limited to the same.
+Each epoch builds on the best feature set so far, so steps alone would not bound the order. The
+number of operations in a formula is therefore limited to the same.
 """
 
 from argparse import Namespace
@@ -15,7 +15,7 @@ import pandas as pd
 from benchmarks import command, protocol
 from benchmarks.ledger import Ledger
 from benchmarks.tables import read_tables
-from fetchfe._search.presets import PRESETS
+from fetchfe._search.config import PRESETS
 
 TABLES = ["airfoil", "housing_boston", "openml_586", "german_credit", "messidor_features"]
 
@@ -24,9 +24,8 @@ def measure(args: Namespace, ledger: Ledger) -> None:
     paper = PRESETS["paper"]
     for table in read_tables(args.folder, args.only or TABLES):
         for steps in args.steps:
-            preset = replace(
-                paper, steps=steps, longest=steps, scored_tables=steps * paper.episodes
-            )
+            trials = steps * paper.trials // paper.steps
+            preset = replace(paper, steps=steps, most_operations=steps, trials=trials)
             with patch.dict(PRESETS, paper=preset):
                 protocol.record(args, ledger, {"steps": steps}, table, protocol.forest(table))
 

@@ -1,4 +1,4 @@
-"""The search alone, epoch by epoch, with no clock and no confirming."""
+"""The search alone, epoch by epoch, with no clock and no validation."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,15 +7,14 @@ from typing import Any
 from benchmarks.protocol import as_numbers
 from benchmarks.tables import Table
 from fetchfe._policy.policies import make_policy
-from fetchfe._pretrain import tasks
 from fetchfe._pretrain.synthetic import Task
+from fetchfe._pretrain.tasks import scorers_for
+from fetchfe._scoring.scorers import Scorers
 from fetchfe._scoring.workers import open_workers
 from fetchfe._search.budget import Budget
-from fetchfe._search.ladder import Ladder
+from fetchfe._search.config import PRESETS
 from fetchfe._search.loop import Search
-from fetchfe._search.memory import Memory
-
-PAPER = {"model": "forest", "preset": "paper"}
+from fetchfe._search.state import State
 
 
 def paper_task(table: Table) -> Task:
@@ -23,16 +22,19 @@ def paper_task(table: Table) -> Task:
 
 
 @contextmanager
-def open_search(task: Task, policy: Any, seed: int, jobs: int, **preset: str) -> Iterator[Search]:
-    plain = tasks.open_search(task, make_policy(policy, seed), seed, **preset)
-    with open_workers(plain.ladder.bench, jobs, None) as workers:
-        ladder = Ladder(plain.ladder.bench, workers)
-        yield Search(ladder, plain.settings, plain.inputs, plain.policy, Budget(None, None))
+def open_search(
+    task: Task, policy: Any, seed: int, jobs: int, preset: str = "default"
+) -> Iterator[tuple[Search, Scorers]]:
+    config = PRESETS[preset]
+    scorers = scorers_for(task, config, seed)
+    with open_workers(scorers, jobs, None) as workers:
+        search = Search(scorers, workers, config, make_policy(policy, seed), Budget(None, None))
+        yield search, scorers
 
 
-def epochs(search: Search) -> Iterator[Memory]:
-    """What the search knows after each epoch, without end. In epoch 0 the policy does not act."""
-    memory = Memory(search.inputs)
+def epochs(search: Search) -> Iterator[State]:
+    """The state after each epoch, without end."""
+    state = search.start()
     while True:
-        memory = search.epoch(memory)
-        yield memory
+        state = search.epoch(state)
+        yield state

@@ -4,8 +4,8 @@
 
 A policy is a name, a file, or one of `uci`, `openml` and `both`. Those three are briefly trained
 on the training tables of that origin (and synthetic tasks, as always), and kept with the results.
-The search's own score changes seed with each epoch, so each epoch's best table is scored again
-with seeds that are the same for all. These are still searched scores.
+The search's own score changes seed with each epoch, so each epoch's best feature set is scored
+again with seeds that are the same for all. These are still searched scores.
 """
 
 import shutil
@@ -20,7 +20,7 @@ import pandas as pd
 
 from benchmarks import command
 from benchmarks.ledger import Ledger, Row
-from benchmarks.searches import PAPER, epochs, open_search, paper_task
+from benchmarks.searches import epochs, open_search, paper_task
 from benchmarks.tables import Table, read_tables
 from fetchfe import pretrain
 
@@ -45,10 +45,10 @@ def trained(variant: str, args: Namespace) -> Path:
 
 def curve(name: str, table: Table, seed: int, args: Namespace) -> Iterator[Row]:
     policy = trained(name, args) if name in ORIGINS else name
-    with open_search(paper_task(table), policy, seed, args.jobs, **PAPER) as search:
-        for memory in islice(epochs(search), args.epochs + 1):
-            scores = [search.ladder.scores([memory.table], fixed) for fixed in SCORING_SEEDS]
-            yield {"epoch": memory.history[-1].epoch, "score": float(np.mean(scores))}
+    with open_search(paper_task(table), policy, seed, args.jobs, "paper") as (search, scorers):
+        for state in islice(epochs(search), args.epochs + 1):
+            scores = [scorers.forest_scores(state.features, fixed) for fixed in SCORING_SEEDS]
+            yield {"epoch": state.history[-1].epoch, "score": float(np.mean(scores))}
 
 
 def measure(args: Namespace, ledger: Ledger) -> None:

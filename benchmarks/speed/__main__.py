@@ -12,7 +12,17 @@ import pandas as pd
 
 from benchmarks import command
 from benchmarks.ledger import Ledger, Row
-from benchmarks.speed import breakdown, epoch, forest, runtime, scale, screen, startup, streaming
+from benchmarks.speed import (
+    breakdown,
+    candidates,
+    epoch,
+    forest,
+    runtime,
+    scale,
+    screen,
+    startup,
+    streaming,
+)
 from benchmarks.tables import Table, read_tables
 
 TABLES = ["airfoil", "openml_586", "german_credit", "ionosphere", "wine_quality_red"]
@@ -25,6 +35,7 @@ def tables(args: Namespace) -> list[Table]:
 PARTS: dict[str, Callable[[Namespace], dict[str, float]]] = {
     "forest": lambda args: forest.measure(args.folder, args.only),
     "screen": lambda args: screen.measure(),
+    "candidates": lambda args: candidates.measure(args.size),
     "runtime": lambda args: runtime.measure(),
     "streaming": lambda args: streaming.measure(),
     "epoch": lambda args: epoch.against_scikit_learn(tables(args), args.jobs),

@@ -7,15 +7,15 @@ from fetchfe import FetchTransformer
 ROWS, COLUMNS, BUDGET = 20_000, 20, 30
 STAGES = {
     "fetchfe._transformer.read_problem": "reading the table",
-    "fetchfe._search.observing.Observer.observe": "observing",
-    "fetchfe._policy.policies.Policy.act": "the policy's choices",
-    "fetchfe._search.environment.Environment.step": "drafting and admitting candidates",
-    "fetchfe._search.crediting.Creditor.gains": "computing and screening candidates",
-    "fetchfe._search.ladder.Ladder.scores": "the proxy",
-    "fetchfe._search.ladder.Ladder._trials": "the proxy",
+    "fetchfe._env.environment.Environment.observe": "observing",
+    "fetchfe._policy.policies.LearningPolicy.act": "the policy's choices",
+    "fetchfe._env.environment.Environment.draw": "drawing candidates",
+    "fetchfe._candidates.screening.Screen.screen": "computing and screening candidates",
+    "fetchfe._env.environment.shortlist": "building the shortlists",
+    "fetchfe._scoring.scorers.Scorers.proxy_outcome": "the proxy",
     "fetchfe._policy.policies.LearningPolicy.learn": "PPO",
     "fetchfe._scoring.models.Model.predict": "the real model",
-    "fetchfe._search.fitting.Fit._freeze": "freezing the plan",
+    "fetchfe._search.fit.Fit._freeze": "freezing the plan",
 }
 
 

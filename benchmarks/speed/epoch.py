@@ -16,51 +16,51 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from benchmarks import protocol, searches
 from benchmarks.speed.stopwatch import seconds, timing
 from benchmarks.tables import Table
-from fetchfe._scoring.bench import Bench
-from fetchfe._scoring.sample import as_numbers
+from fetchfe._scoring.proxy_scorer import ProxyScorer
+from fetchfe._scoring.sample import FeatureSet, as_numbers
+from fetchfe._scoring.scorers import Scorers
 from fetchfe._scoring.workers import open_workers
-from fetchfe._search.ladder import Ladder
-from fetchfe._search.loop import Search
-from fetchfe._search.memory import Memory
+from fetchfe._search.budget import Budget
+from fetchfe._search.config import PRESETS
+from fetchfe._search.state import State
 
 EPOCHS = 3
 
 
 @contextmanager
-def _warm(table: Table, jobs: int, **preset: str) -> Iterator[tuple[Search, Iterator[Memory]]]:
-    with searches.open_search(
-        searches.paper_task(table), "pretrained", 0, jobs, **preset
-    ) as search:
+def _warm(table: Table, jobs: int, preset: str) -> Iterator[tuple[Scorers, Iterator[State]]]:
+    task = searches.paper_task(table)
+    with searches.open_search(task, "pretrained", 0, jobs, preset) as (search, scorers):
         epochs = searches.epochs(search)
         next(epochs), next(epochs)
-        yield search, epochs
+        yield scorers, epochs
 
 
-def _timed_epoch(search: Search, epochs: Iterator[Memory]) -> tuple[float, list]:
-    """Its seconds, and the tables that its episodes reached."""
-    with patch.object(search.ladder, "scores", wraps=search.ladder.scores) as scores:
+def _timed_epoch(epochs: Iterator[State]) -> tuple[float, list[FeatureSet]]:
+    """Its seconds, and the feature sets that the proxy scored, each once."""
+    with patch.object(
+        ProxyScorer, "errors", autospec=True, side_effect=ProxyScorer.errors
+    ) as errors:
         took = seconds(next, epochs)
-    _, *reached = scores.call_args_list[0].args[0]  # the first is the one that they started from
-    return took, reached
+    return took, list(dict.fromkeys(s for call in errors.call_args_list for s in call.args[1]))
 
 
 def against_scikit_learn(tables: list[Table], jobs: int) -> dict[str, float]:
     """The paper preset, PPO included. scikit-learn only cross-validates, in `jobs` processes."""
     ratios, figures = {}, {}
     for table in tables:
-        with _warm(table, jobs, **searches.PAPER) as (search, epochs):
-            ours, reached = _timed_epoch(search, epochs)
-            bench = search.ladder.bench
-            order = np.argsort(bench.searched)  # the table's own, on which the folds depend
+        with _warm(table, jobs, "paper") as (scorers, epochs):
+            ours, reached = _timed_epoch(epochs)
+            order = np.argsort(scorers.train)  # the table's own, on which the folds depend
             inputs = [
-                np.column_stack([as_numbers(bench.rungs[-1].values(e))[order] for e in columns])
+                np.column_stack([as_numbers(scorers.fitter.values(e))[order] for e in columns])
                 for columns in reached
             ]
         calls = [delayed(_cross_validate)(X, table) for X in inputs]
         with Parallel(jobs) as parallel:
             parallel(calls[: 2 * jobs])  # starts the processes
             ratios[f"{table.name}: times as fast"] = seconds(parallel, calls) / ours
-        figures[f"{table.name}: seconds for an epoch of {len(reached)} tables"] = ours
+        figures[f"{table.name}: seconds for an epoch of {len(reached)} feature sets"] = ours
     return {"times as fast, geometric mean": geometric_mean(ratios.values())} | ratios | figures
 
 
@@ -72,35 +72,36 @@ def _cross_validate(X: np.ndarray, table: Table) -> None:
 
 
 def threads(tables: list[Table], jobs: int) -> dict[str, float]:
-    """Scoring an epoch's tables with each compiled proxy, on `jobs` threads against one."""
+    """Scoring an epoch's feature sets with each compiled proxy, on `jobs` threads against one."""
     figures = {}
-    for proxy, preset in {"forest": searches.PAPER, "boosting": {}}.items():
+    for proxy, preset in {"forest": "paper", "boosting": "default"}.items():
         ratios = []
         for table in tables:
-            with _warm(table, 1, **preset) as (search, epochs):
-                bench, (_, reached) = search.ladder.bench, _timed_epoch(search, epochs)
-            rounds = [[_scoring(bench, reached, n) for n in (1, jobs)] for _ in range(3)]
+            with _warm(table, 1, preset) as (scorers, epochs):
+                _, reached = _timed_epoch(epochs)
+            rounds = [[_scoring(scorers, preset, reached, n) for n in (1, jobs)] for _ in range(3)]
             ratios.append(operator.truediv(*np.min(rounds, axis=0)))
         figures[f"{proxy}: {jobs} threads, times as fast as one"] = geometric_mean(ratios)
     return figures
 
 
-def _scoring(bench: Bench, tables: list, jobs: int) -> float:
-    with open_workers(bench, jobs, None) as workers:
-        return seconds(Ladder(bench, workers).scores, tables, 0)  # a new ladder remembers nothing
+def _scoring(scorers: Scorers, preset: str, sets: list[FeatureSet], jobs: int) -> float:
+    with open_workers(scorers, jobs, None) as workers:
+        proxy = ProxyScorer(scorers, workers, PRESETS[preset], Budget(None, None))
+        return seconds(proxy.errors, sets, looks=1)
 
 
 def driver_share(tables: list[Table]) -> dict[str, float]:
     """The part of an epoch on one thread that a cluster's workers could not take over."""
     figures = {}
-    for name, preset in {"paper": searches.PAPER, "default": {}}.items():
+    for preset in ("paper", "default"):
         shares = []
         for table in tables:
             sent = timing({"fetchfe._scoring.workers.Workers.map": "sent"})
-            with _warm(table, 1, **preset) as (_, epochs), sent as spent:
+            with _warm(table, 1, preset) as (_, epochs), sent as spent:
                 whole = sum(seconds(next, epochs) for _ in range(EPOCHS))
             shares.append(100 * (1 - spent["sent"] / whole))
-        figures[f"{name} preset: the driver's share of an epoch, %"] = fmean(shares)
+        figures[f"{preset} preset: the driver's share of an epoch, %"] = fmean(shares)
     return figures
 
 

@@ -7,11 +7,13 @@ from collections.abc import Callable
 import lightgbm
 import numpy as np
 
-from fetchfe._kernels.screen import ARITHMETIC, screen_arithmetic
+from fetchfe._kernels.formulas import OPERATIONS, Operands
+from fetchfe._kernels.screen import screen
 
 ROW_COUNTS = (4_096, 10_000, 30_000)
 COLUMNS = 20
 CANDIDATES = 1_000
+ARITHMETIC = [OPERATIONS.index(name) for name in ("add", "subtract", "multiply", "divide")]
 TREES = 20
 SMALL_MODEL = {"num_leaves": 8, "num_threads": 1, "verbose": -1}
 
@@ -29,7 +31,7 @@ def _measure_at(rows: int) -> dict[str, float]:
     rng = np.random.default_rng(0)
     columns = rng.standard_normal((COLUMNS, rows), np.float32)
     signals = rng.standard_normal((rows, 2), np.float32)
-    operation = rng.choice(list(ARITHMETIC.values()), CANDIDATES)
+    operation = rng.choice(ARITHMETIC, CANDIDATES)
     left, right = rng.integers(COLUMNS, size=(2, CANDIDATES))
     pairs = [(columns[first], columns[second]) for first, second in zip(left, right, strict=True)]
     result = np.empty(rows, np.float32)
@@ -42,12 +44,13 @@ def _measure_at(rows: int) -> dict[str, float]:
         candidate = columns[0, :, None] / columns[1, :, None]
         lightgbm.train(SMALL_MODEL, lightgbm.Dataset(candidate, signals[:, 1].copy()), TREES)
 
-    screen = _seconds(lambda: screen_arithmetic(columns, operation, left, right, signals))
+    operands, candidates = Operands.of_numbers(columns), np.column_stack([operation, left, right])
+    took = _seconds(lambda: screen(operands, candidates, signals))
     return {
-        "candidates a second": CANDIDATES / screen,
-        "million candidate-rows a second": CANDIDATES * rows / screen / 1e6,
-        "times as fast as a small LightGBM fit": _seconds(fit_one_candidate) * CANDIDATES / screen,
-        "times as long as adding the two columns": screen / _seconds(add_each_pair),
+        "candidates a second": CANDIDATES / took,
+        "million candidate-rows a second": CANDIDATES * rows / took / 1e6,
+        "times as fast as a small LightGBM fit": _seconds(fit_one_candidate) * CANDIDATES / took,
+        "times as long as adding the two columns": took / _seconds(add_each_pair),
     }
 
 

@@ -9,13 +9,13 @@ _UNTIL_FIRST_CANDIDATE = """
 import os
 import numpy as np
 from fetchfe import FetchTransformer
-from fetchfe._search.crediting import Creditor
+from fetchfe._candidates.screening import Screen
 
-def credit_and_leave(self, candidates, *rest, credit=Creditor.credits):
-    credits = credit(self, candidates, *rest)
-    return os._exit(0) if len(credits) else credits
+def screen_and_leave(*arguments, screen=Screen.screen):
+    screen(*arguments)
+    os._exit(0)
 
-Creditor.credits = credit_and_leave
+Screen.screen = screen_and_leave
 X = np.random.default_rng(0).lognormal(size=(1_000, 10))
 FetchTransformer(random_state=0).fit(X, X[:, 0] / X[:, 1])
 raise SystemExit("No candidate was scored.")

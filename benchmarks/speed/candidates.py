@@ -1,0 +1,28 @@
+"""The distinct candidates that a default fit screens, on one thread and on two."""
+
+from benchmarks.speed.scale import planted_ratio
+from benchmarks.speed.stopwatch import seconds
+from fetchfe import FetchTransformer
+
+ROWS, COLUMNS, BUDGET = 10_000, 20, 30
+
+
+def measure(size: float) -> dict[str, float]:
+    """A fit may stop before its budget is spent, so the counts come with their seconds."""
+    warm_up = FetchTransformer(time_budget=None, max_epochs=1, n_jobs=1, random_state=0)
+    warm_up.fit(*planted_ratio(300, COLUMNS))
+    X, y = planted_ratio(int(ROWS * size), COLUMNS)
+    figures, counts, rates = {}, [], []
+    for jobs in (1, 2):
+        search = FetchTransformer(time_budget=BUDGET * size, n_jobs=jobs, random_state=0)
+        took = seconds(search.fit, X, y)
+        counts.append(max(search.history_.candidates, default=0))
+        rates.append(counts[-1] / took)
+        run = f"{len(X):,} × {COLUMNS} in {BUDGET * size:g} s, {jobs} thread(s)"
+        figures |= {f"{run}: distinct candidates": counts[-1], f"{run}: seconds": took}
+    if not counts[0]:
+        raise SystemExit("The budget is too short for an epoch: raise --size.")
+    return figures | {
+        "two threads: times as many candidates": counts[1] / counts[0],
+        "two threads: times as many a second": rates[1] / rates[0],
+    }
