@@ -1,14 +1,25 @@
+from dataclasses import replace
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
+from fetchfe._data.problem import read_problem
+from fetchfe._data.splits import divide
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About
 from fetchfe._plan.plan import Plan
+from fetchfe._policy.policies import HeuristicPolicy
+from fetchfe._scoring.workers import Workers
+from fetchfe._search.budget import Budget
+from fetchfe._search.config import PRESETS
+from fetchfe._search.loop import Search
+from fetchfe._search.options import search_config
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target
@@ -57,3 +68,39 @@ class Fitted:
 @pytest.fixture(scope="session")
 def fitted():
     return Fitted
+
+
+class Searching:
+    """The parts of a search before its first epoch, with no clock. `config` changes the preset."""
+
+    def __init__(self, X, y, model="lightgbm", preset="default", only=None, **config):
+        evaluation = PRESETS[preset].evaluation
+        self.problem = read_problem(pd.DataFrame(X), y, model=model, evaluation=evaluation)
+        self.config = replace(search_config(self.problem, preset, only), **config)
+        self.scorers, self.test = divide(self.problem, 0, len(y))
+        self.workers, self.budget = Workers(self.scorers, None, 1, None), Budget(None, None)
+        self.search = Search(
+            self.scorers, self.workers, self.config, HeuristicPolicy(), self.budget
+        )
+        self.inputs, self.columns = self.problem.inputs, self.search.columns
+        self.proxy, self.price = self.search.proxy, self.search.price
+
+    def expr(self, formula):
+        return parse(formula, self.problem.kinds)
+
+    def exprs(self, *formulas):
+        return tuple(map(self.expr, formulas))
+
+    def environment(self, *formulas):
+        """A fresh one, in which the feature set has these formulas beside the inputs."""
+        features = (*self.inputs, *self.exprs(*formulas))
+        return self.search.environment(replace(self.search.start(), features=features))
+
+    @cached_property
+    def generator(self):
+        return self.environment().generator
+
+
+@pytest.fixture(scope="session")
+def searching():
+    return Searching

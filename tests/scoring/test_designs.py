@@ -5,7 +5,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from fetchfe._expr.parsing import parse
-from fetchfe._scoring.designs import MOST_INDICATORS, dense_design, plain_design, tree_design
+from fetchfe._scoring.designs import (
+    MOST_INDICATORS,
+    dense_design,
+    plain_design,
+    sparse_design,
+    tree_design,
+)
 
 RNG = np.random.default_rng(0)
 Y = RNG.normal(size=12)
@@ -43,6 +49,15 @@ def test_rare_levels_share_one_indicator(fold_of):
     design = dense_design(fold, problem.inputs)
     assert design.train.shape == (150, MOST_INDICATORS)
     assert (design.train.sum(axis=1) == 1).all()
+
+
+def test_a_sparse_design_holds_the_numbers_of_the_dense_one(fold_of):
+    x = np.where(np.arange(12) % 5, np.arange(12), np.nan)
+    problem, fold = fold_of({"x": x, "city": CITY}, Y, train=8)
+    dense, sparse = dense_design(fold, problem.inputs), sparse_design(fold, problem.inputs)
+    used = sparse.train.toarray().any(axis=0)  # a term that training lacks gets no weight
+    np.testing.assert_allclose(sparse.train.toarray()[:, used], dense.train)
+    np.testing.assert_allclose(sparse.test.toarray()[:, used], dense.test)
 
 
 def test_what_single_precision_cannot_hold_is_missing(fold_of):

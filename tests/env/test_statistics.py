@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import kurtosis, rankdata, skew, zscore
 
-from fetchfe._search.profiles import pair_statistics, profile
+from fetchfe._env.statistics import pair_statistics, profile
 
 ROWS = 90  # too few for any tail to be trimmed
 

@@ -1,0 +1,56 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fetchfe._expr.parsing import parse
+from fetchfe._policy.spaces import POSITION
+from fetchfe._search.config import Config
+from fetchfe._selection.complexity import Price, complexity
+from fetchfe._table.values import Kind
+
+KINDS = dict.fromkeys(["a", "b", "c", "net_price", "gross_price"], Kind.NUMBER)
+
+
+def exprs(*formulas):
+    return tuple(parse(formula, KINDS) for formula in formulas)
+
+
+@pytest.mark.parametrize(
+    ("plain", "involved"),
+    [
+        ("a / b", "a / square(b)"),
+        ("a / square(b)", "square(a) / ((a / b + a) * square(b))"),
+        ("gross_price - net_price", "gross_price - a"),
+        ("2 * (a / b)", "c * (a / b)"),
+    ],
+)
+def test_what_a_person_would_write_costs_less(plain, involved):
+    assert complexity(*exprs(plain)) < complexity(*exprs(involved))
+
+
+def test_the_net_error_worked_by_hand():
+    price, features = Price(unit=0.01, inputs=3, dropping=2.0), exprs("a", "b", "a / b", "a * c")
+    total = 0.01 * (complexity(features[2]) + complexity(features[3]) + 2.0)
+    assert price.total(exprs("a", "b", "c")) == 0
+    assert price.total(features) == pytest.approx(total)
+    assert price.net_error(features, np.array([1.0, 3.0])) == pytest.approx(2 * np.exp(total))
+
+
+def test_few_rows_raise_the_price():
+    config = replace(Config(), price=0.001, price_of_chance=0.5)
+    units = [Price.of(config, rows, exprs("a")).unit for rows in (100, 10_000)]
+    assert units == pytest.approx([0.006, 0.00105])
+
+
+def test_a_batch_is_priced_as_its_formulas_would_be():
+    operands = exprs("a", "b * c", "net_price", "gross_price")
+    choices = {
+        "log(b * c)": (1, "log", 1),
+        "a / (b * c)": (0, "divide", 1),
+        "a + net_price": (0, "add", 2),
+        "gross_price - net_price": (3, "subtract", 2),
+    }
+    batch = np.array([(left, POSITION[action], right) for left, action, right in choices.values()])
+    found = Price(0.01, 5, 1.0).of_batch(operands, batch)
+    assert found == pytest.approx([*map(complexity, exprs(*choices))])

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import root_mean_squared_error
+
+from fetchfe._validation.holdout import measure_gain
+
+
+def test_the_gain_is_the_drop_in_error_on_the_test_rows(searching, validated, table):
+    X, y = table
+    scene = searching(X, y, LinearRegression())
+    validator = validated(scene, "b * c")
+    gain = measure_gain(validator, scene.problem.sample, scene.test)
+
+    def error(columns):
+        model = LinearRegression().fit(columns.drop(scene.test), y.drop(scene.test))
+        return root_mean_squared_error(y[scene.test], model.predict(columns.loc[scene.test]))
+
+    expected = 100 * (1 - error(X.assign(e=X.b * X.c)) / error(X))
+    assert gain.estimate == pytest.approx(expected, abs=0.5)
+    assert gain.rows == len(scene.test)
+    assert 40 < gain.low < 100 * (1 - np.sqrt(0.25 / 1.25)) < gain.high < 70
+
+
+def test_test_rows_do_not_choose_so_the_gain_can_be_a_loss(searching, validated, table):
+    X, y = table
+    tested = X.index.isin(searching(X, y, "linear").test)
+    scene = searching(X, y - 3 * X.b * X.c * tested, "linear")
+    validator = validated(scene, "b * c")
+    assert scene.expr("b * c") in validator.best
+    assert measure_gain(validator, scene.problem.sample, scene.test).high < 0
