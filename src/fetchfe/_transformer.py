@@ -72,7 +72,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     n_jobs : int
         Threads; -1 uses every core.
     scheduler : str
-        The address of a Dask scheduler, whose workers then score the tables.
+        The address of a Dask scheduler, whose workers then score the feature sets.
     checkpoint : path
         A file that is saved after every epoch, and from which a fit resumes.
     random_state : int, RandomState or None
@@ -89,7 +89,10 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     summary_ : DataFrame
         A row per feature: its name, formula, description and contribution.
     path_ : DataFrame
-        `searched_gain`, in percent, against the number of `features`, taken in their order.
+        `searched_gain`, in percent, against the number of `features`. It comes from the rows
+        that were searched, so it flatters.
+    stopped_by_ : str
+        "time budget", "epoch limit", "no more progress", "too few rows" or "interrupt".
     history_ : DataFrame
         A row per epoch.
     gain_ : object or None
@@ -175,6 +178,18 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         # scikit-learn's checks look for the estimator's name in the error about an array's width.
         features = self.plan_._transform(self._named_as_at_fit(X), type(self).__name__)
         return self._for_set_output(features)
+
+    # As properties, these two also serve a transformer that release 0.1.0 pickled.
+    @property
+    def path_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        path = pd.DataFrame(self._findings.path, columns=["features", "searched_gain"])
+        return path.astype({"features": int, "searched_gain": float})
+
+    @property
+    def stopped_by_(self) -> str:
+        check_is_fitted(self)
+        return self._findings.stopped_by
 
     def _named_as_at_fit(self, X: Any) -> Any:
         """After a fit on an array, a frame with names of its own is read by position."""
@@ -270,7 +285,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self._publish(problem)
         for message in self._findings.warnings:
             warnings.warn(message, FetchWarning, stacklevel=3)
-        if self._findings.stopped_by == "interrupt":
+        if self.stopped_by_ == "interrupt":
             warnings.warn(_INTERRUPTED, FetchWarning, stacklevel=3)
         return problem, values
 
@@ -320,6 +335,5 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             ],
             columns=["feature", "formula", "description", "contribution"],
         )
-        self.path_ = pd.DataFrame(findings.path, columns=["features", "searched_gain"])
         columns = [field.name for field in fields(Epoch)]
         self.history_ = pd.DataFrame(map(asdict, findings.history), columns=columns)

@@ -34,7 +34,11 @@ def test_a_plan_and_a_pickled_transformer_give_the_values_that_they_gave(name, t
     assert search.formulas_ == plan.formulas
     assert search.gain_ == plan.gain
     assert list(search.get_feature_names_out()) == list(expected)
-    assert all(feature in search.report() for feature in plan.formulas)
+    report = search.report()
+    assert all(feature in report for feature in plan.formulas)
+    assert search.stopped_by_ == "epoch limit"
+    assert search.path_.to_dict("list") == {"features": [], "searched_gain": []}
+    assert "How many features" not in report
 
 
 def test_a_pickled_transformer_can_be_fitted_again(table):

@@ -44,6 +44,22 @@ def test_the_page_opens_with_the_verdict_and_has_every_part(make_findings):
     assert page.tags.count("img") == 4
 
 
+@pytest.mark.parametrize(("formulas", "size"), [([], "0 features"), (["a / b"], "1 feature.")])
+def test_the_path_is_shown_with_the_plans_size_and_a_caution(make_findings, formulas, size):
+    path = ((0, 0.0), (2, 14.0), (5, 13.5))
+    page = Document(render_page(make_findings(formulas, history=[], layout="numeric", path=path)))
+    assert page.values("alt")[-1] == "The searched gain is +14.0% with 2, +13.5% with 5."
+    section = page.text.partition("How many features")[2].partition("The search\n")[0]
+    assert all(words in section for words in ("flatters", "max_features", f"adds {size}"))
+
+
+@pytest.mark.parametrize("path", [(), ((0, 0.0),)], ids=["an old pickle", "nothing found"])
+def test_a_path_with_no_feature_is_left_out(make_findings, path):
+    page = Document(render_page(make_findings([], history=[], path=path)))
+    assert "How many features" not in page.text
+    assert "img" not in page.tags
+
+
 @both_views
 @pytest.mark.parametrize(
     ("case", "words"),

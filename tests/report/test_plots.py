@@ -32,6 +32,16 @@ def test_classes_plot_their_shares_with_missing_rows_last(classes, shown):
     assert labels[-3:] == ["10", "20", "missing"]
 
 
+@pytest.mark.parametrize(("most", "chosen"), [(4, 0), (4, 3), (50, 7)])
+def test_a_path_has_a_dot_for_each_size_and_a_labelled_line_at_the_plans(most, chosen):
+    (axes,) = plots.path_plot([0, 1, most], [0.0, 9.5, 8.0], chosen).axes
+    assert_allclose(axes.collections[0].get_offsets(), [(0, 0), (1, 9.5), (most, 8)])
+    assert list(axes.lines[-1].get_xdata()) == [chosen, chosen]
+    sizes = {t.get_text(): t.get_position()[0] for t in axes.texts if "%" not in t.get_text()}
+    assert sizes[str(chosen)] == chosen
+    assert len(sizes) < 20
+
+
 @pytest.mark.parametrize(
     ("values", "expected"),
     [

@@ -77,6 +77,17 @@ def test_findings_show_contributions_and_close_with_the_verdict(make_findings, c
     assert not err
 
 
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [("time budget", "its time budget was spent"), ("no more progress", "nothing more helped")],
+)
+def test_the_terminal_and_the_page_say_why_a_fit_stopped(make_findings, capsys, reason, words):
+    findings = make_findings([], history=[], stopped_by=reason)
+    print_findings(findings)
+    for text in (capsys.readouterr().out, render_page(findings)):
+        assert f"stopped because {words}." in text
+
+
 def test_a_plan_shows_names_formulas_and_sentences(make_findings, capsys):
     print_plan(make_findings(gain=None).contents)
     out = capsys.readouterr().out
@@ -129,4 +140,4 @@ def test_control_characters_and_missing_letters_are_spelt_out(make_findings, mon
 def test_the_terminal_imports_nothing_heavy():
     code = "import sys, fetchfe._report.terminal; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"jax", "numba", "sklearn", "lightgbm", "matplotlib"} & set(loaded)
+    assert not {"autograd", "numba", "sklearn", "lightgbm", "matplotlib"} & set(loaded)

@@ -83,5 +83,6 @@ def outcome():
         search.plan_.columns,
         search.gain_,
         search.summary_.to_json(),
+        search.path_.to_json(double_precision=15),
         search.history_.drop(columns="seconds").to_json(double_precision=15),
     )

@@ -50,7 +50,7 @@ def test_the_budget_covers_the_whole_fit(
     search.fit(*ratio)
     assert 20 < clock.now - started <= 40 * 1.1 + 2
     assert "a / b" in search.formulas_.values()
-    assert search._findings.stopped_by == "time budget"
+    assert search.stopped_by_ == "time budget"
 
 
 def test_a_model_slower_than_the_budget_is_fitted_once_and_says_so(searcher, ratio, clock):
@@ -72,14 +72,22 @@ def test_without_a_budget_the_clock_changes_nothing(searcher, ratio, clock, outc
 
 
 @pytest.mark.parametrize("epochs", [0, 3])
-def test_max_epochs_counts_those_after_the_opening(searcher, ratio, epochs):
+def test_max_epochs_is_the_number_of_the_last_epoch(searcher, ratio, epochs):
     search = searcher(max_epochs=epochs, operators=["divide"]).fit(*ratio)
     assert search.history_.epoch.tolist() == list(range(epochs + 1))
+    assert search.stopped_by_ == "epoch limit"
 
 
-def test_with_no_limit_the_search_stops_when_it_stops_improving(searcher, ratio):
-    search = searcher(max_epochs=None, operators=["abs"]).fit(*ratio)
-    assert search._findings.stopped_by == "no more progress"
+@pytest.mark.parametrize("time_budget", [None, 3_600])
+def test_the_search_stops_early_when_nothing_more_helps(
+    searcher, ratio, clock, on_each_step, time_budget
+):
+    on_each_step(lambda _: clock.advance(3))
+    started = clock.now
+    search = searcher(max_epochs=None, time_budget=time_budget, operators=["divide"]).fit(*ratio)
+    assert search.stopped_by_ == "no more progress"
+    assert "a / b" in search.formulas_.values()
+    assert clock.now - started < 1_800
 
 
 def press_ctrl_c(when=True):
@@ -104,6 +112,7 @@ def test_ctrl_c_leaves_the_best_plan_so_far_confirmed(searcher, ratio, on_each_s
     with pytest.warns(FetchWarning, match="interrupted"):
         features = search.fit_transform(X, y)
     assert 1 < len(search.history_) < 8
+    assert search.stopped_by_ == "interrupt"
     np.testing.assert_allclose(features["a_over_b"], X.a / X.b)
     assert search.gain_.low > 50
 

@@ -1,5 +1,6 @@
 import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -55,14 +56,15 @@ def test_a_killed_process_resumes_to_the_plan_of_an_unbroken_one(raw_table, path
     assert main(f"{fit} {epochs} --plan unbroken.json --checkpoint unbroken".split()) == 0
     assert Path("resumed.json").read_text() == Path("unbroken.json").read_text()
     assert history(path)[: len(saved)] == saved  # their seconds show that they did not run again
-    resumed, unbroken = (FORMAT.load(name)[0] for name in (path, "unbroken"))
-    assert (resumed.tried, resumed.importance) == (unbroken.tried, unbroken.importance)
+    (resumed, arrays), (unbroken, expected) = map(FORMAT.load, (path, "unbroken"))
+    assert msgspec.structs.replace(resumed, history=unbroken.history) == unbroken
+    np.testing.assert_equal(arrays, expected)
 
 
 @pytest.mark.parametrize(
     "options",
     [{"policy": "scratch"}, {"model": None, "preset": "paper", "cv": 2}],
-    ids=["a policy that learns", "the paper's shortlist"],
+    ids=["a policy that learns", "the paper's runners-up"],
 )
 def test_a_finished_search_goes_on_as_if_unbroken(searcher, ratio, outcome, path, options):
     searcher(checkpoint=path, **options).fit(*ratio)
@@ -141,25 +143,34 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(judge, ratio, path, monkey
     assert [file.read_bytes() for file in path.parent.iterdir()] == [saved]
 
 
+@pytest.fixture(params=range(1, FORMAT.version + 1))
+def version(request):
+    return request.param
+
+
 @pytest.fixture
-def resume_sample(searcher, path):
-    """The sample was written in its folder by
+def resume_sample(searcher, path, version):
+    """Each sample was written in its folder, while its version N was the latest, by
 
     fetchfe fit format1.csv --target area --preset paper --model linear --policy random \\
-        --operators multiply,bin --epochs 1 --checkpoint format1.safetensors
+        --operators multiply,bin --epochs 1 --checkpoint formatN.safetensors
 
-    Its table holds only small whole numbers and text, so its digest is the same anywhere.
+    The table holds only small whole numbers and text, so its digest is the same anywhere.
     """
-    shutil.copy(SAMPLES / "format1.safetensors", path)
+    shutil.copy(SAMPLES / f"format{version}.safetensors", path)
     X = pd.read_csv(SAMPLES / "format1.csv")
     y = X.pop("area")
     search = searcher(preset="paper", operators=["multiply", "bin"], checkpoint=path)
     return lambda **options: search.set_params(**options).fit(X, y)
 
 
-def test_format_1_opens_whole_and_goes_on(resume_sample, path, monkeypatch):
-    record, _ = FORMAT.load(path)
-    assert all(msgspec.structs.asdict(record)[part] for part in ("shortlist", "tried", "favoured"))
+def test_every_version_opens_whole_and_goes_on(resume_sample, path, version, monkeypatch):
+    record, arrays = FORMAT.load(path)
+    written, _ = TensorFormat("checkpoint", version, dict).load(path)
+    best, others = ("table", "shortlist") if version == 1 else ("features", "runners_up")
+    assert record.features == written[best]
+    assert len(record.runners_up) == len(written[others]) > 0
+    assert record.favoured == written["favoured"] != {}
     recalled, recall = [], checkpoint.recall
     monkeypatch.setattr(checkpoint, "recall", lambda *a: recalled.append(recall(*a)) or recalled[0])
     search = resume_sample(max_epochs=2)
@@ -168,7 +179,9 @@ def test_format_1_opens_whole_and_goes_on(resume_sample, path, monkeypatch):
     assert "`unit length` * width" in search.formulas_.values()
 
     checkpoint.save(path, record.identity, record.seed, record.searched_rows, recalled[0], Policy())
-    assert msgspec.structs.replace(FORMAT.load(path)[0], actions=record.actions) == record
+    again, arrays_again = FORMAT.load(path)
+    assert msgspec.structs.replace(again, actions=record.actions) == record
+    np.testing.assert_array_equal(arrays_again["screened"], arrays.get("screened", []))
 
 
 @pytest.mark.parametrize(
@@ -178,7 +191,7 @@ def test_format_1_opens_whole_and_goes_on(resume_sample, path, monkeypatch):
         (lambda content: content[:-20], "not a usable checkpoint"),
         (lambda content: b"width,area\n1,2\n", "not a usable checkpoint"),
         (lambda content: content.replace(rb"seed\":0", rb"seed\":1"), "changed after"),
-        (lambda content: content.replace(rb"version\":1", rb"version\":9"), "Upgrade fetchfe"),
+        (lambda content: re.sub(rb'(?<=version\\":)\d', b"9", content), "Upgrade fetchfe"),
     ],
 )
 def test_a_spoilt_file_is_refused_and_kept(resume_sample, path, spoil, message):
@@ -205,10 +218,10 @@ def mutated(node, rng):
     return {str(k): v for k, v in items} if isinstance(node, dict) else [v for _, v in items]
 
 
-def test_a_mutated_record_with_a_right_checksum_is_refused_or_resumes(resume_sample, path):
-    untyped, rng = TensorFormat("checkpoint", 1, object), np.random.default_rng(0)
+def test_a_mutated_record_with_a_right_checksum_is_refused_or_resumes(resume_sample, path, version):
+    untyped, rng = TensorFormat("checkpoint", version, object), np.random.default_rng(0)
     record, arrays = untyped.load(path)
-    record["shortlist"] = record["shortlist"][:2]  # each table there costs a cross-validation
+    del record["shortlist" if version == 1 else "runners_up"][2:]  # each costs a cross-validation
     refused = 0
     for attempt in range(100):
         untyped.save(path, mutated(record, rng), arrays)

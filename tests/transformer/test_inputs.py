@@ -97,6 +97,7 @@ def test_twelve_rows_give_an_empty_plan_and_say_why(searcher, ratio):
         train = (search := searcher()).fit_transform(X[:12], y[:12])
     pd.testing.assert_frame_equal(train, X[:12])
     assert (search.formulas_, search.gain_, len(search.summary_)) == ({}, None, 0)
+    assert (search.stopped_by_, len(search.path_)) == ("too few rows", 0)
     assert "too small" in search.report()
     with pytest.raises(FetchError, match=r"has 5 sample.*at least 10"):
         searcher().fit(X[:5], y[:5])

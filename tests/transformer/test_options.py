@@ -91,6 +91,20 @@ def test_operators_and_max_features_limit_the_result(searcher, ratio):
     assert set(re.findall(r"\w+|[-+*/]", formula)) <= {"a", "b", "c", "/", "square"}
 
 
+@pytest.mark.parametrize("policy", ["pretrained", "heuristic", "scratch", "blind", "random"])
+def test_every_policy_finds_a_planted_ratio_and_only_networks_learn(searcher, ratio, policy):
+    search = searcher(policy=policy).fit(*ratio)
+    assert next(iter(search.formulas_.values())) == "a / b"
+    assert (search.history_.entropy > 0).any() == (policy not in ("heuristic", "random"))
+
+
+def test_a_plans_formulas_fed_back_come_out_as_they_went_in(searcher, judge, raw_table):
+    first = searcher(output="numeric").fit(*raw_table)
+    again = judge(*first.formulas_.values(), output="numeric").fit(*raw_table)
+    assert "a / b" in again.formulas_.values()
+    assert again.formulas_.items() <= first.formulas_.items()
+
+
 def test_a_useless_formula_of_the_users_is_left_out(judge, ratio):
     assert judge("a/b", "abs(c)").fit(*ratio).formulas_ == {"a_over_b": "a / b"}
 

@@ -145,15 +145,16 @@ def test_the_gain_comes_from_rows_that_never_chose_anything(judge, make_ratio, s
     X.insert(0, "row", range(300))
     model = DecisionTreeRegressor(max_depth=4)
     search = judge("a / b", model=model).fit(X, y)
-    aside = set(splits[-1][1])
-    assert len(aside) == search.gain_.rows
-    for train, test in splits:
-        assert not aside & set(train)
-        assert set(test) == aside or not aside & set(test)
+    test_rows = set(splits[-1][1])
+    assert len(test_rows) == search.gain_.rows
+    for train, predicted in splits:
+        assert not test_rows & set(train)
+        assert set(predicted) == test_rows or not test_rows & set(predicted)
 
-    spoilt = judge("a / b", model=model).fit(X, y.where(~X.row.isin(aside), 3 - y))
+    spoilt = judge("a / b", model=model).fit(X, y.where(~X.row.isin(test_rows), 3 - y))
     assert spoilt.formulas_ == search.formulas_
     assert spoilt.history_.searched_score.equals(search.history_.searched_score)
+    assert spoilt.path_.equals(search.path_)
     assert spoilt.gain_.estimate < 0 < search.gain_.low
 
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -111,6 +112,13 @@ def test_the_attributes_describe_the_plan(judge, ratio, tmp_path):
     assert search.report(tmp_path / "r.html") == (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "a / b" in search._repr_html_()
     assert "FetchTransformer" in FetchTransformer()._repr_html_()
+
+
+@pytest.mark.parametrize("name", ["path_", "stopped_by_"])
+def test_an_unfitted_transformer_has_no_result(name):
+    assert not hasattr(FetchTransformer(), name)
+    with pytest.raises(NotFittedError):
+        getattr(FetchTransformer(), name)
 
 
 def test_numeric_output_lets_logistic_regression_fit_a_raw_table(searcher, raw_table):

@@ -21,6 +21,7 @@ def render_page(findings: Findings) -> str:
         # With nothing changed there is no difference to put an interval on.
         ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
         plots={f.name: views.feature_plot(findings, f.name) for f in shared["features"]},
+        path=views.path_plot(findings),
         progress=views.progress_plots(findings.history),
         choices=views.choices(findings.favoured),
     )

@@ -21,6 +21,7 @@ COLOURS = (
 )
 _INK, _RULE, _GRID = "#556070", "#9aa4b2", "#e6e9ee"
 _MOST_TICKS = 5
+_MOST_SIZES = 15  # labelled along a path
 _ALL_DIGITS = 14  # of a round number, short of floating point's noise
 _ROOM_FOR_LABELS = 34  # characters along the horizontal axis
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
@@ -54,6 +55,18 @@ def progress_plot(seconds: Sequence[float], values: Sequence[float]) -> Figure:
     axes.set_xlim(0, 1.05 * max(seconds) or 1)
     ticks = _round_ticks(*axes.get_xlim())
     return _finished(axes, ticks, [f"{_numeral(tick, _ALL_DIGITS)} s" for tick in ticks], "")
+
+
+def path_plot(sizes: Sequence[int], gains: Sequence[float], chosen: int) -> Figure:
+    """The plan's size is a line and no dot, since a path can skip it."""
+    axes, most = _axes(), max(*sizes, chosen, 1)
+    axes.plot(sizes, gains, color=COLOURS[0], linewidth=1.5)
+    axes.scatter(sizes, gains, s=20, color=COLOURS[0], linewidths=0, zorder=3)
+    axes.axvline(chosen, color=COLOURS[1], linewidth=1.5, linestyle=(0, (4, 3)))
+    axes.set_xlim(-most / 30, most + most / 30)
+    stride = -(-most // _MOST_SIZES)
+    ticks = range(chosen % stride, most + 1, stride)
+    return _finished(axes, ticks, list(map(str, ticks)), "%")
 
 
 def data_uri(figure: Figure) -> str:

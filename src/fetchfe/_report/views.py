@@ -11,7 +11,7 @@ from fetchfe._search.findings import Epoch, Findings
 from fetchfe._table.target import Target
 
 _MOST_COLUMNS = 15
-_MOST_OPERATORS = 10
+_MOST_ACTIONS = 10
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Ruler:
 
 @dataclass(frozen=True)
 class Choices:
-    """How often the policy chose the commonest operators for the commonest columns."""
+    """How often the policy drew the commonest actions for the commonest columns."""
 
-    operators: list[str]
-    counts: dict[str, list[int]]  # per column, in the order of `operators`
+    actions: list[str]
+    counts: dict[str, list[int]]  # per column, in the order of `actions`
     most: int
     all_columns: int
-    all_operators: int
+    all_actions: int
 
 
 def ruler(gain: Gain) -> Ruler:
@@ -63,13 +63,27 @@ def feature_plot(findings: Findings, name: str) -> Plot:
     )
 
 
+def path_plot(findings: Findings) -> Plot | None:
+    if len(findings.path) < 2:
+        return None
+    sizes, gains = zip(*findings.path, strict=True)
+    chosen = len(wording.features(findings.contents))
+    points = (f"{wording.signed(gain)} with {size}" for size, gain in findings.path[1:])
+    return Plot(
+        plots.data_uri(plots.path_plot(sizes, gains, chosen)),
+        "Searched gain by number of features",
+        f"The searched gain is {', '.join(points)}.",
+        f"The dashed line marks this plan, which adds {wording.counted(chosen, 'feature')}.",
+    )
+
+
 def progress_plots(history: list[Epoch]) -> list[Plot]:
     if len(history) < 2:
         return []
     seconds = [epoch.seconds for epoch in history]
     series: dict[str, list[float]] = {
         "Best searched score (higher is better)": [epoch.searched_score for epoch in history],
-        "Candidates screened": [epoch.candidates for epoch in history],
+        "Distinct candidates screened": [epoch.candidates for epoch in history],
     }
     return [
         Plot(
@@ -85,14 +99,14 @@ def choices(favoured: Mapping[str, Mapping[str, int]]) -> Choices | None:
     by_column = +Counter({column: sum(counts.values()) for column, counts in favoured.items()})
     if not by_column:
         return None
-    by_operator = sum(map(Counter, favoured.values()), Counter[str]())
-    operators = [operator for operator, _ in by_operator.most_common(_MOST_OPERATORS)]
+    by_action = sum(map(Counter, favoured.values()), Counter[str]())
+    actions = [action for action, _ in by_action.most_common(_MOST_ACTIONS)]
     counts = {
-        column: [favoured[column].get(operator, 0) for operator in operators]
+        column: [favoured[column].get(action, 0) for action in actions]
         for column, _ in by_column.most_common(_MOST_COLUMNS)
     }
     most = max(map(max, counts.values()))
-    return Choices(operators, counts, most, len(by_column), len(by_operator))
+    return Choices(actions, counts, most, len(by_column), len(by_action))
 
 
 def _outcome(target: Target) -> str:

@@ -16,7 +16,7 @@ _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\u
 _STOPS = {
     "time budget": "its time budget was spent",
     "epoch limit": "it reached its epoch limit",
-    "no more progress": "it made no more progress",
+    "no more progress": "nothing more helped",
     "too few rows": "the table has too few rows",
     "interrupt": "it was interrupted",
 }
