@@ -15,7 +15,7 @@ from fetchfe._cli.commands import app
 from fetchfe._policy import file
 from fetchfe._pretrain import tasks, training
 
-HEAVY = {"jax", "numba", "lightgbm", "sklearn", "dask", "distributed"}
+HEAVY = {"autograd", "numba", "lightgbm", "sklearn", "dask", "distributed"}
 
 
 def imported_by(*commands):

@@ -112,6 +112,13 @@ def test_a_plan_from_a_csv_gives_the_same_numbers_from_parquet_and_frames(run, s
         np.testing.assert_array_equal(pd.read_parquet("out.parquet")[new], expected)
 
 
+def test_the_heuristic_policy_is_offered_and_finds_the_shops_level(run, shops):
+    assert "heuristic" in run("fit --help").out
+    result = run(f"{FIT} --policy heuristic")
+    assert "target_mean(shop)" in next(iter(Plan.load("plan.json").formulas.values()))
+    assert "stopped because it reached its epoch limit" in result.out
+
+
 def test_says_plainly_when_nothing_helped(run, shops):
     result = run(f"{FIT} --exclude shop,day --operators square --output train.csv --report r.html")
     assert result.status == 0
@@ -153,12 +160,18 @@ def test_ctrl_c_saves_the_best_confirmed_plan(run, shops, interrupt):
     assert list(Plan.load("plan.json").formulas.values()) == ["target_mean(shop)"]
 
 
+def test_an_early_ctrl_c_still_confirms_the_users_own_formula(run, shops, interrupt):
+    interrupt(epochs=-1)
+    assert run(ENCODE).status == 130
+    assert list(Plan.load("plan.json").formulas.values()) == ["target_mean(shop)"]
+
+
 def test_an_early_ctrl_c_does_not_replace_a_plan_with_an_empty_one(run, shops, interrupt):
     interrupt(epochs=-1)
     Path("plan.json").write_text("precious")
-    assert run(ENCODE).status == 130
+    assert run(FIT).status == 130
     assert Path("plan.json").read_text() == "precious"
-    result = run(f"{ENCODE} --plan new.json")
+    result = run(f"{FIT} --plan new.json")
     assert result.status == 130
     assert "Nothing was confirmed before the interruption" in result.out
     assert Plan.load("new.json").formulas == {}
@@ -181,6 +194,15 @@ def test_refuses_rows_that_are_not_data(run, save, first, last, cause):
     assert not Path("plan.json").exists()
 
 
+def test_the_demo_finds_the_body_mass_index_and_nothing_more(run):
+    result = run("demo")
+    assert result.status == 0
+    plan = Plan.load("fetchfe-demo/plan.json")
+    assert list(plan.formulas.values()) == ["weight / square(height)"]
+    assert not plan.dropped
+    assert "Adding 1 feature cut the error" in result.out
+
+
 def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
     quick = {"policy": "random", "model": "linear", "max_epochs": 1, "n_jobs": 1}
     monkeypatch.setattr(demo, "SETTINGS", demo.SETTINGS | quick)
@@ -201,7 +223,7 @@ def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
 
 def test_the_plan_remembers_how_its_file_was_read(run, save):
     x = np.random.default_rng(0).normal(size=300).round(2)
-    table = pd.DataFrame({"x": [-999, *x], "y": [1, *x**2]}, dtype=object)
+    table = pd.DataFrame({"x": [-999, *x], "y": [1, *(x + x**2)]}, dtype=object)
     save(table.to_csv(sep=";", index=False).replace(".", ","))
     only_square = "--operators square --formula square(x) --max-features 1"
     assert run(f"{FIT} {only_square} --epochs 0 --delimiter ; --missing -999").status == 0

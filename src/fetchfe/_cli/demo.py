@@ -15,14 +15,7 @@ from fetchfe._files import replacing
 
 ROWS = 3_000
 # No clock, so that every machine finds the same plan.
-SETTINGS = {
-    "max_epochs": 3,
-    "time_budget": None,
-    "max_features": 3,
-    "operators": ["add", "subtract", "multiply", "divide", "square"],
-    "random_state": 0,
-    "verbose": 1,
-}
+SETTINGS = {"max_epochs": 3, "time_budget": None, "random_state": 0, "verbose": 1}
 
 
 def heart_table(rows: int, seed: int) -> pd.DataFrame:
@@ -67,7 +60,7 @@ def run_demo(folder: Path) -> int:
         new_patients().to_csv(draft, index=False)
     say(f"Made {table}: {ROWS:,} synthetic patients, not real people or medical evidence.")
     say("Their risk depends on the body mass index, weight / height², which is not a column.")
-    say("The search is not told so, only to use arithmetic. Its first run also compiles a while.")
+    say("The search is not told so. Its first run also compiles a while.")
     status = fit_file(Source(table, ReadOptions()), Roles("disease"), SETTINGS, plan)
 
     print("\nNext, try:")

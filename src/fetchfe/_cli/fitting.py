@@ -64,7 +64,7 @@ def fit_file(
         features = search.fit_transform(**training.data)
     else:
         search.fit(**training.data)
-    interrupted = search._findings.stopped_by == "interrupt"
+    interrupted = search.stopped_by_ == "interrupt"
     if interrupted and plan_path.exists() and not (search.formulas_ or search.plan_.dropped):
         say(f"Interrupted before any feature was confirmed, so {plan_path} is left as it was.")
         return INTERRUPTED

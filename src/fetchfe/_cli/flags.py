@@ -56,7 +56,9 @@ Model = Annotated[
 Metric = Annotated[str | None, _search("A scikit-learn scorer, such as roc_auc.", "NAME")]
 Folds = Annotated[int | None, _search("The number of folds.", "N", min=2)]
 Preset = Annotated[str, _search("default, or paper for the published method.", "NAME")]
-Policy = Annotated[str, _search("pretrained, scratch, random, blind, or a policy file.", "NAME")]
+Policy = Annotated[
+    str, _search("pretrained, heuristic, scratch, random, blind, or a policy file.", "NAME")
+]
 Operators = Annotated[Names, _search("Use only these operators.", "NAME,...")]
 Formula = Annotated[Names, _search("A formula of your own to start from. Repeatable.", "TEXT")]
 MaxFeatures = Annotated[int | None, _search("The most new features to keep.", "N", min=0)]
