@@ -4,7 +4,7 @@ from itertools import groupby
 from pathlib import Path
 
 from fetchfe._expr.operator import REGISTRY, Operator, Reads, Role
-from fetchfe._search.presets import PAPER_OPERATORS
+from fetchfe._search.config import PRESETS
 
 PAGE = Path(__file__).with_suffix(".md")
 
@@ -28,7 +28,7 @@ LETTERS = {
 }
 SETTINGS = {"exponent", "step"}
 
-OPENING = """\
+INTRODUCTION = """\
 <!-- Written by docs/operators.py. Edit that script or the operator, not this page. -->
 
 # Operators
@@ -153,17 +153,19 @@ def section(module: str, operators: list[Operator]) -> str:
 
 
 def render() -> str:
-    unsearched = ", ".join(f"`{name}`" for name, op in REGISTRY.items() if not op.picked)
-    opening = OPENING.format(
+    default, paper = PRESETS["default"].operators, PRESETS["paper"].operators
+    unsearched = ", ".join(f"`{name}`" for name in REGISTRY if name not in default)
+    introduction = INTRODUCTION.format(
         unsearched=f" but {unsearched}",
-        paper=", ".join(f"`{name}`" for name in REGISTRY if name in PAPER_OPERATORS),
+        paper=", ".join(f"`{name}`" for name in REGISTRY if name in paper),
         operands="\n".join(
             f"| `{letter}` | {', '.join(sorted(kind.value for kind in role.value))} |"
             for role, letter in LETTERS.items()
         ),
     )
     modules = groupby(REGISTRY.values(), lambda op: op.apply.__module__.rpartition(".")[2])
-    return "\n".join([opening, *(section(name, list(ops)) for name, ops in modules), CLOSING])
+    sections = (section(name, list(operators)) for name, operators in modules)
+    return "\n".join([introduction, *sections, CLOSING])
 
 
 if __name__ == "__main__":
