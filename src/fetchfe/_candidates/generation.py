@@ -161,7 +161,7 @@ class Generator:
         """The ways in which a linear model might take the formula: as it is, or as a curve."""
         if expr != unfinished(expr) or is_costly(expr) or expr.kind is Kind.CODE:
             return [expr]
-        forms = [self._tamed(expr)]
+        forms = self._tamed(expr)
         with suppress(FetchError):  # it has too few values to bend
             forms += [self.curve(expr)] if "curve" in self.config.operators else []
         return forms
@@ -218,22 +218,21 @@ class Generator:
             return Call(shaping.log_odds, [formula])
         return formula
 
-    def _tamed(self, formula: Expr) -> Expr:
-        """With a long tail clipped, unless the target follows it all the way."""
+    def _tamed(self, formula: Expr) -> list[Expr]:
+        """With a long tail clipped, unless the target follows the formula both short of the tail
+        and all the way along it. Nothing, if the tail is all that there is."""
         values = self.values(formula)
         known = np.clip(np.sort(values[~np.isnan(values)]), -1e100, 1e100)
         reach = max(known[-1] - known.mean(), known.mean() - known[0]) if len(known) else 0
-        if not reach or reach <= self.config.long_tail * known.std():
-            return formula
+        if not reach or reach <= self.config.long_tail * known.std() or is_exact(formula):
+            return [formula]
         low, high = (rounded(known[side * (len(known) // 200) - (side < 0)], 3) for side in (1, -1))
-        if "clip" not in self.config.operators or is_exact(formula) or low >= high:
-            return formula
-        clipped, model = (
-            Call(shaping.clip, [formula], {"low": low, "high": high}),
-            self.linear_model,
-        )
-        whole, held = 1 - model.explained(model.beyond([formula, clipped]), model.residuals)
-        return formula if whole < 0.95 * held else clipped
+        if "clip" not in self.config.operators or low >= high:
+            return [formula] * (low < high)
+        clipped = Call(shaping.clip, [formula], {"low": low, "high": high})
+        model = self.linear_model
+        whole, held = model.explained(model.beyond([formula, clipped]), model.residuals)
+        return [formula if 1 - whole < 0.95 * (1 - held) and held > 0.75 * whole else clipped]
 
 
 def _repeats_a_key(a: Expr, b: Expr) -> bool:

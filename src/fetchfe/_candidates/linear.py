@@ -38,7 +38,8 @@ class LinearResiduals:
         steps = (target.channels - fitted) / curvature.mean(axis=1, keepdims=True)
         scale = steps.std() or 1.0  # single precision cannot hold every target
         self.residuals = self._beyond((steps.T / scale * self._root).astype(np.float32))
-        score = logit(fitted) if target.classes else fitted
+        # A row that no fold tests, as the earliest in time order, is fitted at exactly 0 or 1.
+        score = logit(np.clip(fitted, 1e-6, 1 - 1e-6)) if target.classes else fitted
         self._response = (score - score.mean(axis=0) + steps) * self._root[:, None]
 
     def gains(self, scores: np.ndarray) -> Floats:

@@ -44,12 +44,16 @@ class Config:
     # An episode.
     steps: int = 3
     """As in the paper. Each step builds on the results of the one before."""
-    draws: tuple[int, ...] = (30_000, 200, 48, 4, 1)
+    draws: tuple[int, ...] = (12_000, 200, 48, 4, 1)
     """In a step, for each `Cost` of action. Each of the four that make formulas takes about as
     long as the others."""
+    draws_per_second: float = 800
+    """Of the budget and for each thread: against a clock, this sets the first kind of draws."""
+    linear_cost: float = 4.0
+    """Times as long that the screen takes to ask what a candidate adds to a linear model."""
     window: int = 48
     """Inputs and features in view. Pairs, and so the policy's work, grow with its square."""
-    promoted: int = 40
+    promoted: int = 28
     """Results of a step that become operands of the next."""
 
     # The screen.
@@ -116,10 +120,12 @@ class Config:
     """Standard errors by which a plan must beat the raw table on the validation rows, the raw
     table on all rows, and a constant on the validation rows, which on noise it cannot."""
 
-    def for_threads(self, threads: int) -> "Config":
-        """Each thread screens its own draws, and pairs grow with the square of the operands."""
-        draws = (self.draws[0] * threads, *self.draws[1:])
-        return replace(self, draws=draws, promoted=round(self.promoted * min(threads, 4) ** 0.5))
+    def paced(self, core_seconds: float, linear: bool) -> "Config":
+        """With the draws that this much time affords. Pairs grow with the square of the operands."""
+        affordable = core_seconds * self.draws_per_second / (self.linear_cost if linear else 1)
+        draws = round(min(max(affordable, self.draws[0] / 3), self.draws[0] * 8))
+        promoted = round(self.promoted * (draws / self.draws[0]) ** 0.5)
+        return replace(self, draws=(draws, *self.draws[1:]), promoted=promoted)
 
 
 _PAPER_OPERATORS = frozenset(
@@ -141,6 +147,7 @@ PRESETS = {
         dropping_complexity=0.0,
         tolerance=0.0,
         draws=(3_000, 100, 16, 0, 2),
+        draws_per_second=50,
         unit_ratio=float("inf"),
         trials=72,  # 24 episodes of 3 steps
         trial_share=0.06,

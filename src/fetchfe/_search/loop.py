@@ -28,8 +28,8 @@ class Search:
     def __init__(
         self, scorers: Scorers, workers: Workers, config: Config, policy: Policy, budget: Budget
     ) -> None:
-        # Without a clock the result must not depend on the threads.
-        config = config.for_threads(workers.jobs if budget.timed else 1)
+        if budget.timed:  # without a clock, the result must not depend on the threads
+            config = config.paced(min(budget.seconds, 60) * workers.jobs, scorers.linear)
         self.config, self.policy, self.budget = config, policy, budget
         self._seed, self._workers = scorers.seed, workers
         self.proxy = ProxyScorer(scorers, workers, config, budget)
