@@ -45,7 +45,7 @@ def assembled(arrays: Arrays, shape: Shape) -> Network:
         Block(*(arrays[f"network.blocks[{index}].{name}"] for name in Block._fields))
         for index in range(shape.depth)
     ]
-    return Network(*(arrays.get(f"network.{name}", blocks) for name in Network._fields))
+    return Network._make(arrays.get(f"network.{name}", blocks) for name in Network._fields)
 
 
 def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:

@@ -21,7 +21,8 @@ _ROWS = 2_500
 _ATTEMPTS = 100
 _SHARES = {"real": 0.42, "planted": 0.13, "synthetic": 0.45}
 _SETTINGS = {("lightgbm", "default"): 0.65, ("linear", "default"): 0.2, ("forest", "paper"): 0.15}
-_BRIEF = {"trials": 3, "looks": 1}  # trials take most of an epoch, and label few actions
+# Trials take most of an epoch, and label few actions.
+_BRIEF: dict[str, Any] = {"trials": 3, "looks": 1}
 
 
 def draw_search(
