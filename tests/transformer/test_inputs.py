@@ -91,6 +91,14 @@ def test_nothing_to_work_with_gives_a_valid_plan(searcher, columns, options):
     assert "preset" in options or not search.formulas_
 
 
+@pytest.mark.parametrize("cuts", [[1.5], [1.33, 1.67]], ids=["binary", "multiclass"])
+def test_classes_in_time_order_suit_a_linear_model(searcher, make_ratio, cuts):
+    """The earliest rows are never predicted, so they have no finite log odds."""
+    X, y = make_ratio(400)
+    search = searcher(time_order=True).fit(X, np.digitize(y + 0.05 * X.c, cuts))
+    assert search.gain_.low > 0
+
+
 def test_twelve_rows_give_an_empty_plan_and_say_why(searcher, ratio):
     X, y = ratio
     with pytest.warns(FetchWarning, match="too small"):
