@@ -183,12 +183,25 @@ def test_any_allowed_action_gives_numbers_that_parse_back(request, model):
     assert count > 60
 
 
-def test_a_linear_model_gets_a_long_tail_clipped_unless_the_target_follows_it(searching):
-    a, b, noise = np.random.default_rng(0).uniform(0.001, 1, (3, 2_000))
+def test_a_linear_model_gets_a_long_tail_clipped_unless_the_target_follows_all_of_it(searching):
+    a, b, noise = np.random.default_rng(0).uniform(0.01, 1, (3, 2_000))
 
     def first_form(y):
         scene = searching({"a": a, "b": b}, y, "linear", long_tail=6.0)
         return scene.generator.linear_forms(scene.expr("a / b"))[0].text
 
     assert first_form(np.minimum(a / b, 10) + noise).startswith("clip(a / b")
+    assert first_form(np.maximum(a / b, 45) + noise).startswith("clip(a / b")
     assert first_form(a / b + noise) == "a / b"
+
+
+@pytest.mark.parametrize(
+    "finished", ['curve(width, through="(1, 0) (2, 1) (3, 0)")', "clip(width, low=1.5, high=2.5)"]
+)
+def test_a_finished_formula_is_not_finished_again(linear, finished):
+    assert linear.generator.linear_forms(linear.expr(finished)) == [linear.expr(finished)]
+
+
+def test_no_column_is_added_to_a_formula_of_itself(scene):
+    assert made(scene, "add", "width / height", "depth")
+    assert not made(scene, "add", "width / height", "width")

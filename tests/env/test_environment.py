@@ -74,3 +74,10 @@ def test_only_a_blind_observation_is_the_same_for_another_target(searching, tabl
     assert np.isfinite(seen.pairs).all()
     assert np.array_equal(seen.columns, other.columns) != sees_data
     assert np.array_equal(seen.pairs, other.pairs) != sees_data
+
+
+def test_a_given_formula_is_built_on_without_its_finishing_step(searching, table):
+    given = 'curve(a / b, through="(0, 0) (1, 1) (3, 0)")'
+    starts = searching(*table, "linear").exprs(given)
+    scene = searching(*table, "linear", starts=starts)
+    assert scene.environment(given).operands == [*scene.inputs, scene.expr("a / b")]
