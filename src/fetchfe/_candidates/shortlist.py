@@ -8,7 +8,7 @@ import numpy as np
 
 from fetchfe._candidates.generation import Generator
 from fetchfe._candidates.screening import Screen, Screened, View
-from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.nodes import Expr
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._scoring.sample import is_category, is_costly
 
@@ -40,9 +40,11 @@ def shortlist(
     signatures = np.zeros((len(kept) + size, len(columns.signature(columns.inputs[0]))), np.float32)
     signatures[: len(kept)] = list(map(columns.signature, kept)) or 0
 
-    def net_misfit(expr: Expr) -> float:
-        weight = config.view_weights[View.TARGET]
-        return weight * np.log(columns.misfit(expr)) + price.unit * price.complexity(expr)
+    def improves(formula: Expr, twin: Expr) -> bool:
+        """A mean of the target follows it by construction, so it can only win by being plainer."""
+        weight = config.view_weights[View.TARGET] * (not formula.reads_target)
+        truer = weight * np.log(columns.misfit(twin) / columns.misfit(formula))
+        return bool(truer > price.unit * (price.complexity(formula) - price.complexity(twin)))
 
     for origin, formula in _leading(steps, size, screen, generator):
         if formula in origins or formula in known:
@@ -54,20 +56,12 @@ def shortlist(
         if likeness[place := int(likeness.argmax())] < config.twin_correlation:
             place = len(kept)
             kept.append(formula)
-        elif (
-            columns.linear
-            or not isinstance(twin := kept[place], Call)
-            or formula.reads_target
-            or net_misfit(formula) >= net_misfit(twin)
-        ):
-            continue
+        elif not columns.linear and kept[place].args and improves(formula, kept[place]):
+            origins.pop(kept[place], None)
         else:
-            origins.pop(twin, None)
-        kept[place], signatures[place], origins[formula] = (
-            formula,
-            columns.signature(formula),
-            origin,
-        )
+            continue
+        kept[place], signatures[place] = formula, columns.signature(formula)
+        origins[formula] = origin
         if len(kept) == len(signatures):
             break
     swaps = {new: old for new, old in zip(kept, original, strict=False) if new != old}

@@ -27,9 +27,9 @@ class Config:
     """What a reader's attention is worth, however many rows there are."""
     price_of_chance: float = 0.6
     """Divided by the rows, and added: on few rows, some candidate gains that much by luck."""
-    dropping_complexity: float = 1.0
+    dropping_complexity: float = 2.0
     """Of leaving out an input, which users expect to keep."""
-    tolerance: float = 0.5
+    tolerance: float = 0.3
     """Standard errors by which a shorter feature set may trail the best and still be taken."""
 
     # The rows that are searched.
@@ -94,7 +94,7 @@ class Config:
     look_share: float = 0.012
     """Cross-validations that a winning trial gets, which halves a tree model's noise, if that
     share of the budget allows."""
-    margin: float = 1.0
+    margin: float = 0.5
     """Standard errors by which a more complex feature set must win its trial."""
     path_share: float = 0.08
     """Of the budget, the most that is held back for the path. It skips sizes to fit."""
@@ -116,7 +116,7 @@ class Config:
     """Of the budget, for the user's model on the raw table. A slower one gets fewer rows."""
     closing_share: float = 0.38
     """Of the budget, the most that is held back for the user's model."""
-    significance: tuple[float, float, float] = (0.5, 2.0, 2.5)
+    significance: tuple[float, float, float] = (0.0, 1.5, 2.5)
     """Standard errors by which a plan must beat the raw table on the validation rows, the raw
     table on all rows, and a constant on the validation rows, which on noise it cannot."""
 

@@ -12,7 +12,7 @@ from fetchfe._expr.nodes import Expr
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.ppo import Progress
 from fetchfe._scoring.proxy_scorer import ProxyScorer
-from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
+from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of, is_costly
 from fetchfe._scoring.scorers import Scorers
 from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
@@ -71,7 +71,7 @@ class Search:
         """If one formula orders the rows as well as the whole model does, it is the law behind the
         target. The others are copies with noise attached, which only refine the model's bins."""
         fitted, misfit = self.proxy.study(features).fitted, self.columns.misfit
-        laws = [expr for expr in formulas_of(features) if not expr.reads_target]
+        laws = [expr for expr in formulas_of(features) if not is_costly(expr)]
         if self.proxy.linear or fitted.shape[1] > 1 or not laws:
             return features
         law = min(laws, key=misfit)
