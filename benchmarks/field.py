@@ -5,6 +5,7 @@
 Runs for LightGBM at seed 0 are also compared with the results of `benchmarks.peers`.
 """
 
+import json
 from argparse import Namespace
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -18,7 +19,6 @@ from fetchfe import FetchTransformer
 
 RUN = ["model", "policy", "budget", "first_seed"]
 OUTCOME = [field.name for field in fields(holdout.Outcome)]
-RAW_SCORES = {"lightgbm": "peers_raw.csv", "linear": "field_raw_linear.csv"}
 CLOSE = 0.5  # points of gain within which two results count as level
 
 
@@ -28,10 +28,11 @@ def judged(table: Table, split: holdout.Split, args: Namespace) -> Row:
         policy=args.policy,
         time_budget=args.budget,
         n_jobs=args.jobs,
-        random_state=split.seed,
+        random_state=0,
     )
-    raw = holdout.raw_score(table, split, args.model, args.results / RAW_SCORES[args.model])
-    return asdict(holdout.judge(search, split, args.model, raw)) | fits.facts(search)
+    raw = holdout.raw_score(table, split, args.model, args.results / f"field_raw_{args.model}.csv")
+    outcome = asdict(holdout.judge(search, split, args.model, raw))
+    return outcome | fits.facts(search) | {"formulas": json.dumps([*search.formulas_.values()])}
 
 
 def measure(args: Namespace, ledger: Ledger) -> None:
@@ -107,7 +108,7 @@ def main() -> None:
     parser.add_argument("--budget", type=int, default=30, help="seconds for each fit")
     parser.add_argument("--seed", type=int, default=0, help="of each table's first split")
     args = parser.parse_args()
-    values = [*OUTCOME, *fits.FACTS, *fits.ESTIMATE]
+    values = [*OUTCOME, *fits.FACTS, *fits.ESTIMATE, "formulas"]
     ledger = Ledger(args.results / "field.csv", [*RUN, "table", "seed"], values)
     command.run(args, ledger, measure, summarise)
 

@@ -31,6 +31,12 @@ def unfinished(expr: Expr) -> Expr:
     return expr
 
 
+def unbent(expr: Expr) -> Expr:
+    while isinstance(expr, Call) and expr.operator.monotone:
+        expr = expr.args[0]
+    return expr
+
+
 def operand(columns: Columns, expr: Expr, facts: Operator, position: int) -> Expr | None:
     """What the column contributes in that position, or None if it cannot serve."""
     if facts.role(position) is Role.KEY:
@@ -52,11 +58,13 @@ def _as_key(columns: Columns, expr: Expr, facts: Operator) -> Expr | None:
         expr = expr.args[0]
     if expr.kind is Kind.DATE or not (_is_plain(expr) or expr.kind is Kind.CODE):
         return None
+    if facts is shaping.equals:  # its level has to be one that a reader knows
+        return expr if _is_plain(expr) and columns.key(expr) == expr else None
     if facts.picked == 1 and is_exact(expr) and columns.fills_cells(expr):
         return expr
     if (key := columns.key(expr)) == expr:
         return key if columns.fills_cells(key) else None
-    return key if facts is not shaping.equals and "bin" in columns.config.operators else None
+    return key if "bin" in columns.config.operators else None
 
 
 def _levels(columns: Columns, expr: Expr) -> int:
@@ -108,9 +116,7 @@ class Generator:
 
     def curve(self, expr: Expr) -> Expr:
         """It takes the place of any other bend."""
-        while isinstance(expr, Call) and expr.operator.monotone:
-            expr = expr.args[0]
-        return self.linear_model.curve(_ranking_form(self.columns, expr))
+        return self.linear_model.curve(_ranking_form(self.columns, unbent(expr)))
 
     def can_build_on(self, expr: Expr) -> bool:
         return not is_costly(expr) and bool(_roles(self.columns, expr).any())
@@ -162,8 +168,9 @@ class Generator:
         if expr != unfinished(expr) or is_costly(expr) or expr.kind is Kind.CODE:
             return [expr]
         forms = self._tamed(expr)
-        with suppress(FetchError):  # it has too few values to bend
-            forms += [self.curve(expr)] if "curve" in self.config.operators else []
+        if "curve" in self.config.operators and not _is_looked_up(unbent(expr)):
+            with suppress(FetchError):  # it has too few values to bend
+                forms.append(self.curve(expr))
         return forms
 
     def _plain(self, formula: Expr, picked: Sequence[Expr]) -> Expr:
@@ -238,6 +245,13 @@ class Generator:
 def _repeats_a_key(a: Expr, b: Expr) -> bool:
     """Crossed with something that is read from it alone, a column keeps the cells that it had."""
     return {part for key in (a, b) for part in key.walk() if isinstance(part, Column)} in ({a}, {b})
+
+
+def _is_looked_up(expr: Expr) -> bool:
+    """Its values are steps, or one for each key, so a curve through them would fit noise."""
+    if not isinstance(expr, Call) or _is_plain(expr):
+        return False
+    return expr.operator.discrete or expr.operator.many_levels or expr.reads_target
 
 
 def _is_algebraic(expr: Expr) -> bool:

@@ -1,6 +1,7 @@
 """What a linear model leaves unexplained, and what a further column would add to it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
@@ -10,7 +11,7 @@ from fetchfe._candidates.columns import Columns
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import rounded
-from fetchfe._expr.operators.shaping import curve, curve_through
+from fetchfe._expr.operators.shaping import curve_through
 from fetchfe._kernels.formulas import ITSELF, Operands, standard_scores
 from fetchfe._scoring.designs import MOST_INDICATORS, dense_terms
 from fetchfe._scoring.proxy_scorer import Study
@@ -89,11 +90,9 @@ class LinearResiduals:
             expr, knots, [0.0, *(round(h, decimals) for h in heights[:, 0].tolist())]
         )
 
-    @property
+    @cached_property
     def _moments(self) -> Floats:
-        if not hasattr(self, "_known_moments"):
-            self._known_moments = self._design @ self._response
-        return self._known_moments
+        return self._design @ self._response
 
     def _share(self, columns: np.ndarray, residuals: np.ndarray, spread: np.ndarray) -> Floats:
         ridge = 1e-3 * np.sum(self._root**2)  # a near copy of the model's columns gains nothing
@@ -113,8 +112,8 @@ class LinearResiduals:
 
 
 def _shapes(column: Expr, expr: Expr) -> bool:
-    is_curve = isinstance(column, Call) and column.operator is curve
-    return column == expr or (is_curve and column.args[0] == expr)
+    is_bend = isinstance(column, Call) and column.operator.monotone
+    return column == expr or (is_bend and _shapes(column.args[0], expr))
 
 
 def _plain_knots(values: Floats) -> list[float]:

@@ -114,7 +114,7 @@ def read_problem(
     columns = frame.read(fields)
     categories = (columns[f.label] for f in fields if f.kind in (Kind.TEXT, Kind.CODE))
     indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
-    resolved = resolve_model(model, target, evaluation.forest, indicators)
+    resolved = resolve_model(model, target, evaluation.forest, indicators, len(fields))
     return Problem(
         frame,
         fields,

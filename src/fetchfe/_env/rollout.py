@@ -37,9 +37,7 @@ class Trial(NamedTuple):
 def play(environment: Environment, policy: Policy, budget: "Budget", epoch: int) -> list[Step]:
     """Observe, act and screen, while that leaves the time to select."""
     steps: list[Step] = []
-    while len(steps) < environment.config.steps and (
-        not steps or budget.allows(step=1, look=8, study=1)
-    ):
+    while len(steps) < environment.config.steps and (not steps or budget.allows_epoch()):
         with budget.measure("step"):
             seen = environment.observe(policy.sees_data)
             weights, own = policy.act(seen)

@@ -34,6 +34,7 @@ Family = Literal["boosting", "forest", "linear"]
 _EXTRAS = ("xgboost", "catboost")
 _FEWEST_ROUNDS, _MOST_ROUNDS = 40, 400
 _PATIENCE = 20
+_WIDE, _WIDE_BINS = 200, 63  # columns, past which a tree model saves time
 _STOPPING_ONE_IN = 6
 
 
@@ -101,7 +102,7 @@ def _lightgbm(
         "bagging_fraction": 0.8 if rows > 50 else 1.0,
         "bagging_freq": 1,
         "min_data_in_leaf": int(np.clip(rows // 10, 1, 20)),
-        "max_bin": 255 if design.train.shape[1] <= 200 else 63,
+        "max_bin": 255 if design.train.shape[1] <= _WIDE else _WIDE_BINS,
         "seed": seed,
         "num_threads": 1,
         "deterministic": True,
@@ -186,7 +187,9 @@ def _is_booster(estimator: Any) -> bool:
     return any(kind.__module__.startswith(homes) for kind in type(_last_step(estimator)).mro())
 
 
-def resolve_model(model: Any, target: Target, forest: Mapping[str, int], indicators: int) -> Model:
+def resolve_model(
+    model: Any, target: Target, forest: Mapping[str, int], indicators: int, columns: int = 0
+) -> Model:
     """`forest` are the settings of that model, and `indicators` counts the categories' levels."""
     if not isinstance(model, str):
         return _users_model(model, target)
@@ -203,19 +206,26 @@ def resolve_model(model: Any, target: Target, forest: Mapping[str, int], indicat
     if model == "linear":
         linear = LogisticRegression(max_iter=300) if classify else RidgeCV(np.logspace(-2, 4, 7))
         return Model(model, "linear", dense_design, linear)
+    # These cannot be stopped halfway, so on a wide table each split looks at a share of it.
+    share = _WIDE / 2 / columns if columns > _WIDE else 1.0
+    if model == "forest" and classify:
+        return Model(model, "forest", plain_design, RandomForestClassifier(**forest))
     if model == "forest":
-        kind = RandomForestClassifier if classify else RandomForestRegressor
-        return Model(model, "forest", plain_design, kind(**forest))
-    return Model(model, "boosting", plain_design, _booster(model, classify))
+        trees = RandomForestRegressor(**forest, max_features=share)
+        return Model(model, "forest", plain_design, trees)
+    return Model(model, "boosting", plain_design, _booster(model, classify, share))
 
 
-def _booster(name: str, classify: bool) -> Any:
+def _booster(name: str, classify: bool, share: float) -> Any:
     library = importlib.import_module(name)
     kind = "Classifier" if classify else "Regressor"
     if name == "xgboost":
-        return getattr(library, f"XGB{kind}")(n_estimators=100, learning_rate=0.1, max_depth=5)
+        thin = {"colsample_bytree": share, "max_bin": _WIDE_BINS} if share < 1 else {}
+        booster = getattr(library, f"XGB{kind}")
+        return booster(n_estimators=100, learning_rate=0.1, max_depth=5, **thin)
+    thin = {"rsm": share, "border_count": _WIDE_BINS} if share < 1 else {}
     quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
-    return getattr(library, f"CatBoost{kind}")(iterations=150, learning_rate=0.12, **quiet)
+    return getattr(library, f"CatBoost{kind}")(iterations=150, learning_rate=0.12, **quiet, **thin)
 
 
 def _users_model(estimator: Any, target: Target) -> Model:

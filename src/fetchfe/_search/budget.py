@@ -66,6 +66,10 @@ class Budget:
     def allows(self, **counts: float) -> bool:
         return self.cost(**counts) < self.left()
 
+    def allows_epoch(self) -> bool:
+        """The least of one: the residuals, a step, the joint fit and a few trials."""
+        return self.allows(step=1, study=1, look=6)
+
     def deadline(self, share: float = math.inf, grace: float = 0.0) -> Deadline:
         """After that share of the budget, or once only the reserve is left, plus `grace`."""
         return Deadline(time.time() + min(share * self.seconds, self.left()) + grace)

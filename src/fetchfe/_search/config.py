@@ -121,7 +121,7 @@ class Config:
     table on all rows, and a constant on the validation rows, which on noise it cannot."""
 
     def paced(self, core_seconds: float, linear: bool) -> "Config":
-        """With the draws that this much time affords. Pairs grow with the square of the operands."""
+        """With the draws that this time affords. Pairs grow with the square of the operands."""
         affordable = core_seconds * self.draws_per_second / (self.linear_cost if linear else 1)
         draws = round(min(max(affordable, self.draws[0] / 3), self.draws[0] * 8))
         promoted = round(self.promoted * (draws / self.draws[0]) ** 0.5)

@@ -118,12 +118,7 @@ class Fit:
         if search.has_stalled(state):
             return "no more progress"
         validator.reserve(state.features, len(self.problem.sample))
-        # The least of an epoch: the residuals, a step, the joint fit and a trial.
-        return (
-            "time budget"
-            if state.epoch and not self.budget.allows(step=1, look=8, study=1)
-            else None
-        )
+        return "time budget" if state.epoch and not self.budget.allows_epoch() else None
 
     def _validate(self, search: Search, validator: Validator, state: State) -> None:
         self._tell("Validating")

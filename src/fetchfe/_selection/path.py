@@ -73,7 +73,7 @@ class Path:
         """By size: the share of the raw table's error that the set removes, in percent."""
         raw = max(self.errors[self._raw].mean(), 1e-300)
         return {
-            len(formulas_of(f)): float(100 - 100 * e.mean() / raw) for f, e in self.errors.items()
+            len(formulas_of(f)): 100 * float(1 - e.mean() / raw) for f, e in self.errors.items()
         }
 
     def finalists(self, runners_up: Mapping[FeatureSet, float]) -> Iterator[FeatureSet]:

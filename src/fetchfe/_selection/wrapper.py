@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from fetchfe._candidates.generation import unbent
 from fetchfe._env.rollout import Trial
-from fetchfe._expr.nodes import Call, Column, Expr
-from fetchfe._expr.operators.shaping import curve
+from fetchfe._expr.nodes import Expr
 from fetchfe._scoring.proxy_scorer import ProxyScorer
 from fetchfe._scoring.sample import FeatureSet, costly_parts, formulas_of, inputs_of
 from fetchfe._selection.complexity import Price
@@ -100,9 +100,9 @@ class Wrapper:
     def _applied(self, features: FeatureSet, move: Move) -> FeatureSet:
         """What is added takes the place of its like, and of the weakest if there is no room."""
         added = [expr for expr in move.added if expr not in features]
-        places = {_place(expr) for expr in added}
-        kept = [e for e in features if e not in move.dropped and _place(e) not in places]
-        new = list({_place(expr): expr for expr in formulas_of(added[::-1])}.values())[::-1]
+        places = {self._place(expr) for expr in added}
+        kept = [e for e in features if e not in move.dropped and self._place(e) not in places]
+        new = list({self._place(expr): expr for expr in formulas_of(added[::-1])}.values())[::-1]
         old = self._ranked(formulas_of(kept))
         room = [*new, *old][: self._config.max_features]
         inputs = {*inputs_of(kept), *inputs_of(added)}
@@ -150,11 +150,11 @@ class Wrapper:
     def _ranked(self, columns: Sequence[Expr]) -> list[Expr]:
         return sorted(columns, key=lambda expr: -self._value[expr])
 
-
-def _place(expr: Expr) -> object:
-    """A feature set has room for one curve of a column, and one model of a kind for each class."""
-    if isinstance(expr, Call) and expr.operator is curve:
-        return curve, expr.args
-    if not isinstance(expr, Column) and (models := costly_parts([expr])):
-        return frozenset((model.operator, model.label, len(model.args) > 3) for model in models)
-    return expr
+    def _place(self, expr: Expr) -> object:
+        """A set has room for one model of a kind for each class and, where a curve can give it any
+        shape, for one bend of a column."""
+        if models := costly_parts([expr]):
+            return frozenset((model.operator, model.label, len(model.args) > 3) for model in models)
+        if "curve" in self._config.operators and (core := unbent(expr)) != expr:
+            return "bend", core
+        return expr

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fetchfe._search.budget import Budget
     from fetchfe._search.config import Config
 
-_PILOT_ROWS, _MOST_ROWS = 500, 100_000
+_PILOT_ROWS, _PILOT_CELLS, _MOST_ROWS = (150, 500), 150_000, 100_000
 _REPEATED_BELOW = 5_000  # rows, on which a model's seed is much of the noise
 _SMALLEST_CLASS = 3
 _WIDER = 1.6  # how much longer a fit takes with the new features
@@ -51,7 +51,8 @@ class Validator:
         """
         scorers, budget = self.scorers, self.budget
         most = min(len(scorers.pool), _MOST_ROWS) if len(scorers.validation) else len(scorers.pool)
-        self.rows, self._repeats = min(most, _PILOT_ROWS) if budget.timed else most, 1
+        pilot = int(np.clip(_PILOT_CELLS // len(self._raw), *_PILOT_ROWS))
+        self.rows, self._repeats = min(most, pilot) if budget.timed else most, 1
         while True:
             (predictions,) = self._predict(Scorers.predict, [self._raw])
             room = self._config.model_share * budget.seconds / max(budget.cost(model=1), 1e-9)
@@ -82,10 +83,15 @@ class Validator:
         budget.reserved += min(path, self._config.path_share * budget.seconds)
 
     def reserve_for_model(self) -> None:
-        """For half of the finalists, as the rest only use what is left over, and for the test."""
-        fits = (self._config.finalists // 2 * _WIDER + self._test_fits) / self._width
-        wanted = self.budget.cost(model=fits, row=self._passes)
-        self.budget.reserved = min(wanted, self._config.closing_share * self.budget.seconds)
+        """For the test and one finalist, and within a share of the budget for half of them."""
+        least, wanted = (
+            self.budget.cost(
+                model=(count * _WIDER + self._test_fits) / self._width, row=self._passes
+            )
+            for count in (1, self._config.finalists // 2)
+        )
+        share = self._config.closing_share * self.budget.seconds
+        self.budget.reserved = max(least - self.budget.grace, min(wanted, share))
 
     def choose(self, path: Path, runners_up: Mapping[FeatureSet, float], hurry: bool) -> None:
         budget, config = self.budget, self._config
