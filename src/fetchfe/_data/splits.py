@@ -21,7 +21,7 @@ def divide(problem: Problem, seed: int, searched_rows: int) -> Rows | None:
     """None if the rows, groups or periods are too few."""
     sample, rng = problem.sample, np.random.default_rng(seed)
     train = np.flatnonzero(sample.target.weight > 0)
-    held_out = []
+    held_out: list[Indices] = []
     for one_in in problem.evaluation.held_out:
         if held_out and len(train) < _FEWEST_CHOOSING_ROWS:
             return None

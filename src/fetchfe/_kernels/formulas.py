@@ -11,7 +11,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
-Integers = NDArray[np.int32]
+Integers = NDArray[np.signedinteger]
 
 # The actions that are compiled, by name. Any other is built as an expression, which is slower.
 OPERATIONS = (
@@ -162,11 +162,11 @@ def _by_group(operation: int, a: Floats, key: Integers, levels: int, values: Flo
     count, total = np.zeros(levels), np.zeros(levels)
     other = np.full(levels, -np.inf if extreme else 0.0)  # the extreme, or the sum of squares
     for row in range(len(values)):
-        x, level = np.float64(a[row]), np.uint32(key[row])
-        if level and x == x:
-            count[level] += 1
-            total[level] += x
-            other[level] = max(other[level], sign * x) if extreme else other[level] + x * x
+        x, own = np.float64(a[row]), np.uint32(key[row])
+        if own and x == x:
+            count[own] += 1
+            total[own] += x
+            other[own] = max(other[own], sign * x) if extreme else other[own] + x * x
     for level in range(1, levels):
         count[0] += count[level]
         total[0] += total[level]

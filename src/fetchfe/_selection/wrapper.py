@@ -55,7 +55,7 @@ class Wrapper:
         """`worth` ranks the columns of `best` and the candidates. The policy would delete some."""
         worth = {**worth, **{new: worth[old] for new, old in swaps.items()}}
         self._value = {expr: share / self._price.complexity(expr) for expr, share in worth.items()}
-        late, trials, tried = self._budget.deadline(self._config.trial_share), [], {best}
+        late, trials, tried = self._budget.deadline(self._config.trial_share), list[Trial](), {best}
         if swaps:
             best = self._swapped(best, swaps)
         moves = islice(
