@@ -68,7 +68,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     time_budget : float or None
         Seconds for the whole fit. Without a clock, a seed fixes the result.
     max_epochs : int or None
-        The most epochs of search.
+        The number of the last epoch. They count from 0.
     n_jobs : int
         Threads; -1 uses every core.
     scheduler : str
@@ -165,7 +165,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     ) -> Any:
         """Fit, and return the training rows' features, none of which reads its own row's target.
 
-        Train on these: `fit(X, y).transform(X)` would let encodings see their own target.
+        Train on these: `fit(X, y).transform(X)` would let encodings see their own target. The few
+        constants that a formula prints, such as a curve's heights, come from all searched rows.
         """
         problem, values = self._fit(X, y, groups, sample_weight)
         contents = self._findings.contents

@@ -41,7 +41,8 @@ def step(pairs, credit):
 
 def bonuses(trials, paired=True):
     """What each of `FORMULAS` earns beyond its credit."""
-    environment = SimpleNamespace(config=SimpleNamespace(paired_reward=paired), parents={})
+    config = SimpleNamespace(paired_reward=paired)
+    environment = SimpleNamespace(config=config, operands=INPUTS, parents={})
     steps = [step([(0, 1), (0, 2), (0, 3), (0, 4)], CREDIT)]
     origins = {formula: (0, row) for row, formula in enumerate(FORMULAS)}
     return experience(environment, steps, origins, trials)[0].returns - CREDIT

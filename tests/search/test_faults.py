@@ -49,7 +49,8 @@ def test_a_plans_formulas_can_be_fed_back_without_being_wrapped_twice(output, cl
     assert any(text.startswith(("curve(", "clip(", "log_odds(")) for text in first)
 
     alone = FetchTransformer("linear", formulas=first, operators=[], **options).fit(X, y)
-    assert set(alone.formulas_.values()) == set(first)
+    assert first[0] in alone.formulas_.values()
+    assert set(alone.formulas_.values()) <= set(first)
     further = FetchTransformer("linear", formulas=first, **options).fit(X, y)
     assert set(further.formulas_.values()) & set(first)
     for text in [*first, *further.formulas_.values()]:

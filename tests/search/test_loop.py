@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.stats import spearmanr
 
-from fetchfe import FetchTransformer
+from fetchfe import FetchTransformer, FetchWarning
 from fetchfe._scoring.sample import formulas_of
 from fetchfe._search.findings import Epoch
 from fetchfe._search.state import State
@@ -78,3 +78,28 @@ def test_the_search_stalls_when_its_latest_epochs_gain_too_little(
     search = searching(*table, "linear", patience=3, progress=0.01).search
     history = tuple(Epoch(i, 0.0, 0, 0, -error, *[0.0] * 5) for i, error in enumerate(errors))
     assert search.has_stalled(State((), history=history)) == stalled
+
+
+@pytest.mark.parametrize("model", ["linear", "lightgbm"])
+@pytest.mark.parametrize("given", [["a / b", "a * c"], ["a * c", "a / b"]])
+def test_the_cap_keeps_the_best_of_the_users_formulas(model, given):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(1, 5, (1_500, 4)), columns=[*"abcd"])
+    y = X.a / X.b + 0.05 * rng.normal(size=1_500)
+    search = FetchTransformer(model, max_features=1, formulas=given, time_budget=None, max_epochs=1)
+    assert list(search.set_params(random_state=0).fit(X, y).formulas_.values()) == ["a / b"]
+
+
+def test_without_room_for_a_feature_the_search_ends_at_once():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (300, 3)), columns=[*"abc"])
+    search = FetchTransformer(max_features=0, time_budget=None, random_state=0).fit(X, X.a / X.b)
+    assert (len(search.history_), search.formulas_) == (1, {})
+
+
+def test_the_paper_preset_leaves_out_folds_on_which_the_metric_is_undefined():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (200, 3)), columns=[*"abc"])
+    y = (X.a / X.b).rank() > 196  # four positives, for five folds
+    search = FetchTransformer(preset="paper", metric="roc_auc", time_budget=None, max_epochs=0)
+    with pytest.warns(FetchWarning):
+        search.set_params(random_state=0).fit(X, y)
+    assert 0.5 < search.searched_score_ <= 1

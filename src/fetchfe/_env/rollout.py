@@ -80,11 +80,14 @@ def experience(
         for formula in trial.added:
             if origin := origins.get(formula) or origins.get(unfinished(formula)):
                 returns[origin[0]][origin[1]] += ppo.SETTINGS.trial_weight * share
-    for formula, (step, row) in reversed(environment.parents.items()):
-        index = environment.operands.index(formula)
-        uses = [(later.screened.batch[:, ::2] == index).any(axis=1) for later in steps]
-        best = max(r[used].max(initial=0) for r, used in zip(returns, uses, strict=True))
-        returns[step][row] += ppo.SETTINGS.discount * best
+    best_use = np.zeros(len(environment.operands))
+    for step in reversed(range(len(steps))):
+        for formula, (made_in, row) in environment.parents.items():
+            if made_in == step:
+                use = best_use[environment.operands.index(formula)]
+                returns[step][row] += ppo.SETTINGS.discount * use
+        for side in steps[step].screened.batch.T[::2]:
+            np.maximum.at(best_use, side, returns[step])
     return [
         ppo.Experience(step.seen, step.screened.batch, step.weights, earnings)
         for step, earnings in zip(steps, returns, strict=True)

@@ -39,6 +39,7 @@ class ProxyScorer:
         self._tested = np.sort(np.concatenate([fold.test for fold in folds]))
         blocks = scorers.sample.splitter[self._tested].blocks(scorers.seed)
         self._blocks = np.unique(blocks, return_inverse=True)[1]
+        self.best_score = scorers.metric.best if self._forest else 0.0
         self._studies: Any = LRUCache(64)
         self._forest_scores: Any = LRUCache(1_024)
         self.reseed(0)
@@ -46,8 +47,8 @@ class ProxyScorer:
     def reseed(self, epoch: int) -> None:
         """Under one seed for good, the search would fit that seed's luck."""
         self._epoch, self.looks = epoch * (not self.linear), 1
-        if self._budget.timed and not self.linear:
-            self.errors([self.inputs] * (not self._budget.cost(look=1)))  # to learn what it costs
+        if self._budget.timed and not self.linear and not self._budget.cost(look=1):
+            self.errors([self.inputs])  # to learn what a look costs
         room = self._config.look_share * self._budget.seconds / (self._budget.cost(look=1) + 1e-9)
         self.looks = 1 if self.linear else int(np.clip(room, 1, self._config.looks))
 
@@ -65,18 +66,11 @@ class ProxyScorer:
         scores = self._cached(
             self._forest_scores, keys, lambda new: self._workers.map(Scorers.forest_scores, new)
         )
-        return (
-            self.error(np.reshape(scores, (len(sets), looks, -1)).mean(axis=1))
-            if sets
-            else np.empty(0)
-        )
+        return self.best_score - np.reshape(scores, (len(sets), looks, -1)).mean(axis=1)
 
     def score(self, errors: Floats) -> float:
         """Higher is better, as users expect of a score."""
-        return float(self.error(errors.mean()))
-
-    def error(self, score: Any) -> Any:
-        return (self._scorers.metric.best if self._forest else 0.0) - score
+        return float(self.best_score - errors.mean())
 
     def study(self, features: FeatureSet, rivals: FeatureSet = ()) -> Study:
         """With `rivals`, of one model in which each of those gets trees to show its worth."""

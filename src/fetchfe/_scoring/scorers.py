@@ -10,9 +10,10 @@ import numpy as np
 
 from fetchfe._expr.computing import Fitter, Split
 from fetchfe._scoring.metrics import Metric
-from fetchfe._scoring.models import Model
+from fetchfe._scoring.models import Model, constant_prediction
 from fetchfe._scoring.proxies import BoostingProxy, ForestProxy, LinearProxy, Outcome
 from fetchfe._scoring.sample import FeatureSet, Fold, Sample
+from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 
 FEWEST_TESTED_ROWS = 2_000  # however few rows a slow model learns from
@@ -66,9 +67,18 @@ class Scorers:
     def forest(self) -> ForestProxy | None:
         """Where the searched folds themselves decide, a forest on them is the closest proxy."""
         splits = [] if len(self.validation) else self.sample.splitter.restrict(self.given or [])
+        splits = [split for split in splits if self.can_score(self.sample.target[split[1]])]
         if self.model.family != "forest" or not splits:
             return None
         return ForestProxy(self.fitter, splits, self.metric)
+
+    def can_score(self, rows: Target) -> bool:
+        """The area under a ROC curve, for one, is undefined on rows of a single class."""
+        try:
+            guess = constant_prediction(self.pool.target, len(rows))
+            return bool(np.isfinite(self.metric.score(rows, guess)))
+        except ValueError:
+            return False
 
     def model_folds(self, rows: int) -> list[Fold]:
         """The folds of the user's model, if it can learn from so many rows."""

@@ -108,8 +108,9 @@ class Config:
 
     # Validation.
     finalists: int = 5
-    """Feature sets that the user's model scores. Each is another chance of a false find."""
-    untimed_finalists: int = 16
+    untimed_finalists: int = 5
+    """Feature sets that the user's model scores, with a clock to end that and without one. Each is
+    another chance of a false find."""
     runners_up: int = 0
     """Feature sets off the path that may be finalists."""
     model_share: float = 0.04
@@ -149,13 +150,14 @@ PRESETS = {
         draws=(3_000, 100, 16, 0, 2),
         draws_per_second=50,
         unit_ratio=float("inf"),
-        trials=72,  # 24 episodes of 3 steps
+        trials=72,  # as many sets as the paper scores in an epoch
         trial_share=0.06,
         looks=3,
         margin=0.0,
         paired_reward=False,
         patience=None,
         finalists=300,
+        untimed_finalists=16,
         runners_up=300,
         model_share=0.2,
     ),

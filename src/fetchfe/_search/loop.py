@@ -82,7 +82,9 @@ class Search:
         """Whether the latest epochs have found nothing worth having."""
         if self.config.patience is None or not state.history:
             return False
-        errors = np.array([self.proxy.error(epoch.searched_score) for epoch in state.history])
+        if not self.config.max_features:  # one epoch has tried to drop inputs
+            return True
+        errors = self.proxy.best_score - np.array([e.searched_score for e in state.history])
         best = state.history[int(np.argmax(errors * (1 - self.config.progress) <= errors.min()))]
         waited = state.history[-1].seconds - best.seconds
         patient = self.budget.timed and waited < self.config.patience_seconds

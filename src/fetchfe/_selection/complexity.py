@@ -62,8 +62,7 @@ class Price:
         unit = config.price + config.price_of_chance / rows
         return cls(unit, len(inputs), config.dropping_complexity)
 
-    def complexity(self, expr: Expr) -> float:
-        return complexity(expr)
+    complexity = staticmethod(complexity)  # for the screen, which lies below this package
 
     def of_batch(self, operands: Sequence[Expr], batch: Batch) -> Floats:
         """About the complexity of each candidate, without building it."""

@@ -3,11 +3,12 @@
 import numpy as np
 
 from fetchfe._candidates.generation import Generator
+from fetchfe._candidates.linear import LinearResiduals
 from fetchfe._candidates.shortlist import Shortlist
 from fetchfe._expr.nodes import Expr
 from fetchfe._scoring.proxy_scorer import ProxyScorer
-from fetchfe._scoring.sample import is_costly
-from fetchfe._selection.complexity import Price
+from fetchfe._scoring.sample import formulas_of, is_costly
+from fetchfe._selection.complexity import Price, complexity
 
 
 def worth(
@@ -20,21 +21,28 @@ def worth(
     features = generator.study.features
     candidates = [expr for expr in shortlist.origins if expr not in shortlist.swaps]
     if proxy.linear:
-        return proxy.study(features).importance | _forward(generator, candidates, price)
+        importance, model = generator.study.importance, generator.linear_model
+        formulas = sorted(formulas_of(features), key=lambda e: -importance[e] / complexity(e))
+        # In a full set a newcomer takes a formula's place, so it is ranked without that one.
+        if evicted := formulas[max(generator.config.max_features - 1, 0) :]:
+            rest = proxy.study(tuple(e for e in features if e not in evicted) or proxy.inputs)
+            model = LinearResiduals(generator.columns, rest, generator.columns.fitter.rows)
+        return _forward(generator, model, candidates, price) | importance
     # A fitted model's output would mask every rival, so it goes straight to a trial.
     rivals = tuple(expr for expr in candidates if not is_costly(expr))
     models = {expr: np.inf for expr in candidates if is_costly(expr)}
     return proxy.study(features, rivals).importance | models
 
 
-def _forward(generator: Generator, candidates: list[Expr], price: Price) -> dict[Expr, float]:
+def _forward(
+    generator: Generator, model: LinearResiduals, candidates: list[Expr], price: Price
+) -> dict[Expr, float]:
     """Forward selection by least squares: each column's gain beyond those before it."""
     forms = [form for expr in candidates for form in generator.linear_forms(expr)]
     if not forms:
         return {}
-    model = generator.linear_model
     columns, residuals = model.beyond(forms), model.residuals.copy()
-    prices = price.unit * np.array([price.complexity(form) for form in forms])
+    prices = price.unit * np.array([complexity(form) for form in forms])
     chosen: dict[Expr, float] = {}
     while len(chosen) < generator.config.max_features:
         gains = -np.log1p(-model.explained(columns, residuals)) / 2

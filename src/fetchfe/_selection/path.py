@@ -86,7 +86,9 @@ class Path:
         formulas, best = formulas_of(chosen), shortest(allowed, self.price, 0.0)
         yield from (chosen, (*self._raw, *formulas), best)
         yield tuple(expr for expr in chosen if not is_costly(expr))
-        yield from (self._prefix(size) for size in (len(formulas) // 2, min(len(formulas), 1)))
+        # The last formulas to enter are the likeliest to be luck, which only unseen rows can show.
+        count = len(formulas)
+        yield from map(self._prefix, (count * 3 // 4, count // 2, min(count, 1)))
         if self._config.runners_up:
             # The proxy reads binned columns, so it prizes weak ones that refine a strong one.
             strongest = sorted(best, key=lambda expr: -self.importance.get(expr, 0.0))

@@ -55,6 +55,7 @@ class Wrapper:
         """`worth` ranks the columns of `best` and the candidates. The policy would delete some."""
         worth = {**worth, **{new: worth[old] for new, old in swaps.items()}}
         self._value = {expr: share / self._price.complexity(expr) for expr, share in worth.items()}
+        best = self._applied(best, Move())  # the user's formulas may exceed the cap
         late, trials, tried = self._budget.deadline(self._config.trial_share), list[Trial](), {best}
         if swaps:
             best = self._swapped(best, swaps)
@@ -87,8 +88,6 @@ class Wrapper:
         it must end ahead by a margin, or the set would fill up with luck."""
         first = dict(zip(rivals, self._proxy.errors(rivals, looks=1), strict=True))
         rival = min(rivals, key=lambda features: self._price.net_error(features, first[features]))
-        if len(formulas_of(best)) > self._config.max_features:
-            return rival
         margin = self._config.margin * (self._price.total(rival) > self._price.total(best))
         for looks in sorted({1, min(2, self._proxy.looks), self._proxy.looks}):
             before, after = self._proxy.errors([best, rival], looks)

@@ -96,9 +96,9 @@ class Validator:
     def choose(self, path: Path, runners_up: Mapping[FeatureSet, float], hurry: bool) -> None:
         budget, config = self.budget, self._config
         budget.reserved = budget.cost(model=self._test_fits / self._width, row=self._passes / 2)
-        most = 2 if hurry else config.finalists if budget.timed else config.untimed_finalists
+        most = config.finalists if budget.timed else config.untimed_finalists
         finalists = (f for f in dict.fromkeys(path.finalists(runners_up)) if f and f != self._raw)
-        queue = islice(finalists, min(most, config.finalists))
+        queue = islice(finalists, 2 if hurry else most)
         while sets := list(islice(queue, self._width)):
             if self.had_time and not budget.allows(model=1):
                 break
@@ -171,8 +171,14 @@ class Validator:
         return error_drop(self.scorers.metric, target, before[rows], after[rows], blocks)
 
     def _mean_score(self, predictions: Sequence[Floats]) -> float:
-        targets = (fold.test_target for fold in self.scorers.model_folds(self.rows))
-        return float(np.mean(list(map(self.scorers.metric.score, targets, predictions))))
+        """Over the folds on which the metric is defined, or else of all their rows at once."""
+        scorers, folds = self.scorers, self.scorers.model_folds(self.rows)
+        scored = [
+            (fold.test_target, predicted)
+            for fold, predicted in zip(folds, predictions, strict=True)
+            if scorers.can_score(fold.test_target)
+        ] or [(scorers.pool.target[self._tested], self._pooled(predictions))]
+        return float(np.mean([scorers.metric.score(*pair) for pair in scored]))
 
     def _pooled(self, predictions: Sequence[Floats]) -> Floats:
         """Each tested row's prediction, averaged over the fits that tested it."""
