@@ -1,135 +1,98 @@
 """Reading a formula from text. Nothing in it is ever run as code."""
 
-import json
-import math
-import re
 from collections.abc import Mapping
 
 from fetchfe._errors import FetchError, unknown
+from fetchfe._expr import parsing_linked
 from fetchfe._expr.nodes import MAX_DEPTH, MAX_LENGTH, Call, Column, Constant, Expr
-from fetchfe._expr.operator import REGISTRY, Option, Options
-from fetchfe._expr.printing import PLAIN_NAME, PRECEDENCE
+from fetchfe._expr.operator import REGISTRY, Options
+from fetchfe._expr.printing import PRECEDENCE
+from fetchfe._expr.tokens import Tokens, unquoted
+from fetchfe._history.schema import Schema
+from fetchfe._history.statistics import STATISTICS
 from fetchfe._table.values import Kind
 
-_TOKEN = re.compile(
-    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?)
-      | (?P<name>{PLAIN_NAME})
-      | (?P<quoted>`(?:[^`]|``)*`)
-      | (?P<string>"(?:[^"\\]|\\.)*")
-      | (?P<unclosed>[`"].*)
-      | (?P<mark>\S)""",
-    re.VERBOSE | re.DOTALL,
-)
-_END = ("end", "")
 
-
-def parse(formula: str, kinds: Mapping[str, Kind]) -> Expr:
-    """The expression that the text spells, over columns of the given kinds."""
+def parse(formula: str, kinds: Mapping[str, Kind], schema: Schema | None = None) -> Expr:
+    """The expression that the text spells, over columns of the given kinds and linked tables."""
     if len(formula) > MAX_LENGTH:
         raise FetchError(f"A formula may be at most {MAX_LENGTH} characters long.")
     try:
-        return _Parser(formula, kinds).whole()
+        return _Parser(Tokens(formula), kinds, schema or Schema()).whole()
     except FetchError as error:
         raise FetchError(f"In the formula {formula[:200]!r}: {error}") from None
 
 
 class _Parser:
-    """Precedence climbing over a list of (type, text) tokens."""
+    """Precedence climbing."""
 
-    def __init__(self, formula: str, kinds: Mapping[str, Kind]) -> None:
-        self._tokens = [(str(m.lastgroup), m.group()) for m in _TOKEN.finditer(formula)]
-        self._tokens += [_END, _END]
-        self._position = 0
-        self._kinds = kinds
+    def __init__(self, tokens: Tokens, kinds: Mapping[str, Kind], schema: Schema) -> None:
+        self._tokens, self._kinds, self._schema = tokens, kinds, schema
         self._infix = {op.symbol: op for op in REGISTRY.values() if op.symbol}
 
     def whole(self) -> Expr:
         expr = self._expression(0, 1)
-        self._expect("")
+        self._tokens.expect("")
         return expr
 
     def _expression(self, nesting: int, least: int) -> Expr:
         if nesting > 2 * MAX_DEPTH:
             raise FetchError(f"A formula may be at most {MAX_DEPTH} operations deep.")
         left = self._atom(nesting)
-        while PRECEDENCE.get(self._peek(), 0) >= least:
-            symbol = self._next()[1]
+        while PRECEDENCE.get(self._tokens.peek(), 0) >= least:
+            symbol = self._tokens.next()
             right = self._expression(nesting + 1, PRECEDENCE[symbol] + 1)
             left = Call(self._infix[symbol], [left, right])
         return left
 
     def _atom(self, nesting: int) -> Expr:
-        kind, text = self._tokens[self._position]
-        if kind == "number" or (text == "-" and self._tokens[self._position + 1][0] == "number"):
-            return Constant(self._number())
-        self._next()
-        if text == "-":
+        tokens = self._tokens
+        if tokens.kind(int(tokens.peek() == "-")) == "number":
+            return Constant(tokens.number())
+        if tokens.take("-"):
             return Call(self._infix["*"], [self._expression(nesting + 1, 3), Constant(-1)])
-        if text == "(":
+        if tokens.take("("):
             inner = self._expression(nesting + 1, 1)
-            self._expect(")")
+            tokens.expect(")")
             return inner
-        if kind == "name" and self._peek() == "(":
-            return self._call(text, nesting)
-        if kind not in ("name", "quoted"):
-            raise _unexpected(text, "a column, a number or a function")
-        name = text[1:-1].replace("``", "`") if kind == "quoted" else text
+        if tokens.kind() == "name" and tokens.peek(1) == "(":
+            name = tokens.next()
+            if name in STATISTICS and self._opens_with_rows(name):
+                return parsing_linked.aggregate(tokens, self._schema, STATISTICS[name])
+            return self._call(name, nesting)
+        name = tokens.name("a column, a number or a function")
+        if tokens.peek() == "." and self._schema.tables:
+            return parsing_linked.looked_up(tokens, self._schema, name)
         if name not in self._kinds:
             raise unknown("column", name, self._kinds)
         return Column(name, self._kinds[name])
 
+    def _opens_with_rows(self, name: str) -> bool:
+        """`count(orders)` counts a table's rows, but `count(city)` is an operator on a column."""
+        first, after = unquoted(self._tokens.peek(1)), self._tokens.peek(2)
+        if name not in REGISTRY:
+            return bool(self._schema.tables)
+        has_rows = first in self._schema.names and not self._schema.table(first).lookup
+        return has_rows and after != "(" and (after == "." or first not in self._kinds)
+
     def _call(self, name: str, nesting: int) -> Call:
         if name not in REGISTRY:
             raise unknown("operator", name, REGISTRY)
-        args: list[Expr] = []
+        tokens, args, separator = self._tokens, list[Expr](), "("
         options: Options = {}
-        separator = "("
-        while self._peek() != ")":
-            self._expect(separator)
+        while tokens.peek() != ")":
+            tokens.expect(separator)
             separator = ","
-            if self._peek(1) == "=":
-                option = self._next()[1]
-                self._next()
+            if tokens.peek(1) == "=":
+                option = tokens.next()
+                tokens.next()
                 if option in options:
                     raise FetchError(f"{name} is given {option} twice.")
-                options[option] = self._literal()
+                options[option] = tokens.literal()
             else:
                 args.append(self._expression(nesting + 1, 1))
-        self._next()
+        tokens.next()
         label = options.pop("class", None)
         if not isinstance(label, str | None):
             raise FetchError('A class is written in double quotes, as in class="1".')
         return Call(REGISTRY[name], args, options, label)
-
-    def _literal(self) -> Option:
-        if self._tokens[self._position][0] != "string":
-            return self._number()
-        try:
-            return str(json.loads(self._next()[1]))
-        except ValueError as error:
-            raise FetchError(f"A quoted text is malformed: {error}.") from None
-
-    def _number(self) -> float:
-        sign = self._next()[1] if self._peek() == "-" else ""
-        kind, text = self._next()
-        if kind != "number" or not math.isfinite(float(text)):
-            raise _unexpected(text, "a finite number")
-        return float(sign + text)
-
-    def _peek(self, ahead: int = 0) -> str:
-        return self._tokens[self._position + ahead][1]
-
-    def _next(self) -> tuple[str, str]:
-        token = self._tokens[self._position]
-        self._position += token is not _END
-        return token
-
-    def _expect(self, mark: str) -> None:
-        if (text := self._next()[1]) != mark:
-            raise _unexpected(text, repr(mark) if mark else "the end")
-
-
-def _unexpected(text: str, expected: str) -> FetchError:
-    found = repr(text[:40]) if text else "the end"
-    hint = " A name with spaces or signs goes in `backticks`." if text else ""
-    return FetchError(f"Expected {expected}, but found {found}.{hint}")

@@ -1,0 +1,298 @@
+"""From the user's options and tables to a schema, with every link checked."""
+
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+
+from fetchfe._errors import FetchError, FetchWarning, listing, unknown
+from fetchfe._history.index import Index, in_table, key_codes, key_names
+from fetchfe._history.related import Related
+from fetchfe._history.schema import HISTORY, Schema, Table
+from fetchfe._table.frame import Frame
+from fetchfe._table.infer import infer_field, infer_fields, infer_key
+from fetchfe._table.schema import Field, Name, is_numeric
+from fetchfe._table.values import Kind, is_gap
+
+MOST_TABLES = 100
+_FEW_MATCHES = 0.05  # of the parent's keys
+_NEARLY_UNIQUE = 0.9  # of a table's rows, as distinct keys
+_SAME_ROLE = 0.8  # of two keys' rows, whose value the other key takes too
+
+
+def read_horizon(horizon: Any) -> float:
+    """In seconds."""
+    is_span = isinstance(horizon, str | timedelta | np.timedelta64)
+    try:
+        if is_span and not str(horizon).strip().isdigit():  # pandas would count nanoseconds
+            seconds = pd.Timedelta(horizon).total_seconds()
+            if seconds >= 0:
+                return float(seconds)
+    except ValueError:
+        pass
+    raise FetchError(f'horizon must be a span of time such as "30D" or "12h", not {horizon!r}.')
+
+
+def as_clock(field: Field, table: str) -> Field:
+    """Zoned times are compared in UTC, as a wall clock goes back in autumn."""
+    if field.kind is not Kind.DATE:
+        raise FetchError(
+            f"Column {field.name!r} of {table} gives the time, so it must hold dates, but it is "
+            f"{field.kind}. Convert it, as with pandas.to_datetime."
+        )
+    return replace(field, timezone=field.timezone and "UTC")
+
+
+def link(
+    main: Frame,
+    fields: Sequence[Field],
+    time: Field | None,
+    horizon: float | None,
+    target: tuple[Field, pd.Series],
+    history: Any,
+    related: Any,
+) -> Index:
+    """`fields` are the main columns that the search may see, and `time` is their clock."""
+    related, frames, tables = _checked(related), dict[str, Frame](), list[Table]()
+    if history_keys := _history_keys(history):
+        if time is None:
+            raise FetchError("history needs time_order to name the column with each row's time.")
+        known = target if horizon is not None else None
+        tables += _history_tables(main, fields, time, known, history_keys)
+        frames[HISTORY] = _history_frame(main, tables, known)
+    for name in _parents_first(related):
+        parent = related[name].parent
+        try:
+            frames[name] = read_table(related[name].frame)
+            above = main if parent is None else frames[parent]
+            timed = parent is not None and Schema(tuple(tables)).table(parent).timed
+            tables.append(_table(name, related[name], frames[name], above, timed, time))
+        except FetchError as error:
+            raise in_table(name, error) from None
+    labels = {field.label for field in fields}
+    tables = [replace(table, shadowed=table.name in labels) for table in tables]
+    index = Index(Schema(tuple(tables), time, horizon or 0.0), main, frames)
+    for table in tables:
+        _check_matches(index, table)
+        _warn_of_the_future(index.schema, table)
+    return index
+
+
+def read_table(table: Any) -> Frame:
+    frame = Frame(table) if table is not None else None
+    if frame is None or not frame.named:
+        raise FetchError("It must be a pandas, Polars or Arrow table, whose columns have names.")
+    return frame
+
+
+def _checked(related: Any) -> Mapping[str, Related]:
+    related = {} if related is None else related
+    if not isinstance(related, Mapping) or not all(
+        name and isinstance(name, str) and isinstance(each, Related)
+        for name, each in related.items()
+    ):
+        raise FetchError("related must map each table's name to a Related(frame, on=...).")
+    if HISTORY in related:
+        raise FetchError(f"{HISTORY!r} names the main table's own past. Rename that related table.")
+    if len(related) > MOST_TABLES:
+        raise FetchError(f"There are {len(related)} related tables; the limit is {MOST_TABLES}.")
+    return related
+
+
+def _parents_first(related: Mapping[str, Related]) -> list[str]:
+    for name, each in related.items():
+        if each.parent is not None and each.parent not in list(related):
+            raise in_table(name, unknown("parent", each.parent, related))
+    parents = {name: [each.parent] if each.parent else [] for name, each in related.items()}
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        raise FetchError(
+            f"The parents of {listing(error.args[1][1:])} form a cycle, which never reaches the "
+            "main table. Leave parent unset for the table that links to it."
+        ) from None
+
+
+def _columns(given: Any) -> list[Name]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _history_keys(history: Any) -> list[tuple[Name, ...]]:
+    keys = [] if history is None else [tuple(_columns(key)) for key in _columns(history)]
+    if not all(key and all(isinstance(name, Name) for name in key) for key in keys):
+        raise FetchError(f"history must be a list of columns or lists of them, not {history!r}.")
+    return list(dict.fromkeys(keys))
+
+
+def _history_tables(
+    main: Frame,
+    fields: Sequence[Field],
+    time: Field,
+    target: tuple[Field, pd.Series] | None,
+    keys: Sequence[tuple[Name, ...]],
+) -> list[Table]:
+    if target and target[0].label in map(str, main.names):
+        raise FetchError(
+            f"The target and a column are both called {target[0].label!r}, so history cannot hold "
+            "both. Rename one."
+        )
+    readable = [*([target[0]] if target else ()), *(f for f in fields if f.kind is not Kind.DATE)]
+    pairs = [(own := tuple(_key(main, name) for name in key), own) for key in keys]
+    singles = [own for own, _ in pairs if len(own) == 1]
+    pairs += [(a, b) for a in singles for b in singles if a != b and _same_role(main, *a, *b)]
+    return [
+        Table(
+            HISTORY,
+            ours,
+            theirs,
+            tuple(f for f in readable if f.name not in [key.name for key in theirs]),
+            time=time,
+            timed=True,
+            target=target[0].label if target else None,
+        )
+        for ours, theirs in pairs
+    ]
+
+
+def _same_role(main: Frame, a: Field, b: Field) -> bool:
+    """As with a home and an away team. Numbered keys overlap by chance, so names must say so."""
+    if a.kind != b.kind or (a.kind is not Kind.TEXT and a.label[-6:] != b.label[-6:]):
+        return False
+    values = [[field.read(main.column(field.name))] for field in (a, b)]
+    shares = [(key_codes(*pair)[1] >= 0).mean() for pair in (values, values[::-1])]
+    return bool(min(shares) >= _SAME_ROLE)
+
+
+def _history_frame(
+    main: Frame, tables: Sequence[Table], target: tuple[Field, pd.Series] | None
+) -> Frame:
+    fields = [f for table in tables for f in (*table.keys, *table.fields, table.time) if f]
+    columns = {f.name: main.column(f.name) for f in fields if f.name in main.names}
+    columns |= {target[0].name: target[1]} if target else {}
+    return Frame(pd.DataFrame({name: c.reset_index(drop=True) for name, c in columns.items()}))
+
+
+def _key(frame: Frame, name: Name) -> Field:
+    if name not in frame.names:
+        raise unknown("column", name, frame.names)
+    field = infer_key(name, frame.column(name))
+    return replace(field, timezone=field.timezone and "UTC")
+
+
+def _table(
+    name: str, related: Related, frame: Frame, parent: Frame, timed: bool, clock: Field | None
+) -> Table:
+    on = related.on
+    pairs = list(on.items()) if isinstance(on, Mapping) else [(c, c) for c in _columns(on)]
+    if not pairs or not len(frame):
+        raise FetchError("It has no rows." if pairs else "on must name at least one key.")
+    theirs, ours = zip(*(_key_pair(parent, frame, *pair) for pair in pairs), strict=True)
+    time = None if related.time is None else _time(frame, related.time, clock)
+    roles = [field.name for field in (*ours, time) if field]
+    categorical = [] if related.categorical is None else _columns(related.categorical)
+    fields = infer_fields(frame, categorical, None, roles)
+    lookup = time is None and _is_lookup(name, frame, ours)
+    timed |= time is not None
+    return Table(name, theirs, ours, tuple(fields), related.parent, time, lookup, timed)
+
+
+def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Field, Field]:
+    if theirs not in parent.names:
+        raise unknown("column of its parent", theirs, parent.names)
+    a, b = _key(parent, theirs), _key(frame, ours)
+    if (a.kind, a.timezone) == (b.kind, b.timezone):
+        return a, b
+    # Codes that are all digits on one side are text on both, if both were stored alike.
+    stored = {is_numeric(_plain(f.column(n))) for f, n in ((parent, theirs), (frame, ours))}
+    if {a.kind, b.kind} == {Kind.TEXT, Kind.CODE} and len(stored) == 1:
+        return Field(theirs, Kind.TEXT), Field(ours, Kind.TEXT)
+    words = [
+        {Kind.CODE: "numbers", Kind.DATE: "zoned dates" if f.timezone else "dates"}.get(f.kind, f.kind)
+        for f in (a, b)
+    ]
+    raise FetchError(
+        f"Its key {ours!r} holds {words[1]}, but its parent's {theirs!r} holds {words[0]}. Give "
+        "them one type."
+    )
+
+
+def _plain(series: pd.Series) -> pd.Series:
+    is_coded = isinstance(series.dtype, pd.CategoricalDtype)
+    return series.cat.categories.to_series() if is_coded else series
+
+
+def _time(frame: Frame, name: Name, clock: Field | None) -> Field:
+    if name not in frame.names:
+        raise unknown("column", name, frame.names)
+    if clock is None:
+        raise FetchError(
+            f"It has the time {name!r}, so time_order must name the column with each main row's "
+            "time, to say which of its rows came before."
+        )
+    time = as_clock(infer_field(name, frame.column(name), False), "this table")
+    if time.timezone != clock.timezone:
+        zoned, plain = (name, clock.name) if time.timezone else (clock.name, name)
+        raise FetchError(
+            f"Its time {name!r} cannot be compared with the main table's {clock.name!r}, since "
+            f"{zoned!r} has a time zone and {plain!r} has none. Give both a zone, or neither."
+        )
+    return time
+
+
+def _is_lookup(name: str, frame: Frame, keys: Sequence[Field]) -> bool:
+    values = [field.read(frame.column(field.name)) for field in keys]
+    codes, _, distinct = key_codes(values, [each[:0] for each in values])
+    repeats = np.count_nonzero(codes >= 0) - distinct
+    if repeats and distinct >= _NEARLY_UNIQUE * (distinct + repeats):
+        _warn(
+            f"{name!r} looks like a lookup, but {repeats:,} of its rows repeat a key in "
+            f"{key_names(keys)}, so its rows are aggregated. If they are duplicates, drop them."
+        )
+    return not repeats
+
+
+def _check_matches(index: Index, table: Table) -> None:
+    theirs = [index.read(table.parent, field) for field in table.parent_keys]
+    parent = "the main table" if table.parent is None else repr(table.parent)
+    for field, values in zip(table.parent_keys, theirs, strict=True):
+        if (gaps := is_gap(values).sum()) and table.name != HISTORY:
+            _warn(
+                f"The key {field.name!r} of {parent} is empty in {gaps:,} row(s), which match "
+                f"nothing in {table.name!r}."
+            )
+    _, found, distinct = key_codes(theirs, [index.read(table.name, f) for f in table.keys])
+    matched = np.count_nonzero(np.bincount(found + 1)[1:])
+    keys = f"{key_names(table.parent_keys)} in {parent}"
+    within = f"{key_names(table.keys)} in {table.name!r}"
+    if not matched:
+        raise FetchError(f"No value of {keys} occurs as {within}. Check that they are the same key.")
+    if matched < _FEW_MATCHES * distinct:
+        _warn(f"Only {matched:,} of the {distinct:,} values of {keys} occur as {within}.")
+    if table.lookup:
+        index.found(table.parent, table)
+    else:
+        index.linked(table)
+
+
+def _warn_of_the_future(schema: Schema, table: Table) -> None:
+    dates = [field.name for field in table.fields if field.kind is Kind.DATE]
+    if table.time is None and dates:
+        _warn(
+            f"{table.name!r} has no time, so its date column {listing(dates)} may hold the future "
+            "of a row. Pass it as time= if it says when a row became known, and drop it if it can "
+            "be filled in later."
+        )
+    if schema.time and not table.timed and not table.lookup:
+        _warn(
+            f"{table.name!r} has no time, so all of its rows count, also any that came after a "
+            "row's time. Pass time= with the column that says when a row became known."
+        )
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FetchWarning, stacklevel=2)

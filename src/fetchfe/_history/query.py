@@ -1,0 +1,65 @@
+"""One question about a row's linked tables."""
+
+from typing import NamedTuple
+
+from fetchfe._errors import FetchError
+from fetchfe._history.schema import Attribute, Table
+from fetchfe._history.statistics import Statistic
+from fetchfe._history.windows import Window
+from fetchfe._table.values import Kind
+
+_KINDS = {
+    "number": {Kind.NUMBER, Kind.BOOLEAN},
+    "key": {Kind.NUMBER, Kind.BOOLEAN, Kind.CODE, Kind.TEXT},
+}
+
+
+class Filter(NamedTuple):
+    attribute: Attribute
+    level: float | str
+
+
+class Query(NamedTuple):
+    """A statistic of the table's rows, or without one the `column` of a lookup."""
+
+    table: Table
+    statistic: Statistic | None = None
+    column: Attribute | None = None
+    where: Filter | None = None
+    window: Window | None = None
+
+    @property
+    def attributes(self) -> list[Attribute]:
+        return [each for each in (self.column, self.where and self.where.attribute) if each]
+
+    @property
+    def reads_targets(self) -> bool:
+        return any(each.field.label == self.table.target for each in self.attributes)
+
+    def check(self) -> None:
+        if fault := self.fault():
+            raise FetchError(fault)
+
+    def fault(self) -> str | None:
+        """Why it cannot be asked."""
+        statistic, table, column, where = self.statistic, self.table, self.column, self.where
+        if statistic is None:
+            return None
+        if not table.timed and (statistic.timed or self.window):
+            return f"{table.name} has no time, so {statistic.name} cannot look back in it."
+        if statistic.reads not in _KINDS and column:
+            return f"{statistic.name} takes a table, not a column of it."
+        if statistic.reads in _KINDS and not column:
+            return f"{statistic.name} takes a column, as in {table.name}.amount."
+        if column and column.field.kind not in _KINDS[statistic.reads]:
+            return f"{statistic.name} cannot take {column.field.name}, which is {column.field.kind}."
+        if statistic.reads == "condition" and not where:
+            return f'{statistic.name} needs a filter, as in where status = "open".'
+        if statistic.window == "half_life" and not self.window:
+            return f'{statistic.name} needs a half_life, as in half_life="30D".'
+        if where and where.attribute.field.kind is Kind.DATE:
+            return f"A filter cannot test {where.attribute.field.name}, which is a date."
+        if where and (where.attribute.field.kind is Kind.TEXT) != isinstance(where.level, str):
+            field = where.attribute.field
+            return f"{field.name} is {field.kind}, so it never equals {where.level!r}."
+        return None

@@ -1,0 +1,92 @@
+"""The linked tables as a plan records them: names, keys and types, but no rows."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from fetchfe._errors import unknown
+from fetchfe._table.schema import Field
+
+HISTORY = "history"  # the main table, as its own past
+
+
+class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A table with its link. `HISTORY` has one for each of its keys."""
+
+    name: str
+    parent_keys: tuple[Field, ...]
+    keys: tuple[Field, ...]
+    fields: tuple[Field, ...]  # what formulas may read
+    parent: str | None = None
+    time: Field | None = None
+    lookup: bool = False
+    timed: bool = False  # its rows have a time, if only their parent's
+    target: str | None = None  # the field that is known only after the horizon
+    shadowed: bool = False  # a main column has its name
+
+    @property
+    def link(self) -> tuple[str, ...]:
+        """Tells it from every other, and is quick to hash."""
+        return self.name, *(field.label for field in (*self.parent_keys, *self.keys))
+
+
+class Attribute(NamedTuple):
+    """A column of a table, or of a lookup that hangs from it."""
+
+    table: str
+    field: Field
+
+
+class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Parents come before their children."""
+
+    tables: tuple[Table, ...] = ()
+    time: Field | None = None  # of the main table
+    horizon: float = 0.0  # seconds until a target is known
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(table.name for table in self.tables))
+
+    def table(self, name: str) -> Table:
+        for table in self.tables:
+            if table.name == name:
+                return table
+        raise unknown("table", name, self.names)
+
+    def path(self, table: Table) -> list[Table]:
+        """From a child of the main table down to this one."""
+        return [*(self.path(self.table(table.parent)) if table.parent else ()), table]
+
+    def chain(self, table: Table) -> list[Table]:
+        """The tables that are joined to give this one's rows a key and a time: its path without
+        the leading lookups, which belong to the main row. Empty for such a lookup."""
+        path = self.path(table)
+        while path and path[0].lookup:
+            del path[0]
+        return path
+
+    def lookups(self, base: Table | None) -> Iterator[Table]:
+        """Those that add columns to the rows of `base`, or without one to the main rows."""
+        for table in self.tables:
+            if table.lookup and table.parent == (base and base.name):
+                yield from (table, *self.lookups(table))
+
+    def attributes(self, base: Table | None) -> list[Attribute]:
+        tables = [*([base] if base else ()), *self.lookups(base)]
+        return [Attribute(table.name, field) for table in tables for field in table.fields]
+
+    def check(self) -> None:
+        """Raise a `ValueError` unless it could have come from a fit."""
+        seen: set[str | None] = {None}
+        for table in self.tables:
+            if table.parent not in seen - {HISTORY} or table.name in seen - {HISTORY}:
+                raise ValueError(f"the table {table.name!r} is out of order")
+            if not 0 < len(table.keys) == len(table.parent_keys):
+                raise ValueError(f"the keys of {table.name!r} do not pair up")
+            if table.timed != any(each.time for each in self.path(table)):
+                raise ValueError(f"the time of {table.name!r} is inconsistent")
+            if table.timed and self.time is None:
+                raise ValueError(f"{table.name!r} has a time, but the main table has none")
+            seen.add(table.name)
