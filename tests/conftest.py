@@ -11,7 +11,7 @@ from fetchfe._data.problem import read_problem
 from fetchfe._data.splits import divide
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
-from fetchfe._plan.building import build
+from fetchfe._plan.building import build, training_values
 from fetchfe._plan.contents import About
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import HeuristicPolicy
@@ -68,6 +68,20 @@ class Fitted:
 @pytest.fixture(scope="session")
 def fitted():
     return Fitted
+
+
+@pytest.fixture(scope="session")
+def linked_plan():
+    def make(X, y, formulas, **options):
+        """A plan of just these formulas, and the values that `fit_transform` would return."""
+        problem = read_problem(X, y, model="linear", **options)
+        features = [parse(formula, problem.kinds, problem.schema) for formula in formulas]
+        fitter, about = problem.sample.fitter(0), About(problem.sample.target.name)
+        inputs = problem.frame.names, problem.fields
+        contents = build(fitter, *inputs, features, (), "all", about, problem.schema)
+        return Plan(contents), training_values(fitter, contents).T
+
+    return make
 
 
 class Searching:

@@ -11,16 +11,26 @@ from fetchfe._errors import FetchError, FetchWarning
 
 if TYPE_CHECKING:
     from fetchfe._evaluate import evaluate
+    from fetchfe._history.related import Related
     from fetchfe._plan.plan import Plan
     from fetchfe._pretrain.train import pretrain
     from fetchfe._transformer import FetchTransformer
 
 __version__ = "0.1.0"
-__all__ = ["FetchError", "FetchTransformer", "FetchWarning", "Plan", "evaluate", "pretrain"]
+__all__ = [
+    "FetchError",
+    "FetchTransformer",
+    "FetchWarning",
+    "Plan",
+    "Related",
+    "evaluate",
+    "pretrain",
+]
 
 _HOMES = {
     "FetchTransformer": "_transformer",
     "Plan": "_plan.plan",
+    "Related": "_history.related",
     "evaluate": "_evaluate",
     "pretrain": "_pretrain.train",
 }

@@ -3,7 +3,9 @@
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, fields
+from datetime import timedelta
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -18,6 +20,8 @@ from fetchfe._data.problem import Problem, read_problem
 from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
+from fetchfe._history.related import Related
+from fetchfe._plan import tables as linked
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import make_policy
 from fetchfe._search import checkpoint
@@ -51,6 +55,13 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         Columns to leave out of both the search and the output.
     time_order : True or a column
         The rows are in time order, or that column gives it. Only earlier rows are learned from.
+    horizon : str or timedelta
+        How long after a row's time its target is known, such as "30D". Unset, no feature reads
+        earlier targets through `history`.
+    history : list of columns, or of lists of columns
+        The keys under which the table is its own past.
+    related : dict of str to Related
+        Other tables to look up or aggregate, by name.
     preset : "default" or "paper"
         "paper" follows the FETCH paper's protocol, and reports a searched score but no gain.
     policy : "pretrained", "heuristic", "scratch", "random", "blind" or a file
@@ -60,7 +71,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     formulas : list of str
         Your own formulas, such as "weight / square(height)", as starting points.
     max_features : int
-        The most new features: 15 if unset, and 30 for the paper preset.
+        The most new features: if unset 15, or 20 with linked tables, and 30 for the paper preset.
     exportable : bool
         Use only operators that SQL can express.
     output : "all", "new" or "numeric"
@@ -106,6 +117,12 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
 
     __module__ = "fetchfe"
 
+    # A transformer that release 0.1.0 pickled lacks these.
+    horizon: Any = None
+    history: Any = None
+    related: Any = None
+    _fitted_tables: Mapping[str, Any] = MappingProxyType({})
+
     def __init__(
         self,
         model: Any = None,
@@ -117,6 +134,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         date_format: str | Mapping[str | int, str] | None = None,
         exclude: Iterable[str | int] | None = None,
         time_order: bool | str | int | None = None,
+        horizon: str | timedelta | None = None,
+        history: Iterable[Any] | None = None,
+        related: Mapping[str, Related] | None = None,
         preset: str = "default",
         policy: StrPath = "pretrained",
         operators: Iterable[str] | None = None,
@@ -140,6 +160,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self.date_format = date_format
         self.exclude = exclude
         self.time_order = time_order
+        self.horizon = horizon
+        self.history = history
+        self.related = related
         self.preset = preset
         self.policy = policy
         self.operators = operators
@@ -173,11 +196,15 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         names = [output.name for output in contents.outputs]
         return self._for_set_output(problem.frame.assemble(contents.kept, names, values))
 
-    def transform(self, X: Any) -> Any:
-        """The features of new rows, in the kind of table that came in."""
+    def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
+        """The features of new rows, in the kind of table that came in.
+
+        `tables` holds today's related tables and "history". One that it lacks is as it was at fit.
+        """
         check_is_fitted(self)
+        tables = {**self._fitted_tables, **linked.given(self._findings.contents, tables)}
         # scikit-learn's checks look for the estimator's name in the error about an array's width.
-        features = self.plan_._transform(self._named_as_at_fit(X), type(self).__name__)
+        features = self.plan_._transform(self._named_as_at_fit(X), type(self).__name__, tables)
         return self._for_set_output(features)
 
     # As properties, these two also serve a transformer that release 0.1.0 pickled.
@@ -272,6 +299,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
                 date_format=self.date_format,
                 exclude=self.exclude,
                 time_order=self.time_order,
+                horizon=self.horizon,
+                history=self.history,
+                related=self.related,
                 groups=groups,
                 sample_weight=sample_weight,
             )
@@ -326,6 +356,10 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self.plan_ = Plan(findings.contents)
+        past = problem.sample.past
+        self._fitted_tables = (
+            {n: past.index.tables[n].native for n in self.plan_.tables} if past else {}
+        )
         self.formulas_, self.gain_, self.task_ = self.plan_.formulas, self.plan_.gain, target.task
         self.searched_score_ = findings.searched[1] if findings.searched else None
         self.summary_ = pd.DataFrame(

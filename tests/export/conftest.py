@@ -61,34 +61,59 @@ def stored(cell, dialect):
     return cell
 
 
-def run_sql(dialect, plan, table, name="t"):
-    """The query's result, ordered by the column `id`, without SQLGlot's help in loading."""
+def load(cursor, dialect, name, table):
+    """Without SQLGlot's help."""
     types = [
         "TIMESTAMPTZ" if isinstance(dtype, pd.DatetimeTZDtype) else TYPES[dtype.kind]
         for dtype in table.dtypes
     ]
     columns = ", ".join(f"{quoted(c)} {kind}" for c, kind in zip(table, types, strict=True))
     rows = [[stored(cell, dialect) for cell in row] for row in table.astype(object).to_numpy()]
+    cursor.execute(f"CREATE TEMPORARY TABLE {quoted(name)} ({columns})")
+    if dialect == "postgres":
+        with cursor.copy(f"COPY {quoted(name)} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+    elif rows:
+        marks = ", ".join("?" * len(types))
+        cursor.executemany(f"INSERT INTO {quoted(name)} VALUES ({marks})", rows)
+
+
+def run_sql(dialect, query, tables):
+    """The query's result, ordered by the column `id`."""
     with closing(connect(dialect)) as connection:
         cursor = connection if dialect == "duckdb" else connection.cursor()
-        cursor.execute(f"CREATE TEMPORARY TABLE {quoted(name)} ({columns})")
-        if dialect == "postgres":
-            with cursor.copy(f"COPY {quoted(name)} FROM STDIN") as copy:
-                for row in rows:
-                    copy.write_row(row)
-        else:
-            marks = ", ".join("?" * len(types))
-            cursor.executemany(f"INSERT INTO {quoted(name)} VALUES ({marks})", rows)
-        cursor.execute(plan.to_sql(name, dialect))
+        for name, table in tables.items():
+            load(cursor, dialect, name, table)
+        cursor.execute(query)
         names = [column[0] for column in cursor.description]
         result = pd.DataFrame(cursor.fetchall(), columns=names, dtype=object)
     return result.sort_values("id")
 
 
-def run_python(plan, table):
+def run_python(plan, *given):
     module = {"__name__": __name__}
     exec(plan.to_python(), module)
-    return module["transform"](table)
+    return module["transform"](*given)
+
+
+@pytest.fixture(scope="session")
+def run_linked():
+    def run(runtime, plan, rows, tables, names=None):
+        """The new columns, as any runtime gives them. `names` renames tables in a database."""
+        if runtime == "transform":
+            result = plan.transform(rows, tables)
+        elif runtime == "record":
+            result = pd.DataFrame(plan.transform_record(r, tables) for r in rows.to_dict("records"))
+        elif runtime == "python":
+            result = run_python(plan, rows, tables)
+        else:
+            stored_as = {(names or {}).get(name, name): table for name, table in tables.items()}
+            query = plan.to_sql("t", runtime, tables=names)
+            result = run_sql(runtime, query, stored_as | {"t": rows})
+        return result[list(plan.formulas)].to_numpy(float)
+
+    return run
 
 
 @pytest.fixture(params=DIALECTS)
@@ -110,7 +135,7 @@ def check_export():
             actual = run_python(plan, table)
             pd.testing.assert_frame_equal(actual, expected, rtol=1e-10, atol=1e-12)
             return actual
-        actual = run_sql(runtime, plan, table, name)
+        actual = run_sql(runtime, plan.to_sql(name, runtime), {name: table})
         assert list(actual) == plan.columns
         for feature in expected.select_dtypes("float64").columns.difference(table.columns):
             formula = plan.formulas.get(feature, feature)

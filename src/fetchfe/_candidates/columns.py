@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from cachetools import LRUCache
 
+from fetchfe._candidates.linked import Links
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.describing import name_words
-from fetchfe._expr.nodes import Call, Column, Expr
+from fetchfe._expr.linked import is_aggregate
+from fetchfe._expr.nodes import Call, Column, Expr, Variable
 from fetchfe._expr.operator import Role
 from fetchfe._expr.operators.keys import quantile_bin
 from fetchfe._expr.operators.target import target_mean
@@ -63,6 +65,8 @@ class Columns:
         self._scorers, self.config = scorers, config
         self.fitter, self.inputs, self.linear = scorers.fitter, scorers.inputs, scorers.linear
         self.facts: Any = LRUCache(2**14)
+        self.past = scorers.sample.past
+        self.links = self.past and Links(self.past, config)
 
     @cached_property
     def quick_fitter(self) -> Fitter:
@@ -138,7 +142,7 @@ class Columns:
         known = np.sort(np.abs(values[~np.isnan(values)]))
         typical = known[: len(known) - len(known) // 50]  # without outliers
         size = np.sqrt(typical @ typical / max(len(typical), 1)) or known.max(initial=1e-300)
-        words = name_words(expr) if isinstance(expr, Column) else frozenset()
+        words = name_words(expr) if isinstance(expr, Variable) else frozenset()
         return Scale(float(np.log(size)), not (known % 1).any(), words)
 
     def like_units(self, columns: Sequence[Expr]) -> np.ndarray:
@@ -173,4 +177,4 @@ class Columns:
 
 def is_exact(expr: Expr) -> bool:
     """Whether its values repeat exactly, on any machine, so that they can be keys."""
-    return not isinstance(expr, Call) or expr.operator.discrete
+    return expr.operator.discrete if isinstance(expr, Call) else not is_aggregate(expr)

@@ -8,13 +8,16 @@ import numpy as np
 
 from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, is_exact, overlaps, ranks, remembered
 from fetchfe._candidates.linear import LinearResiduals
+from fetchfe._candidates.linked import counts_behind
 from fetchfe._errors import FetchError
-from fetchfe._expr.actions import CATALOGUE
+from fetchfe._expr.actions import CATALOGUE, ON_LEAVES
 from fetchfe._expr.fitted import HIGHEST_POWER
-from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
+from fetchfe._expr.linked import Linked, is_aggregate
+from fetchfe._expr.nodes import Call, Constant, Expr, calls, variables
 from fetchfe._expr.operator import Operator, Reads, Role, rounded
 from fetchfe._expr.operators import arithmetic, keys, shaping, target
 from fetchfe._expr.simplifying import ranking_form, simplified
+from fetchfe._history.schema import Schema
 from fetchfe._policy.spaces import ACTIONS, FACTS, LIKE_UNITS, NEEDS_PARTNER
 from fetchfe._scoring.proxy_scorer import Study
 from fetchfe._scoring.sample import is_costly
@@ -56,7 +59,11 @@ def _as_key(columns: Columns, expr: Expr, facts: Operator) -> Expr | None:
     """A plain column, its bands, or a cross of those. A mean by a key stands for the key."""
     while isinstance(expr, Call) and expr.operator in (shaping.log_odds, target.target_mean):
         expr = expr.args[0]
-    if expr.kind is Kind.DATE or not (_is_plain(expr) or expr.kind is Kind.CODE):
+    if (
+        expr.kind is Kind.DATE
+        or is_aggregate(expr)
+        or not (_is_plain(expr) or expr.kind is Kind.CODE)
+    ):
         return None
     if facts is shaping.equals:  # its level has to be one that a reader knows
         return expr if _is_plain(expr) and columns.key(expr) == expr else None
@@ -77,7 +84,7 @@ def _roles(columns: Columns, expr: Expr) -> np.ndarray:
     """[side, action]: where the column can serve."""
     config, roles = columns.config, np.zeros((2, len(ACTIONS)), bool)
     for index, facts in enumerate(FACTS):
-        if facts is None or facts.name not in config.actions:
+        if facts is None or facts.name not in config.actions - ON_LEAVES:
             continue
         if CATALOGUE[facts.name].needs <= config.operators and (
             columns.linear or not facts.monotone
@@ -99,6 +106,7 @@ class Generator:
     def __init__(self, columns: Columns, study: Study, rng: np.random.Generator) -> None:
         self.columns, self.study, self.rng, self.config = columns, study, rng, columns.config
         self.related, self.values = columns.related, columns.fitter.values
+        self.schema = columns.past.schema if columns.past else Schema()
         # With many classes an epoch follows a few, the worst predicted most often.
         residuals = columns.fitter.target.channels - study.fitted
         turn = rng.exponential(size=residuals.shape[1]) / (residuals.var(axis=0) + 1e-12)
@@ -134,7 +142,8 @@ class Generator:
         joined = shared.diagonal()[:, None] + shared.diagonal() - shared
         pairs &= (joined <= self.config.most_terms)[:, None]
         alone = itself & (size < self.config.most_operations)
-        return first[:, :, None] & np.where(NEEDS_PARTNER[:, None], pairs, alone)
+        allowed = first[:, :, None] & np.where(NEEDS_PARTNER[:, None], pairs, alone)
+        return allowed | self.columns.links.allowed(operands) if self.columns.links else allowed
 
     def formulas(self, action: str, *picked: Expr) -> list[Expr]:
         """One formula, or one per class; none if the choice makes nothing worth reading."""
@@ -145,6 +154,8 @@ class Generator:
         try:
             with np.errstate(all="ignore"):
                 formula = self._plain(CATALOGUE[action].build(self, *args), picked)
+            if isinstance(formula, Linked):
+                return [formula] if self.columns.signature(formula).any() else []
             if not formula.args or len(set(formula.args)) < len(formula.args):
                 return []
             if action == "cross" and _repeats_a_key(*args):
@@ -212,8 +223,9 @@ class Generator:
     def _is_defined(self, formula: Call) -> bool:
         if is_costly(formula):
             return True
-        inputs = {part for part in formula.walk() if isinstance(part, Column)}
-        known = ~np.any([is_gap(self.values(column)[:SAMPLE_ROWS]) for column in inputs], axis=0)
+        gaps = [is_gap(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
+        gaps += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]
+        known = ~np.any(gaps, axis=0)
         defined = ~np.isnan(self.values(formula)[:SAMPLE_ROWS])
         enough = defined[known].sum() >= self.config.defined_share * known.sum()
         return bool(enough and self.columns.signature(formula).any())
@@ -244,7 +256,7 @@ class Generator:
 
 def _repeats_a_key(a: Expr, b: Expr) -> bool:
     """Crossed with something that is read from it alone, a column keeps the cells that it had."""
-    return {part for key in (a, b) for part in key.walk() if isinstance(part, Column)} in ({a}, {b})
+    return set(variables([a, b])) in ({a}, {b})
 
 
 def _is_looked_up(expr: Expr) -> bool:

@@ -12,6 +12,7 @@ from fetchfe._candidates.batch import Batch, hashes
 from fetchfe._candidates.columns import Columns, ranks, remembered
 from fetchfe._candidates.generation import Generator, operand
 from fetchfe._candidates.linear import LinearResiduals
+from fetchfe._expr.linked_actions import QUESTIONS, asked
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operators.keys import cross
 from fetchfe._expr.operators.shaping import log_odds
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 _OPERATION = np.array([OPERATIONS.index(a) if a in OPERATIONS else ITSELF for a in ACTIONS])
 _CELLS_A_TASK = 2**20  # candidates × rows
+_QUESTIONS_A_TASK = 64
 _WINSOR = 4.0
 _BANDS = 16
 
@@ -98,6 +100,12 @@ class Screen:
         gains = self._in_parallel(partial(self._cell_gains, arrays), candidates[crossed], rows)
         merit[crossed] = self._merit(gains, 0 * gains, complexity[crossed] + 1)
 
+        if len(swept := np.flatnonzero(costs == Cost.SWEPT)):
+            tasks = np.array_split(batch[swept], 1 + len(swept) // _QUESTIONS_A_TASK)
+            answers = self._workers.local(partial(self._swept, operands), tasks)
+            gains, lengths = map(np.concatenate, zip(*answers, strict=True))
+            merit[swept] = self._merit(gains, 0 * gains, lengths)
+
         built = self._build(operands, batch, np.isin(costs, (Cost.BUILT, Cost.COSTLY)))
         own[[expr.kind in (Kind.TEXT, Kind.DATE) for expr in operands], View.TARGET] = 0
         for index, (formula, gain) in built.items():
@@ -139,6 +147,17 @@ class Screen:
             if formulas and formulas[0] not in self._generator.study.features:
                 drafts.setdefault(tuple(formulas), index)
         return dict(zip(drafts.values(), self._workers.local(self.best_of, drafts), strict=True))
+
+    def _swept(self, operands: Sequence[Expr], batch: Batch) -> tuple[Floats, Floats]:
+        """The gains and complexities of questions to linked tables, whose values are not kept."""
+        past, leaves = self._columns.past, []
+        assert past is not None
+        for left, action, right in batch.tolist():
+            question = QUESTIONS[ACTIONS[action]]
+            leaves.append(asked(question, *(operands[left], operands[right])[: question.picks]))
+        numbers = Operands.of_numbers(_single([past.values(leaf.query) for leaf in leaves]))
+        gains = self._gains(numbers, _each(len(leaves)), self._rungs[-1])
+        return gains, np.array(list(map(self._price.complexity, leaves)))
 
     def _merit(self, gains: Floats, inherited: Floats, complexity: Floats) -> Floats:
         left, before = (1 - np.clip(share, 0, 0.9999) for share in (gains, inherited))

@@ -56,7 +56,7 @@ def shortlist(
         if likeness[place := int(likeness.argmax())] < config.twin_correlation:
             place = len(kept)
             kept.append(formula)
-        elif not columns.linear and kept[place].args and improves(formula, kept[place]):
+        elif not columns.linear and kept[place].size and improves(formula, kept[place]):
             origins.pop(kept[place], None)
         else:
             continue

@@ -12,13 +12,16 @@ from sklearn.model_selection import TimeSeriesSplit, check_cv
 from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
+from fetchfe._history.linking import as_clock, link, read_horizon
+from fetchfe._history.schema import Schema
+from fetchfe._history.sweeps import Past
 from fetchfe._scoring import metrics
 from fetchfe._scoring.designs import MOST_INDICATORS
 from fetchfe._scoring.models import Model, resolve_model
 from fetchfe._scoring.sample import FeatureSet, Sample
 from fetchfe._scoring.splitting import Splitter
 from fetchfe._table.frame import Frame
-from fetchfe._table.infer import infer_fields
+from fetchfe._table.infer import infer_field, infer_fields
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.target import Target, read_target, read_vector
 from fetchfe._table.values import Indices, Keys, Kind, as_keys
@@ -63,6 +66,10 @@ class Problem:
     def kinds(self) -> dict[str, Kind]:
         return {field.label: field.kind for field in self.fields}
 
+    @property
+    def schema(self) -> Schema:
+        return self.sample.past.schema if self.sample.past else Schema()
+
 
 def read_problem(
     X: Any,
@@ -77,6 +84,9 @@ def read_problem(
     date_format: str | Mapping[Name, str] | None = None,
     exclude: Any = None,
     time_order: Any = None,
+    horizon: Any = None,
+    history: Any = None,
+    related: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
 ) -> Problem:
@@ -105,12 +115,21 @@ def read_problem(
 
     if time_order is None and isinstance(cv, TimeSeriesSplit):
         time_order = True
+    time, ordered = _time_field(frame, time_order, date_format), bool(time_order)
+    wait = None if horizon is None else read_horizon(horizon)
+    if wait is not None and time is None:
+        raise FetchError("horizon needs time_order to name the column with each row's time.")
     splitter = Splitter(
         np.arange(rows),
         target.values.astype(np.int64) if target.classes else None,
         None if groups is None else _group_codes(groups, rows),
-        _times(frame, time_order, date_format),
+        *(_times(frame, time, wait) if time else (np.arange(rows) if ordered else None,)),
     )
+    past = None
+    if history is not None or related is not None:
+        known = _target_column(target, read_vector(y, "y", rows))
+        index = link(frame, fields, time or ordered, wait, known, history, related)
+        past = Past(index) if index.schema.tables else None
     columns = frame.read(fields)
     categories = (columns[f.label] for f in fields if f.kind in (Kind.TEXT, Kind.CODE))
     indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
@@ -118,7 +137,7 @@ def read_problem(
     return Problem(
         frame,
         fields,
-        Sample(columns, target, splitter),
+        Sample(columns, target, splitter, past),
         _given_splits(cv, X, target, splitter, evaluation.folds),
         resolved,
         _metric(metric, target, resolved, evaluation),
@@ -144,6 +163,12 @@ def _names(frame: Frame, option: str, given: Any) -> list[Name]:
     return names
 
 
+def _target_column(target: Target, y: pd.Series) -> tuple[Field, pd.Series]:
+    """As a column of the history. The mean of two numbered classes is a rate; of more, nothing."""
+    field = infer_field(target.name, y, declared=target.task == "multiclass")
+    return field if target.classes else Field(target.name, Kind.NUMBER), y
+
+
 def _group_codes(groups: Any, rows: int) -> Indices:
     # Sorted, so that a splitter deals the codes as it would the groups themselves.
     codes, distinct = pd.factorize(read_vector(groups, "groups", rows), sort=True)
@@ -154,18 +179,25 @@ def _group_codes(groups: Any, rows: int) -> Indices:
     return codes.astype(np.int64)
 
 
-def _times(frame: Frame, time_order: Any, date_format: Any) -> Indices | None:
+def _time_field(frame: Frame, time_order: Any, date_format: Any) -> Field | None:
     if time_order is None or isinstance(time_order, bool | np.bool_):
-        return np.arange(len(frame)) if time_order else None
+        return None
     (name,) = _names(frame, "time_order", [time_order])
     (field,) = infer_fields(frame, (), date_format, [n for n in frame.names if n != name])
+    return field
+
+
+def _times(frame: Frame, field: Field, horizon: float | None) -> tuple[Indices, Indices | None]:
+    """Each row's place among the distinct times, and the first place at which it is settled."""
+    name, field = field.name, field if horizon is None else as_clock(field, "the main table")
     values = field.read(frame.column(name))
-    times = as_keys(values).codes
+    distinct = as_keys(values)
+    times = distinct.codes
     if isinstance(values, Keys) or (times < 0).any():
         raise FetchError(f"To give the time order, {name!r} needs a date or number in every row.")
     if not times.any():
         raise FetchError(f"{name!r} has one value, so it cannot give the time order.")
-    return times
+    return times, None if horizon is None else distinct.levels.searchsorted(values + horizon)
 
 
 def _given_splits(

@@ -31,7 +31,8 @@ def divide(problem: Problem, seed: int, searched_rows: int) -> Rows | None:
     train = rng.permutation(train)
     validation, test = (rng.permutation(rows)[:_MOST_HELD_OUT_ROWS] for rows in (validation, test))
     searched = train[:searched_rows]
-    if len(searched) < FEWEST_ROWS or len(sample.splitter[searched].folds(2, seed)) < 2:
+    learnable = sample.splitter.known_before(searched, validation)
+    if len(learnable) < FEWEST_ROWS or not sample.splitter[searched].search_folds(2, seed):
         return None
     pool = np.sort(np.r_[train, validation])
     scorers = Scorers(

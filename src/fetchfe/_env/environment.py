@@ -43,6 +43,8 @@ class Environment:
         self._shares = {unfinished(e): study.importance[e] / total for e in features}
         self._in_set = {unfinished(expr): expr for expr in features}
         in_view = [*self._window(columns.inputs), *map(unfinished, carried)]
+        if columns.links:
+            in_view += columns.links.in_view(self._promise, rng)
         self.operands = [
             expr
             for expr in dict.fromkeys(in_view)
@@ -70,9 +72,9 @@ class Environment:
             open_[left, action, right] = False
             open_[right, action, left] &= ~COMMUTES[action]
         fused, cells, built, models, deletions = self.config.draws
-        return batches.draw(
-            weights, open_, (fused, cells, built, models * costly, deletions), self.rng
-        )
+        links = self.generator.columns.links
+        quotas = fused, cells, built, models * costly, deletions, links.draws if links else 0
+        return batches.draw(weights, open_, quotas, self.rng)
 
     def step(self, batch: batches.Batch) -> Screened:
         screened = self._screen.screen(tuple(self.operands), batch)
@@ -117,6 +119,9 @@ class Environment:
         worth = np.maximum(self._shares_of(columns), 0) + 0.2 / len(columns)
         chosen = np.argsort(self.rng.exponential(size=len(columns)) / worth)[: self.config.window]
         return [columns[index] for index in np.sort(chosen)]
+
+    def _promise(self, columns: Sequence[Expr]) -> Floats:
+        return self._screen.gains(columns) @ self.config.view_weights
 
     def _shares_of(self, columns: Sequence[Expr]) -> Floats:
         """Of all importance; negative for a column that does harm."""

@@ -8,7 +8,8 @@ import numpy as np
 from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, overlaps, remembered
 from fetchfe._candidates.screening import Screen, View
 from fetchfe._env.statistics import Profile, Singles, pair_statistics, profile, squash
-from fetchfe._expr.nodes import Call, Column, Expr
+from fetchfe._expr.linked import Linked
+from fetchfe._expr.nodes import Call, Expr, variables
 from fetchfe._expr.operators.shaping import log_odds
 from fetchfe._expr.operators.target import target_mean
 from fetchfe._policy.spaces import PAIR_FEATURES, POSITION, Observation
@@ -66,7 +67,7 @@ def _profile(columns: Columns, expr: Expr) -> Profile:
 def _kinship(columns: Columns, operands: Sequence[Expr]) -> Singles:
     """How many inputs two columns share, whether one is part of the other, or its relative."""
     parts = [set(expr.walk()) for expr in operands]
-    shared = overlaps([{part for part in each if isinstance(part, Column)} for each in parts])
+    shared = overlaps([set(variables([expr])) for expr in operands])
     contains = np.array([[expr in each for expr in operands] for each in parts])
     related = [
         [other in kin for other in operands] for kin in map(set, map(columns.related, operands))
@@ -91,9 +92,11 @@ def _form(columns: Columns, expr: Expr) -> tuple[list[float], int]:
         *(float(core.kind is kind) for kind in Kind),
         expr.depth / 4,
         min(expr.size, 12) / 6,
-        float(expr.depth == 0),
+        float(expr.size == 0),
         float(expr.reads_target),
         float(core is not expr),
         float(isinstance(core, Call) and core.operator.discrete),
     ]
+    if isinstance(core, Linked) and (statistic := core.query.statistic):
+        return features, POSITION[f"past_{statistic.name}"]
     return features, POSITION.get(core.operator.name, 0) if isinstance(core, Call) else 0

@@ -11,8 +11,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from fetchfe._export.python_linked import Reader
 from fetchfe._export.python_source import Excerpt
 from fetchfe._expr.describing import feature_names
+from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
 from fetchfe._plan.contents import Contents
@@ -22,7 +24,7 @@ from fetchfe._table.values import Kind, single
 _WIDTH = 88
 _TAB = "    "
 _MODULE = '''\
-"""Features exported by fetchfe. Call `transform(frame)` on a pandas DataFrame."""
+"""Features exported by fetchfe. Call `transform` on a pandas DataFrame."""
 
 {imports}
 
@@ -31,13 +33,22 @@ KEPT = {kept}
 
 
 @np.errstate(all="ignore")
-def transform(frame: pd.DataFrame) -> pd.DataFrame:
+def transform(frame: pd.DataFrame{tables}) -> pd.DataFrame:
     """Return the kept columns, then the new ones. An undefined result is NaN."""
 {steps}
     new = {new}
     return pd.concat([frame[KEPT], pd.DataFrame(new, index=frame.index)], axis=1)
 '''
-_RESERVED = (*keyword.kwlist, *dir(builtins), "frame", "new", "FORMULAS", "KEPT", "STATISTICS")
+_RESERVED = (
+    *keyword.kwlist,
+    *dir(builtins),
+    "frame",
+    "tables",
+    "new",
+    "FORMULAS",
+    "KEPT",
+    "STATISTICS",
+)
 
 
 def to_python(contents: Contents) -> str:
@@ -51,10 +62,11 @@ class _Module:
         self._excerpt = excerpt = Excerpt()
         self._inputs = {Column(field.label, field.kind): field for field in contents.needed}
         self._calls = calls(output.computed for output in contents.outputs)
+        self._leaves = linked_parts(output.expr for output in contents.outputs)
         excerpt.add("np")
         excerpt.add("pd")
         # Variables must not hide the functions that get copied, which a first pass reveals.
-        parts: list[Expr] = [*self._inputs, *self._calls]
+        parts: list[Expr] = [*self._inputs, *self._leaves, *self._calls]
         self._names = dict.fromkeys(parts, "")
         self._steps()
         names = feature_names(parts, [*_RESERVED, *excerpt.names])
@@ -70,6 +82,7 @@ class _Module:
         }
         head = _MODULE.format(
             formulas=_dictionary({o.name: repr(o.expr.text) for o in contents.outputs}),
+            tables=", tables: dict[str, pd.DataFrame]" * bool(self._leaves),
             kept=_filled(map(repr, contents.kept)),
             steps=indent("\n".join(self._steps()), _TAB),
             new=_dictionary({o.name: self._value(o.computed) for o in contents.outputs}).replace(
@@ -83,14 +96,18 @@ class _Module:
         )
 
     def _steps(self) -> list[str]:
+        reader = Reader(self._contents.schema, self._excerpt, self._read)
+        answers = [f"{self._names[leaf]} = {reader.answer(leaf.query)}" for leaf in self._leaves]
         return [
             *(f"{self._names[part]} = {self._read(field)}" for part, field in self._inputs.items()),
+            *reader.lines(),
+            *answers,
             "",
             *(f"{self._names[call]} = {self._computed(call)}" for call in self._calls),
         ]
 
-    def _read(self, field: Field) -> str:
-        column = f"frame[{field.name!r}]"
+    def _read(self, field: Field, frame: str = "frame") -> str:
+        column = f"{frame}[{field.name!r}]"
         if field.kind is Kind.DATE:
             return self._helper("read_date", column, repr(field.date_format), repr(field.timezone))
         if field.kind is Kind.TEXT:

@@ -9,6 +9,7 @@ from sqlglot import Dialects, ErrorLevel, exp
 from sqlglot.errors import UnsupportedError
 
 from fetchfe._errors import FetchError, listing, unknown
+from fetchfe._export.sql_linked import Joins
 from fetchfe._export.sql_states import Statistics, total
 from fetchfe._export.sql_values import (
     Sql,
@@ -20,8 +21,10 @@ from fetchfe._export.sql_values import (
     literal,
     nonempty,
     read,
+    table_named,
 )
 from fetchfe._expr.describing import feature_names
+from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._plan.contents import Contents
 from fetchfe._table.values import Kind
@@ -33,7 +36,13 @@ _ROW = "r"
 _MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Pow, exp.Cast)
 
 
-def to_sql(contents: Contents, table: str, dialect: str, passthrough: Iterable[str]) -> str:
+def to_sql(
+    contents: Contents,
+    table: str,
+    dialect: str,
+    passthrough: Iterable[str],
+    tables: Mapping[str, str],
+) -> str:
     """A query for the kept and the computed columns. Dots in `table` set off its schema."""
     dialects = dict.fromkeys(
         [*TESTED_DIALECTS, *(known.value for known in Dialects if known.value)]
@@ -42,7 +51,7 @@ def to_sql(contents: Contents, table: str, dialect: str, passthrough: Iterable[s
         raise unknown("dialect", dialect, dialects)
     contents = _also_keeping(contents, passthrough)
     _check_exportable(contents)
-    query = _Query(contents, dialect).over(_table(table))
+    query = _Query(contents, dialect, tables).over(table_named(table))
     try:
         text = query.sql(dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.RAISE)
     except UnsupportedError as error:
@@ -72,27 +81,34 @@ def _check_exportable(contents: Contents) -> None:
                 )
 
 
-def _table(name: str) -> exp.Table:
-    parts = name.split(".")
-    if len(parts) > 3 or not all(parts):
-        raise FetchError(f"Expected a table's name, as in 'orders' or 'shop.orders', not {name!r}.")
-    table, schema, catalog = [*map(identifier, reversed(parts)), None, None][:3]
-    return exp.Table(this=table, db=schema, catalog=catalog)
-
-
 class _Query:
-    def __init__(self, contents: Contents, dialect: str) -> None:
+    def __init__(self, contents: Contents, dialect: str, tables: Mapping[str, str]) -> None:
         self._contents, self._dialect = contents, dialect
         self._statistics = Statistics(dialect)
         self._inputs = {Column(field.label, field.kind): field for field in contents.needed}
         self._calls = sorted(calls(o.computed for o in contents.outputs), key=lambda c: c.depth)
-        parts: list[Expr] = [*self._inputs, *self._calls]
+        self._leaves = linked_parts(output.expr for output in contents.outputs)
+        parts: list[Expr] = [*self._inputs, *self._leaves, *self._calls]
         self._names = dict(zip(parts, feature_names(parts, contents.kept), strict=True))
+        keys = [Column(f"link {field.label}", field.kind) for field in contents.linking]
+        names = feature_names(keys, [*contents.kept, *self._names.values()])
+        self._keys = dict(zip(contents.linking, names, strict=True))
+        self._joins = Joins(
+            contents.schema,
+            dialect,
+            tables,
+            "fetchfe_step_1",
+            lambda f: column(_ROW, self._keys[f]),
+        )
 
     def over(self, table: exp.Table) -> exp.Select:
-        steps = {}
+        steps: dict[str, exp.Select] = {}
         for number, step in enumerate(self._steps(), 1):
-            steps[f"fetchfe_step_{number}"] = self._fenced(_select_from(step, table))
+            if step.args.get("from_"):  # the linked tables are read just before their step
+                steps |= self._joins.tables()
+            else:
+                step = _select_from(step, table)
+            steps[f"fetchfe_step_{number}"] = self._fenced(step)
             table = exp.table_(f"fetchfe_step_{number}")
         outputs = [self._value(o.computed).as_(identifier(o.name)) for o in self._contents.outputs]
         query = _select_from(exp.select(*self._kept(), *outputs), table)
@@ -101,13 +117,16 @@ class _Query:
         return query
 
     def _steps(self) -> Iterator[exp.Select]:
-        """The inputs, and then the calls in order of depth."""
+        """The inputs, what the linked tables say, and then the calls in order of depth."""
         inputs = [
             self._named(part, read(field, _ROW, self._dialect))
             for part, field in self._inputs.items()
         ]
+        inputs += [read(f, _ROW, self._dialect).as_(identifier(n)) for f, n in self._keys.items()]
         if inputs:
             yield exp.select(*self._kept(), *inputs)
+        if self._leaves:
+            yield self._joins.step({leaf: self._names[leaf] for leaf in self._leaves})
         for _, level in groupby(self._calls, key=lambda call: call.depth):
             pending = list(level)
             while pending:

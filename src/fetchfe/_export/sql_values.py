@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 
@@ -45,6 +45,15 @@ def _parsed(template: str, dialect: str) -> Sql:
 
 def identifier(name: object) -> exp.Identifier:
     return exp.Identifier(this=_storable(str(name)), quoted=True)
+
+
+def table_named(name: str | Sequence[str]) -> exp.Table:
+    """In a single text, dots set off the schema."""
+    parts = name.split(".") if isinstance(name, str) else name
+    if len(parts) > 3 or not all(parts):
+        raise FetchError(f"Expected a table's name, as in 'orders' or 'shop.orders', not {name!r}.")
+    table, schema, catalog = [*map(identifier, reversed(parts)), None, None][:3]
+    return exp.Table(this=table, db=schema, catalog=catalog)
 
 
 def column(table: str, name: object) -> exp.Column:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from fetchfe._expr import fitted
+from fetchfe._expr import fitted, linked_actions
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import REGISTRY, Operator, Role, Scene
 from fetchfe._expr.operators import arithmetic as op
 from fetchfe._expr.operators import shaping, target
+from fetchfe._history.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,3 +88,33 @@ _customary(op.add, op.subtract, op.multiply, like_units=False, nests=False)(fitt
 _customary(op.add, op.subtract, op.multiply, op.log, like_units=False, nests=False, prior=2.0)(
     fitted.log_sum
 )
+
+
+def _ask(question: linked_actions.Question, scene: Scene, *picked: Expr) -> Expr:
+    return linked_actions.asked(question, *picked)
+
+
+def _contrast(build: Callable[[Schema, Expr], Expr], scene: Scene, leaf: Expr) -> Expr:
+    return build(scene.schema, leaf)
+
+
+def _on_leaves(name: str, picks: int, **facts: Any) -> Operator:
+    inputs = (Role.ANY,) * picks
+    return Operator(name, linked_actions.asked, inputs, "", sql="", algebraic=True, **facts)
+
+
+CATALOGUE |= {
+    name: Action(
+        _on_leaves(name, each.picks, prior=each.prior, complexity=each.complexity),
+        partial(_ask, each),
+        frozenset({name}),
+    )
+    for name, each in linked_actions.QUESTIONS.items()
+}
+CATALOGUE |= {
+    build.__name__: Action(
+        _on_leaves(build.__name__, 1, prior=4.0), partial(_contrast, build), frozenset({"subtract"})
+    )
+    for build in linked_actions.CONTRASTS
+}
+ON_LEAVES = frozenset(n for n, a in CATALOGUE.items() if a.facts.apply is linked_actions.asked)

@@ -3,15 +3,17 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache
 
+from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
 from fetchfe._expr.states import Lookup
+from fetchfe._history.query import Query
 from fetchfe._table.target import Target
 from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys
 
@@ -28,6 +30,12 @@ class CrossFit:
 
     splits: Sequence[Split]
     independent: bool = True  # False with groups or time order
+
+
+class Answers(Protocol):
+    """What the rows' linked tables say."""
+
+    def values(self, query: Query) -> Values: ...
 
 
 def _keys(values: Values) -> Keys:
@@ -50,8 +58,10 @@ def _without_itself(counts: Any) -> Floats:
 class _Evaluator:
     """Computes each distinct expression once, keeping results under a memory cap."""
 
-    def __init__(self, columns: Columns, rows: int, cache_bytes: int | None) -> None:
-        self.columns, self.rows = columns, rows
+    def __init__(
+        self, columns: Columns, rows: int, cache_bytes: int | None, past: Answers | None
+    ) -> None:
+        self.columns, self.rows, self._past = columns, rows, past
         self._cache_bytes = cache_bytes
         self._cache: Any = {} if cache_bytes is None else LRUCache(cache_bytes, self._size)
         self._lock = threading.Lock()
@@ -63,6 +73,8 @@ class _Evaluator:
             return self._cached(expr.text, self._compute, expr)
         if isinstance(expr, Column):
             return self.columns[expr.name]
+        if isinstance(expr, Linked):
+            return self._cached(expr.text, self._answer, expr)
         assert isinstance(expr, Constant)
         return np.full(self.rows, expr.value)
 
@@ -74,6 +86,10 @@ class _Evaluator:
             self.keys(arg) if call.operator.role(i) is Role.KEY else self.values(arg)
             for i, arg in enumerate(call.args)
         ]
+
+    def _answer(self, leaf: Linked) -> Values:
+        assert self._past is not None
+        return self._past.values(leaf.query)
 
     def _compute(self, call: Call) -> Any:
         raise NotImplementedError
@@ -99,8 +115,10 @@ class _Evaluator:
 class Applier(_Evaluator):
     """Values on new rows, from states that each describe one class at most."""
 
-    def __init__(self, columns: Columns, rows: int, states: dict[str, Any]) -> None:
-        super().__init__(columns, rows, None)
+    def __init__(
+        self, columns: Columns, rows: int, states: dict[str, Any], past: Answers | None = None
+    ) -> None:
+        super().__init__(columns, rows, None, past)
         self._states = states
 
     def _compute(self, call: Call) -> Any:
@@ -124,9 +142,14 @@ class Fitter(_AllClasses):
     """Values on the training rows, in which no row's feature reads that row's target."""
 
     def __init__(
-        self, columns: Columns, target: Target, cross_fit: CrossFit, cache_bytes: int = CACHE_BYTES
+        self,
+        columns: Columns,
+        target: Target,
+        cross_fit: CrossFit,
+        cache_bytes: int = CACHE_BYTES,
+        past: Answers | None = None,
     ) -> None:
-        super().__init__(columns, len(target), cache_bytes)
+        super().__init__(columns, len(target), cache_bytes, past)
         self.target, self.cross_fit, self.labels = target, cross_fit, target.channel_labels
         self._fold_targets = [target[train] for train, _ in cross_fit.splits]
 
@@ -181,9 +204,14 @@ class HeldOut(_AllClasses):
     """Values on rows that a `Fitter` never saw."""
 
     def __init__(
-        self, fitter: Fitter, columns: Columns, rows: int, cache_bytes: int = CACHE_BYTES
+        self,
+        fitter: Fitter,
+        columns: Columns,
+        rows: int,
+        cache_bytes: int = CACHE_BYTES,
+        past: Answers | None = None,
     ) -> None:
-        super().__init__(columns, rows, cache_bytes)
+        super().__init__(columns, rows, cache_bytes, past)
         self._fitter, self.labels = fitter, fitter.labels
 
     def _compute(self, call: Call) -> Any:

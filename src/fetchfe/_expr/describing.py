@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 from fetchfe._expr import printing
 from fetchfe._expr.algebra import head
-from fetchfe._expr.nodes import Call, Column, Constant, Expr
+from fetchfe._expr.linked import Linked
+from fetchfe._expr.nodes import Call, Column, Constant, Expr, variables
 from fetchfe._expr.operators import keys, shaping
 
 _LONGEST_STEM = 58  # PostgreSQL cuts names at 63 bytes, and a number may follow
@@ -23,6 +24,8 @@ def sentence(expr: Expr, target: str) -> str:
 
 
 def _phrase(expr: Expr, target: str) -> str:
+    if isinstance(expr, Linked):
+        return expr.phrase
     if not isinstance(expr, Call):
         return expr.name if isinstance(expr, Column) else expr.text
     if len(_terms(expr)) > 2 or _is_weighted_sum(expr):
@@ -40,7 +43,7 @@ def _phrase(expr: Expr, target: str) -> str:
 def _term(sign: str, term: Expr, target: str) -> str:
     """Commas set off the terms of a long sum, so a term and its weight need no brackets."""
     phrase = _phrase(term, target)
-    phrase = f"({phrase})" if term.args and not _is_weighted(term) else phrase
+    phrase = f"({phrase})" if term.size and not _is_weighted(term) else phrase
     return f"{_LINKS[sign]} {phrase}" if sign else phrase
 
 
@@ -48,7 +51,7 @@ def _operand(call: Call, position: int, arg: Expr, target: str) -> str:
     """A nested formula goes in brackets, unless the words can only be read from left to right."""
     phrase = _phrase(arg, target)
     if not isinstance(arg, Call):
-        return phrase
+        return f"({phrase})" if isinstance(arg, Linked) and arg.query.statistic else phrase
     has_article = re.search(rf"the (same|mean) \{{{position}\}}", call.operator.sentence)
     if has_article and arg.operator.sentence.startswith("the "):
         phrase = phrase.removeprefix("the ")  # "the same month", not "the same the month"
@@ -83,7 +86,7 @@ def _crossed(expr: Expr) -> list[Expr]:
 
 def name_words(expr: Expr) -> frozenset[str]:
     """The words in its columns' names: `amountUSD_2` has amount and usd."""
-    names = " ".join(part.name for part in expr.walk() if isinstance(part, Column))
+    names = " ".join(part.name for part in variables([expr]))
     return frozenset(map(str.lower, re.findall(r"[A-Z]+(?![a-z])|[^\W\d_][^\W\d_A-Z]*", names)))
 
 
@@ -133,6 +136,8 @@ def _core(expr: Expr) -> Expr:
 
 def _words(expr: Expr) -> list[str]:
     expr = _core(expr)
+    if isinstance(expr, Linked):
+        return expr.words
     if not isinstance(expr, Call):
         return [] if isinstance(expr, Constant) else [expr.text]
     if _is_weighted_sum(expr):
@@ -161,7 +166,7 @@ def _outline(call: Call) -> str:
     """The outer operator, and as many of the input columns as fit."""
     outer = _NOUNS.get(call.symbol or "", call.operator.name)
     outer = "weighted_sum" if _is_weighted_sum(call) else outer
-    columns = list(dict.fromkeys(part.name for part in call.walk() if isinstance(part, Column)))
+    columns = list(dict.fromkeys(part.name for part in variables([call])))
     for count in range(min(len(columns), _MOST_WORDS), 0, -1):
         more = ["etc"] if count < len(columns) else []
         if _fits(stem := _joined([outer, *columns[:count], *more, *_choices(call)])):

@@ -1,9 +1,10 @@
 """The leaf of a formula that reads a linked table: its text, and the same in plain words."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from fetchfe._expr import printing
-from fetchfe._expr.nodes import Variable
+from fetchfe._expr.nodes import Expr, Variable, variables
 from fetchfe._history.query import Filter, Query
 from fetchfe._history.schema import HISTORY, Attribute, Table
 from fetchfe._history.windows import Window
@@ -32,7 +33,9 @@ class Linked(Variable):
     def words(self) -> list[str]:
         """For a column's name, in which the window must survive if the end is cut."""
         table, statistic, column, where, window = self.query
-        rows = [field.label for field in table.parent_keys] if table.name == HISTORY else [table.name]
+        rows = (
+            [field.label for field in table.parent_keys] if table.name == HISTORY else [table.name]
+        )
         words = [
             statistic and statistic.name,
             *rows,
@@ -59,6 +62,14 @@ class Linked(Variable):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Linked, (self.query,)
+
+
+def is_aggregate(expr: Expr) -> bool:
+    return isinstance(expr, Linked) and expr.query.statistic is not None
+
+
+def linked_parts(exprs: Iterable[Expr]) -> list[Linked]:
+    return [part for part in variables(exprs) if isinstance(part, Linked)]
 
 
 def _text(query: Query) -> str:

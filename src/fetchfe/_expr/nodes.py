@@ -42,8 +42,16 @@ class Expr:
         return self.text
 
 
-class Column(Expr):
+class Variable(Expr):
+    """A value that is read from the user's tables. `name` is that of the column behind it."""
+
     __slots__ = ("name",)
+
+    name: str
+
+
+class Column(Variable):
+    __slots__ = ()
 
     def __init__(self, name: str, kind: Kind) -> None:
         self.name, self.kind, self.text = name, kind, printing.column(name)
@@ -152,6 +160,10 @@ def _typed_options(operator: Operator, options: Mapping[str, Option]) -> dict[st
 def calls(exprs: Iterable[Expr]) -> list[Call]:
     """The distinct operations in the expressions, in an order in which they can be computed."""
     return list(dict.fromkeys(p for e in exprs for p in e.walk() if isinstance(p, Call)))
+
+
+def variables(exprs: Iterable[Expr]) -> list[Variable]:
+    return list(dict.fromkeys(p for e in exprs for p in e.walk() if isinstance(p, Variable)))
 
 
 def column_names(exprs: Iterable[Expr]) -> set[str]:

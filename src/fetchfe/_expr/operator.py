@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from fetchfe._history.schema import Schema
 from fetchfe._table.values import Floats, Keys, Kind, Values, finite
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class Scene(Protocol):
     """What an operator may look at when it completes the policy's choice into a formula."""
 
     rng: np.random.Generator
+    schema: Schema
     target: Floats
     """On the first rows of `values`: the target, or whether a row is of one class."""
 

@@ -118,7 +118,9 @@ class Index:
             _warn(f"Column {field.name!r} of {where} is empty in {gaps.sum():,} row(s), which are "
                   "left out, as it is unknown when they were known.")  # fmt: skip
         if table is not None and len(self.main) and not gaps.all():
-            _warn_if_stale(table, field, times[~gaps] if gaps.any() else times, self.moments().max())
+            _warn_if_stale(
+                table, field, times[~gaps] if gaps.any() else times, self.moments().max()
+            )
         return times
 
     def _own_keys(self, table: Table) -> list[Values]:
@@ -196,7 +198,9 @@ def key_codes(ours: Sequence[Values], theirs: Sequence[Values]) -> tuple[Indices
 
 def _codes(ours: Any, theirs: Any) -> tuple[Indices, Indices, int]:
     if isinstance(ours, Keys):
-        same = pd.Index(ours.levels, dtype=object).get_indexer(pd.Index(theirs.levels, dtype=object))
+        same = pd.Index(ours.levels, dtype=object).get_indexer(
+            pd.Index(theirs.levels, dtype=object)
+        )
         ours = ours.spread(np.arange(len(ours.levels)))
         theirs = theirs.spread(np.where(same < 0, np.nan, same))
     codes, levels = pd.factorize(ours)
@@ -211,6 +215,15 @@ def ranges(starts: Indices, sizes: Indices) -> Indices:
 
 def key_names(fields: Sequence[Field]) -> str:
     return listing(field.name for field in fields)
+
+
+def read_table(name: str, table: Any) -> Frame:
+    try:
+        if table is None or not (frame := Frame(table)).named:
+            raise FetchError("It must be a pandas, Polars or Arrow table, with named columns.")
+    except FetchError as error:
+        raise in_table(name, error) from None
+    return frame
 
 
 def in_table(name: str, error: Exception) -> FetchError:

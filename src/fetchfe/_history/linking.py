@@ -11,7 +11,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from fetchfe._errors import FetchError, FetchWarning, listing, unknown
-from fetchfe._history.index import Index, in_table, key_codes, key_names
+from fetchfe._history.index import Index, in_table, key_codes, key_names, read_table
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Schema, Table
 from fetchfe._table.frame import Frame
@@ -51,15 +51,20 @@ def as_clock(field: Field, table: str) -> Field:
 def link(
     main: Frame,
     fields: Sequence[Field],
-    time: Field | None,
+    order: Field | bool,
     horizon: float | None,
     target: tuple[Field, pd.Series],
     history: Any,
     related: Any,
 ) -> Index:
-    """`fields` are the main columns that the search may see, and `time` is their clock."""
+    """`fields` are the main columns that the search may see. `order` is the column with their
+    times, or else whether they are in time order."""
     related, frames, tables = _checked(related), dict[str, Frame](), list[Table]()
-    if history_keys := _history_keys(history):
+    history_keys, time = _history_keys(history), None
+    needs_clock = history_keys or any(each.time is not None for each in related.values())
+    if needs_clock and isinstance(order, Field):
+        time = as_clock(order, "the main table")
+    if history_keys:
         if time is None:
             raise FetchError("history needs time_order to name the column with each row's time.")
         known = target if horizon is not None else None
@@ -67,8 +72,8 @@ def link(
         frames[HISTORY] = _history_frame(main, tables, known)
     for name in _parents_first(related):
         parent = related[name].parent
+        frames[name] = read_table(name, related[name].frame)
         try:
-            frames[name] = read_table(related[name].frame)
             above = main if parent is None else frames[parent]
             timed = parent is not None and Schema(tuple(tables)).table(parent).timed
             tables.append(_table(name, related[name], frames[name], above, timed, time))
@@ -79,15 +84,8 @@ def link(
     index = Index(Schema(tuple(tables), time, horizon or 0.0), main, frames)
     for table in tables:
         _check_matches(index, table)
-        _warn_of_the_future(index.schema, table)
+        _warn_of_the_future(table, bool(order))
     return index
-
-
-def read_table(table: Any) -> Frame:
-    frame = Frame(table) if table is not None else None
-    if frame is None or not frame.named:
-        raise FetchError("It must be a pandas, Polars or Arrow table, whose columns have names.")
-    return frame
 
 
 def _checked(related: Any) -> Mapping[str, Related]:
@@ -180,7 +178,7 @@ def _history_frame(
 def _key(frame: Frame, name: Name) -> Field:
     if name not in frame.names:
         raise unknown("column", name, frame.names)
-    field = infer_key(name, frame.column(name))
+    field = infer_key(frame, name)
     return replace(field, timezone=field.timezone and "UTC")
 
 
@@ -212,7 +210,9 @@ def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Fi
     if {a.kind, b.kind} == {Kind.TEXT, Kind.CODE} and len(stored) == 1:
         return Field(theirs, Kind.TEXT), Field(ours, Kind.TEXT)
     words = [
-        {Kind.CODE: "numbers", Kind.DATE: "zoned dates" if f.timezone else "dates"}.get(f.kind, f.kind)
+        {Kind.CODE: "numbers", Kind.DATE: "zoned dates" if f.timezone else "dates"}.get(
+            f.kind, f.kind
+        )
         for f in (a, b)
     ]
     raise FetchError(
@@ -270,7 +270,9 @@ def _check_matches(index: Index, table: Table) -> None:
     keys = f"{key_names(table.parent_keys)} in {parent}"
     within = f"{key_names(table.keys)} in {table.name!r}"
     if not matched:
-        raise FetchError(f"No value of {keys} occurs as {within}. Check that they are the same key.")
+        raise FetchError(
+            f"No value of {keys} occurs as {within}. Check that they are the same key."
+        )
     if matched < _FEW_MATCHES * distinct:
         _warn(f"Only {matched:,} of the {distinct:,} values of {keys} occur as {within}.")
     if table.lookup:
@@ -279,7 +281,7 @@ def _check_matches(index: Index, table: Table) -> None:
         index.linked(table)
 
 
-def _warn_of_the_future(schema: Schema, table: Table) -> None:
+def _warn_of_the_future(table: Table, ordered: bool) -> None:
     dates = [field.name for field in table.fields if field.kind is Kind.DATE]
     if table.time is None and dates:
         _warn(
@@ -287,7 +289,7 @@ def _warn_of_the_future(schema: Schema, table: Table) -> None:
             "of a row. Pass it as time= if it says when a row became known, and drop it if it can "
             "be filled in later."
         )
-    if schema.time and not table.timed and not table.lookup:
+    if ordered and not table.timed and not table.lookup:
         _warn(
             f"{table.name!r} has no time, so all of its rows count, also any that came after a "
             "row's time. Pass time= with the column that says when a row became known."

@@ -1,5 +1,6 @@
 """One question about a row's linked tables."""
 
+import math
 from typing import NamedTuple
 
 from fetchfe._errors import FetchError
@@ -19,6 +20,16 @@ class Filter(NamedTuple):
     level: float | str
 
 
+class Reach(NamedTuple):
+    """Which earlier rows are in a window: by their age in seconds, and then by the rank of their
+    time among those left, from 1 for the latest."""
+
+    nearest: float = 0.0
+    furthest: float = math.inf
+    closed: bool = True  # at the far end, unless a horizon closes the near one
+    ranks: tuple[int, int] | None = None
+
+
 class Query(NamedTuple):
     """A statistic of the table's rows, or without one the `column` of a lookup."""
 
@@ -36,6 +47,15 @@ class Query(NamedTuple):
     def reads_targets(self) -> bool:
         return any(each.field.label == self.table.target for each in self.attributes)
 
+    def reach(self, horizon: float) -> Reach:
+        seconds, rows = self.window or (0, 0)
+        use, wait = self.statistic and self.statistic.window, horizon * self.reads_targets
+        if use == "back":
+            return Reach(float(max(seconds, wait)), ranks=(rows or 1, rows or 1))
+        if use == "last" and seconds:
+            return Reach(wait, wait + seconds, closed=not wait)
+        return Reach(wait, ranks=(1, rows) if use == "last" and rows else None)
+
     def check(self) -> None:
         if fault := self.fault():
             raise FetchError(fault)
@@ -52,7 +72,9 @@ class Query(NamedTuple):
         if statistic.reads in _KINDS and not column:
             return f"{statistic.name} takes a column, as in {table.name}.amount."
         if column and column.field.kind not in _KINDS[statistic.reads]:
-            return f"{statistic.name} cannot take {column.field.name}, which is {column.field.kind}."
+            return (
+                f"{statistic.name} cannot take {column.field.name}, which is {column.field.kind}."
+            )
         if statistic.reads == "condition" and not where:
             return f'{statistic.name} needs a filter, as in where status = "open".'
         if statistic.window == "half_life" and not self.window:

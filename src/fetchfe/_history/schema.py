@@ -1,6 +1,6 @@
 """The linked tables as a plan records them: names, keys and types, but no rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
@@ -49,6 +49,11 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def names(self) -> list[str]:
         return list(dict.fromkeys(table.name for table in self.tables))
 
+    @property
+    def fields(self) -> list[Field]:
+        parts = [(*t.parent_keys, *t.keys, *t.fields, t.time) for t in self.tables]
+        return [field for part in (*parts, [self.time]) for field in part if field]
+
     def table(self, name: str) -> Table:
         for table in self.tables:
             if table.name == name:
@@ -76,6 +81,11 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def attributes(self, base: Table | None) -> list[Attribute]:
         tables = [*([base] if base else ()), *self.lookups(base)]
         return [Attribute(table.name, field) for table in tables for field in table.fields]
+
+    def joins(self, table: Table, attributes: Iterable[Attribute]) -> list[Table]:
+        """All that must be read for those columns of the table's rows, parents first."""
+        ends = [table, *(self.table(a.table) for a in attributes if a.table != table.name)]
+        return list(dict.fromkeys(each for end in ends for each in self.path(end)))
 
     def check(self) -> None:
         """Raise a `ValueError` unless it could have come from a fit."""

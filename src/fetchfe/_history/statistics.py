@@ -30,6 +30,8 @@ class Statistic:
     """With "condition", x says whether a row meets the filter, which then leaves out no row."""
     window: Literal["last", "back", "half_life"] = "last"
     """The window is the latest rows; or the one time so far back; or the unit of the ages."""
+    spans: tuple[str, ...] = ("time", "rows")
+    """The kinds of window that the search tries."""
     empty: float = np.nan
     timed: bool = False
     in_sqlite: bool = True
@@ -56,7 +58,15 @@ def _registered(name: str) -> Statistic:
     return STATISTICS[name]
 
 
-@statistic(lambda s: s.counts, "the number of {rows}", "COUNT(:x)", "rows", empty=0, prior=3)
+@statistic(
+    lambda s: s.counts,
+    "the number of {rows}",
+    "COUNT(:x)",
+    "rows",
+    spans=("time",),
+    empty=0,
+    prior=3,
+)
 def past_count(x: Floats, age: Floats) -> float:
     return len(x)
 
@@ -66,6 +76,7 @@ def past_count(x: Floats, age: Floats) -> float:
     "the number of distinct times of {rows}",
     "COUNT(DISTINCT :age)",
     "rows",
+    spans=("time",),
     empty=0,
     timed=True,
     complexity=0.75,
@@ -122,9 +133,7 @@ def past_share(x: Floats, age: Floats) -> float:
     return x.mean()
 
 
-@statistic(
-    lambda s: s.means(), "the {x} of {rows}", "AVG(:x)", window="back", timed=True, prior=2
-)
+@statistic(lambda s: s.means(), "the {x} of {rows}", "AVG(:x)", window="back", timed=True, prior=2)
 def past_latest(x: Floats, age: Floats) -> float:
     return x.mean()  # of the rows that share that time
 
@@ -135,6 +144,7 @@ def past_latest(x: Floats, age: Floats) -> float:
     "MIN(:age)",
     "rows",
     window="back",
+    spans=("rows",),
     timed=True,
 )
 def past_days_since(x: Floats, age: Floats) -> float:
@@ -146,6 +156,7 @@ def past_days_since(x: Floats, age: Floats) -> float:
     "the days since the first of {rows}",
     "MAX(:age)",
     "rows",
+    spans=(),
     timed=True,
     complexity=0.75,
 )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._history.index import Events, Index, ranges
-from fetchfe._history.query import Filter, Query
+from fetchfe._history.query import Filter, Query, Reach
 from fetchfe._history.schema import Attribute, Table
 from fetchfe._history.windows import DAY
 from fetchfe._kernels import windows as kernels
@@ -80,7 +80,6 @@ class Sweep:
     def __init__(self, past: Past, query: Query) -> None:
         assert query.statistic is not None
         self._past, self._query, self._table = past, query, query.table
-        self._horizon = past.schema.horizon * query.reads_targets
         self.asking, self._events = past.timeline(query.table)
         is_condition = query.statistic.reads == "condition"
         self._condition, where = (query.where, None) if is_condition else (None, query.where)
@@ -91,8 +90,8 @@ class Sweep:
         if where or gappy:
             self._kept, self._events = self._shared(lambda: self._keeping(where, gappy))
         self._first = self._shared(lambda: self._events.offsets[self.asking.keys], "first")
-        bounds = query.statistic.window, query.window, self._horizon
-        self.start, self.stop, self.counts = self._shared(self._bounds, *bounds)
+        reach = query.reach(past.schema.horizon)
+        self.start, self.stop, self.counts = self._shared(lambda: self._bounds(reach), reach)
 
     def sums(self) -> Floats:
         return kernels.sums(self._totals("x"), self._first, self.start, self.stop)
@@ -200,19 +199,14 @@ class Sweep:
         run, begins = self._runs
         return np.maximum(begins[np.maximum(run[stop] - count, 0)], self._first)
 
-    def _bounds(self) -> tuple[Indices, Indices, Indices]:
-        statistic, window, horizon = self._query.statistic, self._query.window, self._horizon
-        assert statistic is not None
-        seconds, rows = window or (0, 0)
-        start, stop = self._first, self._older(horizon)
-        if statistic.window == "back":
-            stop = self._older(max(seconds, horizon))
-            start, stop = (self._run_back(stop, n) for n in (rows or 1, max(rows - 1, 0)))
-        elif statistic.window == "last" and rows:
-            start = self._run_back(stop, rows)
-        elif statistic.window == "last" and seconds:
-            # A window is closed at one end: the far one, unless a horizon closes the near one.
-            start = self._older(horizon + seconds if horizon else np.nextafter(seconds, np.inf))
+    def _bounds(self, reach: Reach) -> tuple[Indices, Indices, Indices]:
+        start, stop = self._first, self._older(reach.nearest)
+        if reach.ranks:
+            start, stop = (self._run_back(stop, n) for n in (reach.ranks[1], reach.ranks[0] - 1))
+        elif reach.furthest < np.inf:
+            start = self._older(
+                np.nextafter(reach.furthest, np.inf) if reach.closed else reach.furthest
+            )
         return start, stop, stop - start
 
 

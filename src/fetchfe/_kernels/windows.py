@@ -129,12 +129,14 @@ def comoments(
     """Σ(a − ā)(b − b̄) over each window, from the running totals of a, b and their product."""
     result = np.zeros(len(first))
     for row in range(len(first)):
-        bounds, count = (first[row], start[row], stop[row]), float(stop[row] - start[row])
+        base, low, high = first[row], start[row], stop[row]
+        count = float(high - low)
         if count > 1:
-            apart = _times(_between(a, *bounds), _between(b, *bounds))
-            scaled = _add(_times(_between(ab, *bounds), (count, 0.0)), (-apart[0], -apart[1]))[0]
+            apart = _times(_between(a, base, low, high), _between(b, base, low, high))
+            together = _times(_between(ab, base, low, high), (count, 0.0))
+            scaled = _add(together, (-apart[0], -apart[1]))[0]
             # Equal values must give exactly zero, or a tree would split on the rounding.
-            is_rounding = abs(scaled) <= _ROUNDING * count**2 * abs(ab[stop[row] - 1, 0])
+            is_rounding = abs(scaled) <= _ROUNDING * count**2 * abs(ab[high - 1, 0])
             result[row] = 0.0 if is_rounding else scaled / count
     return result
 

@@ -11,6 +11,7 @@ from fetchfe._expr.describing import feature_names
 from fetchfe._expr.nodes import Call, Column, Expr
 from fetchfe._expr.operator import rounded
 from fetchfe._expr.operators import dates, rows, shaping
+from fetchfe._history.schema import Schema
 from fetchfe._plan.contents import About, Contents, Output, Scaling
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Floats, Kind, is_gap
@@ -27,6 +28,7 @@ def build(
     dropped: Collection[str],
     layout: str,
     about: About,
+    schema: Schema | None = None,
 ) -> Contents:
     """Freeze the features' statistics over all of the fitter's rows."""
     if layout not in LAYOUTS:
@@ -54,6 +56,7 @@ def build(
         fitter.freeze(output.computed for output in outputs),
         tuple(field.name for field in fields if field.label in dropped),
         about,
+        schema=schema or Schema(),
     )
 
 

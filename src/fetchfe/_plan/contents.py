@@ -6,9 +6,14 @@ from typing import Any, Literal
 
 import msgspec
 
+from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Expr, column_names
 from fetchfe._expr.operators.shaping import standardize
+from fetchfe._history.query import Query
+from fetchfe._history.schema import Schema, Table
 from fetchfe._table.schema import Field, Name
+
+_NO_TABLES = Schema()
 
 
 class Gain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -77,6 +82,7 @@ class Contents:
     dropped: tuple[Name, ...] = ()  # inputs that the model is better without
     about: About = field(default_factory=About)
     reading: Reading = field(default_factory=Reading)
+    schema: Schema = _NO_TABLES  # older pickles lack this field, and rely on the default
 
     @cached_property
     def needed(self) -> list[Field]:
@@ -85,5 +91,27 @@ class Contents:
         return [field for field in self.fields if field.label in names]
 
     @cached_property
+    def queries(self) -> list[Query]:
+        return [leaf.query for leaf in linked_parts(output.expr for output in self.outputs)]
+
+    @cached_property
+    def links(self) -> list[Table]:
+        """Those that the queries follow, parents first."""
+        joins = (self.schema.joins(query.table, query.attributes) for query in self.queries)
+        return list(dict.fromkeys(table for each in joins for table in each))
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(table.name for table in self.links))
+
+    @cached_property
+    def linking(self) -> list[Field]:
+        """The inputs that say which rows of those tables belong to a row."""
+        keys = [key for table in self.links if table.parent is None for key in table.parent_keys]
+        clock = self.schema.time if any(table.timed for table in self.links) else None
+        return list(dict.fromkeys([*keys, *([clock] if clock else ())]))
+
+    @cached_property
     def required(self) -> list[Name]:
-        return list(dict.fromkeys([*self.kept, *(field.name for field in self.needed)]))
+        read = (field.name for field in (*self.needed, *self.linking))
+        return list(dict.fromkeys([*self.kept, *read]))

@@ -13,7 +13,9 @@ from fetchfe._expr.computing import Applier
 from fetchfe._expr.nodes import calls
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.states import AnyState
+from fetchfe._history.schema import Schema
 from fetchfe._plan.contents import About, Contents, Output, Reading, Scaling
+from fetchfe._plan.tables import Answered
 from fetchfe._table import cells
 from fetchfe._table.infer import MAX_COLUMNS
 from fetchfe._table.schema import Field, Name
@@ -47,6 +49,7 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True):
     fields: list[Field]
     states: dict[str, AnyState]
     reading: Reading = Reading()
+    schema: Schema = Schema()
 
 
 class _File(_Header, forbid_unknown_fields=True):
@@ -67,12 +70,13 @@ def encode(contents: Contents) -> bytes:
         list(contents.fields),
         contents.states,
         contents.reading,
+        contents.schema,
     )
     # A line per part keeps the formulas readable without a line per stored number.
     parts = [
         b'"%s": %s' % (name.encode(), msgspec.json.encode(part, enc_hook=_plain))
         for name, part in msgspec.structs.asdict(body).items()
-        if part != Reading()
+        if part not in (Reading(), Schema())
     ]
     plan = b"{\n" + b",\n".join(parts) + b"\n}"
     return msgspec.json.encode(_File(FORMAT, VERSION, checksum(plan), msgspec.Raw(plan))) + b"\n"
@@ -127,10 +131,12 @@ def _contents(body: _Body) -> Contents:
         or len(inputs) < len(body.inputs)
     ):
         raise ValueError("two columns share a name")
-    for field in body.fields:
+    body.schema.check()
+    for field in (*body.fields, *body.schema.fields):
         _check_dates(field)
     outputs = tuple(
-        Output(o.name, parse(o.formula, kinds), o.found, o.scaling) for o in body.outputs
+        Output(o.name, parse(o.formula, kinds, body.schema), o.found, o.scaling)
+        for o in body.outputs
     )
     contents = Contents(
         tuple(body.inputs),
@@ -141,6 +147,7 @@ def _contents(body: _Body) -> Contents:
         tuple(body.dropped),
         body.about,
         body.reading,
+        body.schema,
     )
     _check_formulas(contents)
     return contents
@@ -164,7 +171,13 @@ def _check_formulas(contents: Contents) -> None:
                 raise ValueError(f"the statistics of {call.text} are missing")
             state.check([arg.kind is Kind.TEXT for arg in call.args])  # type: ignore[attr-defined]
     blank = {field.label: field.read_cell(None) for field in contents.needed}
-    applier = Applier(blank, 1, contents.states)
+    answers = {
+        query: query.column.field.read_cell(None)
+        if query.column and not query.statistic
+        else np.zeros(1)
+        for query in contents.queries
+    }
+    applier = Applier(blank, 1, contents.states, Answered(answers, slice(None)))
     for output in contents.outputs:
         if output.expr.kind in (Kind.TEXT, Kind.DATE) or len(applier.values(output.computed)) != 1:
             raise ValueError(f"{output.name} is not a number")

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import msgspec
 import narwhals.stable.v2 as nw
 import numpy as np
+import pandas as pd
 
 from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._expr.computing import Applier
 from fetchfe._expr.nodes import calls
 from fetchfe._files import MAX_FILE_BYTES, StrPath, checked_size, write_whole
 from fetchfe._plan import file
+from fetchfe._plan import tables as linked
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Name
@@ -24,7 +27,8 @@ _BLOCK_ROWS = 32_768  # intermediate columns of this length stay in the processo
 class Plan:
     """Formulas with their frozen statistics. Get one from `Plan.load` or a fitted search.
 
-    A row's features depend only on that row, never on the rows transformed with it.
+    A row's features depend only on that row and the linked tables, never on the rows transformed
+    with it.
     """
 
     __module__ = "fetchfe"
@@ -63,35 +67,47 @@ class Plan:
         return list(self._contents.dropped)
 
     @property
+    def tables(self) -> list[str]:
+        """The names of the tables that `transform` needs besides the rows."""
+        return self._contents.tables
+
+    @property
     def gain(self) -> Gain | None:
         """The gain measured on unused rows; None if there were none, or after an edit."""
         return self._contents.about.gain
 
-    def transform(self, X: Any) -> Any:
+    def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
         """Return the kept columns and then the new ones, in the kind of table that came in.
 
         Columns are matched by name, and those that the plan does not know are left out.
-        A Dask DataFrame stays lazy.
+        A Dask DataFrame stays lazy. `tables` holds the related tables and the "history", by name.
         """
-        return self._transform(X, "the plan")
+        return self._transform(X, "the plan", linked.given(self._contents, tables))
 
-    def _transform(self, X: Any, reader: str) -> Any:
+    def _transform(self, X: Any, reader: str, tables: Mapping[str, Any]) -> Any:
         if nw.dependencies.is_dask_dataframe(X):
-            return X.map_partitions(self.transform, meta=self.transform(X._meta))
+            each = partial(self.transform, tables=tables)
+            return X.map_partitions(each, meta=each(X._meta))
         contents = self._contents
         frame = Frame(X, contents.inputs, reader)
         frame.require(contents.required)
         names = [output.name for output in contents.outputs]
-        return frame.assemble(contents.kept, names, self._compute(frame))
+        return frame.assemble(contents.kept, names, self._compute(frame, tables))
 
-    def transform_record(self, record: Mapping[Any, Any]) -> dict[Name, Any]:
+    def transform_record(
+        self, record: Mapping[Any, Any], tables: Mapping[str, Any] | None = None
+    ) -> dict[Name, Any]:
         """Transform one row given as a dict, without the cost of a frame. Missing is NaN."""
         contents = self._contents
         cells = {str(name): cell for name, cell in record.items()}
         if missing := [name for name in contents.required if str(name) not in cells]:
             raise FetchError(f"The record lacks {listing(missing)}.")
         columns = {field.label: field.read_cell(cells[field.label]) for field in contents.needed}
-        applier = Applier(columns, 1, contents.states)
+        tables, answers = linked.given(contents, tables), {}
+        if contents.queries:
+            row = pd.DataFrame([{field.label: cells[field.label] for field in contents.linking}])
+            answers = linked.answers(contents, Frame(row), tables)
+        applier = Applier(columns, 1, contents.states, linked.Answered(answers, slice(None)))
         result = {name: cells[str(name)] for name in contents.kept}
         return result | {o.name: float(applier.values(o.computed)[0]) for o in contents.outputs}
 
@@ -111,32 +127,43 @@ class Plan:
         return Plan(replace(contents, outputs=outputs, states=states, about=about))
 
     def to_sql(
-        self, table: str = "t", dialect: str = "duckdb", *, passthrough: str | Iterable[str] = ()
+        self,
+        table: str = "t",
+        dialect: str = "duckdb",
+        *,
+        passthrough: str | Iterable[str] = (),
+        tables: Mapping[str, str] | None = None,
     ) -> str:
         """A SELECT over `table` that returns what `transform` does.
 
-        `passthrough` names further columns to return first, such as a row's id.
+        `passthrough` names further columns to return first, such as a row's id. `tables` gives a
+        linked table's name in the database, where that is another.
         """
         from fetchfe._export.sql import to_sql
 
         names = [passthrough] if isinstance(passthrough, str) else passthrough
-        return to_sql(self._contents, table, dialect, names)
+        return to_sql(self._contents, table, dialect, names, linked.given(self._contents, tables))
 
     def to_python(self) -> str:
-        """The source of a module with `transform(frame)` that needs only pandas and NumPy."""
+        """The source of a module with `transform(frame)` that needs only pandas and NumPy.
+
+        If the plan reads linked tables, it is `transform(frame, tables)`.
+        """
         from fetchfe._export.python import to_python
 
         return to_python(self._contents)
 
-    def _compute(self, frame: Frame) -> Floats:
+    def _compute(self, frame: Frame, tables: Mapping[str, Any]) -> Floats:
         """The computed columns, one to a row of the result."""
         contents = self._contents
         columns = frame.read(contents.needed)
+        answers = linked.answers(contents, frame, tables) if contents.queries else {}
         result = np.empty((len(contents.outputs), len(frame)))
         for start in range(0, len(frame), _BLOCK_ROWS):
             rows = slice(start, start + _BLOCK_ROWS)
             block = result[:, rows]
-            applier = Applier(_block(columns, rows), block.shape[1], contents.states)
+            past = linked.Answered(answers, rows)
+            applier = Applier(_block(columns, rows), block.shape[1], contents.states, past)
             for values, output in zip(block, contents.outputs, strict=True):
                 values[:] = applier.values(output.computed)
         return result

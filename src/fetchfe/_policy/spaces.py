@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fetchfe._expr.actions import CATALOGUE
+from fetchfe._expr.linked_actions import QUESTIONS
 from fetchfe._kernels.formulas import OPERATIONS
 
 # The paper's first and third actions make no candidate: a column that takes them is drawn less.
@@ -29,12 +30,15 @@ class Cost(IntEnum):
     BUILT = 2  # as an expression
     COSTLY = 3  # as an expression that fits a model
     DELETION = 4
-    IDLE = 5
+    SWEPT = 5  # a question to a linked table
+    IDLE = 6
 
 
 def _cost(name: str) -> Cost:
     if name not in CATALOGUE:
         return Cost.DELETION if name == DELETE else Cost.IDLE
+    if name in QUESTIONS:
+        return Cost.SWEPT
     if name in OPERATIONS or name == "cross":
         return Cost.FUSED if name in OPERATIONS else Cost.CELLS
     return Cost.COSTLY if CATALOGUE[name].facts.costly else Cost.BUILT

@@ -7,8 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from fetchfe._expr.computing import CACHE_BYTES, Fitter, HeldOut, Split
-from fetchfe._expr.nodes import Call, Column, Expr, calls
+from fetchfe._expr.nodes import Call, Column, Expr, Variable, calls
 from fetchfe._expr.states import positions
+from fetchfe._history.sweeps import Past
 from fetchfe._scoring.splitting import Splitter
 from fetchfe._table.target import Target
 from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, take
@@ -25,19 +26,22 @@ class Sample:
     columns: Columns
     target: Target
     splitter: Splitter
+    past: Past | None = None
 
     def __len__(self) -> int:
         return len(self.target)
 
     def __getitem__(self, rows: Indices) -> "Sample":
-        return Sample(take(self.columns, rows), self.target[rows], self.splitter[rows])
+        past = self.past and self.past[rows]
+        return Sample(take(self.columns, rows), self.target[rows], self.splitter[rows], past)
 
     def fitter(self, seed: int, cache_bytes: int = CACHE_BYTES) -> Fitter:
-        return Fitter(self.columns, self.target, self.splitter.cross_fit(seed), cache_bytes)
+        cross_fit = self.splitter.cross_fit(seed)
+        return Fitter(self.columns, self.target, cross_fit, cache_bytes, self.past)
 
 
 def formulas_of(columns: Iterable[Expr]) -> FeatureSet:
-    return tuple(expr for expr in columns if isinstance(expr, Call))
+    return tuple(expr for expr in columns if not isinstance(expr, Column))
 
 
 def inputs_of(columns: Iterable[Expr]) -> FeatureSet:
@@ -54,7 +58,7 @@ def is_costly(expr: Expr) -> bool:
 
 
 def is_category(expr: Expr) -> bool:
-    return isinstance(expr, Column) and expr.kind in (Kind.TEXT, Kind.CODE)
+    return isinstance(expr, Variable) and expr.kind in (Kind.TEXT, Kind.CODE)
 
 
 def as_numbers(values: Floats | Keys) -> Floats:
@@ -79,8 +83,8 @@ class Fold:
     @cached_property
     def _sides(self) -> tuple[Fitter, HeldOut]:
         fitter = self._sample[self.train].fitter(self._seed, _FOLD_CACHE_BYTES)
-        columns = take(self._sample.columns, self.test)
-        return fitter, HeldOut(fitter, columns, len(self.test), _FOLD_CACHE_BYTES)
+        test = self._sample[self.test]
+        return fitter, HeldOut(fitter, test.columns, len(test), _FOLD_CACHE_BYTES, test.past)
 
     def numbers(self, expr: Expr, refit: bool = True) -> tuple[Floats, Floats]:
         if self._shared is not None and not (refit and expr.reads_others):

@@ -57,7 +57,7 @@ class Scorers:
         """Over one of the ways to deal the searched rows into folds."""
         if deal not in self._proxies:
             count = 4 if len(self.sample) < 4_000 else 2
-            splits = self.sample.splitter.folds(count, self.seed + deal)
+            splits = self.sample.splitter.search_folds(count, self.seed + deal)
             folds = [Fold(self.sample, split, self.seed, self.fitter) for split in splits]
             proxy = LinearProxy(folds, self.fitter) if self.linear else BoostingProxy(folds)
             self._proxies[deal] = proxy
@@ -84,7 +84,8 @@ class Scorers:
         """The folds of the user's model, if it can learn from so many rows."""
         if rows not in self._model_folds:
             splitter = self.pool.splitter
-            splits = splitter.restrict(self.given or []) or [(self.train, self.validation)]
+            held_out = splitter.known_before(self.train, self.validation), self.validation
+            splits = splitter.restrict(self.given or []) or [held_out]
             turn = np.argsort(np.r_[self.train, self.validation])
 
             def some(side: Indices, most: int) -> Indices:

@@ -1,7 +1,7 @@
 """Every split of the rows, so that classes, groups and time order govern them all."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,19 +18,21 @@ _GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its per
 
 @dataclass(frozen=True)
 class Splitter:
-    """What is known of each row. `rows` are positions in the user's table."""
+    """What is known of each row. `rows` are positions in the user's table. A row's target is known
+    at the `times` from its `settled` on."""
 
     rows: Indices
     classes: Indices | None = None
     groups: Indices | None = None
     times: Indices | None = None
+    settled: Indices | None = None
 
     @property
     def independent(self) -> bool:
         return self.groups is None and self.times is None
 
     def __getitem__(self, rows: Indices) -> "Splitter":
-        parts = (self.classes, self.groups, self.times)
+        parts = (self.classes, self.groups, self.times, self.settled)
         return Splitter(self.rows[rows], *(None if part is None else part[rows] for part in parts))
 
     def parts(self, count: int, seed: int, stratify: bool = True) -> Indices:
@@ -56,19 +58,38 @@ class Splitter:
         return Splitter(self.rows, self.classes).parts(_BLOCKS, seed)
 
     def set_aside(self, one_in: int, seed: int) -> Split:
-        """Most rows, and the one in `one_in` that are set aside: the latest, under time order."""
-        part = self.parts(one_in, seed)
+        """Most rows, and the one in `one_in` that are set aside: the latest, under time order.
+
+        A time is kept whole, unless the times are so few that this would leave none to search.
+        """
+        dealer = self
+        if self.times is not None and np.bincount(self.times).max() * one_in > len(self.rows):
+            luck = np.random.default_rng(seed).random(len(self.rows))
+            dealer = replace(self, times=np.argsort(np.lexsort([luck, self.times])))
+        part = dealer.parts(one_in, seed)
         return self._splits(part, part.max(), _GROUP_SHARES_ASIDE, seed)[0]
+
+    def known_before(self, train: Indices, test: Indices) -> Indices:
+        """The training rows whose targets were known when the first test row was predicted."""
+        if self.times is None or not len(test):
+            return train
+        start = self.times[test].min()
+        train = train[self.times[train] < start]
+        return train if self.settled is None else train[self.settled[train] <= start]
 
     def folds(self, count: int, seed: int, stratify: bool = True) -> list[Split]:
         """Under time order each fold learns from earlier periods, so the first is never tested."""
         part = self.parts(count + (self.times is not None), seed, stratify)
         return [
-            (train, test)
+            (known, test)
             for tested in np.unique(part)
             for train, test in self._splits(part, tested, _GROUP_SHARES, seed)
-            if len(train)
+            if len(known := self.known_before(train, test))
         ]
+
+    def search_folds(self, count: int, seed: int) -> list[Split]:
+        """Rows that are all of one period have no order to keep."""
+        return self.folds(count, seed) or replace(self, times=None).folds(count, seed)
 
     def unshuffled_folds(self, count: int) -> list[Split]:
         """The folds of scikit-learn's `StratifiedKFold`, or without classes of its `KFold`."""
@@ -86,10 +107,8 @@ class Splitter:
 
     def restrict(self, splits: Sequence[Split]) -> list[Split]:
         """Splits of the user's table, as splits of these rows."""
-        restricted = [
-            (np.flatnonzero(np.isin(self.rows, train)), np.flatnonzero(np.isin(self.rows, test)))
-            for train, test in splits
-        ]
+        sides = ([np.flatnonzero(np.isin(self.rows, side)) for side in split] for split in splits)
+        restricted = [(self.known_before(train, test), test) for train, test in sides]
         return [(train, test) for train, test in restricted if len(train) and len(test)]
 
     def _splits(self, part: Indices, tested: int, shares: int, seed: int) -> list[Split]:

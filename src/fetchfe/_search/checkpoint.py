@@ -29,6 +29,7 @@ from fetchfe._tensors import Arrays, TensorFormat
 _FREE = {"time_budget", "max_epochs", "n_jobs", "scheduler", "checkpoint", "verbose", "output"}
 # These are compared by what they made of the table, so that any spelling of them resumes.
 _RESOLVED = {"task", "metric", "cv", "categorical", "date_format", "exclude", "time_order"}
+_RESOLVED |= {"horizon", "history", "related"}
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Seconds = Annotated[float, msgspec.Meta(ge=0)]
@@ -81,6 +82,11 @@ def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
         "metric": problem.metric.name,
         "model": problem.model.name,
     }
+    if sample.splitter.settled is not None:
+        identity["horizon"] = _digest(sample.splitter.settled)
+    if past := sample.past:
+        read = ((t.name, f) for t in past.schema.tables for f in (*t.keys, *t.fields, t.time) if f)
+        identity["related"] = _digest(past.schema, *(past.index.read(*column) for column in read))
     return identity | {
         name: _described(value)
         for name, value in options.items()

@@ -17,6 +17,8 @@ class Config:
     starts: tuple[Expr, ...] = ()
     max_features: int = 15
     """More add little, and nobody reads them."""
+    max_features_linked: int = 20
+    """With linked tables, where features take the place of whole tables."""
     most_operations: int = 7
     """A law of four variables fits. Longer formulas cannot be read, and mostly fit noise."""
     most_terms: int = 4
@@ -55,6 +57,19 @@ class Config:
     """Inputs and features in view. Pairs, and so the policy's work, grow with its square."""
     promoted: int = 28
     """Results of a step that become operands of the next."""
+
+    # Linked tables.
+    series_window: int = 40
+    """Their columns and filters in view, beside the `window` of the main table's."""
+    swept_rows: float = 2.5e7
+    event_cost: float = 0.1
+    past_draws: tuple[int, int] = (80, 800)
+    """A step's questions together sweep so many rows, of which an event counts as a fraction,
+    within these bounds on their number."""
+    window_step: float = 1.3
+    """Times as many events that a window holds as the next shorter, or they would be twins."""
+    rarest_filter: float = 0.015
+    """Share of a table's rows. Rarer levels leave most windows empty."""
 
     # The screen.
     first_rung: int = 2_048

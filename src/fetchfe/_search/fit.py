@@ -148,7 +148,14 @@ class Fit:
         about = About(target.name, target.task, problem.model.name, len(sample), self._gain)
         fitter = sample.fitter(self.seed)
         contents = building.build(
-            fitter, problem.frame.names, problem.fields, formulas, dropped, layout, about
+            fitter,
+            problem.frame.names,
+            problem.fields,
+            formulas,
+            dropped,
+            layout,
+            about,
+            problem.schema,
         )
         values = building.training_values(fitter, contents)
 

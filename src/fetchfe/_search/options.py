@@ -11,8 +11,10 @@ import numpy as np
 
 from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, unknown
-from fetchfe._expr.nodes import Call, Expr, calls, column_names
-from fetchfe._expr.operator import REGISTRY, Reads
+from fetchfe._expr.actions import CATALOGUE
+from fetchfe._expr.algebra import head
+from fetchfe._expr.nodes import Expr, calls, variables
+from fetchfe._expr.operator import REGISTRY, Operator, Reads
 from fetchfe._expr.operators.shaping import standardize
 from fetchfe._expr.parsing import parse
 from fetchfe._files import check_writable
@@ -83,17 +85,22 @@ def search_config(
     for name in sorted(allowed - searchable):
         raise unknown("operator", name, sorted(searchable))
     if exportable:
-        allowed = {name for name in allowed if REGISTRY[name].sql is not None}
+        allowed = {name for name in allowed if _facts(name).sql is not None}
     if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
-        allowed = {name for name in allowed if not REGISTRY[name].costly}
+        allowed = {name for name in allowed if not _facts(name).costly}
     starts = [_start(text, problem, exportable) for text in _texts("formulas", formulas)]
+    most = max(config.max_features, config.max_features_linked * bool(problem.sample.past))
     return replace(
         config,
         actions=config.actions | allowed,
         operators=frozenset(allowed),
-        max_features=config.max_features if max_features is None else max_features,
+        max_features=most if max_features is None else max_features,
         starts=tuple(dict.fromkeys(starts)),
     )
+
+
+def _facts(name: str) -> Operator:
+    return REGISTRY.get(name) or CATALOGUE[name].facts
 
 
 def searched_rows(problem: Problem, config: Config, seconds: float) -> int:
@@ -114,17 +121,17 @@ def _texts(option: str, given: Any) -> list[str]:
 
 def _start(text: str, problem: Problem, exportable: bool) -> Expr:
     formula = read_feature(text, problem)
-    if formula.operator is standardize and isinstance(bare := formula.args[0], Call):
+    if head(formula) is standardize and (bare := formula.args[0]).size:
         formula = bare  # older plans show the output's scaling as a part of each formula
     if exportable and any(call.operator.sql is None for call in calls([formula])):
         raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")
     return formula
 
 
-def read_feature(text: str, problem: Problem) -> Call:
+def read_feature(text: str, problem: Problem) -> Expr:
     """A formula that can be computed on this table and given to a model."""
-    formula = parse(text, problem.kinds)
-    if not isinstance(formula, Call) or formula.kind is Kind.TEXT or not column_names([formula]):
+    formula = parse(text, problem.kinds, problem.schema)
+    if not formula.size or formula.kind in (Kind.TEXT, Kind.DATE) or not variables([formula]):
         raise FetchError(f"The formula {text!r} must compute a number from the columns.")
     labels = problem.sample.target.channel_labels
     for call in calls([formula]):

@@ -10,8 +10,10 @@ import numpy as np
 from fetchfe._candidates.batch import Batch
 from fetchfe._candidates.columns import overlaps
 from fetchfe._expr.describing import name_words
-from fetchfe._expr.nodes import Call, Column, Constant, Expr
+from fetchfe._expr.linked import linked_parts
+from fetchfe._expr.nodes import Call, Constant, Expr, Variable
 from fetchfe._expr.operators.shaping import log_odds
+from fetchfe._history.query import Query
 from fetchfe._policy.spaces import FACTS, LIKE_UNITS
 from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._table.values import Floats
@@ -32,9 +34,15 @@ def complexity(expr: Expr) -> float:
 
 def _length(expr: Expr) -> float:
     """A column that appears twice has to be traced through the formula."""
-    columns = [part for part in expr.walk() if isinstance(part, Column)]
+    columns = [part for part in expr.walk() if isinstance(part, Variable)]
     operations = sum(_own_complexity(part) for part in expr.walk() if isinstance(part, Call))
-    return operations + 0.5 * (len(columns) - len(set(columns)))
+    questions = sum(_question_length(leaf.query) for leaf in linked_parts([expr]))
+    return operations + questions + 0.5 * (len(columns) - len(set(columns)))
+
+
+def _question_length(query: Query) -> float:
+    """A window is no longer to read than the whole past, and a lookup is as short as an input."""
+    return (query.statistic.complexity if query.statistic else 0) + 0.5 * bool(query.where)
 
 
 def _own_complexity(call: Call) -> float:

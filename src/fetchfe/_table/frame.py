@@ -58,6 +58,11 @@ class Frame:
     def __len__(self) -> int:
         return len(self._table)
 
+    @property
+    def native(self) -> Any:
+        """The table as it was given."""
+        return nw.to_native(self._table, pass_through=True)
+
     def column(self, name: Name) -> pd.Series:
         position = self._position[str(name)]
         if isinstance(self._table, pd.DataFrame):

@@ -66,6 +66,12 @@ def infer_fields(
     return fields
 
 
+def infer_key(frame: Frame, name: Name) -> Field:
+    """A column that links two tables is a category, whatever it holds, unless that is dates."""
+    plain = _plain_field(name, frame.numbers.get(str(name)), declared=True)
+    return plain or infer_field(name, frame.column(name), declared=True)
+
+
 def _plain_field(name: Name, column: Numbers | None, declared: bool) -> Field | None:
     """What `infer_field` says of a numeric column, or None if that takes a look at each cell."""
     if column is None:

@@ -130,6 +130,11 @@ def _is_zoned(cell: Any) -> bool:
     return getattr(cell, "tzinfo", None) is not None
 
 
+def is_zoned(series: pd.Series, position: int) -> bool:
+    """Whether a column of dates has a time zone, going by one cell that is not empty."""
+    return _is_zoned(series.iloc[position])
+
+
 def as_dates(series: pd.Series) -> pd.DatetimeIndex:
     """A column of any date type, NumPy's or Arrow's."""
     if isinstance(series.dtype, pd.ArrowDtype):

@@ -17,7 +17,9 @@ def measure_gain(validator: Validator, whole: Sample, test: Indices) -> Gain | N
     """Of the best feature set over the raw one. The model learns from as many rows as before."""
     scorers, rows, budget = validator.scorers, validator.rows, validator.budget
     rng = np.random.default_rng(scorers.seed)
-    train = np.sort(rng.permutation(scorers.pool.splitter.rows)[:rows])
+    train = np.sort(
+        rng.permutation(whole.splitter.known_before(scorers.pool.splitter.rows, test))[:rows]
+    )
     test = np.sort(test[: max(rows, FEWEST_TESTED_ROWS)])  # predicting them takes time too
     fold, late = Fold(whole, (train, test), scorers.seed), budget.deadline(grace=budget.grace)
     predict = partial(scorers.model.predict, fold, seed=scorers.seed, late=late)

@@ -1,0 +1,88 @@
+"""The lines of an exported module that read linked tables."""
+
+import math
+from collections.abc import Callable
+
+from fetchfe._export import standalone_linked
+from fetchfe._export.python_source import Excerpt
+from fetchfe._history.query import Query
+from fetchfe._history.schema import Attribute, Schema, Table
+from fetchfe._table.schema import Field
+
+
+class Reader:
+    """`read` gives the code that reads a field from the code for a frame."""
+
+    def __init__(self, schema: Schema, excerpt: Excerpt, read: Callable[[Field, str], str]) -> None:
+        self._schema, self._excerpt, self._read = schema, excerpt, read
+        self._variables: dict[str, str] = {}
+
+    def lines(self) -> list[str]:
+        """What the answers so far rely on."""
+        return [f"{name} = {code}" for code, name in self._variables.items()]
+
+    def answer(self, query: Query) -> str:
+        table, statistic, column, where, window = query
+        if statistic is None:
+            assert column is not None
+            return self._column(None, column)
+        function = self._excerpt.add(statistic.define.__name__, statistic.define.__module__)
+        arguments: dict[str, object] = {}
+        if table.timed and self._schema.time:
+            arguments["moments"] = self._field(None, self._schema.time)
+        if column:
+            arguments["x"] = self._call("as_codes", self._column(table.name, column))
+        if where:
+            tested = self._column(table.name, where.attribute)
+            role = "x" if statistic.reads == "condition" else "where"
+            arguments[role] = self._call("meets", tested, repr(where.level))
+        reach = query.reach(self._schema.horizon)
+        arguments |= {
+            name: value
+            for name, value in reach._asdict().items()
+            if value != reach._field_defaults[name]
+        }
+        if statistic.window == "half_life" and window:
+            arguments["half_life"] = tuple(window)
+        if not math.isnan(statistic.empty):
+            arguments["empty"] = float(statistic.empty)
+        named = (f"{name}={value}" for name, value in arguments.items())
+        return self._call("aggregate", function, self._events(table), *named)
+
+    def _events(self, table: Table) -> str:
+        first, *rest = self._schema.chain(table)
+        events = self._linked(None, first)
+        for child in rest:
+            code = self._call("through", events, self._linked(child.parent, child))
+            events = self._variable("events", code)
+        return events
+
+    def _linked(self, base: str | None, table: Table) -> str:
+        """The table's rows for each row of `base`, which is its parent or looks that up."""
+        theirs = [
+            self._column(base, Attribute(table.parent, field))
+            if table.parent
+            else self._field(None, field)
+            for field in table.parent_keys
+        ]
+        ours = [self._field(table.name, field) for field in table.keys]
+        times = self._field(table.name, table.time) if table.time else "None"
+        keys = (f"[{', '.join(side)}]" for side in (theirs, ours))
+        return self._variable("events", self._call("linked", *keys, times))
+
+    def _column(self, base: str | None, attribute: Attribute) -> str:
+        if attribute.table == base:
+            return self._field(*attribute)
+        matches = self._linked(base, self._schema.table(attribute.table))
+        return self._variable("column", self._call("looked_up", self._field(*attribute), matches))
+
+    def _field(self, table: str | None, field: Field) -> str:
+        frame = "frame" if table is None else f"tables[{table!r}]"
+        return self._variable("column", self._read(field, frame))
+
+    def _variable(self, stem: str, code: str) -> str:
+        """No feature's name begins with an underscore."""
+        return self._variables.setdefault(code, f"_{stem}_{len(self._variables) + 1}")
+
+    def _call(self, name: str, *arguments: str) -> str:
+        return f"{self._excerpt.add(name, standalone_linked.__name__)}({', '.join(arguments)})"

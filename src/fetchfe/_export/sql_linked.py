@@ -1,0 +1,233 @@
+"""The part of a query that reads linked tables, under the same point-in-time rule as a plan.
+
+For each link, the rows' distinct keys and times are paired with their earlier events, and those
+pairs are aggregated. Every window is a condition on a pair's age or rank.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from sqlglot import exp
+
+from fetchfe._errors import FetchError
+from fetchfe._export.sql_values import (
+    Sql,
+    column,
+    double,
+    fill,
+    finite,
+    identifier,
+    literal,
+    read,
+    table_named,
+)
+from fetchfe._expr.describing import feature_names
+from fetchfe._expr.linked import Linked
+from fetchfe._expr.nodes import Column
+from fetchfe._history.query import Query
+from fetchfe._history.schema import Schema, Table
+from fetchfe._history.windows import DAY
+from fetchfe._table.schema import Field
+
+_ROW, _ASKED, _EVENT, _PAIR = "r", "a", "e", "p"
+
+
+class Joins:
+    """`source` is the step that holds the main rows, and `own` gives one of its typed inputs."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        dialect: str,
+        names: Mapping[str, str],
+        source: str,
+        own: Callable[[Field], Sql],
+    ) -> None:
+        self._schema, self._dialect, self._names = schema, dialect, names
+        self._source, self._own = source, own
+        self._read: dict[str, dict[Field, str]] = defaultdict(dict)
+        self._parts: dict[str, exp.Select] = {}
+
+    def step(self, leaves: Mapping[Linked, str]) -> exp.Select:
+        """The main rows, with a column for each leaf."""
+        values, by_link = dict[Linked, Sql](), defaultdict[Table, list[Linked]](list)
+        for leaf in leaves:
+            table, statistic, attribute, *_ = leaf.query
+            if statistic:
+                by_link[table].append(leaf)
+            elif attribute:
+                values[leaf] = self._column(*attribute)
+        step = self._main_rows(
+            [self._schema.table(leaf.query.table.name) for leaf in values] + list(by_link)
+        )
+        for number, (table, asked) in enumerate(by_link.items(), 1):
+            name = self._aggregated(number, table, {leaves[leaf]: leaf.query for leaf in asked})
+            same = (column(name, key).eq(value) for key, value in self._asking(table).items())
+            step.join(name, on=exp.and_(*same), join_type="left", copy=False)
+            for leaf in asked:
+                value, statistic = finite(double(column(name, leaves[leaf]))), leaf.query.statistic
+                counts = statistic and statistic.empty == 0
+                values[leaf] = exp.func("COALESCE", value, double(literal(0))) if counts else value
+        everything = exp.Column(this=exp.Star(), table=exp.to_identifier(_ROW))
+        return step.select(everything, *_named({leaves[k]: v for k, v in values.items()}))
+
+    def tables(self) -> dict[str, exp.Select]:
+        """What `step` relies on: each table with its columns typed, and then the aggregates."""
+        typed = {
+            self._alias(name): exp.select(
+                *_named({label: read(f, _ROW, self._dialect) for f, label in fields.items()})
+            ).from_(table_named(self._names.get(name, [name])).as_(_ROW))
+            for name, fields in self._read.items()
+        }
+        return typed | self._parts
+
+    def _alias(self, name: str) -> str:
+        return f"fetchfe_table_{self._schema.names.index(name) + 1}"
+
+    def _column(self, table: str | None, field: Field) -> Sql:
+        if table is None:
+            return self._own(field)
+        labels = self._read[table]
+        if field not in labels:
+            (labels[field],) = feature_names([Column(field.label, field.kind)], labels.values())
+        return column(self._alias(table), labels[field])
+
+    def _join(self, select: exp.Select, table: Table, kind: str) -> None:
+        pairs = zip(table.keys, table.parent_keys, strict=True)
+        same = (self._column(table.name, a).eq(self._column(table.parent, b)) for a, b in pairs)
+        select.join(self._alias(table.name), on=exp.and_(*same), join_type=kind, copy=False)
+
+    def _main_rows(self, tables: Sequence[Table]) -> exp.Select:
+        """With the lookups that lead to those tables."""
+        select = exp.Select().from_(exp.table_(self._source).as_(_ROW))
+        paths = (each for table in tables for each in self._schema.path(table))
+        for lookup in dict.fromkeys(each for each in paths if not self._schema.chain(each)):
+            self._join(select, lookup, "left")
+        return select
+
+    def _asking(self, table: Table) -> dict[str, Sql]:
+        """All of a main row on which its aggregates depend."""
+        first = self._schema.chain(table)[0]
+        keys = _keys([self._column(first.parent, field) for field in first.parent_keys])
+        time = self._schema.time
+        return keys | ({"moment": self._own(time)} if time and table.timed else {})
+
+    def _events(self, table: Table, queries: Mapping[str, Query]) -> exp.Select:
+        """Each row's key and time, and what each query takes of it, or NULL if nothing."""
+        first, *rest = chain = self._schema.chain(table)
+        select = exp.Select().from_(self._alias(first.name))
+        attributes = [each for query in queries.values() for each in query.attributes]
+        joins = self._schema.joins(table, attributes)
+        for each in joins[joins.index(first) + 1 :]:
+            self._join(select, each, "inner" if each in rest else "left")
+        columns = _keys([self._column(first.name, field) for field in first.keys])
+        if times := [self._column(each.name, each.time) for each in chain if each.time]:
+            columns["time"] = (
+                exp.Greatest(this=times[0], expressions=times[1:])
+                if rest and times[1:]
+                else times[0]
+            )
+            select.where(*(time.copy().is_(exp.Null()).not_() for time in times), copy=False)
+        columns |= {f"x_{i}": self._taken(query) for i, query in enumerate(queries.values(), 1)}
+        return select.select(*_named(columns))
+
+    def _taken(self, query: Query) -> Sql:
+        _, statistic, attribute, where, _ = query
+        x = self._column(*attribute) if attribute else double(literal(1))
+        if not where:
+            return x
+        is_share = statistic and statistic.reads == "condition"
+        template = "CASE WHEN :tested = :level THEN :x END"
+        if is_share:
+            template = "CASE WHEN :tested = :level THEN :x WHEN :tested <> :level THEN 0 END"
+        return self._fill(
+            template, x=x, tested=self._column(*where.attribute), level=literal(where.level)
+        )
+
+    def _aggregated(self, number: int, table: Table, queries: Mapping[str, Query]) -> str:
+        """The name of a part with a row for each key and time, and a column for each query."""
+        rows, events, pairs, past = (
+            f"fetchfe_{part}_{number}" for part in ("rows", "events", "pairs", "past")
+        )
+        asking = self._asking(table)
+        group = [column(_ASKED, name) for name in asking]
+        age = self._fill(":a - :b", a=column(_ASKED, "moment"), b=column(_EVENT, "time"))
+        matches = [column(_EVENT, key).eq(column(_ASKED, key)) for key in asking if key != "moment"]
+        paired, results = {name: column(_ASKED, name) for name in asking}, {}
+        if table.timed:
+            paired["age"] = age
+            matches.append(column(_EVENT, "time") < column(_ASKED, "moment"))
+            furthest = max(query.reach(self._schema.horizon).furthest for query in queries.values())
+            if math.isfinite(furthest):
+                matches.append(age <= literal(math.ceil(furthest)))
+        for i, (name, query) in enumerate(queries.items(), 1):
+            columns, results[name] = self._windowed(query, i, age, group)
+            paired |= columns
+        keys = {name: column(_PAIR, name) for name in asking}
+        self._parts |= {
+            rows: self._main_rows([table]).select(*_named(asking)).distinct(),
+            events: self._events(table, queries),
+            pairs: exp.select(*_named(paired))
+            .from_(exp.table_(rows).as_(_ASKED))
+            .join(exp.table_(events).as_(_EVENT), on=exp.and_(*matches)),
+            past: exp.select(*_named(keys | {name: v for name, v in results.items()}))
+            .from_(exp.table_(pairs).as_(_PAIR))
+            .group_by(*keys.values()),
+        }
+        return past
+
+    def _windowed(
+        self, query: Query, i: int, age: Sql, group: Sequence[Sql]
+    ) -> tuple[dict[str, Sql], Sql]:
+        """The columns that the pairs need for the query, and its aggregate of those."""
+        statistic, reach = query.statistic, query.reach(self._schema.horizon)
+        assert statistic is not None
+        if self._dialect == "sqlite" and not statistic.in_sqlite:
+            raise FetchError(f"SQLite has no function for {statistic.name}, which a feature uses.")
+        x = column(_EVENT, f"x_{i}")
+        tests = [age >= literal(reach.nearest)] if reach.nearest else []
+        if math.isfinite(reach.furthest):
+            tests.append(
+                (exp.LTE if reach.closed else exp.LT)(
+                    this=age.copy(), expression=literal(reach.furthest)
+                )
+            )
+        x = exp.case().when(exp.and_(*tests), x) if tests else x
+        peers = [*group, self._fill("CASE WHEN :x IS NULL THEN 0 ELSE 1 END", x=x)]
+        columns, window = {f"x_{i}": x}, query.window
+        kept = column(_PAIR, f"x_{i}").is_(exp.Null()).not_()
+        scaled = self._fill(":age / :day", age=column(_PAIR, "age"), day=literal(DAY))
+        rank = column(_PAIR, f"rank_{i}")
+        if statistic.window == "half_life" and window and window.seconds:
+            columns[f"least_{i}"] = _over(exp.Min(this=age.copy()), peers)
+            parts = {"age": column(_PAIR, "age"), "least": column(_PAIR, f"least_{i}")}
+            scaled = self._fill("(:age - :least) / :unit", unit=literal(window.seconds), **parts)
+        elif reach.ranks or statistic.window == "half_life":
+            columns[f"rank_{i}"] = _over(exp.func("DENSE_RANK"), peers, order=age)
+            if reach.ranks:
+                kept = exp.and_(kept, rank.between(*reach.ranks))
+            elif window:
+                scaled = self._fill(
+                    "(:rank - 1) / :unit", rank=double(rank), unit=literal(window.rows)
+                )
+        inside = {"x": column(_PAIR, f"x_{i}"), "age": scaled}
+        return columns, self._fill(
+            statistic.sql, **{k: exp.case().when(kept, v) for k, v in inside.items()}
+        )
+
+    def _fill(self, template: str, **parts: Sql) -> Sql:
+        return fill(template, self._dialect, **parts)
+
+
+def _keys(values: Sequence[Sql]) -> dict[str, Sql]:
+    return {f"key_{i}": value for i, value in enumerate(values, 1)}
+
+
+def _named(values: Mapping[str, Sql]) -> list[Sql]:
+    return [value.as_(identifier(name)) for name, value in values.items()]
+
+
+def _over(function: Sql, peers: Sequence[Sql], order: Sql | None = None) -> Sql:
+    ordering = order and exp.Order(expressions=[order.copy()])
+    return exp.Window(this=function, partition_by=[each.copy() for each in peers], order=ordering)

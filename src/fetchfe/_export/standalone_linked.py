@@ -1,0 +1,98 @@
+"""Linked tables in pandas and NumPy alone, for the Python export to copy from."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fetchfe._export.standalone import Floats, Keys, Values, is_gap
+from fetchfe._table.values import finite
+
+Events = list[tuple[np.ndarray, Floats]]  # for each row: its rows in another table, and their times
+
+
+def cells(values: Values) -> np.ndarray:
+    if isinstance(values, Keys):
+        return np.append(values.levels, None)[values.codes]
+    return values
+
+
+def linked(parent_keys: list[Values], keys: list[Values], times: Floats | None) -> Events:
+    """A row with an empty key matches nothing, and one with an empty time is never known."""
+    known = ~np.any([is_gap(part) for part in keys], axis=0)
+    times = np.full(len(known), -np.inf) if times is None else times
+    members = defaultdict(list)
+    for row, key in enumerate(zip(*map(cells, keys), strict=True)):
+        if known[row]:
+            members[key].append(row)
+    found = {key: (np.array(rows), times[rows]) for key, rows in members.items()}
+    nothing = np.zeros(0, int), np.zeros(0)
+    return [found.get(key, nothing) for key in zip(*map(cells, parent_keys), strict=True)]
+
+
+def through(parents: Events, children: Events) -> Events:
+    """The children of each row's events. A child is known once both it and its parent are."""
+    return [
+        (
+            np.concatenate([rows[:0], *(children[row][0] for row in rows)]),
+            np.concatenate(
+                [times[:0], *map(np.maximum, times, (children[row][1] for row in rows))]
+            ),
+        )
+        for rows, times in parents
+    ]
+
+
+def looked_up(values: Values, matches: Events) -> Values:
+    if any(len(rows) > 1 for rows, _ in matches):
+        raise ValueError("A key repeats in a lookup, which must have one row a key.")
+    found = np.array([rows[0] if len(rows) else -1 for rows, _ in matches], int)
+    if isinstance(values, Keys):
+        return Keys(np.append(cells(values), None)[found])
+    return np.append(values, np.nan)[found]
+
+
+def as_codes(values: Values) -> Floats:
+    return values.spread(np.arange(len(values.levels))) if isinstance(values, Keys) else values
+
+
+def meets(values: Values, level: Any) -> Floats:
+    return np.where(is_gap(values), np.nan, cells(values) == level)
+
+
+def aggregate(
+    statistic: Callable[[Floats, Floats], float],
+    events: Events,
+    moments: Floats | None = None,
+    x: Floats | None = None,
+    where: Floats | None = None,
+    nearest: float = 0.0,
+    furthest: float = np.inf,
+    closed: bool = True,
+    ranks: tuple[int, int] | None = None,
+    half_life: tuple[int, int] | None = None,
+    empty: float = np.nan,
+) -> Floats:
+    """For each row, of its events whose age in seconds is from `nearest` to `furthest`, and whose
+    time is among the `ranks`, counted from the latest. `half_life` is in seconds or in ranks."""
+    if moments is not None and np.isnan(moments).any():
+        raise ValueError("A row has no time, so its past is unknown.")
+    result = np.full(len(events), empty)
+    for i, (rows, times) in enumerate(events):
+        age = np.ones(len(rows)) if moments is None else moments[i] - times
+        values = np.ones(len(rows)) if x is None else x[rows]
+        inside = (age > 0) & (age >= nearest) & (age <= furthest if closed else age < furthest)
+        inside &= ~np.isnan(values) & (True if where is None else where[rows] == 1)
+        values, age = values[inside], age[inside]
+        rank = np.unique(age, return_inverse=True)[1] + 1
+        if ranks:
+            inside = (ranks[0] <= rank) & (rank <= ranks[1])
+            values, age = values[inside], age[inside]
+        if len(values) and half_life:
+            seconds, count = half_life
+            lives = (age - age.min()) / seconds if seconds else (rank - 1) / count
+            result[i] = statistic(values, lives)
+        elif len(values):
+            result[i] = statistic(values, age / 86_400)
+    return finite(result)

@@ -1,0 +1,290 @@
+"""On random schemas, every way to compute a feature agrees with a loop over the rows' past."""
+
+import pickle
+import statistics
+from dataclasses import dataclass
+from functools import cache
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetchfe import Related
+
+pytestmark = pytest.mark.filterwarnings("ignore::fetchfe.FetchWarning")
+
+SEEDS = range(8)
+DAY = pd.Timedelta("1D")
+OF_ROWS = ["count", "count_times", "days_since", "days_since_first", "share"]
+OF_COLUMNS = ["sum", "mean", "std", "min", "max", "distinct", "latest", "trend", "decayed_mean"]
+NEED_A_TIME = {"count_times", "days_since", "days_since_first", "latest", "trend", "decayed_mean"}
+WINDOW_WORDS = {"latest": "back", "days_since": "back", "decayed_mean": "half_life"}
+
+
+class World:
+    """Unsorted tables with gaps, tied times, and keys that have no past."""
+
+    def __init__(self, seed):
+        self.rng = rng = np.random.default_rng(seed)
+        self.zone, self.text_keys = "Europe/Berlin" if seed % 4 == 3 else None, seed % 2
+        self.horizon = pd.Timedelta(["3D", "0D", "36h"][seed % 3])
+        self.rows = self.table(40, "customer", "shop", time="date", gaps=False)
+        self.rows = self.rows.assign(id=range(40), customer=self.gappy(self.rows.customer))
+        self.y = pd.Series(rng.normal(size=40).round(2), name="y")
+        on = {"customer": "buyer", **({"shop": "shop"} if rng.random() < 0.4 else {})}
+        orders = self.table(150, "buyer", "shop", "product", time="at").assign(number=range(150))
+        items = self.table(200, time="at").assign(order=rng.integers(160, size=200))
+        self.related = {
+            "orders": Related(orders, on, "at"),
+            "products": Related(self.lookup("code"), {"product": "code"}, parent="orders"),
+            "items": Related(items, {"number": "order"}, "at" if seed % 2 else None, "orders"),
+            "reviews": Related(self.table(30, "code", time="at"), "code", "at", "products"),
+            "people": Related(self.lookup("person", "town"), {"customer": "person"}),
+            "towns": Related(self.lookup("town"), "town", parent="people"),
+            "fairs": Related(self.table(40, "town", time="at"), "town", "at", "people"),
+            "staff": Related(self.table(20, "shop"), "shop"),
+        }
+        self.tables = {name: each.frame for name, each in self.related.items()}
+        self.tables["history"] = self.rows.assign(y=self.y)
+        names = cycle(rng.permutation(OF_ROWS + OF_COLUMNS))
+        places = ["orders", "history", "items", "history", "orders", "reviews", "fairs", "staff"]
+        asked = (self.question(next(names), table) for table in places * 5)
+        self.questions = list({q.text: q for q in asked if q}.values())
+
+    def keys(self, values):
+        return pd.Series([f"k'{v}" for v in values] if self.text_keys else values)
+
+    def gappy(self, series):
+        return series.mask(self.rng.random(len(series)) < 0.08)
+
+    def table(self, size, *keys, time=None, gaps=True):
+        rng = self.rng
+        columns = {
+            key: self.keys(rng.integers(3 if key == "shop" else 7, size=size)) for key in keys
+        }
+        columns["kind"] = pd.Series(rng.choice(["a", "b", "c"], size))
+        if time:
+            steps = pd.to_timedelta(rng.integers(50, size=size) * 12, "h")
+            columns[time] = pd.Series(pd.Timestamp("2024-10-15", tz=self.zone) + steps)
+        columns = {name: self.gappy(c) if gaps else c for name, c in columns.items()}
+        return pd.DataFrame(columns | {"x": self.gappy(pd.Series(rng.integers(-9, 30, size) / 4))})
+
+    def lookup(self, key, *others):
+        return self.table(6, *others).assign(**{key: self.keys(self.rng.permutation(7)[:6])})
+
+    def question(self, name, table):
+        rng, timed = self.rng, table != "staff"
+        if name in NEED_A_TIME and not timed:
+            return None
+        lookup = "products." if table == "orders" else ""
+        column = ["x", f"{lookup}x", "y" if table == "history" else "x"][rng.integers(3)]
+        column = "kind" if name == "distinct" and rng.random() < 0.5 else column
+        where = ["kind", f"{lookup}kind"][rng.integers(2)]
+        window = [None, 1, 2, 4, "1D", "5D", "12h"][rng.integers(name == "decayed_mean", 7)]
+        return Question(
+            name,
+            table,
+            column if name in OF_COLUMNS else None,
+            where if name == "share" or rng.random() < 0.3 else None,
+            window if timed else None,
+            [("customer",), ("customer", "shop")][rng.integers(2)],
+        )
+
+    def options(self):
+        history = ["customer", ["customer", "shop"]]
+        return {"time_order": "date", "horizon": self.horizon, "history": history}
+
+    def formulas(self):
+        return [question.text for question in self.questions] + ["people.x", "towns.x"]
+
+    def known_at(self, moment):
+        """Later rows are deleted or changed, and so are the targets that are still open."""
+        tables = dict(self.tables)
+        for name, table in self.tables.items():
+            time = "date" if name == "history" else self.related[name].time
+            if time:
+                later = table[time] >= moment
+                changed = table.assign(x=table.x.mask(later, 1e6), kind=table.kind.mask(later, "a"))
+                asking = (table[time] == moment) & (name == "history")
+                tables[name] = changed[~later | asking | (self.rng.random(len(table)) < 0.5)]
+        past = tables["history"]
+        is_open = (past.date + self.horizon > moment) | (past.date >= moment)
+        return tables | {"history": past.assign(y=past.y.mask(is_open, -1e6))}
+
+
+@dataclass
+class Question:
+    name: str
+    table: str
+    column: str | None
+    where: str | None
+    window: int | str | None
+    by: tuple
+
+    @property
+    def text(self):
+        window = f'"{self.window}"' if isinstance(self.window, str) else self.window
+        parts = [
+            ".".join(filter(None, [self.table, self.column])),
+            self.table == "history" and f"by=({', '.join(self.by)})",
+            self.where and f'where {self.where} = "a"',
+            window and f"{WINDOW_WORDS.get(self.name, 'last')}={window}",
+        ]
+        return f"{self.name}({', '.join(filter(None, parts))})"
+
+
+class Loop:
+    """The definition, one row and one event at a time."""
+
+    def __init__(self, world):
+        self.world = world
+        self.records = {name: table.to_dict("records") for name, table in world.tables.items()}
+
+    def matching(self, row, table, on):
+        return [
+            r
+            for r in self.records[table]
+            if all(row[a] == r[b] and pd.notna(r[b]) for a, b in on.items())
+        ]
+
+    def reached(self, row, table):
+        """Each of the table's rows that belongs to the main row, with the times on the way."""
+        link = self.world.related[table]
+        on = link.on if isinstance(link.on, dict) else {link.on: link.on}
+        parents = self.reached(row, link.parent) if link.parent else [(row, [])]
+        return [
+            (child, [*times, *([child[link.time]] if link.time else [])])
+            for parent, times in parents
+            for child in self.matching(parent, table, on)
+        ]
+
+    def cell(self, event, column):
+        if "." not in column:
+            return event[column]
+        products = self.matching(event, "products", {"product": "code"})
+        return products[0][column.split(".")[1]] if products else None
+
+    def pairs(self, row, q):
+        """The age and value of each known event that passes the filter."""
+        if q.table == "history":
+            same = self.matching(row, "history", dict(zip(q.by, q.by, strict=True)))
+            events = [(event, [event["date"]]) for event in same]
+        else:
+            events = self.reached(row, q.table)
+        for event, times in events:
+            if not all(time < row["date"] for time in times):
+                continue
+            value = self.cell(event, q.column) if q.column else 1.0
+            if q.where:
+                level = self.cell(event, q.where)
+                if pd.isna(level) or (level != "a" and q.name != "share"):
+                    continue
+                value = float(level == "a") if q.name == "share" else value
+            if pd.notna(value):
+                yield (row["date"] - max(times) if times else DAY), value
+
+    def window(self, row, q):
+        wait = self.world.horizon if q.column == "y" else 0 * DAY
+        pairs = [(age, value) for age, value in self.pairs(row, q) if age >= wait]
+        use = WINDOW_WORDS.get(q.name, "last")
+        span = pd.Timedelta(q.window) if isinstance(q.window, str) else None
+        if use == "half_life" or (use == "last" and not q.window):
+            return pairs
+        if use == "last" and span:
+            return [p for p in pairs if (p[0] - wait < span if wait else p[0] <= span)]
+        ages = sorted({age for age, _ in pairs if not span or age >= span})
+        count = 1 if span else q.window or 1
+        return [
+            p for p in pairs if p[0] in (ages[:count] if use == "last" else ages[count - 1 : count])
+        ]
+
+    def answer(self, row, q):
+        if not (pairs := self.window(row, q)):
+            return 0 if q.name in ("count", "count_times", "sum", "distinct") else np.nan
+        ages, values = [age / DAY for age, _ in pairs], [value for _, value in pairs]
+        match q.name:
+            case "decayed_mean" if isinstance(q.window, str):
+                lives = [age / (pd.Timedelta(q.window) / DAY) for age in ages]
+                return np.average(values, weights=0.5 ** np.array(lives))
+            case "decayed_mean":
+                lives = [sorted(set(ages)).index(age) / q.window for age in ages]
+                return np.average(values, weights=0.5 ** np.array(lives))
+            case "trend" if len(set(ages)) > 1:
+                return -statistics.linear_regression(ages, values).slope
+            case "std" if len(values) > 1:
+                return statistics.stdev(values)
+            case "trend" | "std":
+                return np.nan
+        simple = {
+            "count": len,
+            "sum": sum,
+            "min": min,
+            "max": max,
+            "distinct": lambda v: len(set(v)),
+        }
+        by_age = {"days_since": min, "days_since_first": max, "count_times": lambda a: len(set(a))}
+        return by_age[q.name](ages) if q.name in by_age else simple.get(q.name, np.mean)(values)
+
+    def features(self, row):
+        found = (self.reached(row, table) for table in ("people", "towns"))
+        looked_up = [rows[0][0]["x"] if rows else np.nan for rows in found]
+        return [*(self.answer(row, q) for q in self.world.questions), *looked_up]
+
+
+@cache
+def case(seed):
+    world = World(seed)
+    loop = Loop(world)
+    return world, np.array([loop.features(row) for row in world.rows.to_dict("records")], float)
+
+
+def assert_agrees(actual, expected, formulas):
+    for formula, ours, theirs in zip(formulas, actual.T, expected.T, strict=True):
+        np.testing.assert_allclose(ours, theirs, 1e-9, 1e-9, err_msg=formula)
+
+
+def test_the_worlds_give_every_statistic_several_values():
+    varied = set()
+    for world, expected in map(case, SEEDS):
+        columns = zip(world.questions, expected.T, strict=False)
+        varied |= {q.name for q, values in columns if len(set(values[~np.isnan(values)])) > 3}
+    assert varied == {*OF_ROWS, *OF_COLUMNS}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_training_rows_get_what_the_loop_gives_whatever_came_later(linked_plan, seed):
+    world, expected = case(seed)
+    formulas, options = world.formulas(), world.options()
+    _, values = linked_plan(world.rows, world.y, formulas, related=world.related, **options)
+    assert_agrees(values, expected, formulas)
+
+    moment = world.rows.date.sort_values().iloc[28]
+    tables = world.known_at(moment)
+    related = {n: Related(tables[n], r.on, r.time, r.parent) for n, r in world.related.items()}
+    rows = tables["history"]
+    _, values = linked_plan(rows.drop(columns="y"), rows.y, formulas, related=related, **options)
+    now = (rows.date == moment).to_numpy()
+    assert now.any()
+    assert_agrees(values[now], expected[rows.id[now]], formulas)
+
+
+@pytest.mark.parametrize(
+    "runtime", ["transform", "record", "python", "duckdb", "postgres", "sqlite"]
+)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_new_rows_get_what_the_loop_gives_whatever_came_later(
+    linked_plan, run_linked, runtime, seed
+):
+    world, expected = case(seed)
+    formulas = np.array(world.formulas())
+    usable = [runtime != "sqlite" or not f.startswith(("std", "trend")) for f in formulas]
+    formulas, expected = formulas[usable].tolist(), expected[:, usable]
+    plan, _ = linked_plan(world.rows, world.y, formulas, related=world.related, **world.options())
+    plan, rows = pickle.loads(pickle.dumps(plan)), world.rows[: 4 if runtime == "record" else None]
+    assert_agrees(run_linked(runtime, plan, rows, world.tables), expected[: len(rows)], formulas)
+
+    moment = world.rows.date.sort_values().iloc[28]
+    rows = world.rows[world.rows.date == moment]
+    values = run_linked(runtime, plan, rows, world.known_at(moment))
+    assert_agrees(values, expected[rows.id], formulas)
