@@ -1,8 +1,9 @@
 """Writing a file's rows with a plan's features beside them."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -19,9 +20,13 @@ from fetchfe._table.values import Kind
 
 Featured = tuple[pa.Table, pa.Table]  # rows as the file has them, and their computed columns
 
+_LINKED_BATCH_CELLS = 10_000_000  # each batch sorts the linked tables anew
 
-def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
-    """Only one batch of rows is in memory at a time."""
+
+def transform_file(
+    plan: Plan, source: Source, output: Path | None, tables: Mapping[str, Any]
+) -> None:
+    """Only one batch of rows is in memory at a time, besides the linked tables."""
     contents = plan._contents
     if absent := [name for name in contents.required if source.find(name) not in source.names]:
         raise FetchError(
@@ -29,7 +34,7 @@ def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
             f"Its columns are {listing(source.names)}."
         )
     spelling = {str(name): source.find(name) for name in contents.required}
-    used = {spelling[field.label] for field in contents.needed}
+    used = {spelling[field.label] for field in (*contents.needed, *contents.linking)}
     # Numbers that no formula reads still show which decimal mark the file uses.
     witnesses = _columns_of(plan, source, Kind.NUMBER)
     numerals = source.numerals(witnesses)
@@ -46,9 +51,10 @@ def transform_file(plan: Plan, source: Source, output: Path | None) -> None:
         if not computed:
             return batch, batch.select([])
         inputs = pa.table({label: columns[name] for label, name in spelling.items()})
-        return batch, plan.transform(inputs).select(computed)
+        return batch, plan.transform(inputs, tables).select(computed)
 
-    write_features(plan, source, source.batches, map(compute, source.batches()), numerals, output)
+    batches = source.batches(_LINKED_BATCH_CELLS) if tables else source.batches()
+    write_features(plan, source, source.batches, map(compute, batches), numerals, output)
 
 
 def write_features(

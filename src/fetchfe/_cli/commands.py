@@ -47,11 +47,15 @@ def demo(
     folder: Annotated[Path, Option(help="Where to leave the table and the plan.")] = Path(
         "fetchfe-demo"
     ),
+    related: Annotated[
+        bool, Option("--related", help="Use synthetic customers, orders and products instead.")
+    ] = False,
 ) -> int:
     """Search a synthetic table of patients. Needs no files and no network."""
     from fetchfe._cli.demo import run_demo
+    from fetchfe._cli.demo_related import run_related_demo
 
-    return run_demo(folder)
+    return run_related_demo(folder) if related else run_demo(folder)
 
 
 @app.command()
@@ -63,6 +67,7 @@ def fit(
     output: flags.TrainingOutput = None,
     report: flags.Report = None,
     layout: flags.Layout = "all",
+    tables: flags.Tables = None,
     task: flags.Task = None,
     categorical: flags.Categorical = None,
     exclude: flags.Exclude = None,
@@ -100,11 +105,13 @@ def fit(
     from fetchfe._cli.files.source import Source
     from fetchfe._cli.files.writing import check_format
     from fetchfe._cli.fitting import Roles, fit_file
+    from fetchfe._cli.tables import TablesFile
 
     if time_order and in_time_order:
         raise FetchError("Give either --time-order or --in-time-order, not both.")
+    links = tables and TablesFile.load(tables)
     check_outputs(
-        {"the data": data, "--policy": Path(policy)},
+        {"the data": data, "--policy": Path(policy), **(links.files if links else {})},
         {"--plan": plan, "--output": output, "--report": report, "--checkpoint": checkpoint},
     )
     if output:
@@ -134,7 +141,9 @@ def fit(
         "verbose": int(not quiet),
     }
     source = Source(data, _read_options(context.params))
-    return fit_file(source, roles, settings, plan, output, report)
+    return fit_file(
+        source, roles, settings | (links.settings() if links else {}), plan, output, report
+    )
 
 
 @app.command()
@@ -145,6 +154,7 @@ def transform(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Its suffix sets the format; else CSV is printed.")
     ] = None,
+    tables: flags.Tables = None,
     keep: flags.Keep = None,
     drop: flags.Drop = None,
     delimiter: flags.Delimiter = None,
@@ -160,14 +170,18 @@ def transform(
     from fetchfe._cli.applying import transform_file
     from fetchfe._cli.files.source import Source
     from fetchfe._cli.files.writing import check_format
+    from fetchfe._cli.tables import TablesFile
 
-    check_outputs({"the plan": plan, "the data": data}, {"--output": output})
+    links = tables and TablesFile.load(tables)
+    inputs = {"the plan": plan, "the data": data, **(links.files if links else {})}
+    check_outputs(inputs, {"--output": output})
     if output:
         check_format(output)
     edited = _load(plan, keep, drop)
     reading = edited._contents.reading
     options = _read_options(context.params | {"missing": missing or reading.missing})
-    transform_file(edited, Source(data, options, reading.decimal), output)
+    linked = links.tables(edited._contents) if links else {}
+    transform_file(edited, Source(data, options, reading.decimal), output, linked)
 
 
 @app.command()
@@ -186,6 +200,7 @@ def export(
     table: Annotated[str, Option(metavar="NAME", help="The table that the SQL reads.")] = "t",
     dialect: Annotated[str, Option(metavar="NAME", help="duckdb, sqlite or postgres.")] = "duckdb",
     passthrough: flags.Passthrough = None,
+    table_name: flags.TableName = None,
     keep: flags.Keep = None,
     drop: flags.Drop = None,
 ) -> None:
@@ -193,9 +208,14 @@ def export(
     check_outputs({"the plan": plan}, {"--output": output})
     edited = _load(plan, keep, drop)
     if to == "sql":
-        code = edited.to_sql(table, dialect, passthrough=passthrough or ())
-    elif passthrough or (table, dialect) != ("t", "duckdb"):
-        raise FetchError("--table, --dialect and --passthrough apply only to --to sql.")
+        if not all("=" in text for text in table_name or ()):
+            raise FetchError("Give --table-name as TABLE=NAME, as in orders=shop.orders.")
+        names = dict(text.split("=", 1) for text in table_name or ())
+        code = edited.to_sql(table, dialect, passthrough=passthrough or (), tables=names)
+    elif passthrough or table_name or (table, dialect) != ("t", "duckdb"):
+        raise FetchError(
+            "--table, --table-name, --dialect and --passthrough apply only to --to sql."
+        )
     else:
         code = edited.to_python()
     content = (code.rstrip("\n") + "\n").encode()

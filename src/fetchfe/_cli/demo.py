@@ -1,6 +1,7 @@
 """A first search, on a made-up table whose answer is known."""
 
 import shlex
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -51,8 +52,7 @@ def new_patients() -> pd.DataFrame:
 
 
 def run_demo(folder: Path) -> int:
-    folder = _unused(folder)
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = new_folder(folder)
     table, new, plan = folder / "heart.csv", folder / "new.csv", folder / "plan.json"
     with replacing(table) as draft:
         heart_table(ROWS, seed=0).to_csv(draft, index=False)
@@ -63,8 +63,7 @@ def run_demo(folder: Path) -> int:
     say("The search is not told so. Its first run also compiles a while.")
     status = fit_file(Source(table, ReadOptions()), Roles("disease"), SETTINGS, plan)
 
-    print("\nNext, try:")
-    for command in (
+    suggest(
         ["show", plan],
         ["transform", plan, new, "--output", folder / "features.csv"],
         ["export", plan, "--to", "sql"],
@@ -80,15 +79,21 @@ def run_demo(folder: Path) -> int:
             "--report",
             folder / "report.html",
         ],
-    ):
-        print("  fetchfe", shlex.join(map(str, command)))
+    )
     return status
 
 
-def _unused(folder: Path) -> Path:
+def suggest(*commands: Sequence[object]) -> None:
+    print("\nNext, try:")
+    for command in commands:
+        print("  fetchfe", shlex.join(map(str, command)))
+
+
+def new_folder(folder: Path) -> Path:
     """The folder if it is new or empty, or else the first such among folder-2, folder-3, ..."""
     numbers = count(2)
     choice = folder
     while choice.exists() and (not choice.is_dir() or any(choice.iterdir())):
         choice = folder.resolve().with_name(f"{folder.resolve().name}-{next(numbers)}")
+    choice.mkdir(parents=True, exist_ok=True)
     return choice

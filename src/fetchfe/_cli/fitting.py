@@ -1,7 +1,7 @@
 """Running a search on a data file, and saving what it finds."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,13 @@ import pyarrow as pa
 
 import fetchfe
 from fetchfe._cli.applying import Featured, write_features
-from fetchfe._cli.files import summaries
-from fetchfe._cli.files.numerals import PLAIN, Numerals, holds_codes, holds_numerals, is_text, tidy
+from fetchfe._cli.files.loading import as_frame
+from fetchfe._cli.files.numerals import PLAIN, Numerals
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError, unknown
 from fetchfe._plan.contents import Reading
 from fetchfe._report.terminal import print_findings
-from fetchfe._table.frame import as_pandas
 
 INTERRUPTED = 130
 
@@ -118,8 +117,9 @@ def read_training(source: Source, roles: Roles) -> Training:
 
     saved, numerals = source.load(), source.numerals()
     as_text = {*categorical, *exclude, *dated} - {weight, order} | {*dated}
-    table = _with_numbers(source, saved, numerals, as_text)
-    X = pd.DataFrame({name: as_pandas(table[name]) for name in table.column_names}, copy=False)
+    if not len(saved):
+        raise FetchError(f"{source.path} has a header, but no rows.")
+    X = as_frame(source, saved, numerals, as_text)
     data = {
         "y": X.pop(target),
         "X": X,
@@ -133,31 +133,6 @@ def read_training(source: Source, roles: Roles) -> Training:
         "time_order": order,
     }
     return Training(saved, numerals, data, settings)
-
-
-def _with_numbers(
-    source: Source, saved: pa.Table, numerals: Numerals, as_text: Collection[str]
-) -> pa.Table:
-    """Convert the columns of text that hold only numbers. The library infers the other types."""
-    if not len(saved):
-        raise FetchError(f"{source.path} has a header, but no rows.")
-    columns = {name: source.with_gaps(saved[name]) for name in source.names}
-    texts = {name: cells for name, cells in columns.items() if is_text(cells)}
-    numbers = {n: cells for n, cells in texts.items() if n not in as_text and _is_numeric(cells)}
-    if source.options.missing:
-        numerals.settle(numbers)
-        columns = {n: source.with_gaps(cells, numerals.decimal) for n, cells in columns.items()}
-    table = pa.table(columns | numerals.read({name: columns[name] for name in numbers}))
-    if not source.typed:
-        summaries.refuse_units(pa.table(texts), source.path)
-        if source.options.skip_footer != 0:
-            summaries.refuse_totals(table, source.path)
-    return table
-
-
-def _is_numeric(column: pa.ChunkedArray) -> bool:
-    cells = tidy(column)
-    return holds_numerals(cells) and not holds_codes(cells)
 
 
 def _date_format(given: Sequence[str]) -> str | dict[str, str] | None:

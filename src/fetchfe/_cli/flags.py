@@ -26,6 +26,13 @@ Passthrough = Annotated[
     Names, _main("A further column for the SQL to return, such as an id. Repeatable.", "COLUMN")
 ]
 
+Tables = Annotated[
+    Path | None, _main("A TOML file that names the linked tables and their keys.", "FILE")
+]
+TableName = Annotated[
+    Names, _main("A linked table's name in the database, if another. Repeatable.", "TABLE=NAME")
+]
+
 Target = Annotated[str, _main("The column to predict.", "COLUMN")]
 NewPlan = Annotated[Path, _main("Where to save the plan.", "FILE")]
 TrainingOutput = Annotated[

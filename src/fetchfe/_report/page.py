@@ -6,6 +6,7 @@ import jinja2
 from markupsafe import Markup
 
 from fetchfe._report import views, wording
+from fetchfe._report.diagram import diagram
 from fetchfe._search.findings import Findings
 
 
@@ -21,6 +22,7 @@ def render_page(findings: Findings) -> str:
         # With nothing changed there is no difference to put an interval on.
         ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
         plots={f.name: views.feature_plot(findings, f.name) for f in shared["features"]},
+        diagram=diagram(findings.contents),
         path=views.path_plot(findings),
         progress=views.progress_plots(findings.history),
         choices=views.choices(findings.favoured),

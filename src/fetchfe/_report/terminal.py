@@ -99,6 +99,8 @@ def print_plan(contents: Contents) -> None:
         screen.say("")
     if note := wording.scaling(contents):
         screen.say(note)
+    if contents.tables:
+        screen.say(f"It needs these tables too: {', '.join(contents.tables)}")
     _print_dropped(screen, contents)
     _print_verdict(screen, wording.verdict(contents))
 

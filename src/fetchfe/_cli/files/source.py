@@ -71,9 +71,9 @@ class Source:
         mark = self.options.decimal or (None if self.delimiter else PLAIN)
         return Numerals(mark, self.delimiter != ";", self._usual_decimal, file)
 
-    def batches(self) -> Iterator[pa.Table]:
+    def batches(self, cells: int = BATCH_CELLS) -> Iterator[pa.Table]:
         """All rows, in at least one batch."""
-        size = max(BATCH_CELLS // max(len(self.names), 1), _FEWEST_BATCH_ROWS)
+        size = max(cells // max(len(self.names), 1), _FEWEST_BATCH_ROWS)
         batches = self._grid.batches(size) if self._grid else _parquet_batches(self.path, size)
         yield next(batches, self._schema.empty_table())
         yield from batches

@@ -1,0 +1,115 @@
+"""The TOML file that names the linked tables' files and says how they link."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import pandas as pd
+
+from fetchfe._cli.files.loading import as_frame
+from fetchfe._cli.files.options import ReadOptions
+from fetchfe._cli.files.source import Source
+from fetchfe._errors import FetchError, unknown
+from fetchfe._files import checked_size
+from fetchfe._history.related import Related
+from fetchfe._history.schema import HISTORY
+from fetchfe._plan.contents import Contents
+from fetchfe._table.cells import check_date_format
+from fetchfe._table.schema import Field
+from fetchfe._table.values import Kind
+
+
+class _File(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """The other keys are the command line's options for reading a file."""
+
+    file: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str = "utf-8"
+    skip_rows: int | None = None
+    header_rows: int = 1
+    skip_footer: int | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()
+
+
+class _History(_File, kw_only=True):
+    keys: list[str | list[str]]
+
+
+class _Related(_File, kw_only=True):
+    on: str | list[str] | dict[str, str]
+    time: str | None = None
+    parent: str | None = None
+    categorical: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    date_format: dict[str, str] = {}
+
+
+class _Links(msgspec.Struct, forbid_unknown_fields=True):
+    horizon: str | None = None
+    history: _History | None = None
+    related: dict[str, _Related] = {}
+
+
+class TablesFile:
+    def __init__(self, path: Path, links: _Links) -> None:
+        self._path, self._links = path, links
+        self._entries: dict[str, _File] = {**links.related}
+        if links.history:
+            self._entries[HISTORY] = links.history
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        try:
+            text = checked_size(path, "tables file").read_text("utf-8-sig")
+            return cls(path, msgspec.toml.decode(text, type=_Links))
+        except (msgspec.MsgspecError, UnicodeDecodeError) as error:
+            raise FetchError(f"{path} is not a usable tables file: {error}") from None
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """By the words that a message uses for each. Paths start from this file's folder."""
+        named = ((name, entry.file) for name, entry in self._entries.items())
+        found = {f"the table {name!r}": self._path.parent / file for name, file in named if file}
+        return found | {"--tables": self._path}
+
+    def settings(self) -> dict[str, Any]:
+        """For `FetchTransformer`. At fit, the history is the training file itself."""
+        links, related = self._links, {}
+        for name, entry in links.related.items():
+            keys = entry.on.values() if isinstance(entry.on, dict) else entry.on
+            frame = self._frame(
+                name, [*([keys] if isinstance(keys, str) else keys), *entry.categorical]
+            )
+            related[name] = Related(frame, entry.on, entry.time, entry.parent, entry.categorical)
+        history = links.history and links.history.keys
+        return {"horizon": links.horizon, "history": history, "related": related}
+
+    def tables(self, contents: Contents) -> dict[str, pd.DataFrame]:
+        """Those that the plan reads. What was no number at fit stays as it is written."""
+        texts = [field.label for field in contents.schema.fields if field.kind is Kind.TEXT]
+        return {name: self._frame(name, texts) for name in contents.tables}
+
+    def _frame(self, name: str, as_text: Collection[str]) -> pd.DataFrame:
+        entry = self._entries.get(name)
+        if entry is None or entry.file is None:
+            section = name if name == HISTORY else f"related.{name}"
+            raise FetchError(f"{self._path} must name a file under [{section}].")
+        options = {option: getattr(entry, option) for option in ReadOptions.__dataclass_fields__}
+        source = Source(self._path.parent / entry.file, ReadOptions(**options))
+        dated, unwanted = (
+            (entry.date_format, entry.exclude) if isinstance(entry, _Related) else ({}, ())
+        )
+        for column in (*dated, *unwanted):
+            if source.find(column) not in source.names:
+                raise FetchError(f"In {source.path}: {unknown('column', column, source.names)}")
+        kept = [source.find(column) for column in (*as_text, *dated, *unwanted)]
+        frame = as_frame(source, source.load(), source.numerals(), kept).rename(columns=str.strip)
+        for column, pattern in dated.items():
+            check_date_format(pattern)
+            zone = "UTC" if "%z" in pattern else None
+            seconds = Field(column, Kind.DATE, pattern, zone).read(frame[column.strip()])
+            frame[column.strip()] = pd.to_datetime(seconds, unit="s", utc=bool(zone))
+        return frame.drop(columns=[column.strip() for column in unwanted])

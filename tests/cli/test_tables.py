@@ -1,0 +1,104 @@
+"""--tables, from CSV files to features."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetchfe import Plan, Related
+from fetchfe._cli.demo_related import LINKS, shop
+
+FORMULAS = ['sum(orders.products.price, last="30D")', "latest(history.churn, by=customer)"]
+HISTORY = '[history]\nkeys = ["customer"]\nfile = "customers.csv"\n'
+TRANSFORM = "transform plan.json data/new.csv --tables data/tables.toml"
+
+
+@pytest.fixture
+def tables(linked_plan):
+    """The demo's files in a folder of their own, and a plan of known formulas."""
+    tables = shop(seed=0)
+    tables["orders"] = tables["orders"][::5]
+    Path("data").mkdir()
+    for name, table in tables.items():
+        table.to_csv(f"data/{name}.csv", index=False)
+    Path("data/tables.toml").write_text(LINKS + HISTORY)
+    related = {
+        "orders": Related(tables["orders"], "customer", "placed_at"),
+        "products": Related(tables["products"], "product", parent="orders"),
+    }
+    X = tables["customers"].copy()
+    options = {"time_order": "date", "horizon": "28D", "history": ["customer"], "related": related}
+    linked_plan(X, X.pop("churn"), FORMULAS, **options)[0].save("plan.json")
+    return tables
+
+
+def test_transform_reads_the_files_that_the_tables_file_names(run, tables):
+    result = run(TRANSFORM).table()
+    orders = tables["orders"].merge(tables["products"])
+    age = tables["new"].date.iloc[0] - orders.placed_at
+    recent = orders[(age > pd.Timedelta(0)) & (age <= pd.Timedelta("30D"))]
+    spent = recent.groupby("customer").price.sum().reindex(result.customer, fill_value=0)
+    np.testing.assert_allclose(result.sum_orders_price_30D, spent)
+    assert result.latest_customer_churn.tolist() == tables["customers"].churn[-500:].tolist()
+
+
+def test_a_file_as_a_spreadsheet_saves_it_gives_the_same(run, tables):
+    expected = run(TRANSFORM).table()
+    tables["products"].to_csv(
+        "data/products.csv", index=False, sep=";", decimal=",", encoding="utf-16"
+    )
+    tables["orders"].to_csv("data/orders.csv", index=False, date_format="%d.%m.%Y %H:%M")
+    links = LINKS.replace(
+        '"placed_at"\n', '"placed_at"\ndate_format.placed_at = "%d.%m.%Y %H:%M"\n'
+    )
+    Path("data/tables.toml").write_text(
+        f'\ufeff{links}encoding = "utf-16"\n{HISTORY}', "utf-8", newline="\r\n"
+    )
+    pd.testing.assert_frame_equal(run(TRANSFORM).table(), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (LINKS, "must name a file under [history]"),
+        (LINKS.replace("orders.csv", "gone.csv"), "gone.csv: there is no such file"),
+        (LINKS.replace("time =", "tim ="), "unknown field `tim`"),
+        (LINKS.replace('"28D"', "28"), "Expected `str | null`"),
+        ("[related.orders", "not a usable tables file"),
+    ],
+)
+def test_a_faulty_tables_file_is_refused(run, tables, text, message):
+    Path("data/tables.toml").write_text(text)
+    assert message in run(TRANSFORM).error
+
+
+def test_a_plan_says_which_table_it_lacks(run, tables):
+    assert "--tables" in run("transform plan.json data/new.csv").error
+    assert "orders, products, history" in run("show plan.json").out
+
+
+def test_no_output_may_replace_a_linked_file(run, tables):
+    assert "same file as the table 'orders'" in run(f"{TRANSFORM} --output data/orders.csv").error
+
+
+def test_export_takes_the_databases_names(run, tables):
+    assert '"shop"."sales"' in run("export plan.json --to sql --table-name orders=shop.sales").out
+    assert "TABLE=NAME" in run("export plan.json --to sql --table-name sales").error
+
+
+def test_fit_writes_training_rows_that_transform_would(run, tables):
+    fit = "fit data/customers.csv --target churn --time-order date --tables data/tables.toml"
+    assert run(f"{fit} --epochs 0 --operators past_mean,past_count --output train.csv").status == 0
+    assert Plan.load("plan.json").tables
+    again = run("transform plan.json data/customers.csv --tables data/tables.toml").table()
+    pd.testing.assert_frame_equal(pd.read_csv("train.csv"), again)
+
+
+def test_the_demo_finds_what_it_planted_and_its_suggestions_run(run):
+    outcome = run("demo --related")
+    formulas = " ".join(Plan.load("fetchfe-demo/plan.json").formulas.values())
+    assert 'count(orders, last="30D")' in formulas
+    assert "orders.products.price" in formulas
+    for line in outcome.out.split("Next, try:\n")[1].splitlines():
+        assert run(line.strip().removeprefix("fetchfe ")).status == 0

@@ -1,0 +1,199 @@
+"""Links that are wrong, or only look it, at fit and at transform."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from fetchfe import FetchError, FetchWarning, Related
+
+FORMULAS = ['mean(orders.products.price, last="90D")', 'count(orders, where status = "paid")']
+
+
+@pytest.fixture
+def fit(shop, linked_plan):
+    return lambda formulas=FORMULAS, **changes: linked_plan(
+        shop.X, shop.y, formulas, **shop.options(**changes)
+    )
+
+
+@pytest.mark.parametrize("convert", [pl.from_pandas, pa.table, pd.DataFrame.convert_dtypes])
+def test_any_kind_of_table_in_any_order_gives_the_same_without_a_warning(shop, fit, convert):
+    paid = shop.earlier()["status"].agg(lambda s: (s == "paid").sum())
+    expected = fit()[1]
+    assert expected[:, 1].tolist() == paid.reindex(shop.X.index, fill_value=0).tolist()
+    shop.orders = convert(shop.orders.sample(frac=1, random_state=0).reset_index(drop=True))
+    shop.X, shop.products = convert(shop.X), convert(shop.products)
+    with warnings.catch_warnings(action="error"):
+        plan, values = fit()
+        later = plan.transform(shop.X, shop.tables)
+    np.testing.assert_allclose(values, expected)
+    np.testing.assert_allclose(np.array([later[name] for name in plan.formulas], float).T, expected)
+
+
+def test_times_in_two_zones_are_compared_as_moments(shop, fit):
+    expected = fit()[1]
+    shop.X["date"] = shop.X["date"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+    shop.orders["at"] = shop.orders["at"].dt.tz_localize("UTC").dt.tz_convert("America/Lima")
+    np.testing.assert_array_equal(fit()[1], expected)
+
+
+def test_digits_stored_as_text_match_other_codes(shop, fit):
+    expected = fit()[1]
+    shop.X["customer"], shop.orders["buyer"] = (
+        shop.X["customer"].astype(str),
+        shop.orders["buyer"].astype(str),
+    )
+    shop.orders.loc[len(shop.orders)] = shop.orders.iloc[0].to_dict() | {"buyer": "guest"}
+    np.testing.assert_array_equal(fit()[1], expected)
+
+
+ORDER_FAULTS = {
+    "'orders'.*'buyer' holds text.*'customer' holds numbers": lambda o: o.assign(
+        buyer="c" + o.buyer.astype(str)
+    ),
+    "'orders'.*No value of 'customer'|No value of 'customer'.*'buyer' in 'orders'": lambda o: (
+        o.assign(buyer=o.buyer + 999)
+    ),
+    "'orders'.*'at' has a time zone and 'date' has none": lambda o: o.assign(
+        at=o["at"].dt.tz_localize("UTC")
+    ),
+    "'orders'.*'at'.*must hold dates": lambda o: o.assign(at=1.5),
+    "'orders'.*no column 'buyer'|'orders'.*'buyer'": lambda o: o.drop(columns="buyer"),
+    "'orders'.*no rows": lambda o: o[:0],
+    "'orders'.*named columns": lambda o: o.to_numpy(),
+}
+
+
+@pytest.mark.parametrize("message", ORDER_FAULTS)
+def test_a_faulty_table_is_refused_by_name(shop, fit, message):
+    shop.orders = ORDER_FAULTS[message](shop.orders)
+    with pytest.raises(FetchError, match=message):
+        fit()
+
+
+ORDER_DOUBTS = {
+    "Only 2 of the .* 'customer' .* 'buyer' in 'orders'": lambda o: o[o.buyer < 2],
+    "'buyer' of 'orders' is empty in 3 ": lambda o: o.assign(buyer=o.buyer.mask(o.index < 3)),
+    "'at' of 'orders' is empty in 3 ": lambda o: o.assign(at=o["at"].mask(o.index < 3)),
+    "'at' of 'orders' ends at 2024-0": lambda o: o[o["at"] < "2024-09-01"],
+}
+
+
+@pytest.mark.parametrize("message", ORDER_DOUBTS)
+def test_a_doubtful_table_gets_a_warning_by_name(shop, fit, message):
+    shop.orders = ORDER_DOUBTS[message](shop.orders)
+    with pytest.warns(FetchWarning, match=message):
+        fit()
+
+
+def test_a_missing_main_key_gets_a_warning_and_no_past(shop, fit):
+    shop.X["customer"] = shop.X["customer"].mask(shop.X.index == 0)
+    with pytest.warns(FetchWarning, match="'customer' of the main table is empty in 1 "):
+        assert fit()[1][0, 1] == 0
+
+
+def test_a_lookup_with_a_repeated_key_gets_a_warning(shop, fit):
+    shop.products = pd.concat([shop.products, shop.products[:1]])
+    with pytest.warns(FetchWarning, match="'products' looks like a lookup, but 1 .* 'id'"):
+        fit(FORMULAS[1:])
+
+
+def test_a_table_without_a_time_may_hold_the_future(shop, fit):
+    with pytest.warns(FetchWarning) as caught:
+        fit(more={"orders": Related(shop.orders, {"customer": "buyer"})}, formulas=FORMULAS[1:])
+    messages = "\n".join(str(each.message) for each in caught)
+    assert "'orders' has no time, so its date column 'at' may hold the future" in messages
+    assert "'orders' has no time, so all of its rows count" in messages
+
+
+@pytest.mark.parametrize(
+    ("message", "changes"),
+    [
+        ("'orders'.*time_order must name", {"time_order": None}),
+        ("'orders'.*time_order must name", {"time_order": True}),
+        ("'age' of the main table .* must hold dates", {"time_order": "age"}),
+        ("history needs time_order", {"time_order": None, "history": ["customer"]}),
+        ("horizon needs time_order", {"time_order": None, "horizon": "3D"}),
+        ("horizon must be a span", {"horizon": 30}),
+        ("horizon must be a span", {"horizon": "30"}),
+        ("horizon must be a span", {"horizon": "-3D"}),
+        ("custmer", {"history": ["custmer"]}),
+        ("related must map", {"related": {"orders": pd.DataFrame()}}),
+        ("'history' names the main table", {"related": {"history": Related(None, "a")}}),
+        ("'a'.*parent.*'nowhere'", {"related": {"a": Related(None, "x", parent="nowhere")}}),
+        (
+            "'[ab]'.*'[ab]' form a cycle",
+            {"related": {n: Related(None, "x", parent=p) for n, p in ("ab", "ba")}},
+        ),
+    ],
+)
+def test_wrong_options_are_refused(fit, message, changes):
+    with pytest.raises(FetchError, match=message):
+        fit(**changes)
+
+
+def test_without_a_horizon_no_formula_reads_earlier_targets(fit):
+    formula = ["mean(history.spend, by=customer)"]
+    assert np.isfinite(fit(formula, history=["customer"], horizon="1D")[1]).any()
+    with pytest.raises(FetchError, match="spend"):
+        fit(formula, history=["customer"])
+
+
+LATER_FAULTS = {
+    "reads the table 'products', but it was not given": lambda s: {"orders": s.orders},
+    "'order'.*'orders'": lambda s: {"order": s.orders},
+    "tables must map": lambda s: [s.orders],
+    "'orders'.*lacks the column 'status'": lambda s: (
+        s.tables | {"orders": s.orders.drop(columns="status")}
+    ),
+    "'products' is a lookup, but its key 'id' repeats": lambda s: (
+        s.tables | {"products": pd.concat([s.products] * 2)}
+    ),
+    "'products'.*'price' has the value 'free'": lambda s: (
+        s.tables | {"products": s.products.assign(price="free")}
+    ),
+    "'at' of 'orders' had no time zone": lambda s: (
+        s.tables | {"orders": s.orders.assign(at=s.orders["at"].dt.tz_localize("UTC"))}
+    ),
+}
+
+
+@pytest.mark.parametrize("message", LATER_FAULTS)
+def test_faulty_tables_are_refused_at_transform(shop, fit, message):
+    with pytest.raises(FetchError, match=message):
+        fit()[0].transform(shop.X, LATER_FAULTS[message](shop))
+
+
+def test_a_row_without_a_time_is_refused_at_transform(shop, fit):
+    rows = shop.X.assign(date=shop.X.date.mask(shop.X.index == 4))
+    with pytest.raises(FetchError, match="'date' is empty in row 5"):
+        fit()[0].transform(rows, shop.tables)
+
+
+def test_stale_tables_get_a_warning_at_transform(shop, fit):
+    rows = shop.X.assign(date=shop.X.date + pd.Timedelta("200D"))
+    with pytest.warns(FetchWarning, match="'at' of 'orders' ends at .* long before"):
+        fit()[0].transform(rows, shop.tables)
+
+
+def test_no_rows_and_no_events_just_work(shop, fit):
+    plan = fit()[0]
+    assert len(plan.transform(shop.X[:0], shop.tables)) == 0
+    nothing = plan.transform(shop.X, {name: table[:0] for name, table in shop.tables.items()})
+    mean, count = (nothing[name] for name in plan.formulas)
+    assert mean.isna().all()
+    assert (count == 0).all()
+
+
+def test_a_plan_holds_no_related_rows_and_needs_only_what_it_reads(shop, fit, tmp_path):
+    plan = fit()[0]
+    plan.save(tmp_path / "small.json")
+    shop.orders = pd.concat([shop.orders] * 5)
+    fit()[0].save(tmp_path / "large.json")
+    assert (tmp_path / "small.json").read_bytes() == (tmp_path / "large.json").read_bytes()
+    assert plan.tables == ["orders", "products"]
+    assert plan.keep(list(plan.formulas)[1]).tables == ["orders"]
