@@ -23,13 +23,13 @@ class PeerError(Exception):
     """A peer crashed or ran over its cap."""
 
 
-def install(tool: str, environments: Path) -> Path:
+def install(tool: str, environments: Path, pins: Path | None = None) -> Path:
     """Bring the peer's environment up to its pinned list with uv, and return its interpreter."""
     home = environments.resolve() / tool
     python = home / "bin" / "python"
     if not python.exists():
         subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, home], check=True)
-    pins = REQUIREMENTS / f"{tool}.txt"
+    pins = pins or REQUIREMENTS / f"{tool}.txt"
     subprocess.run(["uv", "pip", "sync", "--quiet", "--python", python, pins], check=True)
     return python
 

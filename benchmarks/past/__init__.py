@@ -1,0 +1,1 @@
+"""Benchmarks of features from a row's past and from related tables."""
