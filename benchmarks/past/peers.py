@@ -51,7 +51,7 @@ def getml(rows: pd.DataFrame, orders: pd.DataFrame) -> tuple[np.ndarray, float]:
         main = gm.DataFrame.from_pandas(rows, "population", roles)
         roles = {"join_key": ["customer"], "time_stamp": ["at"], "numerical": numbers}
         events = gm.DataFrame.from_pandas(orders, "orders", roles)
-        star = gm.data.StarSchema(train=main)
+        star = gm.data.StarSchema(train=main, alias="population")
         star.join(events, on="customer", time_stamps=("date", "at"))
         learner = gm.feature_learning.FastProp(
             ["COUNT", "SUM", "AVG", "MIN", "MAX"], loss_function="SquareLoss", num_threads=1

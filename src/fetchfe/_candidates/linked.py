@@ -62,7 +62,7 @@ class Links:
         ]
 
     def allowed(self, operands: Sequence[Expr]) -> np.ndarray:
-        """[operand, action, partner]. The first token of a series, window or filter stands for it."""
+        """[operand, action, partner]. One token stands for each series, window and filter."""
         allowed = np.zeros((len(operands), len(ACTIONS), len(operands)), bool)
         leaves = {i: expr.query for i, expr in enumerate(operands) if isinstance(expr, Linked)}
         backwards = list(leaves.items())[::-1]

@@ -153,8 +153,11 @@ class Joins:
         asking = self._asking(table)
         group = [column(_ASKED, name) for name in asking]
         age = self._fill(":a - :b", a=column(_ASKED, "moment"), b=column(_EVENT, "time"))
-        matches = [column(_EVENT, key).eq(column(_ASKED, key)) for key in asking if key != "moment"]
-        paired, results = {name: column(_ASKED, name) for name in asking}, {}
+        matches: list[Sql] = [
+            column(_EVENT, key).eq(column(_ASKED, key)) for key in asking if key != "moment"
+        ]
+        paired: dict[str, Sql] = {name: column(_ASKED, name) for name in asking}
+        results = {}
         if table.timed:
             paired["age"] = age
             matches.append(column(_EVENT, "time") < column(_ASKED, "moment"))
@@ -171,7 +174,7 @@ class Joins:
             pairs: exp.select(*_named(paired))
             .from_(exp.table_(rows).as_(_ASKED))
             .join(exp.table_(events).as_(_EVENT), on=exp.and_(*matches)),
-            past: exp.select(*_named(keys | {name: v for name, v in results.items()}))
+            past: exp.select(*_named(keys | results))
             .from_(exp.table_(pairs).as_(_PAIR))
             .group_by(*keys.values()),
         }
@@ -185,8 +188,8 @@ class Joins:
         assert statistic is not None
         if self._dialect == "sqlite" and not statistic.in_sqlite:
             raise FetchError(f"SQLite has no function for {statistic.name}, which a feature uses.")
-        x = column(_EVENT, f"x_{i}")
-        tests = [age >= literal(reach.nearest)] if reach.nearest else []
+        x: Sql = column(_EVENT, f"x_{i}")
+        tests: list[Sql] = [age >= literal(reach.nearest)] if reach.nearest else []
         if math.isfinite(reach.furthest):
             tests.append(
                 (exp.LTE if reach.closed else exp.LT)(
@@ -196,7 +199,7 @@ class Joins:
         x = exp.case().when(exp.and_(*tests), x) if tests else x
         peers = [*group, self._fill("CASE WHEN :x IS NULL THEN 0 ELSE 1 END", x=x)]
         columns, window = {f"x_{i}": x}, query.window
-        kept = column(_PAIR, f"x_{i}").is_(exp.Null()).not_()
+        kept: Sql = column(_PAIR, f"x_{i}").is_(exp.Null()).not_()
         scaled = self._fill(":age / :day", age=column(_PAIR, "age"), day=literal(DAY))
         rank = column(_PAIR, f"rank_{i}")
         if statistic.window == "half_life" and window and window.seconds:

@@ -14,7 +14,7 @@ Events = list[tuple[np.ndarray, Floats]]  # for each row: its rows in another ta
 
 def cells(values: Values) -> np.ndarray:
     if isinstance(values, Keys):
-        return np.append(values.levels, None)[values.codes]
+        return np.array([*values.levels, None], object)[values.codes]
     return values
 
 
@@ -49,7 +49,7 @@ def looked_up(values: Values, matches: Events) -> Values:
         raise ValueError("A key repeats in a lookup, which must have one row a key.")
     found = np.array([rows[0] if len(rows) else -1 for rows, _ in matches], int)
     if isinstance(values, Keys):
-        return Keys(np.append(cells(values), None)[found])
+        return Keys(np.array([*cells(values), None], object)[found])
     return np.append(values, np.nan)[found]
 
 

@@ -152,14 +152,13 @@ class Index:
         if count >= _TELLING_KEYS and len(keys) and keys.max() < 0:
             _warn(f"No {key_names(first.keys)} of {first.name!r} matches a row's "
                   f"{key_names(first.parent_keys)}, so no row has a past there.")  # fmt: skip
-        rows, times = None, self._known_from(first)
+        rows: Any = np.flatnonzero(keys >= 0) if rest else slice(None)
+        keys, times = keys[rows], self._known_from(first)[rows]
         for child in rest:
-            rows = np.flatnonzero(keys >= 0) if rows is None else rows
-            keys, times = (part[rows] if child is rest[0] else part for part in (keys, times))
             left, rows = self._joined(child, rows)
             keys, times = keys[left], np.maximum(times[left], self._known_from(child)[rows])
         order, times, offsets = grouped(keys, times, count + 1)
-        events = Events(order if rows is None else rows[order], times, offsets)
+        events = Events(rows[order] if rest else order, times, offsets)
         return np.where(asking < 0, count, asking), events
 
     def _known_from(self, table: Table) -> Floats:

@@ -36,7 +36,7 @@ class Past:
     def __getitem__(self, rows: Any) -> "Past":
         return Past(self.index, self.rows[rows])
 
-    def values(self, query: Query) -> Values:
+    def values(self, query: Query) -> Any:
         if query.statistic is None:
             assert query.column is not None
             return self.index.values(None, query.column, self.rows)
@@ -82,7 +82,8 @@ class Sweep:
         self._past, self._query, self._table = past, query, query.table
         self.asking, self._events = past.timeline(query.table)
         is_condition = query.statistic.reads == "condition"
-        self._condition, where = (query.where, None) if is_condition else (None, query.where)
+        self._condition = query.where if is_condition else None
+        where = None if is_condition else query.where
         self._column = self._condition.attribute if self._condition else query.column
         gappy = self._column if self._column and self._has_gaps(self._column) else None
         self._key: tuple[Hashable, ...] = (query.table.link, where, gappy)
@@ -164,7 +165,11 @@ class Sweep:
 
     def _totals(self, a: str, b: str | None = None) -> Floats:
         def make() -> Floats:
-            terms = {"x": self._values, "time": self._events.times, None: None}
+            terms: dict[str | None, Any] = {
+                "x": self._values,
+                "time": self._events.times,
+                None: None,
+            }
             return kernels.totals(self._events.offsets, terms[a], terms[b])
 
         return self._shared(make, a == "x" and (self._column, self._condition), a, b)
