@@ -16,7 +16,7 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 # These would let the new environment find the checkout's code, or its compiled kernels.
-_SHORTCUTS = ("PYTHONPATH", "NUMBA_CACHE_DIR", "JAX_COMPILATION_CACHE_DIR")
+_SHORTCUTS = ("PYTHONPATH", "NUMBA_CACHE_DIR")
 
 
 def run(folder: Path, *command: str | Path) -> str:

@@ -73,7 +73,7 @@ def quick_fits(monkeypatch):
 
 @pytest.fixture
 def quick_pretraining(monkeypatch):
-    """One task, and no update, which JAX would have to compile."""
+    """One task, and no update."""
     recipe = replace(training.RECIPE, tasks_per_step=1, updates_per_step=0, validation_tasks=1)
     monkeypatch.setattr(training, "RECIPE", recipe)
     monkeypatch.setattr(train, "Budget", lambda seconds, steps: Budget(None, 1))
