@@ -11,6 +11,7 @@ from fetchfe._candidates.linear import LinearResiduals
 from fetchfe._candidates.linked import counts_behind
 from fetchfe._errors import FetchError
 from fetchfe._expr.actions import CATALOGUE, ON_LEAVES
+from fetchfe._expr.describing import crossed
 from fetchfe._expr.fitted import HIGHEST_POWER
 from fetchfe._expr.linked import Linked, is_aggregate
 from fetchfe._expr.nodes import Call, Constant, Expr, calls, variables
@@ -49,7 +50,9 @@ def operand(columns: Columns, expr: Expr, facts: Operator, position: int) -> Exp
         interacts = columns.linear and facts is arithmetic.multiply and expr.size <= 2
         nested = facts.nests and (_is_algebraic(expr) or expr in columns.config.starts)
         usable = expr if _is_plain(expr) or nested or interacts else None
-    if usable is None or usable.kind not in facts.role(position).value:
+    if usable is None or (is_aggregate(usable) and facts.output is Kind.CODE):
+        return None
+    if usable.kind not in facts.role(position).value:
         return None
     renames = facts.many_levels and position == facts.picked - 1
     return None if renames and _levels(columns, usable) <= columns.config.few_levels else usable
@@ -255,8 +258,10 @@ class Generator:
 
 
 def _repeats_a_key(a: Expr, b: Expr) -> bool:
-    """Crossed with something that is read from it alone, a column keeps the cells that it had."""
-    return set(variables([a, b])) in ({a}, {b})
+    """Crossed with one of its own keys, or with something that is read from it alone, a key keeps
+    the cells that it had."""
+    within = any(x in crossed(y) for x, y in ((a, b), (b, a)))
+    return within or set(variables([a, b])) in ({a}, {b})
 
 
 def _is_looked_up(expr: Expr) -> bool:

@@ -140,7 +140,7 @@ class Links:
         longer = self._past.values(Query(table, _COUNT)).mean()
         for window in reversed(SPANS):
             counts = self._past.values(Query(table, _COUNT, window=window))
-            if np.mean(counts > 0) < config.rarest_filter * 2:
+            if np.mean(counts > 0) < config.rarest_filter:
                 break
             if counts.mean() * config.window_step <= longer:
                 spans.append(window)

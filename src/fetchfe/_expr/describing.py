@@ -30,7 +30,7 @@ def _phrase(expr: Expr, target: str) -> str:
         return expr.name if isinstance(expr, Column) else expr.text
     if len(_terms(expr)) > 2 or _is_weighted_sum(expr):
         return ", ".join(_term(sign, term, target) for sign, term in _terms(expr))
-    args = _crossed(expr) if expr.operator is keys.cross else expr.args
+    args = crossed(expr) if expr.operator is keys.cross else expr.args
     operands = [_operand(expr, position, arg, target) for position, arg in enumerate(args)]
     everything = " and ".join(filter(None, [", ".join(operands[:-1]), operands[-1]]))
     options = {name: printing.literal(value) for name, value in expr.options.items()}
@@ -77,11 +77,11 @@ def _terms(expr: Expr) -> list[tuple[str, Expr]]:
     return [*_terms(expr.args[0]), (str(expr.symbol), expr.args[1])]
 
 
-def _crossed(expr: Expr) -> list[Expr]:
+def crossed(expr: Expr) -> list[Expr]:
     """The keys that a cross combines, however it is nested."""
     if head(expr) is not keys.cross:
         return [expr]
-    return [key for arg in expr.args for key in _crossed(arg)]
+    return [key for arg in expr.args for key in crossed(arg)]
 
 
 def name_words(expr: Expr) -> frozenset[str]:
@@ -120,7 +120,7 @@ def _feature_words(expr: Expr) -> list[str]:
     """A finishing step is named only where nothing else tells the feature from its inputs."""
     core, words = _core(expr), _words(expr)
     if head(core) is keys.cross:
-        return ["cross", *(word for key in _crossed(core) for word in _words(key))]
+        return ["cross", *(word for key in crossed(core) for word in _words(key))]
     if isinstance(expr, Call) and len(words) == 1:
         step = "shifted" if _is_sum(expr) else "scaled" if expr.symbol else expr.operator.name
         return [step, *words]

@@ -45,5 +45,5 @@ class Window(NamedTuple):
 
 _SPANS = "1s 10s 1min 5min 15min 1h 3h 6h 12h 1D 3D 7D 14D 30D 90D 180D 365D 730D 1825D 3650D"
 SPANS = tuple(map(Window.read, _SPANS.split()))
-ROWS = tuple(map(Window.read, (1, 2, 3, 5, 10, 20)))
+ROWS = tuple(map(Window.read, (2, 3, 5, 10, 20)))
 """The windows that a person would pick."""

@@ -17,8 +17,6 @@ class Config:
     starts: tuple[Expr, ...] = ()
     max_features: int = 15
     """More add little, and nobody reads them."""
-    max_features_linked: int = 20
-    """With linked tables, where features take the place of whole tables."""
     most_operations: int = 7
     """A law of four variables fits. Longer formulas cannot be read, and mostly fit noise."""
     most_terms: int = 4
@@ -68,7 +66,7 @@ class Config:
     within these bounds on their number."""
     window_step: float = 1.3
     """Times as many events that a window holds as the next shorter, or they would be twins."""
-    rarest_filter: float = 0.015
+    rarest_filter: float = 0.04
     """Share of a table's rows. Rarer levels leave most windows empty."""
 
     # The screen.
@@ -135,6 +133,15 @@ class Config:
     significance: tuple[float, float, float] = (0.0, 1.5, 2.5)
     """Standard errors by which a plan must beat the raw table on the validation rows, the raw
     table on all rows, and a constant on the validation rows, which on noise it cannot."""
+
+    def linked(self) -> "Config":
+        """For a table with a past. Its aggregates stand in for whole tables, and many of them
+        measure one thing with noise of their own, so a plan is better for holding more."""
+        return replace(
+            self,
+            max_features=max(self.max_features, 20),
+            draws_per_second=self.draws_per_second / 3,
+        )
 
     def paced(self, core_seconds: float, linear: bool) -> "Config":
         """With the draws that this time affords. Pairs grow with the square of the operands."""

@@ -79,7 +79,7 @@ def search_config(
     max_features: int | None = None,
     exportable: bool = False,
 ) -> Config:
-    config = PRESETS[preset]
+    config = PRESETS[preset].linked() if problem.sample.past else PRESETS[preset]
     searchable = PRESETS["default"].operators
     allowed = set(config.operators if operators is None else _texts("operators", operators))
     for name in sorted(allowed - searchable):
@@ -89,12 +89,11 @@ def search_config(
     if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
         allowed = {name for name in allowed if not _facts(name).costly}
     starts = [_start(text, problem, exportable) for text in _texts("formulas", formulas)]
-    most = max(config.max_features, config.max_features_linked * bool(problem.sample.past))
     return replace(
         config,
         actions=config.actions | allowed,
         operators=frozenset(allowed),
-        max_features=most if max_features is None else max_features,
+        max_features=config.max_features if max_features is None else max_features,
         starts=tuple(dict.fromkeys(starts)),
     )
 

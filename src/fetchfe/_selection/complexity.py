@@ -42,7 +42,7 @@ def _length(expr: Expr) -> float:
 
 def _question_length(query: Query) -> float:
     """A window is no longer to read than the whole past, and a lookup is as short as an input."""
-    return (query.statistic.complexity if query.statistic else 0) + 0.5 * bool(query.where)
+    return (query.statistic.complexity if query.statistic else 0) + bool(query.where)
 
 
 def _own_complexity(call: Call) -> float:
