@@ -115,6 +115,10 @@ def test_a_formula_is_defined_on_most_rows_on_which_its_inputs_are(linear):
     assert not made(linear, "log", "defaults")
 
 
+def test_a_key_is_crossed_in_only_once(scene):
+    assert not made(scene, "cross", "cross(clarity, cut)", "cut")
+
+
 def test_no_key_has_tiny_cells(scene):
     assert made(scene, "cross", "clarity", "cut") == ["target_mean(cross(clarity, cut))"]
     assert not made(scene, "cross", "shop", "street")

@@ -99,6 +99,6 @@ def test_the_demo_finds_what_it_planted_and_its_suggestions_run(run):
     outcome = run("demo --related")
     formulas = " ".join(Plan.load("fetchfe-demo/plan.json").formulas.values())
     assert 'count(orders, last="30D")' in formulas
-    assert "orders.products.price" in formulas
+    assert "mean(orders.products.price)" in formulas
     for line in outcome.out.split("Next, try:\n")[1].splitlines():
         assert run(line.strip().removeprefix("fetchfe ")).status == 0

@@ -288,3 +288,28 @@ def test_new_rows_get_what_the_loop_gives_whatever_came_later(
     rows = world.rows[world.rows.date == moment]
     values = run_linked(runtime, plan, rows, world.known_at(moment))
     assert_agrees(values, expected[rows.id], formulas)
+
+
+@pytest.fixture
+def subscriptions(linked_plan):
+    """Each customer always pays one price."""
+    rng, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=400)
+    rows = pd.DataFrame({"id": range(30), "date": days[-30:]})
+    paid = pd.DataFrame({"id": np.arange(600) % 30, "at": rng.choice(days[:-30], 600)})
+    paid["price"] = rng.uniform(1, 99, 30)[paid.id]
+    options = {"time_order": "date", "related": {"paid": Related(paid, "id", "at")}}
+    formulas = ["std(paid.price)", "trend(paid.price)"]
+    return linked_plan(rows, rng.normal(size=30), formulas, **options)[0], rows, paid
+
+
+@pytest.mark.parametrize("runtime", ["transform", "python", "duckdb", "postgres"])
+def test_equal_values_have_no_spread_or_trend_at_all(subscriptions, run_linked, runtime):
+    plan, rows, paid = subscriptions
+    assert not run_linked(runtime, plan, rows, {"paid": paid}).any()
+
+
+def test_the_python_export_refuses_times_in_another_manner(subscriptions, run_linked):
+    plan, rows, paid = subscriptions
+    paid["at"] = paid["at"].dt.tz_localize("UTC")
+    with pytest.raises(ValueError, match="'at' must have no time zone"):
+        run_linked("python", plan, rows, {"paid": paid})

@@ -34,6 +34,12 @@ def test_any_kind_of_table_in_any_order_gives_the_same_without_a_warning(shop, f
     np.testing.assert_allclose(np.array([later[name] for name in plan.formulas], float).T, expected)
 
 
+def test_a_key_to_a_further_table_is_no_number(fit):
+    assert fit(["distinct(orders.product)"])[1].max() > 1
+    with pytest.raises(FetchError, match="sum cannot take product"):
+        fit(["sum(orders.product)"])
+
+
 def test_times_in_two_zones_are_compared_as_moments(shop, fit):
     expected = fit()[1]
     shop.X["date"] = shop.X["date"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
@@ -55,7 +61,7 @@ ORDER_FAULTS = {
     "'orders'.*'buyer' holds text.*'customer' holds numbers": lambda o: o.assign(
         buyer="c" + o.buyer.astype(str)
     ),
-    "'orders'.*No value of 'customer'|No value of 'customer'.*'buyer' in 'orders'": lambda o: (
+    "'orders'.*No values of 'customer'|No values of 'customer'.*'buyer' in 'orders'": lambda o: (
         o.assign(buyer=o.buyer + 999)
     ),
     "'orders'.*'at' has a time zone and 'date' has none": lambda o: o.assign(
@@ -63,6 +69,7 @@ ORDER_FAULTS = {
     ),
     "'orders'.*'at'.*must hold dates": lambda o: o.assign(at=1.5),
     "'orders'.*no column 'buyer'|'orders'.*'buyer'": lambda o: o.drop(columns="buyer"),
+    "'orders'.*either way round.*related table, convert": lambda o: o.assign(at="03/04/2024"),
     "'orders'.*no rows": lambda o: o[:0],
     "'orders'.*named columns": lambda o: o.to_numpy(),
 }
@@ -79,6 +86,7 @@ ORDER_DOUBTS = {
     "Only 2 of the .* 'customer' .* 'buyer' in 'orders'": lambda o: o[o.buyer < 2],
     "'buyer' of 'orders' is empty in 3 ": lambda o: o.assign(buyer=o.buyer.mask(o.index < 3)),
     "'at' of 'orders' is empty in 3 ": lambda o: o.assign(at=o["at"].mask(o.index < 3)),
+    "'orders' has a column named as the target, 'spend'": lambda o: o.assign(spend=1.0),
     "'at' of 'orders' ends at 2024-0": lambda o: o[o["at"] < "2024-09-01"],
 }
 
@@ -96,10 +104,37 @@ def test_a_missing_main_key_gets_a_warning_and_no_past(shop, fit):
         assert fit()[1][0, 1] == 0
 
 
-def test_a_lookup_with_a_repeated_key_gets_a_warning(shop, fit):
-    shop.products = pd.concat([shop.products, shop.products[:1]])
-    with pytest.warns(FetchWarning, match="'products' looks like a lookup, but 1 .* 'id'"):
+@pytest.mark.parametrize("copies", [1, 20])
+def test_a_lookup_with_a_repeated_key_gets_a_warning(shop, fit, copies):
+    shop.products = pd.concat([shop.products, shop.products[:copies]])
+    with pytest.warns(FetchWarning, match=f"'products' looks like a lookup, but {copies} .* 'id'"):
         fit(FORMULAS[1:])
+
+
+def test_a_child_without_a_time_is_trusted_only_if_it_belongs_to_one_event(shop, fit):
+    shop.orders["order"] = shop.orders.index
+    parts = shop.orders[["order", "product"]].sample(2_000, replace=True, random_state=0)
+    parts["stars"] = np.arange(2_000)
+    with warnings.catch_warnings(action="error"):
+        fit(more={"items": Related(parts, "order", parent="orders")})
+    with pytest.warns(FetchWarning, match="'reviews' has no time, so all of its rows count"):
+        fit(more={"reviews": Related(parts, "product", parent="orders")})
+
+
+@pytest.mark.parametrize("spell", [lambda k: f"1.1{'0' * k}", lambda k: k - 10**18])
+def test_keys_that_are_equal_only_as_floats_stay_apart(shop, fit, spell):
+    expected = fit()[1]
+    shop.X["customer"], shop.orders["buyer"] = (
+        shop.X.customer.map(spell),
+        shop.orders.buyer.map(spell),
+    )
+    np.testing.assert_array_equal(fit()[1], expected)
+
+
+def test_times_may_be_a_category_of_texts(shop, fit):
+    expected = fit()[1]
+    shop.orders["at"] = shop.orders["at"].astype(str).astype("category")
+    np.testing.assert_array_equal(fit()[1], expected)
 
 
 def test_a_table_without_a_time_may_hold_the_future(shop, fit):
@@ -180,6 +215,14 @@ def test_stale_tables_get_a_warning_at_transform(shop, fit):
         fit()[0].transform(rows, shop.tables)
 
 
+@pytest.mark.parametrize("buyers", [0, 1])
+def test_few_matches_get_a_warning_at_transform(shop, fit, buyers):
+    tables = shop.tables | {"orders": shop.orders[shop.orders.buyer < buyers]}
+    with pytest.warns(FetchWarning, match=f"Only {buyers} of the .* 'buyer' in 'orders'"):
+        fit()[0].transform(shop.X, tables)
+
+
+@pytest.mark.filterwarnings("ignore:Only 0")
 def test_no_rows_and_no_events_just_work(shop, fit):
     plan = fit()[0]
     assert len(plan.transform(shop.X[:0], shop.tables)) == 0

@@ -8,6 +8,10 @@ import pytest
 from sklearn.base import clone
 
 from fetchfe import FetchError, FetchTransformer
+from fetchfe._data.problem import read_problem
+from fetchfe._expr.linked_actions import bare_aggregates
+from fetchfe._expr.parsing import parse
+from fetchfe._search.options import search_config
 
 QUICK = {"time_budget": None, "max_epochs": 1, "random_state": 0}
 
@@ -27,6 +31,10 @@ def test_a_planted_share_of_recent_orders_is_the_first_formula(planted):
     assert search.summary_.formula[0] == 'count(orders, last="30D") / count(orders)'
     assert "orders in the 30 days before" in search.summary_.description[0]
     assert search.gain_.low > 5
+
+
+def test_a_key_and_a_date_that_only_mislead_the_model_are_dropped(planted):
+    assert {"customer", "date"} <= set(planted[1].plan_.dropped)
 
 
 def test_a_transformer_falls_back_on_the_tables_that_it_was_fitted_on(planted):
@@ -56,14 +64,27 @@ def test_a_noise_target_gives_an_empty_plan(make_shop, seed):
 
 def test_a_table_is_its_own_past_for_a_linear_model():
     rng = np.random.default_rng(0)
-    sales = rng.normal(size=(150, 12))
+    sales = rng.normal(size=(150, 16))
     for day in range(7, 150):
         sales[day] += 0.9 * sales[day - 7]
-    days = np.repeat(pd.date_range("2024-01-01", periods=150), 12)
-    X = pd.DataFrame({"store": np.tile(list("abcdefghijkl"), 150), "day": days})
+    days = np.repeat(pd.date_range("2024-01-01", periods=150), 16)
+    X = pd.DataFrame({"store": np.tile(list("abcdefghijklmnop"), 150), "day": days})
     search = FetchTransformer("linear", time_order="day", horizon="1D", history=["store"], **QUICK)
     search.fit(X, pd.Series(sales.ravel(), name="sales"))
     assert search.summary_.formula[0] == 'latest(history.sales, by=store, back="7D")'
+
+
+@pytest.mark.parametrize("horizon", [None, "1D"])
+def test_only_with_a_horizon_does_the_search_read_targets(shop, horizon):
+    problem = read_problem(shop.X, shop.y, model="linear", **shop.options(horizon=horizon))
+    assert ("target_mean" in search_config(problem, "default").operators) == bool(horizon)
+
+
+def test_a_formula_gives_way_to_its_bare_aggregates(shop):
+    problem = read_problem(shop.X, shop.y, model="linear", **shop.options())
+    text = 'age / sum(orders.amount, where status = "paid") + share(orders, where status = "paid")'
+    bare = bare_aggregates(parse(text, problem.kinds, problem.schema))
+    assert {e.text for e in bare} == {"sum(orders.amount)", 'share(orders, where status = "paid")'}
 
 
 def test_operators_choose_the_statistics(planted):

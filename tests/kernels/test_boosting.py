@@ -110,6 +110,12 @@ def test_withheld_columns_match_the_naive_twin(n_classes, withheld):
     np.testing.assert_allclose(result.prediction, expected, atol=1e-6)
 
 
+def test_a_withheld_column_gets_its_turn_after_useless_ones():
+    codes = np.random.default_rng(0).integers(1, 60, (2, 2000), np.uint8)
+    result = run(codes, 1.0 * codes[1], learning_rate=0.3, withheld=(1, 20))
+    assert result.loss < 0.1 * codes[1].var()
+
+
 def test_a_withheld_column_gets_no_credit_for_what_is_known_already():
     rng = np.random.default_rng(0)
     sharp = rng.integers(1, 60, 2000)

@@ -52,6 +52,21 @@ def test_a_numeric_plan_of_each_format_gives_what_it_always_gave(sample, formula
         assert opened.transform(new).to_numpy().tolist() == [[3, 0, 1, 5], [0, 0, 0, 0]]
 
 
+def test_a_plan_of_format_2_reads_its_linked_tables():
+    """Never regenerate this sample. It has a horizon of two days."""
+    plan, day = Plan.load(SAMPLES / "format2_linked.json"), pd.Timestamp("2025-03-01")
+    orders = {"buyer": 7, "product": list("abba"), "status": ["paid", "open", "open", "paid"]}
+    tables = {
+        "orders": pd.DataFrame(orders | {"at": day - pd.to_timedelta([40, 9, 1, 0], "D")}),
+        "products": pd.DataFrame({"id": ["a", "b"], "price": [2.0, 5.0]}),
+        "history": pd.DataFrame(
+            {"customer": 7, "date": day - pd.to_timedelta([2, 1], "D"), "spend": [3.5, 9.0]}
+        ),
+    }
+    features = plan.transform_record({"customer": 7, "date": day}, tables)
+    assert [features[name] for name in plan.formulas] == pytest.approx([10, 1 / 3, 3.5])
+
+
 def test_an_output_pickled_without_scaling_has_none(fitted):
     (output,) = fitted({"x": [1, 2, 3]}).contents("square(x)").outputs
     for name in vars(output).keys() - {"name", "expr", "found"}:

@@ -30,7 +30,8 @@ def test_what_a_person_would_write_costs_less(plain, involved):
 
 
 def test_the_net_error_worked_by_hand():
-    price, features = Price(unit=0.01, inputs=3, dropping=2.0), exprs("a", "b", "a / b", "a * c")
+    price = Price(unit=0.01, expected=exprs("a", "b", "c"), dropping=2.0)
+    features = exprs("a", "b", "a / b", "a * c")
     total = 0.01 * (complexity(features[2]) + complexity(features[3]) + 2.0)
     assert price.total(exprs("a", "b", "c")) == 0
     assert price.total(features) == pytest.approx(total)
@@ -52,5 +53,5 @@ def test_a_batch_is_priced_as_its_formulas_would_be():
         "gross_price - net_price": (3, "subtract", 2),
     }
     batch = np.array([(left, POSITION[action], right) for left, action, right in choices.values()])
-    found = Price(0.01, 5, 1.0).of_batch(operands, batch)
+    found = Price(0.01, (), 1.0).of_batch(operands, batch)
     assert found == pytest.approx([*map(complexity, exprs(*choices))])

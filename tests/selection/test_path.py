@@ -10,7 +10,7 @@ from fetchfe._search.config import Config
 from fetchfe._selection.complexity import Price, complexity
 from fetchfe._selection.path import Path, shortest, standard_error
 
-FREE = Price(unit=1e-9, inputs=4, dropping=1.0)
+FREE = Price(unit=1e-9, expected=(), dropping=1.0)
 GAINS = {"a * c": 0.1, "a * d": -0.02, "a * b": 0.3, "b * c": 0.01}
 
 
@@ -44,7 +44,7 @@ def test_the_shortest_set_worked_by_hand(scripted, tolerance, size):
 def test_a_formula_stays_only_if_it_pays_its_price(scripted, cost, stays):
     features = scripted.exprs(*"abcd", "a * b")
     errors = {features[:4]: np.ones(5), features: np.full(5, np.exp(-0.1))}
-    price = Price(cost / complexity(features[-1]), 4, 1.0)
+    price = Price(cost / complexity(features[-1]), (), 1.0)
     assert (shortest(errors, price, 0.0) == features) == stays
 
 

@@ -9,8 +9,11 @@ from fetchfe._search.config import Config
 from fetchfe._selection.complexity import Price
 from fetchfe._selection.wrapper import Wrapper
 
-PRICE = Price(unit=0.001, inputs=4, dropping=1.0)
 PRODUCTS = ["a * b", "a * c", "a * d", "b * c", "b * d", "c * d", "a / b", "c / d"]
+
+
+def price_for(proxy):
+    return Price(unit=0.001, expected=proxy.inputs, dropping=1.0)
 
 
 def select(proxy, start=(), worth=None, swaps=None, seed=0, **config):
@@ -18,7 +21,7 @@ def select(proxy, start=(), worth=None, swaps=None, seed=0, **config):
     config = replace(Config(), **{"trials": 40, "margin": 1.0, "max_features": 9} | config)
     hopes = dict(zip(proxy.exprs(*worth), worth.values(), strict=True)) if worth else {}
     swaps = {proxy.exprs(new)[0]: proxy.exprs(old)[0] for new, old in (swaps or {}).items()}
-    wrapper = Wrapper(proxy, PRICE, config, Budget(None, 1), np.random.default_rng(seed))
+    wrapper = Wrapper(proxy, price_for(proxy), config, Budget(None, 1), np.random.default_rng(seed))
     worths = dict.fromkeys(proxy.inputs, 0.01) | proxy.gains | hopes
     return wrapper.select((*proxy.inputs, *proxy.exprs(*start)), worths, swaps, [])
 
@@ -88,5 +91,6 @@ def test_the_best_set_is_never_replaced_without_being_compared(scripted, seed, t
     selection = select(proxy, PRODUCTS[:3], hopes, {"c / d": "a * b"}, seed, trials=trials)
     start = (*proxy.inputs, *proxy.exprs(*PRODUCTS[:3]))
     assert start in proxy.scored
-    before, after = (PRICE.net_error(f, proxy.errors([f])[0]) for f in (start, selection.features))
+    price = price_for(proxy)
+    before, after = (price.net_error(f, proxy.errors([f])[0]) for f in (start, selection.features))
     assert after <= before + 1e-12

@@ -11,13 +11,13 @@ from fetchfe._candidates.linked import Links
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.describing import name_words
 from fetchfe._expr.linked import is_aggregate
-from fetchfe._expr.nodes import Call, Column, Expr, Variable
+from fetchfe._expr.nodes import Call, Column, Expr, Variable, column_names
 from fetchfe._expr.operator import Role
 from fetchfe._expr.operators.keys import quantile_bin
 from fetchfe._expr.operators.target import target_mean
-from fetchfe._scoring.sample import is_category
+from fetchfe._scoring.sample import FeatureSet, is_category
 from fetchfe._scoring.scorers import Scorers
-from fetchfe._table.values import Floats, Kind
+from fetchfe._table.values import Floats, Kind, as_keys
 
 if TYPE_CHECKING:
     from fetchfe._search.config import Config
@@ -66,7 +66,23 @@ class Columns:
         self.fitter, self.inputs, self.linear = scorers.fitter, scorers.inputs, scorers.linear
         self.facts: Any = LRUCache(2**14)
         self.past = scorers.sample.past
-        self.links = self.past and Links(self.past, config)
+        self.links = Links(self.past, config) if self.past else None
+
+    @cached_property
+    def expected(self) -> FeatureSet:
+        """The inputs but for identifiers: the clock, and keys of many levels that lead to a past.
+
+        A model learns those by heart, which hides what the past would tell it and fails on later
+        rows. So the search goes without them, and the user's model may take them back.
+        """
+        if not self.past:
+            return self.inputs
+        schema, few = self.past.schema, self.config.few_levels
+        keys = {k.label for t in schema.tables if t.timed and not t.parent for k in t.parent_keys}
+        keys &= column_names(self.inputs)
+        many = {k for k in keys if len(as_keys(self._scorers.sample.columns[k]).levels) > few}
+        identifiers = many | {schema.time.label} if schema.time else many
+        return tuple(c for c in self.inputs if column_names([c]).isdisjoint(identifiers))
 
     @cached_property
     def quick_fitter(self) -> Fitter:

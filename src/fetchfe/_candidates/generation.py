@@ -204,8 +204,8 @@ class Generator:
         yield formula
 
     def _turned(self, expr: Expr) -> list[Expr]:
-        """The other way round: a difference if it would be positive, and else a difference or a
-        ratio if it would rise with the target."""
+        """The other way round: a difference if it would be positive, a ratio if it would be
+        defined on more rows, and else either if it would rise with the target."""
         columns, turns = self.columns, False
         if not isinstance(expr, Call) or expr.operator.symbol not in ("-", "/"):
             return []
@@ -215,8 +215,12 @@ class Generator:
         )
         if expr.operator is arithmetic.subtract:
             turns = columns.unsigned(turned) or (falls and not columns.unsigned(expr))
-        elif falls:
-            turns = all((self.values(arg) > 0).all() for arg in expr.args)
+        else:
+            above, below = (self.values(arg)[:SAMPLE_ROWS] for arg in expr.args)
+            zeros = np.sum(above == 0), np.sum(below == 0)
+            turns = not np.any((above < 0) | (below < 0)) and (
+                zeros[0] < zeros[1] or (falls and not any(zeros))
+            )
         return [simplified(turned) if turned.depth > 1 else turned] if turns else []
 
     def _is_long(self, formula: Call) -> bool:

@@ -35,7 +35,7 @@ def shop(seed: int) -> dict[str, pd.DataFrame]:
     price = np.sort(random.lognormal(3, 0.6, PRODUCTS)).round(2)
     buyer = np.repeat(np.arange(CUSTOMERS), random.integers(15, 90, CUSTOMERS))
     taste = random.uniform(0.1, 0.9, CUSTOMERS)
-    product = random.binomial(PRODUCTS - 1, taste[buyer])
+    product = random.binomial(PRODUCTS - 1, random.beta(taste[buyer], 1 - taste[buyer]))
     minutes = random.integers(0, 550 * 24 * 60, len(buyer))
     placed = opening + pd.to_timedelta(minutes, "min")
     orders = pd.DataFrame(

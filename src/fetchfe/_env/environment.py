@@ -17,7 +17,7 @@ from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, DELETE, POSITION
 from fetchfe._scoring.proxy_scorer import Study
 from fetchfe._scoring.sample import FeatureSet
 from fetchfe._scoring.workers import Workers
-from fetchfe._table.values import Floats
+from fetchfe._table.values import Floats, Kind
 
 if TYPE_CHECKING:
     from fetchfe._selection.complexity import Price
@@ -42,7 +42,10 @@ class Environment:
         total = sum(max(value, 0.0) for value in study.importance.values()) or 1.0
         self._shares = {unfinished(e): study.importance[e] / total for e in features}
         self._in_set = {unfinished(expr): expr for expr in features}
-        in_view = [*self._window(columns.inputs), *map(unfinished, carried)]
+        # Nothing can be computed from a key that happens to be a number.
+        unread = {e for e in set(columns.inputs) - set(columns.expected) if e.kind is Kind.NUMBER}
+        inputs = tuple(expr for expr in columns.inputs if expr not in unread)
+        in_view = [*self._window(inputs), *map(unfinished, carried)]
         if columns.links:
             in_view += columns.links.in_view(self._promise, rng)
         self.operands = [

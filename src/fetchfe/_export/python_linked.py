@@ -29,7 +29,7 @@ class Reader:
         function = self._excerpt.add(statistic.define.__name__, statistic.define.__module__)
         arguments: dict[str, object] = {}
         if table.timed and self._schema.time:
-            arguments["moments"] = self._field(None, self._schema.time)
+            arguments["moments"] = self._times(None, self._schema.time)
         if column:
             arguments["x"] = self._call("as_codes", self._column(table.name, column))
         if where:
@@ -66,7 +66,7 @@ class Reader:
             for field in table.parent_keys
         ]
         ours = [self._field(table.name, field) for field in table.keys]
-        times = self._field(table.name, table.time) if table.time else "None"
+        times = self._times(table.name, table.time) if table.time else "None"
         keys = (f"[{', '.join(side)}]" for side in (theirs, ours))
         return self._variable("events", self._call("linked", *keys, times))
 
@@ -77,8 +77,12 @@ class Reader:
         return self._variable("column", self._call("looked_up", self._field(*attribute), matches))
 
     def _field(self, table: str | None, field: Field) -> str:
-        frame = "frame" if table is None else f"tables[{table!r}]"
-        return self._variable("column", self._read(field, frame))
+        return self._variable("column", self._read(field, _frame(table)))
+
+    def _times(self, table: str | None, field: Field) -> str:
+        column = f"{_frame(table)}[{field.name!r}]"
+        arguments = self._field(table, field), column, repr(bool(field.timezone))
+        return self._variable("times", self._call("on_one_clock", *arguments))
 
     def _variable(self, stem: str, code: str) -> str:
         """No feature's name begins with an underscore."""
@@ -86,3 +90,7 @@ class Reader:
 
     def _call(self, name: str, *arguments: str) -> str:
         return f"{self._excerpt.add(name, standalone_linked.__name__)}({', '.join(arguments)})"
+
+
+def _frame(table: str | None) -> str:
+    return "frame" if table is None else f"tables[{table!r}]"

@@ -49,6 +49,8 @@ def identifier(name: object) -> exp.Identifier:
 
 def table_named(name: str | Sequence[str]) -> exp.Table:
     """In a single text, dots set off the schema."""
+    if not isinstance(name, str | Sequence):
+        raise FetchError(f"SQL takes a table's name in the database, not a {type(name).__name__}.")
     parts = name.split(".") if isinstance(name, str) else name
     if len(parts) > 3 or not all(parts):
         raise FetchError(f"Expected a table's name, as in 'orders' or 'shop.orders', not {name!r}.")

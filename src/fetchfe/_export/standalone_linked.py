@@ -5,8 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fetchfe._export.standalone import Floats, Keys, Values, is_gap
+from fetchfe._table.schema import is_zoned
 from fetchfe._table.values import finite
 
 Events = list[tuple[np.ndarray, Floats]]  # for each row: its rows in another table, and their times
@@ -16,6 +18,13 @@ def cells(values: Values) -> np.ndarray:
     if isinstance(values, Keys):
         return np.array([*values.levels, None], object)[values.codes]
     return values
+
+
+def on_one_clock(times: Floats, column: pd.Series, zoned: bool) -> Floats:
+    known = np.flatnonzero(~np.isnan(times))
+    if len(known) and is_zoned(column, int(known[0])) != zoned:
+        raise ValueError(f"Column {column.name!r} must have {'a' if zoned else 'no'} time zone.")
+    return times
 
 
 def linked(parent_keys: list[Values], keys: list[Values], times: Floats | None) -> Events:

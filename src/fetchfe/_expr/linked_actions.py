@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from fetchfe._errors import FetchError
-from fetchfe._expr.linked import Linked
+from fetchfe._expr.linked import Linked, is_aggregate, linked_parts
 from fetchfe._expr.nodes import Call, Column, Expr
 from fetchfe._expr.operators import arithmetic
 from fetchfe._history.query import Query
@@ -76,6 +76,13 @@ def against_other_side(schema: Schema, ours: Expr) -> Expr:
 
 
 CONTRASTS = (against_long_run, against_own_past, against_other_side)
+
+
+def bare_aggregates(formula: Expr) -> list[Expr]:
+    """Those that it reads, without their filters. A share is of a filter, so it keeps that."""
+    queries = (leaf.query for leaf in linked_parts([formula]) if is_aggregate(leaf))
+    bare = (q if q._replace(where=None).fault() else q._replace(where=None) for q in queries)
+    return list(dict.fromkeys(map(Linked, bare)))
 
 
 def _query(expr: Expr) -> Query:

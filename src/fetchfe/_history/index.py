@@ -20,7 +20,8 @@ Result = TypeVar("Result")
 
 MOST_JOINED_ROWS = 200_000_000
 _CACHE_BYTES = 512 * 2**20
-_TELLING_KEYS = 50  # so many are hardly all new
+_TELLING_KEYS = 20  # so many are hardly all new
+_FEW_MATCHES = 0.05  # of the parent's keys
 _STALE_SHARE = 0.05  # of the time that a table covers
 
 
@@ -149,9 +150,8 @@ class Index:
     def _link(self, table: Table) -> tuple[Indices, Events]:
         first, *rest = self.schema.chain(table)
         asking, keys, count = key_codes(self._parent_keys(None, first), self._own_keys(first))
-        if count >= _TELLING_KEYS and len(keys) and keys.max() < 0:
-            _warn(f"No {key_names(first.keys)} of {first.name!r} matches a row's "
-                  f"{key_names(first.parent_keys)}, so no row has a past there.")  # fmt: skip
+        if count >= _TELLING_KEYS:
+            check_matches(first, keys, count)
         rows: Any = np.flatnonzero(keys >= 0) if rest else slice(None)
         keys, times = keys[rows], self._known_from(first)[rows]
         for child in rest:
@@ -205,6 +205,22 @@ def _codes(ours: Any, theirs: Any) -> tuple[Indices, Indices, int]:
     codes, levels = pd.factorize(ours)
     found = pd.Index(levels).get_indexer(theirs)
     return codes.astype(np.int64, copy=False), found.astype(np.int64, copy=False), len(levels)
+
+
+def check_matches(table: Table, found: Indices, distinct: int) -> None:
+    """Warn if the table's rows `found` few of its parent's `distinct` keys."""
+    matched = np.count_nonzero(np.bincount(found + 1)[1:])
+    if matched < _FEW_MATCHES * distinct:
+        _warn(f"Only {matched:,} of the {distinct:,} values of {link_in_words(table)}.")
+
+
+def link_in_words(table: Table) -> str:
+    keys = f"{key_names(table.parent_keys)} in {parent_in_words(table)}"
+    return f"{keys} occur as {key_names(table.keys)} in {table.name!r}"
+
+
+def parent_in_words(table: Table) -> str:
+    return "the main table" if table.parent is None else repr(table.parent)
 
 
 def ranges(starts: Indices, sizes: Indices) -> Indices:

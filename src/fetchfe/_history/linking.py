@@ -1,7 +1,8 @@
 """From the user's options and tables to a schema, with every link checked."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -11,16 +12,24 @@ import pandas as pd
 from msgspec.structs import replace
 
 from fetchfe._errors import FetchError, FetchWarning, listing, unknown
-from fetchfe._history.index import Index, in_table, key_codes, key_names, read_table
+from fetchfe._history.index import (
+    Index,
+    check_matches,
+    in_table,
+    key_codes,
+    key_names,
+    link_in_words,
+    parent_in_words,
+    read_table,
+)
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Schema, Table
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_field, infer_fields, infer_key
 from fetchfe._table.schema import Field, Name, is_numeric
-from fetchfe._table.values import Kind, is_gap
+from fetchfe._table.values import Kind, Values, is_gap
 
 MOST_TABLES = 100
-_FEW_MATCHES = 0.05  # of the parent's keys
 _NEARLY_UNIQUE = 0.9  # of a table's rows, as distinct keys
 _SAME_ROLE = 0.8  # of two keys' rows, whose value the other key takes too
 
@@ -76,7 +85,7 @@ def link(
         try:
             above = main if parent is None else frames[parent]
             timed = parent is not None and Schema(tuple(tables)).table(parent).timed
-            tables.append(_table(name, related[name], frames[name], above, timed, time))
+            tables.append(_table(name, related, frames[name], above, timed, time))
         except FetchError as error:
             raise in_table(name, error) from None
     labels = {field.label for field in fields}
@@ -84,7 +93,7 @@ def link(
     index = Index(Schema(tuple(tables), time, horizon or 0.0), main, frames)
     for table in tables:
         _check_matches(index, table)
-        _warn_of_the_future(table, bool(order))
+        _warn_of_the_future(index, table, bool(order), target[0])
     return index
 
 
@@ -183,20 +192,33 @@ def _key(frame: Frame, name: Name) -> Field:
 
 
 def _table(
-    name: str, related: Related, frame: Frame, parent: Frame, timed: bool, clock: Field | None
+    name: str,
+    tables: Mapping[str, Related],
+    frame: Frame,
+    parent: Frame,
+    timed: bool,
+    clock: Field | None,
 ) -> Table:
-    on = related.on
-    pairs = list(on.items()) if isinstance(on, Mapping) else [(c, c) for c in _columns(on)]
+    related = tables[name]
+    pairs = _pairs(related)
     if not pairs or not len(frame):
         raise FetchError("It has no rows." if pairs else "on must name at least one key.")
     theirs, ours = zip(*(_key_pair(parent, frame, *pair) for pair in pairs), strict=True)
     time = None if related.time is None else _time(frame, related.time, clock)
     roles = [field.name for field in (*ours, time) if field]
     categorical = [] if related.categorical is None else _columns(related.categorical)
-    fields = infer_fields(frame, categorical, None, roles)
-    lookup = time is None and _is_lookup(name, frame, ours)
+    with _own_remedies():
+        fields = infer_fields(frame, categorical, None, roles)
+    onward = [key for each in tables.values() if each.parent == name for key, _ in _pairs(each)]
+    fields = [infer_key(frame, f.name) if f.name in onward else f for f in fields]
+    lookup = time is None and _is_lookup(name, frame, ours, fields)
     timed |= time is not None
     return Table(name, theirs, ours, tuple(fields), related.parent, time, lookup, timed)
+
+
+def _pairs(related: Related) -> list[tuple[Name, Name]]:
+    on = related.on
+    return list(on.items()) if isinstance(on, Mapping) else [(c, c) for c in _columns(on)]
 
 
 def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Field, Field]:
@@ -206,7 +228,7 @@ def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Fi
     if (a.kind, a.timezone) == (b.kind, b.timezone):
         return a, b
     # Codes that are all digits on one side are text on both, if both were stored alike.
-    stored = {is_numeric(_plain(f.column(n))) for f, n in ((parent, theirs), (frame, ours))}
+    stored = {is_numeric(_decoded(f.column(n))) for f, n in ((parent, theirs), (frame, ours))}
     if {a.kind, b.kind} == {Kind.TEXT, Kind.CODE} and len(stored) == 1:
         return Field(theirs, Kind.TEXT), Field(ours, Kind.TEXT)
     words = [
@@ -221,9 +243,20 @@ def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Fi
     )
 
 
-def _plain(series: pd.Series) -> pd.Series:
+@contextmanager
+def _own_remedies() -> Iterator[None]:
+    try:
+        yield
+    except FetchError as error:
+        raise FetchError(
+            f"{error} (For a related table, convert or drop the column first, or use Related's "
+            "categorical. A tables file takes date_format, exclude and categorical for each.)"
+        ) from None
+
+
+def _decoded(series: pd.Series) -> pd.Series:
     is_coded = isinstance(series.dtype, pd.CategoricalDtype)
-    return series.cat.categories.to_series() if is_coded else series
+    return pd.Series(np.asarray(series)) if is_coded else series
 
 
 def _time(frame: Frame, name: Name, clock: Field | None) -> Field:
@@ -234,7 +267,8 @@ def _time(frame: Frame, name: Name, clock: Field | None) -> Field:
             f"It has the time {name!r}, so time_order must name the column with each main row's "
             "time, to say which of its rows came before."
         )
-    time = as_clock(infer_field(name, frame.column(name), False), "this table")
+    with _own_remedies():
+        time = as_clock(infer_field(name, _decoded(frame.column(name)), False), "this table")
     if time.timezone != clock.timezone:
         zoned, plain = (name, clock.name) if time.timezone else (clock.name, name)
         raise FetchError(
@@ -244,11 +278,20 @@ def _time(frame: Frame, name: Name, clock: Field | None) -> Field:
     return time
 
 
-def _is_lookup(name: str, frame: Frame, keys: Sequence[Field]) -> bool:
-    values = [field.read(frame.column(field.name)) for field in keys]
+def _repeats(columns: Iterable[Values]) -> tuple[int, int]:
+    """How many rows repeat an earlier one, and how many do not."""
+    values = list(columns)
     codes, _, distinct = key_codes(values, [each[:0] for each in values])
-    repeats = np.count_nonzero(codes >= 0) - distinct
-    if repeats and distinct >= _NEARLY_UNIQUE * (distinct + repeats):
+    return int(np.count_nonzero(codes >= 0)) - distinct, distinct
+
+
+def _is_lookup(name: str, frame: Frame, keys: Sequence[Field], fields: Sequence[Field]) -> bool:
+    def counted(columns: Sequence[Field]) -> tuple[int, int]:
+        return _repeats(field.read(frame.column(field.name)) for field in columns)
+
+    repeats, distinct = counted(keys)
+    nearly_unique = distinct >= _NEARLY_UNIQUE * (distinct + repeats)
+    if repeats and (nearly_unique or (fields and counted([*keys, *fields])[0] == repeats)):
         _warn(
             f"{name!r} looks like a lookup, but {repeats:,} of its rows repeat a key in "
             f"{key_names(keys)}, so its rows are aggregated. If they are duplicates, drop them."
@@ -258,7 +301,7 @@ def _is_lookup(name: str, frame: Frame, keys: Sequence[Field]) -> bool:
 
 def _check_matches(index: Index, table: Table) -> None:
     theirs = [index.read(table.parent, field) for field in table.parent_keys]
-    parent = "the main table" if table.parent is None else repr(table.parent)
+    parent = parent_in_words(table)
     for field, values in zip(table.parent_keys, theirs, strict=True):
         if (gaps := is_gap(values).sum()) and table.name != HISTORY:
             _warn(
@@ -266,22 +309,22 @@ def _check_matches(index: Index, table: Table) -> None:
                 f"nothing in {table.name!r}."
             )
     _, found, distinct = key_codes(theirs, [index.read(table.name, f) for f in table.keys])
-    matched = np.count_nonzero(np.bincount(found + 1)[1:])
-    keys = f"{key_names(table.parent_keys)} in {parent}"
-    within = f"{key_names(table.keys)} in {table.name!r}"
-    if not matched:
-        raise FetchError(
-            f"No value of {keys} occurs as {within}. Check that they are the same key."
-        )
-    if matched < _FEW_MATCHES * distinct:
-        _warn(f"Only {matched:,} of the {distinct:,} values of {keys} occur as {within}.")
+    if not (found >= 0).any():
+        raise FetchError(f"No values of {link_in_words(table)}. Check that they are the same key.")
+    check_matches(table, found, distinct)
     if table.lookup:
         index.found(table.parent, table)
     else:
         index.linked(table)
 
 
-def _warn_of_the_future(table: Table, ordered: bool) -> None:
+def _warn_of_the_future(index: Index, table: Table, ordered: bool, target: Field) -> None:
+    if table.name != HISTORY and target.label in [field.label for field in table.fields]:
+        _warn(
+            f"{table.name!r} has a column named as the target, {target.label!r}, which formulas "
+            "may read at once. If it holds targets, drop it: history= and horizon= read those "
+            "only once they are known."
+        )
     dates = [field.name for field in table.fields if field.kind is Kind.DATE]
     if table.time is None and dates:
         _warn(
@@ -289,7 +332,9 @@ def _warn_of_the_future(table: Table, ordered: bool) -> None:
             "of a row. Pass it as time= if it says when a row became known, and drop it if it can "
             "be filled in later."
         )
-    if ordered and not table.timed and not table.lookup:
+    # Rows that belong to one event, as an order's items do, are known with it.
+    parents = (index.read(table.parent, field) for field in table.parent_keys)
+    if ordered and not (table.time or table.lookup or (table.timed and not _repeats(parents)[0])):
         _warn(
             f"{table.name!r} has no time, so all of its rows count, also any that came after a "
             "row's time. Pass time= with the column that says when a row became known."

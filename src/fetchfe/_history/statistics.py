@@ -98,12 +98,13 @@ def past_mean(x: Floats, age: Floats) -> float:
 @statistic(
     lambda s: s.deviations(),
     "the standard deviation of {x} among {rows}",
-    "STDDEV_SAMP(:x)",
+    # Equal values give exactly 0, not a rounding error that a ratio would blow up.
+    "CASE WHEN MAX(:x) > MIN(:x) THEN STDDEV_SAMP(:x) WHEN COUNT(:x) > 1 THEN 0e0 END",
     in_sqlite=False,
     complexity=1,
 )
 def past_std(x: Floats, age: Floats) -> float:
-    return x.std(ddof=1) if len(x) > 1 else np.nan
+    return (x - x[0]).std(ddof=1) if len(x) > 1 else np.nan
 
 
 @statistic(lambda s: s.extremes(-1), "the lowest {x} of {rows}", "MIN(:x)", complexity=0.75)
@@ -167,14 +168,15 @@ def past_days_since_first(x: Floats, age: Floats) -> float:
 @statistic(
     lambda s: s.slopes(),
     "the trend a day in {x} among {rows}",
-    "CASE WHEN MAX(:age) > MIN(:age) THEN REGR_SLOPE(:x, -:age) END",
+    "CASE WHEN MAX(:age) > MIN(:age) THEN"
+    " CASE WHEN MAX(:x) > MIN(:x) THEN REGR_SLOPE(:x, -:age) ELSE 0e0 END END",
     timed=True,
     in_sqlite=False,
     complexity=1,
 )
 def past_trend(x: Floats, age: Floats) -> float:
     day = age.mean() - age
-    return day @ (x - x.mean()) / (day @ day) if np.ptp(age) else np.nan
+    return day @ (x - x[0]) / (day @ day) if np.ptp(age) else np.nan
 
 
 @statistic(

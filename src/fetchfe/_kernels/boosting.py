@@ -56,7 +56,8 @@ def boost(
 
     Targets are values if `n_classes` is 0, and class indices otherwise. Boosting stops after
     `PATIENCE` rounds without a better test loss; the constant model counts as round zero.
-    `withheld` is (n, t): the first t trees do not see the last n columns.
+    `withheld` is (n, t): the first t trees do not see the last n columns, and are kept however
+    they do, so that those columns get their turn.
     """
     n_columns = len(categorical)
     if depth < 1:
@@ -90,6 +91,7 @@ def boost(
         categorical,
         n_classes > 0,
         float(learning_rate),
+        withheld[1] if withheld[0] else 0,
         score,
         importance,
     )
@@ -174,6 +176,7 @@ def _run_rounds(
     categorical: NDArray[np.bool_],
     classify: bool,
     learning_rate: float,
+    kept_rounds: int,
     best_score: Doubles,
     best_importance: Doubles,
 ) -> float:
@@ -188,7 +191,7 @@ def _run_rounds(
         fit_values(tree, nodes, train, test, learning_rate, max_step)
         credit_splits(tree, nodes, importance)
         loss = _differentiate(test, classify, np.bool_(True))
-        if loss < best_loss:
+        if loss < best_loss or round_ < kept_rounds:
             best_loss, best_round = loss, round_
             for place in range(best_score.size):
                 best_score.flat[place] = test.score.flat[place]

@@ -31,6 +31,7 @@ _TOO_SMALL = (
     "The table is too small, in rows, groups or periods, to confirm any feature on rows that the "
     "search did not see. The plan is empty."
 )
+_LONG_HORIZON = " Its times must span the horizon several times over."
 _OTHER_FOLDS = (
     "cv tests only rows that are set aside to measure the gain, so other folds confirmed the "
     "features."
@@ -66,7 +67,8 @@ class Fit:
         self._stopped_by, self._skipped = "too few rows", 0
         self._warnings = rare_classes(problem.sample.target)
         if (rows := divide(problem, self.seed, self.searched_rows)) is None:
-            self._warnings.append(_TOO_SMALL)
+            waits = problem.sample.splitter.settled is not None
+            self._warnings.append(_TOO_SMALL + _LONG_HORIZON * waits)
         else:
             scorers, test = rows
             self._warnings += suspected_leaks(scorers.sample)

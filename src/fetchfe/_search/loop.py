@@ -33,11 +33,11 @@ class Search:
         self.config, self.policy, self.budget = config, policy, budget
         self._seed, self._workers = scorers.seed, workers
         self.proxy = ProxyScorer(scorers, workers, config, budget)
-        self.price = Price.of(config, len(scorers.sample), scorers.inputs)
         self.columns = Columns(scorers, config)
+        self.price = Price.of(config, len(scorers.sample), self.columns.expected)
 
     def start(self) -> State:
-        return State((*self.columns.inputs, *self.config.starts))
+        return State((*(self.columns.expected or self.columns.inputs), *self.config.starts))
 
     def epoch(self, state: State) -> State:
         """All of its randomness follows from the seed and the epoch's number."""

@@ -88,6 +88,9 @@ def search_config(
         allowed = {name for name in allowed if _facts(name).sql is not None}
     if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
         allowed = {name for name in allowed if not _facts(name).costly}
+    if operators is None and problem.schema.time and problem.sample.splitter.settled is None:
+        # With no horizon, it is unknown when a target could have been read.
+        allowed = {name for name in allowed if _facts(name).reads is not Reads.TARGET}
     starts = [_start(text, problem, exportable) for text in _texts("formulas", formulas)]
     return replace(
         config,

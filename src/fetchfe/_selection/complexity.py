@@ -15,7 +15,7 @@ from fetchfe._expr.nodes import Call, Constant, Expr, Variable
 from fetchfe._expr.operators.shaping import log_odds
 from fetchfe._history.query import Query
 from fetchfe._policy.spaces import FACTS, LIKE_UNITS
-from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
+from fetchfe._scoring.sample import FeatureSet, formulas_of
 from fetchfe._table.values import Floats
 
 if TYPE_CHECKING:
@@ -59,16 +59,17 @@ def _own_complexity(call: Call) -> float:
 
 @dataclass(frozen=True)
 class Price:
-    """`unit` is the share of the error that a unit of complexity has to remove."""
+    """`unit` is the share of the error that a unit of complexity has to remove. `expected` are the
+    inputs that users expect to keep."""
 
     unit: float
-    inputs: int
+    expected: FeatureSet
     dropping: float
 
     @classmethod
-    def of(cls, config: "Config", rows: int, inputs: FeatureSet) -> Self:
+    def of(cls, config: "Config", rows: int, expected: FeatureSet) -> Self:
         unit = config.price + config.price_of_chance / rows
-        return cls(unit, len(inputs), config.dropping_complexity)
+        return cls(unit, expected, config.dropping_complexity)
 
     complexity = staticmethod(complexity)  # for the screen, which lies below this package
 
@@ -82,7 +83,7 @@ class Price:
         return (1 + own + sizes[left] + sizes[right] * (left != right)) ** 2 / 2
 
     def total(self, features: FeatureSet) -> float:
-        dropped = self.inputs - len(inputs_of(features))
+        dropped = len(set(self.expected).difference(features))
         return self.unit * (sum(map(complexity, formulas_of(features))) + self.dropping * dropped)
 
     def net_error(self, features: FeatureSet, errors: Floats) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fetchfe._candidates.generation import unbent
 from fetchfe._env.rollout import Trial
+from fetchfe._expr.linked_actions import bare_aggregates
 from fetchfe._expr.nodes import Expr
 from fetchfe._scoring.proxy_scorer import ProxyScorer
 from fetchfe._scoring.sample import FeatureSet, costly_parts, formulas_of, inputs_of
@@ -97,7 +98,8 @@ class Wrapper:
         return rival
 
     def _applied(self, features: FeatureSet, move: Move) -> FeatureSet:
-        """What is added takes the place of its like, and of the weakest if there is no room."""
+        """What is added takes the place of its like, and of the weakest if there is no room.
+        Identifiers stay only while there is nothing else."""
         added = [expr for expr in move.added if expr not in features]
         places = {self._place(expr) for expr in added}
         kept = [e for e in features if e not in move.dropped and self._place(e) not in places]
@@ -105,6 +107,8 @@ class Wrapper:
         old = self._ranked(formulas_of(kept))
         room = [*new, *old][: self._config.max_features]
         inputs = {*inputs_of(kept), *inputs_of(added)}
+        if room or not inputs.isdisjoint(self._price.expected):
+            inputs.intersection_update(self._price.expected)
         return (
             *(expr for expr in self._proxy.inputs if expr in inputs),
             *(expr for expr in (*formulas_of(kept), *new) if expr in room),
@@ -122,16 +126,28 @@ class Wrapper:
         hopeful = hopeful[len(models) :]
         weakest = self._ranked(formulas_of(best))[::-1]
         idle = [column for column in inputs_of(best) if self._value[column] <= 0]
-        absent = [column for column in self._proxy.inputs if column not in best]
+        absent = [column for column in self._price.expected if column not in best]
         adds = [hopeful[:1], hopeful[:4], hopeful[4:8], *([expr] for expr in hopeful[1:12])]
         others = [
             *(Move([expr]) for expr in models[:2]),
+            *self._plainer(weakest),
             Move(dropped=weakest[: (len(weakest) + 2) // 3]),
             Move(absent) if absent and self._rng.random() < 0.5 else Move(dropped=idle),
             *(Move(dropped=[expr]) for expr in (*weakest[:1], *unwanted, *weakest[1:3])),
         ]
         yield from filter(None, chain(*zip_longest(map(Move, adds), others)))
         yield from self._random_moves(self._ranked([*best, *hopeful]), best)
+
+    def _plainer(self, formulas: Sequence[Expr]) -> Iterator[Move]:
+        """An aggregate often enters inside a formula, or under a filter, that adds only luck. So
+        all such give way to their bare aggregates, or else one of them to its first."""
+        parts = {e: bare for e in formulas if (bare := bare_aggregates(e)) and bare != [e]}
+        for expr, bare in parts.items():
+            self._value |= {p: max(self._value.get(p, 0.0), self._value[expr]) for p in bare}
+        if parts:
+            yield Move(list(dict.fromkeys(chain(*parts.values()))), list(parts))
+            one = list(parts)[self._rng.integers(len(parts))]
+            yield Move(parts[one][:1], [one])
 
     def _random_moves(self, ranked: list[Expr], best: FeatureSet) -> Iterator[Move]:
         """For long epochs: keep only the strongest, drop a few, or add one and drop another."""

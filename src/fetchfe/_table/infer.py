@@ -21,7 +21,8 @@ MAX_COLUMNS = 10_000
 
 _DECLARE = "If the column is a category, declare it with categorical= (--categorical)."
 _ZERO_PADDED = re.compile(r"0\d+")
-_LONG_ID = re.compile(r"\d{16,}")  # more digits than a float keeps
+_WHOLE = re.compile(r"\s*-?\d+(\.0)?\s*")
+_LONG_ID = re.compile(r"-?\d{16,}")  # more digits than a float keeps
 _LEAST_LONG_ID = 1e15
 _SEPARATED_NUMBER = re.compile(r"\s*[+-]?(\d{1,3}([,.' \xa0]\d{3})+([.,]\d+)?|\d+,\d+)\s*")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|##+)")
@@ -69,7 +70,15 @@ def infer_fields(
 def infer_key(frame: Frame, name: Name) -> Field:
     """A column that links two tables is a category, whatever it holds, unless that is dates."""
     plain = _plain_field(name, frame.numbers.get(str(name)), declared=True)
-    return plain or infer_field(name, frame.column(name), declared=True)
+    if plain:
+        return plain
+    series = frame.column(name)
+    field = infer_field(name, series, declared=True)
+    if field.kind is not Kind.CODE:
+        return field
+    # As numbers, the codes "1.1" and "1.10" would be one.
+    texts = (c for c in factorize(name, series)[1] if isinstance(c, str) and not cells.is_blank(c))
+    return field if all(map(_WHOLE.fullmatch, texts)) else Field(name, Kind.TEXT)
 
 
 def _plain_field(name: Name, column: Numbers | None, declared: bool) -> Field | None:
@@ -80,7 +89,7 @@ def _plain_field(name: Name, column: Numbers | None, declared: bool) -> Field | 
     if not (declared or column.is_category):
         return Field(name, Kind.NUMBER, single_precision=single_precision)
     # A category is text if it is empty, which makes this NaN, or if it holds a long id.
-    if len(column.values) and np.fmax.reduce(column.values) < _LEAST_LONG_ID:
+    if len(column.values) and np.fmax.reduce(np.abs(column.values.astype(float))) < _LEAST_LONG_ID:
         return Field(name, Kind.CODE, single_precision=single_precision)
     return None
 
