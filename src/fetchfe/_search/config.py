@@ -133,6 +133,8 @@ class Config:
     significance: tuple[float, float, float] = (0.0, 1.5, 2.5)
     """Standard errors by which a plan must beat the raw table on the validation rows, the raw
     table on all rows, and a constant on the validation rows, which on noise it cannot."""
+    identifier_margin: float = 2.5
+    """Standard errors by which a set that keeps the clock and the keys must beat one without."""
 
     def linked(self) -> "Config":
         """For a table with a past. Its aggregates stand in for whole tables, and many of them

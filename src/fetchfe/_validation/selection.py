@@ -9,7 +9,7 @@ import numpy as np
 
 from fetchfe._scoring.metrics import Drop, error_drop
 from fetchfe._scoring.models import NAMES, constant_prediction
-from fetchfe._scoring.sample import FeatureSet, formulas_of
+from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._scoring.scorers import Scorers
 from fetchfe._scoring.workers import Workers
 from fetchfe._selection.path import Path, shortest, standard_error
@@ -127,9 +127,16 @@ class Validator:
         margins = unseen.z, (unseen.share + searched.mean()) / error, self._drop(constant, after).z
         if np.all(np.array(margins) >= self._config.significance):
             errors = 1 - np.concatenate([unseen.parts, searched])
-            if path.price.net_error(features, errors) < 1:
+            if path.price.net_error(features, errors) < 1 and self._earns(features, errors, path):
                 self._errors[features] = errors
                 self.best = shortest(self._errors, path.price, self._config.tolerance)
+
+    def _earns(self, features: FeatureSet, errors: Floats, path: Path) -> bool:
+        """Identifiers help on the next rows and mislead on later ones, so they must win clearly."""
+        if self.best == self._raw or set(inputs_of(features)) <= set(path.price.expected):
+            return True
+        lead = self._errors[self.best] - errors
+        return bool(lead.mean() > self._config.identifier_margin * standard_error(lead))
 
     @property
     def _width(self) -> int:
