@@ -62,6 +62,8 @@ class Screen:
         self._columns = columns = generator.columns
         self._config, fitter, channels = columns.config, columns.fitter, generator.channels
         residuals = (fitter.target.channels - generator.study.fitted)[:, channels]
+        variance = fitter.target.channels[:, channels].var(axis=0).sum()
+        self.explained = float(np.clip(1 - residuals.var(axis=0).sum() / (variance or 1), 0, 1))
         third = residuals if columns.linear else _interactions(generator)
         views = (columns.target_ranks[:, channels], residuals, third)
         self.views = [_signal(view, fitter.target.weight) for view in views]

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 class Step(NamedTuple):
     seen: Observation
-    weights: np.ndarray  # the policy's own log probabilities, if it learns
+    weights: np.ndarray  # of the batch's draws
     screened: Screened
 
 
@@ -40,11 +40,11 @@ def play(environment: Environment, policy: Policy, budget: "Budget", epoch: int)
     while len(steps) < environment.config.steps and (not steps or budget.allows_epoch()):
         with budget.measure("step"):
             seen = environment.observe(policy.sees_data)
-            weights, own = policy.act(seen)
+            weights = policy.act(seen)
             # Models are made of inputs, so there are few to try: in epochs 0, 1, 3, 7 and so on.
             costly = not steps and not epoch & (epoch + 1) and budget.allows(look=16)
             batch = environment.draw(seen, weights, costly)
-            steps.append(Step(seen, own, environment.step(batch)))
+            steps.append(Step(seen, weights[tuple(batch.T)], environment.step(batch)))
     return steps
 
 

@@ -71,8 +71,8 @@ def squash(share: Singles, rows: int) -> Singles:
     return np.log1p(np.maximum(share, 0) * np.float32(rows / 4)) / 4
 
 
-def pair_statistics(profiles: list[Profile], views: Singles) -> Singles:
-    """[feature, column, partner]: what each pair of columns would explain, and how alike they are.
+def pair_signals(profiles: list[Profile], views: Singles) -> Singles:
+    """[feature, column, partner]: what each pair of columns would explain.
 
     For each view (a row of `views`, with mean 0 and variance 1) there are eight features: the
     squared correlation that a + b, a − b, a × b, a / b, b / a and the best weighted sum add to the
@@ -109,8 +109,13 @@ def pair_statistics(profiles: list[Profile], views: Singles) -> Singles:
         features += [(np.minimum(share, 1) - better) / (1.02 - better) for share in explained]
         curved = mean(bend * view, ranks) ** 2
         features += [mean(ranks * view, ranks) ** 2, (curved + curved.T) / 2]
+    return squash(np.array(features), rows)
 
-    size = np.log([p.size + 1e-300 for p in profiles])
-    shared_scale = np.exp(-np.abs(size - size[:, None]) - np.abs(spread - spread[:, None]))
-    likeness = np.array([alike, alike * alike, shared_scale], dtype=np.float32)
-    return np.concatenate([squash(np.array(features), rows), likeness])
+
+def likeness(profiles: list[Profile]) -> Singles:
+    """[feature, column, partner]: their correlation, its square, and how near their scales are."""
+    standard = np.array([p.standard for p in profiles])
+    alike = standard @ standard.T / np.float32(standard.shape[1])
+    scales = np.log(np.array([(p.size, p.spread) for p in profiles]) + 1e-300)
+    shared_scale = np.exp(-np.abs(scales[:, None] - scales).sum(axis=2))
+    return np.array([alike, alike * alike, shared_scale], dtype=np.float32)

@@ -1,5 +1,7 @@
 """The policy file: weights, the actions that they know, and how they were trained."""
 
+import re
+from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
@@ -8,7 +10,7 @@ import numpy as np
 from fetchfe._errors import FetchError
 from fetchfe._files import StrPath
 from fetchfe._policy.network import Block, Network, Shape
-from fetchfe._policy.spaces import ACTIONS
+from fetchfe._policy.spaces import ACTIONS, COLUMN_FEATURES, PAIR_FEATURES
 from fetchfe._tensors import Arrays, TensorFormat
 
 
@@ -20,7 +22,10 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     recipe: dict[str, Any]
 
 
-FORMAT = TensorFormat("policy", 1, Record)
+FORMAT = TensorFormat("policy", 2, Record, {1: lambda record: record})
+_FIRST_FEATURES = 34, 22  # of a column and of a pair, in format 1
+
+_BIAS = re.compile(r"network\.blocks\[\d+\]\.bias")
 
 
 def save_network(path: StrPath, network: Network, recipe: dict[str, Any]) -> None:
@@ -48,10 +53,21 @@ def assembled(arrays: Arrays, shape: Shape) -> Network:
     return Network._make(arrays.get(f"network.{name}", blocks) for name in Network._fields)
 
 
+def shape_of(arrays: Arrays) -> Shape:
+    try:
+        biases = [weights for name, weights in arrays.items() if _BIAS.fullmatch(name)]
+        return Shape(arrays["network.embed"].shape[1], len(biases), max(biases[0].shape[1], 1))
+    except LookupError:
+        raise FetchError("The saved policy's weights are missing or malformed.") from None
+
+
 def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:
     """An action that the weights never met starts as the mean of those that they did."""
-    checked = {}
-    for name, blank in network_arrays(Network.untrained(shape, np.random.default_rng(0))).items():
+    checked, blanks = {}, network_arrays(Network.untrained(shape, np.random.default_rng(0)))
+    if "network.relate" not in arrays:
+        with suppress(LookupError, ValueError):  # malformed weights are named below
+            arrays = _padded(arrays, shape) | {"network.relate": blanks["network.relate"]}
+    for name, blank in blanks.items():
         per_action = name == "network.actions"
         expected = (len(actions), blank.shape[1]) if per_action else blank.shape
         saved = arrays.get(name, np.empty(0))
@@ -62,3 +78,23 @@ def network_from(arrays: Arrays, shape: Shape, actions: list[str]) -> Network:
             saved = np.array([rows.get(action, saved.mean(axis=0)) for action in ACTIONS])
         checked[name] = saved.astype(np.float32)
     return assembled(checked, shape)
+
+
+def _padded(arrays: Arrays, shape: Shape) -> Arrays:
+    """Weights of format 1, with zeros for all that it did not see, so that they act as before."""
+    (columns, pairs), queries = _FIRST_FEATURES, 3 * shape.width
+    more_columns, more_pairs = COLUMN_FEATURES - columns, PAIR_FEATURES - pairs
+    # For each array: the axis, and how many zeros go in at which places.
+    gaps = {
+        "network.embed": (0, {columns: more_columns, columns + pairs: more_pairs}),
+        "network.point": (1, {arrays["network.point"].shape[1]: more_pairs}),
+        "network.actions": (
+            1,
+            {queries + pairs: more_pairs, queries + 2 * pairs: more_pairs}
+            | {queries + 2 * pairs + 1: shape.width},
+        ),
+    } | {name: (0, {pairs: more_pairs}) for name in filter(_BIAS.fullmatch, arrays)}
+    return arrays | {
+        name: np.insert(arrays[name], np.repeat(list(zeros), list(zeros.values())), 0, axis)
+        for name, (axis, zeros) in gaps.items()
+    }

@@ -1,4 +1,5 @@
-"""The network: a token per column, attention across columns, then an action and a partner.
+"""The network: a token per column, attention across columns, then an action, a partner, and a
+verdict on the three together.
 
 It is plain NumPy, which autograd differentiates, so nothing has to be compiled.
 """
@@ -84,8 +85,7 @@ class Block(NamedTuple):
 class Reading(NamedTuple):
     """What the network makes of the columns in view."""
 
-    actions: Array  # [column, action] log probabilities
-    joint: Array  # [column, action, partner] log probabilities, which sum to one for each column
+    joint: Array  # [column, action, partner] log weights
     value: Array
 
 
@@ -100,6 +100,7 @@ class Network(NamedTuple):
     point: Array
     key: Array
     value: Array
+    relate: Array
 
     @classmethod
     def untrained(cls, shape: Shape, rng: Generator) -> Self:
@@ -108,11 +109,12 @@ class Network(NamedTuple):
             embed=_weights(rng, COLUMN_FEATURES + PAIR_FEATURES + 1, width),
             blocks=[Block.untrained(shape, rng) for _ in range(shape.depth)],
             # Small, so that the policy starts close to uniform.
-            actions=_weights(rng, len(ACTIONS), 3 * width + 2 * PAIR_FEATURES + 1, 0.1),
+            actions=_weights(rng, len(ACTIONS), 4 * width + 2 * PAIR_FEATURES + 1, 0.1),
             hidden=_weights(rng, width, width),
             point=_weights(rng, width, _POINTER_WIDTH + PAIR_FEATURES, 0.1),
             key=_weights(rng, width, _POINTER_WIDTH),
             value=_weights(rng, width, 1, 0.1),
+            relate=_weights(rng, PAIR_FEATURES + 2 * width, width),
         )
 
     @property
@@ -120,13 +122,14 @@ class Network(NamedTuple):
         return Shape(self.embed.shape[1], len(self.blocks), self.blocks[0].bias.shape[1])
 
     def _action_parts(self) -> list[Array]:
-        """Per action: its mark on a column it made, its key, its query, and its pair weights."""
+        """Per action: its mark on a column it made, its key, its query, its weights on a pair's
+        and on a column's best pair statistics, and its verdict on a pair."""
         width = self.embed.shape[1]
-        cuts = [0, width, 2 * width, 3 * width, 3 * width + PAIR_FEATURES, None]
+        cuts = [0, width, 2 * width, 3 * width, 3 * width + PAIR_FEATURES, -width, None]
         return [self.actions[:, start:stop] for start, stop in pairwise(cuts)]
 
     def read(self, seen: Observation) -> Reading:
-        mark, key, _, _, direct = self._action_parts()
+        mark, key, _, _, direct, verdict = self._action_parts()
         size = len(seen.columns)
         best_pair = (seen.pairs * ~np.eye(size, dtype=bool)[:, :, None]).max(axis=1)
         summary = np.hstack([best_pair, np.ones((size, 1), np.float32)])
@@ -140,11 +143,23 @@ class Network(NamedTuple):
         paired = np.flatnonzero(NEEDS_PARTNER & legal.any(axis=0))
         spread = (np.arange(len(ACTIONS))[:, None] == paired).astype(np.float32)
         joint = actions[:, :, None] + spread @ self._partners(seen, tokens, paired)
-        return Reading(actions, joint, np.mean(tokens @ self.value))
+        joint = joint + verdict @ self._relations(seen, tokens)
+        return Reading(joint, np.mean(tokens @ self.value))
+
+    def _relations(self, seen: Observation, tokens: Array) -> Array:
+        """[column, feature, partner]: a layer over each pair's statistics and its two tokens."""
+        size, width = tokens.shape
+        own, left, right = (
+            self.relate[: -2 * width],
+            self.relate[-2 * width : -width],
+            self.relate[-width:],
+        )
+        hidden = np.dot(seen.pairs.reshape(-1, PAIR_FEATURES), own).reshape(size, size, width)
+        return np.swapaxes(_relu(hidden + (tokens @ left)[:, None] + tokens @ right), 1, 2)
 
     def _partners(self, seen: Observation, tokens: Array, actions: Array) -> Array:
         """Log probabilities [column, action, partner] of the partners for those actions."""
-        _, _, query, pair_weights, _ = self._action_parts()
+        _, _, query, pair_weights, *_ = self._action_parts()
         hidden = _relu((tokens @ self.hidden)[:, None] + 4 * query[actions]) @ self.point
         pointer = hidden[..., :_POINTER_WIDTH]
         weights = hidden[..., _POINTER_WIDTH:] + 4 * pair_weights[actions]

@@ -14,7 +14,7 @@ from fetchfe._errors import unknown
 from fetchfe._policy import file, ppo
 from fetchfe._policy.heuristic import heuristic
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.spaces import ACTIONS, COST, Observation
+from fetchfe._policy.spaces import ACTIONS, Observation
 
 NAMES = ("pretrained", "heuristic", "scratch", "random", "blind")
 SHIPPED = Path(str(files(__package__) / "pretrained.safetensors"))
@@ -29,10 +29,10 @@ class Policy:
 
     sees_data = False
 
-    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
-        """Log weights [column, action, partner] to draw by, and what `learn` needs of them."""
+    def act(self, seen: Observation) -> np.ndarray:
+        """Log weights [column, action, partner] to draw by."""
         each = -np.log(np.maximum(seen.allowed.sum(axis=(0, 2)), 1))
-        return np.broadcast_to(each[:, None], seen.allowed.shape), None
+        return np.broadcast_to(each[:, None], seen.allowed.shape)
 
     def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
         return ppo.Progress()
@@ -48,27 +48,17 @@ class Policy:
 class HeuristicPolicy(Policy):
     sees_data = True
 
-    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
-        return heuristic(seen), None
+    def act(self, seen: Observation) -> np.ndarray:
+        return heuristic(seen)
 
 
 class LearningPolicy(Policy):
-    """A network. If `guided`, half of the draws are the heuristic's."""
+    def __init__(self, network: Network, rate: float, sees_data: bool = True) -> None:
+        self.network, self.rate, self.sees_data = network, rate, sees_data
+        self._moments = _fresh_moments(network)
 
-    def __init__(
-        self, network: Network, rate: float, sees_data: bool = True, guided: bool = False
-    ) -> None:
-        self.network, self.rate, self.sees_data, self._guided = network, rate, sees_data, guided
-        size = sum(weights.size for weights in file.network_arrays(network).values())
-        # Adam's count of steps, and its running means over all weights in a row.
-        self._moments = [np.zeros((), np.int32), *np.zeros((2, size), np.float32)]
-
-    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
-        own = self.network.read(seen).joint
-        if not self._guided:
-            return own, own
-        mixed = shares(np.exp(own), seen) + shares(np.exp(heuristic(seen)), seen)
-        return np.log(mixed + 1e-30), own
+    def act(self, seen: Observation) -> np.ndarray:
+        return self.network.read(seen).joint
 
     def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
         reports = [self.descend(ppo.loss, step) for step in steps if len(step.actions)]
@@ -103,7 +93,8 @@ class LearningPolicy(Policy):
         return file.network_arrays(self.network) | named
 
     def restore(self, arrays: dict[str, np.ndarray], actions: list[str]) -> None:
-        self.network = file.network_from(arrays, self.network.shape, actions)
+        self.network = file.network_from(arrays, file.shape_of(arrays), actions)
+        self._moments = _fresh_moments(self.network)
         saved = [arrays.get(f"moment.{i}", np.empty(0)) for i in range(len(self._moments))]
         # After an upgrade that changes the actions, the optimiser starts afresh.
         same_shapes = [leaf.shape for leaf in saved] == [leaf.shape for leaf in self._moments]
@@ -111,11 +102,10 @@ class LearningPolicy(Policy):
             self._moments = saved
 
 
-def shares(weights: np.ndarray, seen: Observation) -> np.ndarray:
-    """Weights that sum to one among the actions of each cost, which are drawn together."""
-    weights = weights * seen.allowed
-    totals = np.bincount(COST, weights.sum(axis=(0, 2)))[COST]
-    return weights / (totals + 1e-30).astype(np.float32)[:, None]
+def _fresh_moments(network: Network) -> list[np.ndarray]:
+    """Adam's count of steps, and its running means over all weights in a row."""
+    size = sum(weights.size for weights in file.network_arrays(network).values())
+    return [np.zeros((), np.int32), *np.zeros((2, size), np.float32)]
 
 
 def make_policy(policy: Any, seed: int) -> Policy:
@@ -127,7 +117,7 @@ def make_policy(policy: Any, seed: int) -> Policy:
     if policy in ("scratch", "blind"):
         network = Network.untrained(Shape(), np.random.default_rng(seed))
         return LearningPolicy(network, SCRATCH_RATE, sees_data=policy == "scratch")
-    return LearningPolicy(saved_network(policy, "policy", NAMES), FINE_TUNING_RATE, guided=True)
+    return LearningPolicy(saved_network(policy, "policy", NAMES), FINE_TUNING_RATE)
 
 
 def saved_network(policy: Any, option: str, names: Sequence[str]) -> Network:

@@ -8,7 +8,7 @@ import autograd.numpy as np
 from autograd.tracer import getval
 
 from fetchfe._policy.network import Network
-from fetchfe._policy.spaces import Observation
+from fetchfe._policy.spaces import COST, Observation
 from fetchfe._table.values import Floats
 
 
@@ -30,7 +30,7 @@ class Experience(NamedTuple):
 
     seen: Observation
     actions: Any  # [draw]: column, action and partner
-    log_probability: Any  # [column, action, partner], when they were drawn
+    weights: Any  # [draw]: the log weights by which they were drawn
     returns: Floats  # [draw]
 
 
@@ -51,20 +51,33 @@ def standardised(rewards: Sequence[float] | Floats) -> Floats:
     return (shares - shares.mean()) / shares.std()
 
 
+def log_chances(weights: Any, actions: Any) -> Any:
+    """Each draw's, among the batch's draws of its cost, with which it competed for a place."""
+    rivals = np.unique(COST[actions[:, 1]])[:, None] == COST[actions[:, 1]]
+    peaks = np.where(rivals, getval(weights), -np.inf).max(axis=1)
+    rivals = rivals.astype(np.float32)
+    weights = weights - peaks @ rivals
+    return weights - np.dot(np.log(np.dot(rivals, np.exp(weights))), rivals)
+
+
 def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
-    """The draws share their state, so their own mean is the baseline of their advantages."""
-    reading, taken = network.read(step.seen), tuple(step.actions.T)
-    advantage = standardised(step.returns).astype(np.float32)
+    """The draws of a cost share their state, so their own mean is their baseline. Each cost weighs
+    the same, however many draws it has."""
+    reading, costs = network.read(step.seen), COST[step.actions[:, 1]]
+    now = log_chances(reading.joint[tuple(step.actions.T)], step.actions)
+    before = log_chances(step.weights, step.actions)
+    sizes, advantage = np.bincount(costs)[costs], np.zeros(len(costs))
+    for cost in np.unique(costs):
+        advantage[costs == cost] = standardised(step.returns[costs == cost])
     # A batch has no repeats, so it holds unlikely candidates far more often than their chance says.
     # Pushed down in full every time, their log probabilities would fall without end.
-    chance = np.exp(step.log_probability[taken])
-    advantage *= np.where(advantage < 0, np.minimum(chance / (chance.mean() + 1e-30), 1), 1)
-    log_ratio = reading.joint[taken] - step.log_probability[taken]
-    ratio = np.exp(np.minimum(log_ratio, 5.0))
+    advantage *= np.where(advantage < 0, np.minimum(np.exp(before) * sizes, 1), 1)
+    share = (1 / sizes / len(np.unique(costs))).astype(np.float32)
+    ratio, advantage = np.exp(np.minimum(now - before, 5.0)), advantage.astype(np.float32)
     clipped = np.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
-    surrogate = np.mean(np.minimum(ratio * advantage, clipped * advantage))
-    entropy = -np.mean(np.sum(np.exp(reading.actions) * reading.actions, axis=-1))
+    surrogate = np.sum(share * np.minimum(ratio * advantage, clipped * advantage))
+    entropy = -np.sum(np.exp(now) * now) / len(np.unique(costs))
     value_error = (reading.value - step.returns.mean()) ** 2
     total = SETTINGS.value_weight * value_error - surrogate - SETTINGS.entropy_weight * entropy
-    kl, outside = np.mean(getval(ratio - 1 - log_ratio)), np.mean(getval(ratio != clipped))
+    kl, outside = share @ getval(ratio - 1 - now + before), share @ getval(ratio != clipped)
     return total, Progress(float(getval(entropy)), float(kl), float(outside))

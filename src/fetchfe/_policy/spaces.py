@@ -14,8 +14,9 @@ NOTHING, DELETE, TERMINATE = "nothing", "delete", "terminate"
 ACTIONS = (NOTHING, DELETE, TERMINATE, *CATALOGUE)
 POSITION = {name: i for i, name in enumerate(ACTIONS)}
 
-COLUMN_FEATURES = 34
-PAIR_FEATURES = 22
+# A new feature goes at the end, so that saved weights can be padded for it.
+COLUMN_FEATURES = 47
+PAIR_FEATURES = 33
 # The column features that hold the square root of the share of importance, of the share of the
 # target that it explains, and a sixth of its operations.
 IMPORTANCE, EXPLAINED, SIZE = 0, 2, 25

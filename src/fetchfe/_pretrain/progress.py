@@ -25,7 +25,7 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     exams: Annotated[list[Exam], msgspec.Meta(min_length=1)]
 
 
-FORMAT = TensorFormat("training checkpoint", 1, Record)
+FORMAT = TensorFormat("training checkpoint", 2, Record, {1: lambda record: record})
 
 
 @dataclass

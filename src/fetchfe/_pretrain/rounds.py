@@ -33,7 +33,7 @@ class _Recorder(Policy):
         self._policy, self.sees_data = policy, policy.sees_data
         self.steps: list[Experience] = []
 
-    def act(self, seen: Observation) -> tuple[np.ndarray, Any]:
+    def act(self, seen: Observation) -> np.ndarray:
         return self._policy.act(seen)
 
     def learn(self, steps: Sequence[Experience]) -> Progress:

@@ -1,30 +1,27 @@
-"""Imitation: the network learns to draw as the heuristic does, and what the screen credited."""
+"""Imitation of hindsight: the network learns to draw the candidates that turned out to pay."""
 
 from typing import Any
 
 import autograd.numpy as np
 from autograd.tracer import getval
 
-from fetchfe._policy.heuristic import heuristic
 from fetchfe._policy.network import Network
-from fetchfe._policy.policies import shares
-from fetchfe._policy.ppo import Experience
-from fetchfe._policy.spaces import COST, Cost
+from fetchfe._policy.ppo import Experience, log_chances
+from fetchfe._policy.spaces import COST
 
-_IN_COST = (np.arange(len(Cost))[:, None] == COST).astype(np.float32)
+SHARPNESS = 2.0
+"""Chances in proportion to worth would spend most draws on the many that are worth little."""
+_LEAST_EARNINGS = 1.0  # a batch that earned less shows mostly luck, and teaches that much less
 
 
 def wanted(step: Experience) -> Any:
-    """Weights [column, action, partner]: the heuristic's, and as much again for what paid."""
-    earned = np.zeros(step.seen.allowed.shape, np.float32)
-    earned[tuple(step.actions.T)] = np.expm1(np.maximum(step.returns, 0))  # credit is a logarithm
-    return shares(np.exp(heuristic(step.seen)), step.seen) + shares(earned, step.seen)
+    """[draw]: its share of what the draws of its cost earned."""
+    earned, costs = np.expm1(np.maximum(step.returns, 0)), COST[step.actions[:, 1]]  # a logarithm
+    return (earned / np.maximum(np.bincount(costs, earned), _LEAST_EARNINGS)[costs]).astype("f4")
 
 
 def imitation_loss(network: Network, step: Experience) -> tuple[Any, float]:
-    """Cross-entropy among the candidates of each cost, since those compete for the same draws."""
-    joint, target = network.read(step.seen).joint, wanted(step)
-    totals = _IN_COST @ np.sum(np.exp(joint) * step.seen.allowed, axis=(0, 2))
-    mass = _IN_COST @ target.sum(axis=(0, 2))
-    loss = (mass @ np.log(totals + 1e-12) - np.sum(target * joint)) / max(mass.sum(), 1)
+    """Cross-entropy among the draws alone, so it does not matter which policy drew them."""
+    weights = network.read(step.seen).joint[tuple(step.actions.T)]
+    loss = -np.dot(wanted(step), log_chances(weights / SHARPNESS, step.actions))
     return loss, float(getval(loss))
