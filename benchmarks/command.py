@@ -13,6 +13,7 @@ from fetchfe import FetchWarning
 
 RESULTS = Path(__file__).parent / "results"
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
+POLICIES = ["pretrained", "scratch", "heuristic", "random"]
 
 
 def options(description: str | None, tables: bool = True) -> ArgumentParser:

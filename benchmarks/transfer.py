@@ -1,6 +1,6 @@
 """The paper's transfer study: the epochs that each policy needs to reach scratch's final score.
 
-    python -m benchmarks.transfer FOLDER --training-tables FOLDER
+    python -m benchmarks.transfer FOLDER [--policy pretrained uci --training-tables FOLDER]
 
 A policy is a name, a file, or one of `uci`, `openml` and `both`. Those three are briefly trained
 on the training tables of that origin (and synthetic tasks, as always), and kept with the results.
@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import command
+from benchmarks import command, paired
 from benchmarks.ledger import Ledger, Row
 from benchmarks.searches import epochs, open_search, paper_task
 from benchmarks.tables import Table, read_tables
@@ -69,18 +69,27 @@ def summarise(args: Namespace, rows: pd.DataFrame) -> None:
         needed = study.groupby(["table", "policy", "seed"])["reached"].min()
         medians = needed.groupby(["table", "policy"]).median().unstack()
         medians.loc["median of all runs"] = needed.groupby("policy").median()
+        medians.loc[f"as a share of {length}, %"] = 100 * medians.iloc[-1] / length
         title = f"Epochs to reach scratch's score at epoch {length} (inf: never)"
         command.show(f"{title}, median over {study['seed'].nunique()} seed(s)", medians, 1)
-        scores = final.groupby(["table", "policy"])["score"].mean().unstack()
+        runs = final.pivot(index=["table", "seed"], columns="policy", values="score")
+        scores = runs.groupby("table").mean()
         scores.loc["mean"] = scores.mean(skipna=False)
         command.show(f"Searched score at epoch {length}", scores, 4)
+        leads = {}
+        for policy in runs.columns.drop("scratch"):
+            # A table's seeds are not independent tasks, so they are averaged first.
+            both = runs[[policy, "scratch"]].dropna().groupby("table").mean()
+            leads[policy] = paired.interval(both[policy], both["scratch"])
+        table = pd.DataFrame.from_dict(leads, orient="index").rename_axis("policy")
+        command.show("Final score less scratch's, and its 95% interval over tables", table, 4)
 
 
 def main() -> None:
     parser = command.options(__doc__)
-    parser.add_argument("--policy", nargs="+", default=["pretrained", "random", *ORIGINS])
-    parser.add_argument("--epochs", type=int, default=30)
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--policy", nargs="+", default=["pretrained"], help="besides scratch")
+    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--training-tables", type=Path, help="an index.json gives their origins")
     parser.add_argument("--training-seconds", type=int, default=240)
     args = parser.parse_args()

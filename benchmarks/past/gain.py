@@ -1,10 +1,10 @@
 """Gain on a later period, from history and related tables.
 
-    python -m benchmarks.past.gain FOLDER [--earlier 1]
+    python -m benchmarks.past.gain FOLDER [--earlier 1] [--policy random]
 
 The fit sees only what was known at a task's `test_from`. LightGBM then learns from those rows, with
 and without the features, and is scored on the rows from then on. With --earlier, that period is
-never read, and one before it stands in.
+never read, and one before it stands in. Each policy has a ledger of its own.
 """
 
 import json
@@ -97,6 +97,7 @@ def trial(args: Namespace, entry: dict[str, Any]) -> Row:
     y, truth = train.pop(entry["target"]), test.pop(entry["target"])
     search = FetchTransformer(
         task=entry["task"],
+        policy=args.policy,
         categorical=entry["categorical"],
         time_order=entry["time"],
         horizon=entry["horizon"],
@@ -108,7 +109,15 @@ def trial(args: Namespace, entry: dict[str, Any]) -> Row:
     )
     features = search.fit_transform(train, y)
     later = search.transform(test, tables=task.related | {"history": task.rows})
-    before, after = (error(task, *sides, y, truth) for sides in ((train, test), (features, later)))
+    after = error(task, features, later, y, truth)
+    # The raw table's error is the same for every policy, budget and seed.
+    cache = Ledger(args.results / "past_raw.csv", ["table", "earlier"], ["error"])
+    key = {"table": entry["name"], "earlier": args.earlier}
+    if row := cache.find(key):
+        before = float(row["error"])
+    else:
+        before = error(task, train, test, y, truth)
+        cache.append(key | {"error": before})
     formulas = json.dumps(list(search.formulas_.values()))
     return {"gain_percent": 100 * (1 - after / before), "formulas": formulas} | fits.facts(search)
 
@@ -129,12 +138,14 @@ def summarise(args: Namespace, rows: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = command.options(__doc__)
+    parser.add_argument("--policy", default="pretrained", help="a name or a file")
     parser.add_argument("--budget", type=int, default=60, help="seconds for each fit")
     parser.add_argument("--earlier", type=int, default=0, help="periods to step back")
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     values = ["gain_percent", *fits.FACTS, *fits.ESTIMATE, "formulas"]
-    ledger = Ledger(args.results / "past_gain.csv", ["budget", "earlier", "seed", "table"], values)
+    name = "past_gain" if args.policy == "pretrained" else f"past_gain_{Path(args.policy).stem}"
+    ledger = Ledger(args.results / f"{name}.csv", ["budget", "earlier", "seed", "table"], values)
     command.run(args, ledger, measure, summarise)
 
 
