@@ -131,9 +131,9 @@ def test_exports_run(run, ratio_plan):
 def test_pretrain_hands_its_options_to_the_library(run, monkeypatch, options, seconds, steps):
     calls = []
     monkeypatch.setitem(vars(fetchfe), "pretrain", lambda *a, **named: calls.append((a, named)))
-    assert run(f"pretrain tables --output p.safetensors --seed 3 {options}").status == 0
+    assert run(f"pretrain tables more --output p.safetensors --seed 3 {options}").status == 0
     [(paths, named)] = calls
-    assert paths == (Path("tables"), Path("p.safetensors"))
+    assert paths == ([Path("tables"), Path("more")], Path("p.safetensors"))
     assert (named["time_budget"], named["max_steps"], named["random_state"]) == (seconds, steps, 3)
 
 

@@ -229,7 +229,10 @@ def export(
 
 @app.command()
 def pretrain(
-    folder: Annotated[Path, Argument(metavar="FOLDER", help="Parquet tables and an index.json.")],
+    folders: Annotated[
+        list[Path],
+        Argument(metavar="FOLDER...", help="Each holds Parquet tables and an index.json."),
+    ],
     output: Annotated[Path, Option(metavar="FILE", help="Where to save the policy.")],
     start_from: Annotated[
         str | None, Option(metavar="POLICY", help="pretrained, or a policy file to go on from.")
@@ -243,13 +246,13 @@ def pretrain(
     quiet: flags.Quiet = False,
 ) -> None:
     """Train a policy on your own tables, for fit --policy."""
-    tables = [*folder.glob("*.parquet"), folder / "index.json"]
-    inputs = {f"the input {path.name}": path for path in tables}
+    tables = [path for each in folders for path in (*each.glob("*.parquet"), each / "index.json")]
+    inputs = {f"the input {path}": path for path in tables}
     if start_from:
         inputs["--start-from"] = Path(start_from)
     check_outputs(inputs, {"--output": output, "--checkpoint": checkpoint})
     fetchfe.pretrain(
-        folder,
+        folders,
         output,
         time_budget=PRETRAIN_SECONDS if time_budget is None and steps is None else time_budget,
         max_steps=steps,

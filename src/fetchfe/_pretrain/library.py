@@ -1,4 +1,4 @@
-"""The real tables to train on: a folder with an index, or pairs of features and target."""
+"""The real tables to train on: folders with an index, or pairs of features and target."""
 
 from collections.abc import Iterable
 from os import PathLike
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import pandas as pd
 
 from fetchfe._data.problem import Problem, read_problem
@@ -13,14 +14,19 @@ from fetchfe._data.splits import divide
 from fetchfe._errors import FetchError, unknown
 from fetchfe._files import StrPath
 from fetchfe._pretrain.synthetic import Task
+from fetchfe._table.frame import Frame
 from fetchfe._table.values import Keys, Kind, as_keys
 
-Tables = StrPath | Iterable[tuple[Any, Any]]
+Tables = StrPath | Iterable[StrPath | tuple[Any, Any]]
+
+
+class _WithoutTarget(Problem):
+    """Its target is a stand-in, so that the table is read and checked like any other."""
 
 
 class _Entry(msgspec.Struct):
     file: str
-    target: str
+    target: str | None = None
     task: str | None = None
     categorical: list[str] = []
     date_format: str | dict[str, str] | None = None
@@ -29,12 +35,26 @@ class _Entry(msgspec.Struct):
 
 def read_tables(tables: Tables) -> list[Problem]:
     """Each table is read as `fit` would read it, so a bad one is refused before training."""
-    if not isinstance(tables, str | PathLike):
-        pairs = list(tables) if isinstance(tables, Iterable) else [tables]
-        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
-            raise FetchError("tables must be a folder, or a list of pairs such as [(X, y)].")
-        return [_read(f"Table {i}", X, y) for i, (X, y) in enumerate(pairs, start=1)]
-    index = Path(tables) / "index.json"
+    several = isinstance(tables, Iterable) and not isinstance(tables, str | pd.DataFrame)
+    given: list[Any] = list(tables) if several else [tables]  # type: ignore[arg-type]
+    folders = [Path(each).resolve() for each in given if isinstance(each, str | PathLike)]
+    if len(set(folders)) < len(folders):
+        raise FetchError("A folder is given twice, so its tables would both train and validate.")
+    problems = []
+    for i, each in enumerate(given, start=1):
+        if isinstance(each, str | PathLike):
+            problems += _read_folder(Path(each))
+        elif isinstance(each, tuple | list) and len(each) == 2:
+            problems.append(_read(f"Table {i}", *each))
+        else:
+            raise FetchError(
+                "tables must be a folder, or a list of pairs such as [(X, y)] or of folders."
+            )
+    return problems
+
+
+def _read_folder(folder: Path) -> list[Problem]:
+    index = folder / "index.json"
     if not index.is_file():
         raise FetchError(
             f"{index} is missing. It lists the tables, like "
@@ -52,9 +72,9 @@ def _read_entry(path: Path, entry: _Entry) -> Problem:
         frame = pd.read_parquet(path)
     except (OSError, ValueError) as error:
         raise FetchError(f"{path} is not a readable Parquet file: {error}") from None
-    if entry.target not in frame:
+    if entry.target is not None and entry.target not in frame:
         raise unknown(f"target in {path},", entry.target, frame.columns)
-    y = frame.pop(entry.target)
+    y = None if entry.target is None else frame.pop(entry.target)
     options = {
         "categorical": entry.categorical,
         "date_format": entry.date_format or entry.datetime_format,
@@ -64,12 +84,15 @@ def _read_entry(path: Path, entry: _Entry) -> Problem:
 
 def _read(name: str, X: Any, y: Any, **options: Any) -> Problem:
     try:
-        problem = read_problem(X, y, model="lightgbm", **options)
+        if y is None:
+            options["task"] = "regression"
+        target = np.arange(len(Frame(X)), dtype=float) if y is None else y
+        problem = read_problem(X, target, model="lightgbm", **options)
     except FetchError as error:
         raise FetchError(f"{name}: {error}") from None
     if divide(problem, 0, len(problem.sample)) is None:
         raise FetchError(f"{name}: {len(problem.sample)} rows are too few to learn from.")
-    return problem
+    return _WithoutTarget(**vars(problem)) if y is None else problem
 
 
 def as_task(problem: Problem) -> Task:
@@ -81,6 +104,10 @@ def as_task(problem: Problem) -> Task:
             columns[name] = pd.Categorical.from_codes(keys.codes, keys.levels)
         elif problem.kinds[name] is Kind.DATE:
             columns[name] = pd.to_datetime(values, unit="s")
+        elif problem.kinds[name] is Kind.BOOLEAN:
+            columns[name] = pd.array(values, dtype="boolean")
         else:
             columns[name] = values
+    if isinstance(problem, _WithoutTarget):
+        return Task(pd.DataFrame(columns), np.empty(0), classify=False)
     return Task(pd.DataFrame(columns), sample.target.values, bool(sample.target.classes))

@@ -1,20 +1,29 @@
 """Endless made-up tables, and made-up targets for any table."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from fetchfe._expr.nodes import Expr
+from fetchfe._pretrain.effects import KINDS, draw_block
 from fetchfe._pretrain.planting import normal_ranks, plant
 from fetchfe._table.values import Floats
+
+_WIDE_SHARE = 0.15
 
 
 class Task(NamedTuple):
     features: pd.DataFrame
-    target: np.ndarray
+    target: np.ndarray  # empty for a table that has none
     classify: bool
     planted: tuple[Expr, ...] = ()
+    options: Mapping[str, Any] | None = None  # for `read_problem`: the time, and linked tables
+
+    @property
+    def has_target(self) -> bool:
+        return len(self.target) > 0
 
 
 def numbers(rows: int, count: int, rng: np.random.Generator) -> pd.DataFrame:
@@ -38,19 +47,31 @@ def numbers(rows: int, count: int, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def synthetic_task(rng: np.random.Generator) -> Task:
-    rows, count = int(rng.integers(600, 3_000)), int(rng.choice([6, 10, 20, 30, 40, 45]))
-    features = numbers(rows, count, rng)
+    rows, wide = int(rng.integers(1_000, 2_501)), rng.random() < _WIDE_SHARE
+    kinds = [make for make, share in KINDS.items() if not wide and rng.random() < share]
+    blocks = [draw_block(make, rows, rng) for make in kinds]
+    count = rng.integers(60, 101) if wide else rng.choice([6, 10, 20, 30, 45][: 3 if blocks else 5])
+    features = numbers(rows, int(count), rng)
     for i in range(rng.choice([0, 0, 2, 3])):
         sizes = rng.dirichlet(np.ones(rng.choice([3, 8, 25, 80])))
         features[f"group{i}"] = pd.Categorical(rng.choice(len(sizes), rows, p=sizes).astype(str))
-    orders = rng.choice(
-        [1, 2, 3, 4], rng.choice([0, 1, 2], p=[0.1, 0.7, 0.2]), p=[0.1, 0.2, 0.35, 0.35]
-    )
-    return planted_task(features, orders.tolist(), rng)
+    formulas = [0.0, 0.8, 0.2] if wide else [0.35, 0.55, 0.1] if blocks else [0.1, 0.7, 0.2]
+    orders = rng.choice([1, 2, 3, 4], rng.choice(3, p=formulas), p=[0.1, 0.2, 0.35, 0.35])
+    effects = sum((effect for _, effect in blocks), np.zeros(rows))
+    task = planted_task(features, orders.tolist(), rng, effects=effects)
+    # The blocks join last, so that no formula uses an idle one, and at random places.
+    parts = [{name: column} for name, column in features.items()]
+    for block, _ in blocks:
+        parts.insert(rng.integers(len(parts) + 1), {**block})
+    return task._replace(features=pd.DataFrame({k: v for part in parts for k, v in part.items()}))
 
 
 def planted_task(
-    features: pd.DataFrame, orders: list[int], rng: np.random.Generator, held_out: bool = False
+    features: pd.DataFrame,
+    orders: list[int],
+    rng: np.random.Generator,
+    held_out: bool = False,
+    effects: Floats | float = 0.0,
 ) -> Task:
     """A target made of formulas, group effects, a few plain effects as distractors, and noise."""
     columns = {
@@ -60,6 +81,7 @@ def planted_task(
     }
     plants = [p for order in orders if (p := plant(columns, order, rng, held_out)) is not None]
     signal = sum((_linked(values, rng) for _, values in plants), np.zeros(len(features)))
+    signal += effects
     for values in [*columns.values()][:: max(len(columns) // 3, 1)]:
         signal += rng.uniform(0, 0.2) * normal_ranks(values)
     groups = [
@@ -68,12 +90,18 @@ def planted_task(
     if groups and columns:
         measure = columns[rng.choice(list(columns))]
         signal += rng.uniform(0, 1) * _group_effect(groups, measure, rng)
-    target = signal + rng.uniform(0.1, 0.6) * rng.normal(size=len(features))
+    target, classify = noisy_target(signal, rng)
+    return Task(features, target, classify, tuple(formula for formula, _ in plants))
+
+
+def noisy_target(signal: Floats, rng: np.random.Generator) -> tuple[np.ndarray, bool]:
+    """The signal with noise, and whether that was then cut into classes."""
+    target = signal + rng.uniform(0.1, 0.6) * rng.normal(size=len(signal))
     classes = rng.choice([0, 2, 3], p=[0.6, 0.32, 0.08])
     if classes:
         cuts = np.quantile(target, (np.arange(1, classes) + rng.uniform(-0.4, 0.4)) / classes)
         target = cuts.searchsorted(target)
-    return Task(features, target, bool(classes), tuple(formula for formula, _ in plants))
+    return target, bool(classes)
 
 
 def _linked(values: Floats, rng: np.random.Generator) -> Floats:

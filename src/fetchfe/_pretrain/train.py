@@ -47,9 +47,10 @@ def pretrain(
 
     Parameters
     ----------
-    tables : folder or list of (X, y)
-        A folder holds Parquet files and an index.json that names each one's target. Every sixth
-        table, from the second on, is left out of training to validate.
+    tables : folder, or list of folders or of (X, y)
+        A folder holds Parquet files and an index.json that lists them. A table needs no target,
+        so y may be None. Every sixth table, from the second on, is left out of training to
+        validate.
     output : path
         Where the weights that did best in validation are saved, each time that they change.
     time_budget, max_steps : number or None
