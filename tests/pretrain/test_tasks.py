@@ -9,6 +9,7 @@ from fetchfe._policy.policies import Policy
 from fetchfe._pretrain import tasks
 from fetchfe._pretrain.planting import form, is_held_out, plant
 from fetchfe._pretrain.synthetic import Task, numbers, planted_task, synthetic_task
+from fetchfe._search.config import Config
 from fetchfe._table.values import Kind
 
 
@@ -88,3 +89,23 @@ def test_drawing_gives_up_when_nothing_is_usable(monkeypatch):
     monkeypatch.setattr(tasks, "_SHARES", {"real": 1.0})
     with pytest.raises(FetchError, match="No usable training task"):
         tasks.draw_search([UNUSABLE], Policy(), np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(("natural", "low", "high"), [(True, 1, 1), (False, 0.3, 0.7)])
+def test_a_table_keeps_its_own_target_always_or_half_of_the_time(monkeypatch, natural, low, high):
+    monkeypatch.setattr(tasks, "_SHARES", {"real": 1.0})
+    rng = np.random.default_rng(0)
+    table = Task(pd.DataFrame(rng.random((200, 4)), columns=[*"abcd"]), 5 + rng.random(200), False)
+    kept = [tasks.draw_task([table], rng, natural).target.min() >= 5 for _ in range(60)]
+    assert low <= np.mean(kept) <= high
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_event_task_is_searched_as_a_fit_would_but_with_fewer_sweeps(monkeypatch, seed):
+    monkeypatch.setattr(tasks, "_SHARES", {"events": 1.0})
+    monkeypatch.setattr(tasks, "_SETTINGS", {("forest", "paper"): 1.0})
+    search = tasks.draw_search([], Policy(), np.random.default_rng(seed))
+    assert search.config.actions == Config().actions
+    assert search.config.max_features == Config().linked().max_features
+    assert 0 < search.columns.links.draws <= 250
+    assert ("target_mean" in search.config.operators) == (search.columns.past.schema.horizon > 0)

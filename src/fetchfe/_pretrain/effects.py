@@ -34,7 +34,7 @@ def dates(rows: int, rng: np.random.Generator) -> Block:
         ["date", "opened", "created", "start", "sold", "seen"], 2, replace=False
     )
     columns = {str(first): start}
-    effects = [_cycle(start.weekday, 7, rng), _cycle(start.month, 12, rng), seconds]
+    effects = [_cycle(start.day_of_week, 7, rng), _cycle(start.month, 12, rng), seconds]
     if grain < DAY:
         effects += [_cycle(start.hour, 24, rng)] * 2
     if rng.random() < 0.5:
