@@ -114,8 +114,10 @@ class Screen:
             inherited = np.maximum(own[batch[index, 0]], own[batch[index, 2]])
             inherited *= not _averages(formula)
             merit[index] = self._merit(gain, inherited, np.array(self._price.complexity(formula)))
-        credit = np.log1p(np.maximum(merit.max(axis=1), 0) * 2 / self._noise)
         formulas = {index: formula for index, (formula, _) in built.items()}
+        reads_target = costs == Cost.CELLS
+        reads_target[list(formulas)] = [formula.reads_target for formula in formulas.values()]
+        credit = self._credit(merit, reads_target)
         return Screened(operands, batch, hashes(batch, operands), merit, credit, formulas)
 
     def gains(self, exprs: Sequence[Expr]) -> Floats:
@@ -165,6 +167,11 @@ class Screen:
         left, before = (1 - np.clip(share, 0, 0.9999) for share in (gains, inherited))
         removed = np.log(before / left) / 2 * self._config.view_weights
         return removed - self._price.unit * complexity[..., None]
+
+    def _credit(self, merit: Floats, reads_target: np.ndarray) -> Floats:
+        """Views that agree add up."""
+        trust = np.where(reads_target & (not self._columns.linear), self._config.target_trust, 1)
+        return np.log1p(np.maximum(merit, 0) @ self._config.credit_weights * trust / self._noise)
 
     def _in_parallel(self, gains: Callable[..., Floats], candidates: Indices, rows: int) -> Floats:
         tasks = np.array_split(candidates, 1 + len(candidates) * rows // _CELLS_A_TASK)

@@ -16,7 +16,7 @@ from fetchfe._expr.operators.target import target_mean
 from fetchfe._policy.spaces import PAIR_FEATURES, PAIR_SIGNALS, POSITION, Observation
 from fetchfe._table.values import Floats, Kind
 
-_DATA_FEATURES, _LATER_DATA_FEATURES = 19, 5  # those of the formula and its place lie between
+_DATA_FEATURES, _LATER_DATA_FEATURES = 19, 4  # those of the formula and its place lie between
 _PLACE_WORDS = frozenset({"lat", "latitude", "lon", "lng", "long", "longitude"})
 
 
@@ -32,7 +32,7 @@ def observe(
     """Without a `screen`, it holds nothing of the data."""
     form, made_by = zip(*(_form(columns, expr) for expr in operands), strict=True)
     data, pairs = _blind(operands) if screen is None else _data(columns, screen, operands, shares)
-    place = np.tile([progress, columns.linear, len(operands) / 64], (len(operands), 1))
+    place = np.tile([progress, columns.linear, min(len(operands) / 64, 1.6)], (len(operands), 1))
     hints = [_hints(columns, expr) for expr in operands]
     parts = data[:, :_DATA_FEATURES], form, in_set, place, data[:, _DATA_FEATURES:], hints
     return Observation(np.column_stack(parts).astype(np.float32), pairs, np.array(made_by), allowed)
@@ -48,7 +48,7 @@ def _data(
     profiles, rows = [_profile(columns, expr) for expr in operands], views.shape[1]
     gains, further = np.hsplit(screen.gains(operands), [View.INTERACTION])
     straight = (np.array([p.standard for p in profiles]) @ views[: View.INTERACTION].T / rows) ** 2
-    table = np.log10(columns.fitter.rows) - 3, bool(columns.fitter.target.classes), screen.explained
+    table = bool(columns.fitter.target.classes), screen.explained
     features = np.column_stack(
         [
             np.sqrt(np.maximum(shares, 0)),

@@ -28,8 +28,8 @@ _POINTER_WIDTH = 16
 
 
 class Shape(NamedTuple):
-    width: int = 32
-    depth: int = 1
+    width: int = 48
+    depth: int = 2
     heads: int = 4
 
 

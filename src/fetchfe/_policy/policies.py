@@ -19,8 +19,8 @@ from fetchfe._policy.spaces import ACTIONS, Observation
 NAMES = ("pretrained", "heuristic", "scratch", "random", "blind")
 SHIPPED = Path(str(files(__package__) / "pretrained.safetensors"))
 
-FINE_TUNING_RATE = 1e-3
-SCRATCH_RATE = 3e-3
+FINE_TUNING_RATE = 1.5e-3
+SCRATCH_RATE = 2e-2
 _DECAYS = 0.9, 0.999  # of Adam's two running means
 
 

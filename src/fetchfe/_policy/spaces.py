@@ -15,7 +15,7 @@ ACTIONS = (NOTHING, DELETE, TERMINATE, *CATALOGUE)
 POSITION = {name: i for i, name in enumerate(ACTIONS)}
 
 # A new feature goes at the end, so that saved weights can be padded for it.
-COLUMN_FEATURES = 47
+COLUMN_FEATURES = 46
 PAIR_FEATURES = 33
 # The column features that hold the square root of the share of importance, of the share of the
 # target that it explains, and a sixth of its operations.

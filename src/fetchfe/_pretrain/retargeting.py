@@ -19,16 +19,21 @@ _TRIED_COLUMNS = 12
 _IDENTIFIER = re.compile(r"(?i:(^|[\W_])(id|key|index|code|zip|rownames)$|^id[\W_])|[a-z]I[dD]$")
 
 
-def sampled(table: Task, rng: np.random.Generator, usable: np.ndarray | None = None) -> Task:
+def sampled(
+    table: Task,
+    rng: np.random.Generator,
+    usable: np.ndarray | None = None,
+    sizes: tuple[int, int] = _ROWS,
+) -> Task:
     """Some of the `usable` rows, and half of the time only some of the columns."""
     rows = np.arange(len(table.features)) if usable is None else np.flatnonzero(usable)
-    rows = rng.permutation(rows)[: rng.integers(*_ROWS, endpoint=True)]
+    rows = rng.permutation(rows)[: rng.integers(*sizes, endpoint=True)]
     kept = rng.random(table.features.shape[1]) < rng.choice([0.75, 1.0])
     features = table.features.iloc[rows, kept].reset_index(drop=True)
     return Task(features, table.target[rows] if table.has_target else table.target, table.classify)
 
 
-def retargeted(table: Task, rng: np.random.Generator) -> Task:
+def retargeted(table: Task, rng: np.random.Generator, sizes: tuple[int, int] = _ROWS) -> Task:
     """With one of the columns as the target. The table's own target becomes a column."""
     features = table.features
     if table.has_target and "outcome" not in features:
@@ -47,7 +52,8 @@ def retargeted(table: Task, rng: np.random.Generator) -> Task:
         rows = checked[usable[checked]]
         others = (values[rows] for other, values in columns.items() if other != name)
         if not any(_is_copy(columns[name][rows], values) for values in others):
-            return sampled(Task(features.drop(columns=name), columns[name], classify), rng, usable)
+            task = Task(features.drop(columns=name), columns[name], classify)
+            return sampled(task, rng, usable, sizes)
     raise FetchError("No column of the table can serve as a target.")
 
 

@@ -14,10 +14,12 @@ from fetchfe._pretrain.tasks import draw_search
 from fetchfe._search.budget import Deadline
 from fetchfe._search.loop import Search
 
-_EPOCHS = 2  # on the raw table, and once the easy finds are in
+_EPOCHS = 1, 2, 2, 4  # most is to be learned early, but a fit also acts once the easy finds are in
+_LESSON_DRAWS = (2_500, 120, 80, 6, 1)  # for each cost about as long to screen
 _BEST_CANDIDATES = 20
 # With a fit's draws every policy would try every candidate of a narrow table, and score the same.
 EXAM_DRAWS = (100, 8, 8, 0, 0)
+LEFT_OUT = slice(1, None, 6)  # the tables that validate
 Seed = Sequence[int]
 
 
@@ -48,10 +50,10 @@ def before(corpus: Corpus, late: Deadline, work: Callable[..., Any], *arguments:
 
 def play(corpus: Corpus, seed: Seed, policy: Policy) -> list[Experience]:
     """Every step of a short search, with what its actions earned."""
-    recorder = _Recorder(policy)
-    search = draw_search(corpus.training, recorder, np.random.default_rng(seed))
+    recorder, rng = _Recorder(policy), np.random.default_rng(seed)
+    search = draw_search(corpus.training, recorder, rng, draws=_LESSON_DRAWS)
     state = search.start()
-    for _ in range(_EPOCHS):
+    for _ in range(rng.choice(_EPOCHS)):
         state = search.epoch(state)
     return recorder.steps
 
@@ -59,7 +61,7 @@ def play(corpus: Corpus, seed: Seed, policy: Policy) -> list[Experience]:
 def examine(corpus: Corpus, seed: Seed, policy: Policy) -> float:
     """On a table left out of training."""
     rng = np.random.default_rng(seed)
-    return best_credit(draw_search(corpus.validation, policy, rng, draws=EXAM_DRAWS))
+    return best_credit(draw_search(corpus.validation, policy, rng, natural=True, draws=EXAM_DRAWS))
 
 
 def best_credit(search: Search) -> float:

@@ -22,12 +22,10 @@ from fetchfe._policy.policies import LearningPolicy, saved_network
 from fetchfe._pretrain import training
 from fetchfe._pretrain.library import Tables, as_task, read_tables
 from fetchfe._pretrain.progress import Progress
-from fetchfe._pretrain.rounds import Corpus
+from fetchfe._pretrain.rounds import LEFT_OUT, Corpus
 from fetchfe._scoring.workers import open_workers
 from fetchfe._search.budget import Budget
 from fetchfe._search.checkpoint import identify_table
-
-_VALIDATION_ONE_IN = 6
 
 
 def pretrain(
@@ -69,10 +67,8 @@ def pretrain(
     budget, seed = Budget(time_budget, max_steps), int(random_state)
     problems = read_tables(tables)
     tasks = [as_task(problem) for problem in problems]
-    corpus = Corpus(
-        [task for i, task in enumerate(tasks) if i % _VALIDATION_ONE_IN != 1],
-        tasks[1::_VALIDATION_ONE_IN],
-    )
+    corpus = Corpus(tasks, tasks[LEFT_OUT])
+    del corpus.training[LEFT_OUT]
     if start_from is None:
         network = Network.untrained(Shape(), np.random.default_rng(seed))
     else:

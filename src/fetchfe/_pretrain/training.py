@@ -20,13 +20,13 @@ from fetchfe._search.budget import Budget, Deadline
 
 @dataclass(frozen=True)
 class Recipe:
-    tasks_per_step: int = 8
-    updates_per_step: int = 96  # two for each state of those tasks' searches
-    imitation_share: float = 0.88  # of the run; PPO has the rest
+    tasks_per_step: int = 16
+    updates_per_step: int = 216  # two for each state of those tasks' searches
+    imitation_share: float = 0.92  # of the run; PPO has the rest
     imitation_rate: float = 3e-3  # falls in a straight line, to a twentieth
     ppo_rate: float = 1e-4
-    validation_tasks: int = 24
-    validations: int = 6  # over the run, besides one when imitation ends
+    validation_tasks: int = 48
+    validations: int = 8  # over the run, besides one when imitation ends
 
 
 RECIPE = Recipe()
@@ -50,12 +50,14 @@ class Trainer:
         self.policy, self._workers, self._seed, self._budget = policy, workers, seed, budget
 
     def step(self, number: int, done: float) -> None:
+        own = LearningPolicy(self.policy.network, 0)
         if phase(done) == "imitation":
             self.policy.rate = RECIPE.imitation_rate * (1 - 0.95 * done / RECIPE.imitation_share)
-            self._learn(number, HeuristicPolicy(), imitation_loss)
+            # The heuristic's draws keep the network meeting what it has come to overlook.
+            self._learn(number, [HeuristicPolicy(), own], imitation_loss)
         else:
             self.policy.rate = RECIPE.ppo_rate
-            self._learn(number, LearningPolicy(self.policy.network, 0), ppo.loss)
+            self._learn(number, [own], ppo.loss)
 
     def first_exam(self) -> Exam:
         """On as many tasks as the clock allows. Later exams take the same ones, to compare."""
@@ -71,10 +73,11 @@ class Trainer:
         tasks = [((_VALIDATION_SEED, i), policy) for i in range(count)]
         return self._until(late, rounds.examine, tasks)
 
-    def _learn(self, number: int, actor: Policy, loss: Callable[..., Any]) -> None:
-        """From the states that the actor's searches pass through, one at a time."""
+    def _learn(self, number: int, actors: list[Policy], loss: Callable[..., Any]) -> None:
+        """From the states that the actors' searches pass through, one at a time."""
         late, rng = self._budget.deadline(), np.random.default_rng([self._seed, number])
-        tasks = [((self._seed, number, i + 1), actor) for i in range(RECIPE.tasks_per_step)]
+        turns = enumerate(islice(cycle(actors), RECIPE.tasks_per_step), start=1)
+        tasks = [((self._seed, number, i), actor) for i, actor in turns]
         states = [s for s in chain(*self._until(late, rounds.play, tasks)) if len(s.actions)]
         for index in islice(cycle(rng.permutation(len(states))), RECIPE.updates_per_step):
             if late():

@@ -78,6 +78,10 @@ class Config:
     """Classes screened in an epoch, as the kernel's time grows with them."""
     view_weights: tuple[float, float, float] = (0.05, 1.0, 0.5)
     """How much of a gain on each `View` comes true, since the model finds much of it unaided."""
+    credit_weights: tuple[float, float, float] = (6.0, 1.5, 1.5)
+    """Of each `View`'s merit in the reward, as they best ranked gains on unseen rows."""
+    target_trust: float = 0.3
+    """So much comes true, for trees, of what an average of the target promises."""
 
     # Formulas that a person would sign.
     unit_ratio: float = 3.0

@@ -1,0 +1,112 @@
+"""States from real searches, with a sample of their candidates labelled by gain on unseen rows."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fetchfe._candidates import batch as batches
+from fetchfe._env.environment import Environment
+from fetchfe._policy.policies import HeuristicPolicy, Policy
+from fetchfe._policy.ppo import Experience
+from fetchfe._policy.spaces import ACTIONS, Observation
+from fetchfe._scoring.proxies import BoostingProxy
+from fetchfe._scoring.sample import FeatureSet, Fold
+from fetchfe._scoring.scorers import Scorers
+from fetchfe._scoring.workers import Workers
+from fetchfe._search.budget import Budget
+from fetchfe._search.config import Config
+from fetchfe._search.loop import Search
+from fetchfe._selection import embedded
+
+EPOCHS = 0, 2, 5  # the start, the middle and the end of a search
+POOL = 10**6, 10**4, 600, 12  # candidates of each cost: all of the cheap ones
+LEADING, RANDOM = 96, 40  # labels besides the shortlist's: by the screen's credit, and by lot
+FITS, MOST_UNSEEN = 4, 5_000
+
+
+class State(NamedTuple):
+    """The last step of an epoch, where the candidates are most."""
+
+    seen: Observation  # which allows just the pool
+    pool: np.ndarray
+    merit: np.ndarray
+    credit: np.ndarray
+    labelled: np.ndarray  # rows of the pool
+    labels: np.ndarray  # [labelled, half of the unseen rows]: the share of the error removed
+    worth: np.ndarray  # of the labelled in the joint fit, if they were on the shortlist
+    earlier: list[Experience]  # the epoch's steps before it
+
+    def save(self, path: Path) -> None:
+        arrays = [*self.seen, *self[1:-1], *(a for e in self.earlier for a in (*e.seen, *e[1:]))]
+        np.savez_compressed(partial := path.with_suffix(".partial.npz"), *arrays)
+        partial.rename(path)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as file:
+            arrays = list(file.values())
+        steps = (arrays[start : start + 7] for start in range(10, len(arrays), 7))
+        earlier = [Experience(Observation(*step[:4]), *step[4:]) for step in steps]
+        return cls._make([Observation(*arrays[:4]), *arrays[4:10], earlier])
+
+
+def record(scorers: Scorers) -> Iterator[State]:
+    """The heuristic policy searches, so no network has chosen its own ground."""
+    workers, config = Workers(scorers, None, 1, None), Config().paced(5, linear=False)
+    search = Search(scorers, workers, config, HeuristicPolicy(), Budget(None, None))
+    unseen = np.r_[scorers.validation, scorers.train[scorers.searched :]][:MOST_UNSEEN]
+    model = BoostingProxy([Fold(scorers.pool, (scorers.train[: scorers.searched], unseen), 0)])
+    state = search.start()
+    while state.epoch <= EPOCHS[-1]:
+        if state.epoch in EPOCHS:
+            yield _labelled(search, search.environment(state), model)
+        state = search.epoch(state)
+
+
+def _labelled(search: Search, environment: Environment, model: BoostingProxy) -> State:
+    config, generator, rng = environment.config, environment.generator, environment.rng
+    earlier = []
+    for _ in range(config.steps - 1):
+        seen = environment.observe(sees_data=True)
+        batch = environment.draw(seen, weights := search.policy.act(seen), costly=False)
+        credit = environment.step(batch).credit
+        earlier.append(Experience(seen, batch, weights[tuple(batch.T)], credit))
+    seen = environment.observe(sees_data=True)
+    pool = batches.draw(Policy().act(seen), seen.allowed, POOL, rng)
+    environment.steps.clear()  # so that the shortlist is of the pool alone
+    screened = environment.step(pool)
+    shortlist = environment.shortlist()
+    worth = embedded.worth(search.proxy, generator, shortlist, search.price)
+
+    formulas = {row: formula for formula, (_, row) in shortlist.origins.items()}
+    leading = np.argsort(-screened.credit, kind="stable")[:LEADING]
+    for row in np.r_[leading, rng.permutation(len(pool))[:RANDOM]].tolist():
+        left, action, right = pool[row]
+        picked = screened.operands[left], screened.operands[right]
+        made = [screened.built[row]] if row in screened.built else []
+        for formula in (made or generator.formulas(ACTIONS[action], *picked))[:1]:
+            formulas.setdefault(row, formula)
+    features = generator.study.features
+    before = _errors(model, features)
+    gains = {f: 1 - _errors(model, (*features, f)) / before for f in set(formulas.values())}
+    allowed = np.zeros_like(seen.allowed)
+    allowed[tuple(pool.T)] = True
+    return State(
+        seen._replace(allowed=allowed),
+        pool,
+        screened.merit,
+        screened.credit,
+        np.array(list(formulas), int),
+        np.array([gains[formula] for formula in formulas.values()]).reshape(-1, 2),
+        np.array([worth.get(formula, np.nan) for formula in formulas.values()]),
+        earlier,
+    )
+
+
+def _errors(model: BoostingProxy, features: FeatureSet) -> np.ndarray:
+    """On two halves of the unseen rows, each by fits of its own, so that their luck is apart."""
+    losses = np.array([model.outcome(features, 0, seed).losses for seed in range(FITS)])
+    errors = np.array([losses[half::2, half::2].mean() for half in range(2)])
+    return errors if model.folds[0].test_target.classes else np.sqrt(errors)
