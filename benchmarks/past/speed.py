@@ -79,16 +79,16 @@ def against(tool: str, args: Namespace) -> dict[str, float]:
         folder = Path(name)
         rows.to_feather(folder / "rows.feather")
         orders.to_feather(folder / "orders.feather")
-        run = [python, "-P", HERE / "peers.py", tool]
+        run = [python, "-P", "-W", "ignore", HERE / "peers.py", tool]
         subprocess.run(
             run, cwd=folder, env=os.environ | ONE_THREAD, check=True, stdout=subprocess.DEVNULL
         )
         with np.load(folder / "result.npz") as result:
             theirs, took = np.nan_to_num(result["values"]), float(result["seconds"])
     ours = np.nan_to_num(plan.transform(rows, {"orders": orders}).to_numpy())
-    same = sum(any(np.allclose(a, b, atol=1e-6) for b in theirs.T) for a in ours.T)
+    same = min(max(np.isclose(a, b, atol=1e-6).mean() for b in theirs.T) for a in ours.T)
     own = quickest(plan, rows, orders)
-    figures = {"its features": theirs.shape[1], f"of our {len(FORMULAS)}, it has": same}
+    figures = {"its features": theirs.shape[1], "rows that agree on each of ours, %": 100 * same}
     return figures | {
         "its seconds": took,
         "our seconds": own,

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import kurtosis, rankdata, skew, zscore
 
-from fetchfe._env.statistics import pair_statistics, profile
+from fetchfe._env.statistics import likeness, pair_signals, profile
 
 ROWS = 90  # too few for any tail to be trimmed
 
@@ -32,13 +32,14 @@ def test_pair_statistics_match_computing_each_candidate(seed):
     rng = np.random.default_rng(seed)
     a, b, c = columns = [rng.normal(size=ROWS), rng.uniform(1, 5, ROWS), rng.lognormal(size=ROWS)]
     views = zscore([a * b + rng.normal(size=ROWS), c / b + a - b], axis=1)
-    statistics = pair_statistics([*map(profile, columns)], views.astype(np.float32))
+    profiles = [*map(profile, columns)]
+    statistics = pair_signals(profiles, views.astype(np.float32))
     for i, j in permutations(range(3), 2):
         naive = np.concatenate([naive_statistics(columns[i], columns[j], view) for view in views])
         alike = np.corrcoef(columns[i], columns[j])[0, 1]
         shares = np.expm1(4 * statistics[:16, i, j]) * 4 / ROWS  # before they were squashed
         assert_allclose(shares, np.maximum(naive, 0), atol=0.01)
-        assert_allclose(statistics[16:18, i, j], [alike, alike**2], atol=1e-5)
+        assert_allclose(likeness(profiles)[:2, i, j], [alike, alike**2], atol=1e-5)
 
 
 def test_a_profile_describes_its_column():
@@ -56,4 +57,5 @@ def test_degenerate_columns_give_finite_statistics():
     columns = [z, z, 0 * z, 0 * z + 0.1, np.nan * z, 1e300 * z, 1e-300 * z, 1.0 * (z == z[0])]
     profiles = [*map(profile, columns)]
     assert np.isfinite([found.shape for found in profiles]).all()
-    assert np.isfinite(pair_statistics(profiles, zscore(z)[None].astype(np.float32))).all()
+    assert np.isfinite(likeness(profiles)).all()
+    assert np.isfinite(pair_signals(profiles, zscore(z)[None].astype(np.float32))).all()

@@ -6,20 +6,22 @@ from numpy.testing import assert_allclose
 from safetensors.numpy import load_file
 
 from fetchfe._policy import file
-from fetchfe._policy.policies import SHIPPED
-from fetchfe._policy.spaces import ACTIONS, COST, POSITION, Cost, Observation
+from fetchfe._policy.spaces import POSITION, Observation
 
 # A random observation, and what release 0.1.0 made of it with its shipped weights.
 READING = Path(__file__).parent / "samples" / "reading.safetensors"
+RELEASED = READING.with_name("format1_shipped.safetensors")
 
 
-def test_the_shipped_weights_give_the_outputs_that_they_gave_in_release_0_1_0():
-    saved = load_file(READING)
-    places = np.array([POSITION[name] for name in file.FORMAT.load(SHIPPED)[0].actions])
-    allowed = np.zeros((4, len(ACTIONS), 4), bool)
-    allowed[:, places] = saved["allowed"]
-    seen = Observation(saved["columns"], saved["pairs"], places[saved["made_by"]], allowed)
-    reading = file.load_network(SHIPPED).read(seen)
+def test_weights_of_format_1_give_what_they_gave_whatever_else_is_seen(
+    make_observation,
+):
+    saved, seen = load_file(READING), make_observation(4)
+    places = np.array([POSITION[name] for name in file.FORMAT.load(RELEASED)[0].actions])
+    seen.allowed[:] = False
+    seen.allowed[:, places], seen.made_by[:] = saved["allowed"], places[saved["made_by"]]
+    seen.columns[:, :34], seen.pairs[:, :, :22] = saved["columns"], saved["pairs"]
+    reading = file.load_network(RELEASED).read(seen)
     assert_allclose(reading.joint[:, places][saved["allowed"]], saved["joint"], atol=1e-4)
     assert_allclose(reading.value, saved["value"], atol=1e-5)
 
@@ -43,16 +45,14 @@ def test_the_output_follows_a_permutation_of_columns(network, make_observation):
 def test_a_column_attends_to_each_part_of_another(network, make_observation, part):
     seen, changed = make_observation(), make_observation()
     getattr(changed, part)[4] = getattr(make_observation(seed=1), part)[4]
-    assert np.abs(network.read(seen).actions[0] - network.read(changed).actions[0]).max() > 0.01
+    assert np.abs(network.read(seen).joint - network.read(changed).joint)[0, :, 0].max() > 0.01
 
 
 @pytest.mark.parametrize("share", [0.0, 0.1, 1.0])
 @pytest.mark.parametrize("size", [1, 2, 60])
-def test_any_number_of_columns_put_all_probability_on_what_is_allowed_or_idle(
-    network, make_observation, size, share
-):
+def test_any_number_of_columns_get_finite_weights(network, make_observation, size, share):
     seen = make_observation(size, share)
     reading = network.read(seen)
-    making = (np.exp(reading.joint) * seen.allowed).sum(axis=(1, 2))
-    assert_allclose(making + np.exp(reading.actions[:, COST == Cost.IDLE]).sum(axis=1), 1, 1e-4)
+    assert reading.joint.shape == seen.allowed.shape
+    assert np.isfinite(reading.joint).all()
     assert np.isfinite(reading.value)

@@ -5,9 +5,9 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fetchfe import FetchError
 from fetchfe._policy import ppo
-from fetchfe._policy.heuristic import heuristic
-from fetchfe._policy.policies import NAMES, LearningPolicy, make_policy
-from fetchfe._policy.spaces import ACTIONS, COST, Cost
+from fetchfe._policy.file import load_network
+from fetchfe._policy.policies import NAMES, SHIPPED, LearningPolicy, make_policy
+from fetchfe._policy.spaces import ACTIONS
 
 
 def test_only_the_random_and_the_blind_policy_see_no_data():
@@ -21,20 +21,14 @@ def test_a_misspelt_name_gets_a_suggestion():
 
 def test_the_random_policy_gives_each_action_the_same_weight(make_observation):
     seen = make_observation()
-    weights = np.exp(make_policy("random", 0).act(seen)[0]) * seen.allowed
+    weights = np.exp(make_policy("random", 0).act(seen)) * seen.allowed
     assert_allclose(weights.sum(axis=(0, 2)), seen.allowed.any(axis=(0, 2)))
 
 
-def test_a_guided_policy_mixes_in_the_heuristic_but_learns_from_its_own_weights(
-    network, make_observation
-):
-    seen = make_observation(share=1)
-    mixed, own = LearningPolicy(network, 0, guided=True).act(seen)
-    assert_array_equal(own, network.read(seen).joint)
-    for cost in (Cost.FUSED, Cost.CELLS, Cost.BUILT):
-        among = seen.allowed & (cost == COST)[:, None]
-        both, *parts = (np.exp(weights[among]) for weights in (mixed, own, heuristic(seen)))
-        assert_allclose(both, sum(part / part.sum() for part in parts), rtol=1e-3)
+def test_the_pretrained_policy_draws_from_its_network_alone(make_observation):
+    seen = make_observation()
+    expected = load_network(SHIPPED).read(seen).joint
+    assert_array_equal(make_policy("pretrained", 0).act(seen), expected)
 
 
 def distance(network, scale):

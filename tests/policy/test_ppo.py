@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from fetchfe._policy import file, ppo
 from fetchfe._policy.network import Reading
 from fetchfe._policy.policies import make_policy
-from fetchfe._policy.spaces import POSITION
+from fetchfe._policy.spaces import COST, POSITION, Cost
 
 
 @pytest.mark.parametrize(
@@ -29,13 +29,14 @@ def test_advantages_have_no_unit_and_count_the_undefined_as_the_worst(rewards, e
 
 
 def test_the_loss_matches_a_case_worked_by_hand():
-    """One column drew each of four actions. Their returns make advantages of 1, 1, −1 and −1."""
+    """One column drew each of four partners. Their returns make advantages of 1, 1, −1 and −1."""
     before, now = np.log([[0.2, 0.2, 0.1, 0.5]]), np.log([[0.32, 0.08, 0.3, 0.3]])
-    network = SimpleNamespace(read=lambda seen: Reading(now, now[:, :, None], 0.5))
-    drawn = np.array([[0, action, 0] for action in range(4)])
-    step = ppo.Experience(None, drawn, before[:, :, None], np.array([3.0, 3, 1, 1]))
+    network = SimpleNamespace(read=lambda seen: Reading(joint, 0.5))
+    drawn = np.array([[0, POSITION["multiply"], partner] for partner in range(4)])
+    joint = np.tile(now + 7, (1, len(POSITION), 1))  # weights need not sum to one
+    step = ppo.Experience(None, drawn, before[0], np.array([3.0, 3, 1, 1]))
     loss, progress = ppo.loss(network, step)
-    # The ratios are 1.6, 0.4, 3 and 0.6, and only a move that helps is clipped. The third action
+    # The ratios are 1.6, 0.4, 3 and 0.6, and only a move that helps is clipped. The third draw
     # had 0.4 of the mean chance, which scales its negative advantage.
     surrogate = (1.2 + 0.4 - 0.4 * 3 - 0.8) / 4
     entropy = scipy.stats.entropy([0.32, 0.08, 0.3, 0.3])
@@ -46,10 +47,16 @@ def test_the_loss_matches_a_case_worked_by_hand():
     assert progress == pytest.approx((entropy, kl, 1.0))
 
 
+def test_draws_compete_only_with_those_of_their_cost():
+    drawn = np.array([[0, POSITION[name], 1] for name in ("add", "cross", "divide", "cross")])
+    chances = np.exp(ppo.log_chances(np.log([1.0, 2e200, 3.0, 8e200]), drawn))
+    assert_allclose(chances, [0.25, 0.2, 0.75, 0.8])
+
+
 def test_every_arrays_gradient_matches_finite_differences(network, make_observation):
     rng, seen = np.random.default_rng(0), make_observation()
     drawn, own = np.argwhere(seen.allowed), network.read(seen).joint
-    older = own + rng.normal(0, 0.2, own.shape)  # so that some ratios are clipped
+    older = own[seen.allowed] + rng.normal(0, 0.2, len(drawn))  # so that some ratios are clipped
     step = ppo.Experience(seen, drawn, older, rng.random(len(drawn)))
     arrays = {name: array.astype(float) for name, array in file.network_arrays(network).items()}
 
@@ -75,19 +82,24 @@ def test_a_trivial_task_is_learned_for_observations_that_were_not_met(make_obser
         return seen, (left, POSITION["multiply"], right)
 
     def chance():
-        return np.mean([np.exp(policy.act(seen)[0][best]) for seen, best in map(task, range(10))])
+        def of(seen, best):
+            weights = np.exp(policy.act(seen)) * seen.allowed
+            return weights[best] / weights[:, COST == Cost.FUSED].sum()
+
+        return np.mean([of(*task(seed)) for seed in range(10)])
 
     assert chance() < 0.02
     for seen, best in map(task, range(10, 160)):
         drawn = np.argwhere(seen.allowed)
         returns = (drawn == best).all(axis=1).astype(float)
-        progress = policy.learn([ppo.Experience(seen, drawn, policy.act(seen)[1], returns)])
+        weights = policy.act(seen)[seen.allowed]
+        progress = policy.learn([ppo.Experience(seen, drawn, weights, returns)])
     assert chance() > 0.7
     assert np.isfinite(progress).all()
 
 
 def test_a_step_without_draws_teaches_nothing(make_observation):
     policy, seen = make_policy("scratch", 0), make_observation(share=0)
-    step = ppo.Experience(seen, np.empty((0, 3), int), policy.act(seen)[1], np.empty(0))
+    step = ppo.Experience(seen, np.empty((0, 3), int), np.empty(0), np.empty(0))
     assert np.isnan(policy.learn([step])).all()
     assert policy.arrays()["moment.0"] == 0

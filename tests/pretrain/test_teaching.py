@@ -5,14 +5,13 @@ import pandas as pd
 import pytest
 from scipy.special import log_softmax, softmax
 
-from fetchfe._policy.file import load_network
-from fetchfe._policy.heuristic import heuristic
 from fetchfe._policy.network import Reading
-from fetchfe._policy.policies import SHIPPED, HeuristicPolicy, LearningPolicy, Policy, make_policy
+from fetchfe._policy.policies import HeuristicPolicy, make_policy
+from fetchfe._policy.ppo import Experience
 from fetchfe._policy.spaces import COST, POSITION, Cost
 from fetchfe._pretrain import rounds, tasks
-from fetchfe._pretrain.synthetic import Task, numbers, planted_task
-from fetchfe._pretrain.teaching import imitation_loss, wanted
+from fetchfe._pretrain.synthetic import Task
+from fetchfe._pretrain.teaching import SHARPNESS, imitation_loss, wanted
 
 PRODUCT = 0, POSITION["multiply"], 1
 NO_TABLES = rounds.Corpus([], [])
@@ -24,7 +23,7 @@ def steps():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 4)), columns=[*"abcd"])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tasks, "_SETTINGS", {("linear", "paper"): 1.0})
-        patch.setattr(tasks, "synthetic_task", lambda rng: Task(X, X.a * X.b, False))
+        patch.setattr(tasks, "draw_task", lambda *_: Task(X, X.a * X.b, False))
         return rounds.play(NO_TABLES, [0], HeuristicPolicy())
 
 
@@ -34,50 +33,32 @@ def step(steps):
     return steps[0]._replace(returns=3.0 * (steps[0].actions == PRODUCT).all(axis=1))
 
 
-def test_a_search_credits_the_planted_pair_and_its_lessons_are_allowed(steps):
-    assert len(steps) == 6
-    for step in steps:
-        assert not wanted(step)[~step.seen.allowed].any()
+def test_a_search_credits_the_planted_pair(steps):
     first = steps[0]
+    fused = COST[first.actions[:, 1]] == Cost.FUSED
+    of_pair = np.isin(first.actions[:, ::2], [0, 1]).all(axis=1)
     assert {*first.actions[first.returns.argmax(), ::2]} == {0, 1}
-    by_pair = wanted(first).sum(axis=1) * ~np.eye(4, dtype=bool)
-    assert by_pair[0, 1] + by_pair[1, 0] > 0.5 * by_pair.sum()
+    assert wanted(first)[fused & of_pair].sum() > 0.5
 
 
-def test_what_paid_weighs_as_much_as_the_heuristics_whole_choice(step):
-    fused = step.seen.allowed & (COST == Cost.FUSED)[:, None]
-    expected = np.zeros(fused.shape)
-    expected[fused] = softmax(heuristic(step.seen)[fused])
-    expected[PRODUCT] += 1
-    assert wanted(step)[fused] == pytest.approx(expected[fused], rel=1e-4)
+def test_each_cost_shares_out_one_lesson_or_less_if_it_earned_little():
+    drawn = np.array([[0, POSITION[name], 1] for name in ("add", "divide", "cross", "cross")])
+    step = Experience(None, drawn, None, np.log1p([6, 2, 0.1, -0.5]))
+    assert wanted(step) == pytest.approx([0.75, 0.25, 0.1, 0])
 
 
-def test_the_loss_is_the_cross_entropy_among_the_candidates_of_each_cost(steps):
+def test_the_loss_is_the_cross_entropy_among_the_draws_of_each_cost(steps):
     step, target = steps[1], wanted(steps[1])
-    joint = np.random.default_rng(0).normal(size=target.shape)
-    groups = [step.seen.allowed & (cost == COST)[:, None] for cost in Cost]
-    expected = -sum(target[g] @ log_softmax(joint[g]) for g in groups if g.any()) / target.sum()
-    network = SimpleNamespace(read=lambda seen: Reading(None, joint, None))
+    joint = np.random.default_rng(0).normal(size=step.seen.allowed.shape)
+    weights, costs = joint[tuple(step.actions.T)] / SHARPNESS, COST[step.actions[:, 1]]
+    expected = -sum(target[costs == c] @ log_softmax(weights[costs == c]) for c in set(costs))
+    network = SimpleNamespace(read=lambda seen: Reading(joint, None))
     assert imitation_loss(network, step) == pytest.approx((expected, expected), rel=1e-4)
 
 
-def test_imitation_gives_the_action_that_paid_its_half_of_the_draws(step):
-    policy, seen = make_policy("scratch", 0), step.seen
-    for _ in range(150):
+def test_imitation_gives_the_draws_to_the_action_that_paid(step):
+    policy, fused = make_policy("scratch", 0), step.actions[COST[step.actions[:, 1]] == Cost.FUSED]
+    for _ in range(60):
         policy.descend(imitation_loss, step)
-    fused = np.exp(policy.act(seen)[0]) * seen.allowed * (COST == Cost.FUSED)[:, None]
-    assert fused[PRODUCT] / fused.sum() == pytest.approx(0.5, abs=0.1)
-
-
-def test_the_shipped_weights_beat_random_on_forms_left_out_of_training(monkeypatch):
-    def held_out(rng):
-        return planted_task(numbers(600, 20, rng), [3], rng, held_out=True)
-
-    monkeypatch.setattr(tasks, "_SETTINGS", {("lightgbm", "default"): 1.0})
-    monkeypatch.setattr(tasks, "synthetic_task", held_out)
-    shipped, random = (
-        np.array([rounds.examine(NO_TABLES, [seed], policy) for seed in range(4)])
-        for policy in (LearningPolicy(load_network(SHIPPED), 0), Policy())
-    )
-    assert (shipped > random).sum() >= 3
-    assert shipped.sum() > 1.3 * random.sum()
+    chances = softmax(policy.act(step.seen)[tuple(fused.T)])
+    assert chances[(fused == PRODUCT).all(axis=1)] > 0.9

@@ -37,7 +37,8 @@ def _tiny():
         patch.setattr(
             tasks, "_SETTINGS", {("linear", "default"): 0.7, ("lightgbm", "default"): 0.3}
         )
-        patch.setattr(tasks, "synthetic_task", lambda r: planted_task(numbers(100, 3, r), [1], r))
+        for made_up in ("synthetic_task", "event_task"):
+            patch.setattr(tasks, made_up, lambda r: planted_task(numbers(100, 3, r), [1], r))
         yield
 
 
@@ -199,8 +200,8 @@ def test_format_1_opens_whole_and_goes_on(tmp_path):
     run = progress.Progress(LearningPolicy(file.load_network(START), 0), None, [])
     run.load(SAMPLE, record.identity)
     assert (run.steps, run.seconds, run.exams) == (2, record.seconds, record.exams)
-    assert_equal(run.policy.network.embed, arrays["network.embed"])
-    assert_equal(run.best.embed, arrays["best.network.embed"])
+    for network, name in ((run.policy.network, "network"), (run.best, "best.network")):
+        assert_equal(network.embed[network.embed.any(axis=1)], arrays[f"{name}.embed"])
 
     exams, _, _ = train(tmp_path, [], start_from=START, max_steps=3)
     assert exams["credit"][: len(record.exams)] == [exam.credit for exam in record.exams]
@@ -213,16 +214,16 @@ def test_after_a_resume_the_best_weights_are_judged_on_the_present_scale(
 ):
     """By the sample's own credits, of about 0.3, the outcome would be the opposite."""
     shutil.copy(SAMPLE, tmp_path / "checkpoint")
-    best = progress.FORMAT.load(SAMPLE)[1]["best.network.embed"]
+    best = progress.FORMAT.load(SAMPLE)[1]["best.network.key"]
     old, new = (0.01, 0.02) if improves else (9.0, 8.0)
 
     def credit(trainer, network, tasks):
-        return old if (network.embed == best).all() else new
+        return old if (network.key == best).all() else new
 
     monkeypatch.setattr(training.Trainer, "credit", credit)
     _, arrays, _ = train(tmp_path, [], start_from=START, max_steps=3)
-    assert (arrays["network.embed"] != best).any()
-    assert_equal(arrays["best.network.embed"], arrays["network.embed"] if improves else best)
+    assert (arrays["network.key"] != best).any()
+    assert_equal(arrays["best.network.key"], arrays["network.key"] if improves else best)
 
 
 @pytest.mark.parametrize(
@@ -247,7 +248,7 @@ def test_the_index_takes_the_options_of_a_fit(tmp_path, given):
     [
         (None, "index.json is missing"),
         ("[{", "not a usable index"),
-        ('[{"file": "0.parquet"}]', "missing required field `target`"),
+        ('[{"target": "y"}]', "missing required field `file`"),
         ('[{"file": "absent.parquet", "target": "y"}]', "absent.parquet is not a readable"),
         ('[{"file": "index.json", "target": "y"}]', "not a readable Parquet file"),
         ('[{"file": "0.parquet", "target": "Y"}]', "Did you mean 'y'"),

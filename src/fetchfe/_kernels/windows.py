@@ -5,6 +5,8 @@ next no window's `start` or `stop` moves back, and one sweep serves them all.
 
 A running total is a pair of doubles, the second holding the rounding error of the first. So a
 window's sum is exact to the last digit, however large the values before it were.
+
+NumPy allocates what is as long as the events, as it asks for large pages and Numba does not.
 """
 
 from typing import Any
@@ -17,32 +19,56 @@ _inline = numba.njit(inline="always")
 
 Pair = tuple[float, float]
 
+_FEW_EVENTS = 200
 _SPLITTER = 2.0**27 + 1
 _ROUNDING = 1e-30  # of a running total
 
 
-@_kernel
 def grouped(keys: np.ndarray, times: np.ndarray, count: int) -> tuple[Any, Any, Any]:
     """The rows in order of key and time, their times, and the offsets of `count` keys.
 
     Rows with a negative key or no time are left out.
     """
+    rows, ordered = np.empty(len(keys), np.int64), np.empty(len(keys))
+    offsets = _group(keys, times, count, rows, ordered)
+    return rows[: offsets[-1]], ordered[: offsets[-1]], offsets
+
+
+@_kernel
+def _group(
+    keys: np.ndarray, times: np.ndarray, count: int, rows: np.ndarray, ordered: np.ndarray
+) -> np.ndarray:
     offsets = np.zeros(count + 1, np.int64)
     for row in range(len(keys)):
         if keys[row] >= 0 and not np.isnan(times[row]):
             offsets[keys[row] + 1] += 1
     offsets = np.cumsum(offsets)
-    rows, ordered, free = np.empty(offsets[-1], np.int64), np.empty(offsets[-1]), offsets.copy()
+    free = offsets.copy()
     for row in range(len(keys)):
         if keys[row] >= 0 and not np.isnan(times[row]):
             rows[free[keys[row]]], ordered[free[keys[row]]] = row, times[row]
             free[keys[row]] += 1
     for key in range(count):
         own = slice(offsets[key], offsets[key + 1])
-        if not _is_sorted(ordered[own]):
+        if _is_sorted(ordered[own]):
+            continue
+        if offsets[key + 1] - offsets[key] <= _FEW_EVENTS:
+            _sort_few(ordered[own], rows[own])
+        else:
             order = np.argsort(ordered[own])
             rows[own], ordered[own] = rows[own][order], ordered[own][order]
-    return rows, ordered, offsets
+    return offsets
+
+
+@_kernel
+def _sort_few(times: np.ndarray, rows: np.ndarray) -> None:
+    """By counting the earlier of each, which has no branch for the processor to guess."""
+    given, their_rows = times.copy(), rows.copy()
+    for i in range(len(given)):
+        place, time = 0, given[i]
+        for j in range(len(given)):
+            place += (given[j] < time) | ((given[j] == time) & (j < i))
+        times[place], rows[place] = time, their_rows[i]
 
 
 @_kernel
@@ -88,16 +114,23 @@ def _times(a: Pair, b: Pair) -> Pair:
     return high, a1 * b1 - high + a1 * b2 + a2 * b1 + a2 * b2 + (a[0] * b[1] + a[1] * b[0])
 
 
-@_kernel
 def totals(offsets: np.ndarray, a: np.ndarray, b: np.ndarray | None) -> np.ndarray:
     """[event, 2]: the total of `a`, or of `a * b`, up to each event. Each key starts afresh."""
-    result = np.empty((len(a), 2))
+    return _fill_totals(offsets, a, b, np.empty((len(a), 2)))
+
+
+@_kernel
+def _fill_totals(
+    offsets: np.ndarray, a: np.ndarray, b: np.ndarray | None, result: np.ndarray
+) -> np.ndarray:
     for key in range(len(offsets) - 1):
-        total = 0.0, 0.0
+        high = low = 0.0
         for event in range(offsets[key], offsets[key + 1]):
-            term = a[event], 0.0
-            total = _add(total, term if b is None else _times(term, (b[event], 0.0)))
-            result[event, 0], result[event, 1] = total
+            term = (a[event], 0.0) if b is None else _times((a[event], 0.0), (b[event], 0.0))
+            before, high = high, high + term[0]
+            part = high - before
+            low += (before - (high - part)) + (term[0] - part) + term[1]
+            result[event, 0], result[event, 1] = high, low
     return result
 
 
@@ -141,14 +174,20 @@ def comoments(
     return result
 
 
-@_kernel
 def extremes(values: np.ndarray, start: np.ndarray, stop: np.ndarray, sign: int) -> np.ndarray:
     """The highest in each window, or with a `sign` of -1 the lowest.
 
     The window is an old part, for which `best` holds the best from each event to the part's end,
     and a new part with a single best. When the old part runs out, the new one takes its place.
     """
-    result, best = np.full(len(start), np.nan), np.empty(len(values))
+    return _sweep_extremes(values, start, stop, sign, np.empty(len(values)))
+
+
+@_kernel
+def _sweep_extremes(
+    values: np.ndarray, start: np.ndarray, stop: np.ndarray, sign: int, best: np.ndarray
+) -> np.ndarray:
+    result = np.full(len(start), np.nan)
     middle, read, newest = 0, 0, -np.inf
     for row in range(len(start)):
         if start[row] >= stop[row]:

@@ -1,0 +1,65 @@
+"""The loop with few draws, where only a policy that works can find what was planted."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fetchfe._env import rollout
+from fetchfe._policy import file
+from fetchfe._policy.policies import LearningPolicy, make_policy
+from fetchfe._pretrain.rounds import best_credit
+from fetchfe._pretrain.synthetic import numbers, planted_task
+from fetchfe._pretrain.tasks import scorers_for
+from fetchfe._scoring.workers import Workers
+from fetchfe._search.budget import Budget
+from fetchfe._search.config import Config
+from fetchfe._search.loop import Search
+
+SCARCE = replace(Config(), draws=(60, 0, 0, 0, 0), trials=2)
+
+
+def search_for(policy, seed, config=SCARCE):
+    """A formula of a form left out of training, among 30 columns."""
+    rng = np.random.default_rng([9, seed])
+    scorers = scorers_for(planted_task(numbers(900, 30, rng), [3], rng, held_out=True), config, 0)
+    return Search(scorers, Workers(scorers, None, 1, None), config, policy, Budget(None, None))
+
+
+def shuffled():
+    network, rng = make_policy("pretrained", 0).network, np.random.default_rng(0)
+    arrays = {
+        n: rng.permutation(w.ravel()).reshape(w.shape)
+        for n, w in file.network_arrays(network).items()
+    }
+    return LearningPolicy(file.assembled(arrays, network.shape), 0)
+
+
+@pytest.mark.parametrize("rival", [shuffled, "random", "heuristic", "scratch"])
+def test_the_shipped_weights_find_more_than_any_rival_before_they_learn(rival):
+    ours, theirs = (
+        np.array([best_credit(search_for(policy, seed)) for seed in range(5)])
+        for policy in (
+            make_policy("pretrained", 0),
+            rival() if callable(rival) else make_policy(rival, 0),
+        )
+    )
+    assert (ours > theirs).sum() >= 4
+    assert ours.sum() > 1.1 * theirs.sum()
+
+
+def test_a_few_epochs_teach_an_untrained_policy_to_draw_what_pays():
+    def first_draws(search):
+        steps = rollout.play(search.environment(search.start()), search.policy, search.budget, 0)
+        return np.mean(np.concatenate([step.screened.credit for step in steps]))
+
+    before = after = 0
+    for seed in range(3):
+        # With no room for a feature, the residuals stay, and only the policy can change.
+        config = replace(SCARCE, draws=(300, 0, 0, 0, 0), max_features=0)
+        search = search_for(make_policy("scratch", seed), seed, config)
+        before, state = before + first_draws(search), search.start()
+        for _ in range(4):
+            state = search.epoch(state)
+        after += first_draws(search)
+    assert after > 1.5 * before
