@@ -164,7 +164,7 @@ class Generator:
             if action == "cross" and _repeats_a_key(*args):
                 return []
             if formula.kind in (Kind.CODE, Kind.TEXT) and "target_mean" in self.config.operators:
-                too_wide = len(_terms(formula)) >= self.config.most_terms
+                too_wide = len(_terms(formula)) > self.config.most_keys
                 if too_wide or not self.columns.fills_cells(formula):
                     return []
                 formula = Call(target.target_mean, [formula])

@@ -19,8 +19,10 @@ class Config:
     """More add little, and nobody reads them."""
     most_operations: int = 7
     """A law of four variables fits. Longer formulas cannot be read, and mostly fit noise."""
-    most_terms: int = 4
-    """Columns in a formula, as in most laws. A cross has one fewer, or its cells mean nothing."""
+    most_terms: int = 5
+    """Columns in a formula, as in nearly all laws."""
+    most_keys: int = 3
+    """Columns in a cross. With more, its cells mean nothing."""
 
     # The price of a unit of complexity, as a share of the error.
     price: float = 1e-4
