@@ -104,6 +104,7 @@ def test_a_missing_main_key_gets_a_warning_and_no_past(shop, fit):
         assert fit()[1][0, 1] == 0
 
 
+@pytest.mark.filterwarnings("ignore:'products' has no time")
 @pytest.mark.parametrize("copies", [1, 20])
 def test_a_lookup_with_a_repeated_key_gets_a_warning(shop, fit, copies):
     shop.products = pd.concat([shop.products, shop.products[:copies]])

@@ -11,7 +11,7 @@ from fetchfe._policy.ppo import Experience
 from fetchfe._policy.spaces import COST, POSITION, Cost
 from fetchfe._pretrain import rounds, tasks
 from fetchfe._pretrain.synthetic import Task
-from fetchfe._pretrain.teaching import SHARPNESS, imitation_loss, wanted
+from fetchfe._pretrain.teaching import SHARPNESS, imitation_loss, reached, wanted
 
 PRODUCT = 0, POSITION["multiply"], 1
 NO_TABLES = rounds.Corpus([], [])
@@ -54,6 +54,15 @@ def test_the_loss_is_the_cross_entropy_among_the_draws_of_each_cost(steps):
     expected = -sum(target[costs == c] @ log_softmax(weights[costs == c]) for c in set(costs))
     network = SimpleNamespace(read=lambda seen: Reading(joint, None))
     assert imitation_loss(network, step) == pytest.approx((expected, expected), rel=1e-4)
+
+
+def test_an_exam_counts_the_best_of_the_few_draws_that_the_network_favours():
+    drawn = np.array([[0, POSITION["add"], partner] for partner in range(80)])
+    joint, returns = np.tile(-np.arange(80.0), (1, len(POSITION), 1)), np.zeros(80)
+    returns[[0, 1, 2, 3, 4, 50]] = 1, 4, 2, 3, 9, 5  # it favours the first four
+    network = SimpleNamespace(read=lambda seen: Reading(joint, None))
+    assert reached(network, Experience(None, drawn, None, returns)) == [(4 + 3 + 2) / (9 + 5 + 4)]
+    assert reached(network, Experience(None, drawn, None, 0 * returns)) == []
 
 
 def test_imitation_gives_the_draws_to_the_action_that_paid(step):

@@ -208,6 +208,16 @@ def test_format_1_opens_whole_and_goes_on(tmp_path):
     assert exams["step"][-1] == 3
 
 
+def test_a_checkpoint_of_format_2_opens_whole():
+    sample = SAMPLE.with_name("format2.safetensors")  # never write it again either
+    record, arrays = progress.FORMAT.load(sample)
+    run = progress.Progress(make_policy("scratch", 0), None, [])
+    run.load(sample, record.identity)
+    assert (run.steps, run.exams) == (2, record.exams)
+    assert_equal(run.policy.network.relate, arrays["network.relate"])
+    assert_equal(run.best.relate, arrays["best.network.relate"])
+
+
 @pytest.mark.parametrize("improves", [False, True])
 def test_after_a_resume_the_best_weights_are_judged_on_the_present_scale(
     tmp_path, monkeypatch, improves

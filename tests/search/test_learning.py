@@ -8,7 +8,6 @@ import pytest
 from fetchfe._env import rollout
 from fetchfe._policy import file
 from fetchfe._policy.policies import LearningPolicy, make_policy
-from fetchfe._pretrain.rounds import best_credit
 from fetchfe._pretrain.synthetic import numbers, planted_task
 from fetchfe._pretrain.tasks import scorers_for
 from fetchfe._scoring.workers import Workers
@@ -24,6 +23,15 @@ def search_for(policy, seed, config=SCARCE):
     rng = np.random.default_rng([9, seed])
     scorers = scorers_for(planted_task(numbers(900, 30, rng), [3], rng, held_out=True), config, 0)
     return Search(scorers, Workers(scorers, None, 1, None), config, policy, Budget(None, None))
+
+
+def credits(search):
+    steps = rollout.play(search.environment(search.start()), search.policy, search.budget, 0)
+    return np.concatenate([step.screened.credit for step in steps])
+
+
+def best_credit(search):
+    return np.sort(credits(search))[-20:].mean()
 
 
 def shuffled():
@@ -49,17 +57,13 @@ def test_the_shipped_weights_find_more_than_any_rival_before_they_learn(rival):
 
 
 def test_a_few_epochs_teach_an_untrained_policy_to_draw_what_pays():
-    def first_draws(search):
-        steps = rollout.play(search.environment(search.start()), search.policy, search.budget, 0)
-        return np.mean(np.concatenate([step.screened.credit for step in steps]))
-
     before = after = 0
     for seed in range(3):
         # With no room for a feature, the residuals stay, and only the policy can change.
         config = replace(SCARCE, draws=(300, 0, 0, 0, 0), max_features=0)
         search = search_for(make_policy("scratch", seed), seed, config)
-        before, state = before + first_draws(search), search.start()
+        before, state = before + credits(search).mean(), search.start()
         for _ in range(4):
             state = search.epoch(state)
-        after += first_draws(search)
+        after += credits(search).mean()
     assert after > 1.5 * before

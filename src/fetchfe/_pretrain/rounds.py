@@ -5,20 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fetchfe._env import rollout
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.ppo import Experience, Progress
 from fetchfe._policy.spaces import Observation
 from fetchfe._pretrain.synthetic import Task
 from fetchfe._pretrain.tasks import draw_search
 from fetchfe._search.budget import Deadline
-from fetchfe._search.loop import Search
 
 _EPOCHS = 1, 2, 2, 4  # most is to be learned early, but a fit also acts once the easy finds are in
 _LESSON_DRAWS = (2_500, 120, 80, 6, 1)  # for each cost about as long to screen
-_BEST_CANDIDATES = 20
-# With a fit's draws every policy would try every candidate of a narrow table, and score the same.
-EXAM_DRAWS = (100, 8, 8, 0, 0)
 LEFT_OUT = slice(1, None, 6)  # the tables that validate
 Seed = Sequence[int]
 
@@ -44,28 +39,16 @@ class _Recorder(Policy):
 
 
 def before(corpus: Corpus, late: Deadline, work: Callable[..., Any], *arguments: Any) -> Any:
-    """The result of `play` or `examine`, or None if it is too late to start it."""
+    """The result of `play`, or None if it is too late to start it."""
     return None if late() else work(corpus, *arguments)
 
 
-def play(corpus: Corpus, seed: Seed, policy: Policy) -> list[Experience]:
+def play(corpus: Corpus, seed: Seed, policy: Policy, exam: bool = False) -> list[Experience]:
     """Every step of a short search, with what its actions earned."""
     recorder, rng = _Recorder(policy), np.random.default_rng(seed)
-    search = draw_search(corpus.training, recorder, rng, draws=_LESSON_DRAWS)
+    tables = corpus.validation if exam else corpus.training
+    search = draw_search(tables, recorder, rng, natural=exam, draws=_LESSON_DRAWS)
     state = search.start()
     for _ in range(rng.choice(_EPOCHS)):
         state = search.epoch(state)
-    return recorder.steps
-
-
-def examine(corpus: Corpus, seed: Seed, policy: Policy) -> float:
-    """On a table left out of training."""
-    rng = np.random.default_rng(seed)
-    return best_credit(draw_search(corpus.validation, policy, rng, natural=True, draws=EXAM_DRAWS))
-
-
-def best_credit(search: Search) -> float:
-    """The mean credit of the best candidates of one episode on the raw table."""
-    steps = rollout.play(search.environment(search.start()), search.policy, search.budget, 0)
-    credit = np.sort(np.concatenate([step.screened.credit for step in steps]))
-    return float(credit[-_BEST_CANDIDATES:].sum() / _BEST_CANDIDATES)
+    return [step for step in recorder.steps if len(step.actions)]

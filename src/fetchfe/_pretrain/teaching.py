@@ -12,6 +12,7 @@ from fetchfe._policy.spaces import COST
 SHARPNESS = 2.0
 """Chances in proportion to worth would spend most draws on the many that are worth little."""
 _LEAST_EARNINGS = 1.0  # a batch that earned less shows mostly luck, and teaches that much less
+_SAVING, _BEST = 20, 3  # an exam allows one draw in so many, and counts the best few
 
 
 def wanted(step: Experience) -> Any:
@@ -25,3 +26,17 @@ def imitation_loss(network: Network, step: Experience) -> tuple[Any, float]:
     weights = network.read(step.seen).joint[tuple(step.actions.T)]
     loss = -np.dot(wanted(step), log_chances(weights / SHARPNESS, step.actions))
     return loss, float(getval(loss))
+
+
+def reached(network: Network, step: Experience) -> list[float]:
+    """For each cost that earned anything: the share of its best draws' earnings that the network
+    would have reached with far fewer draws."""
+    weights = network.read(step.seen).joint[tuple(step.actions.T)]
+    costs, shares = COST[step.actions[:, 1]], []
+    for cost in np.unique(costs):
+        earned = np.maximum(step.returns[costs == cost], 0)
+        favoured = earned[np.argsort(-weights[costs == cost])[: len(earned) // _SAVING]]
+        if len(favoured) and np.expm1(earned).sum() > _LEAST_EARNINGS:
+            best = min(len(favoured), _BEST)
+            shares.append(float(np.sort(favoured)[-best:].sum() / np.sort(earned)[-best:].sum()))
+    return shares

@@ -60,7 +60,7 @@ def pretrain(
     n_jobs, scheduler, random_state, verbose
         As in `FetchTransformer`.
 
-    Returns a row per validation, with the mean credit of the policy's best candidates.
+    Returns a row per validation, with the share of the best credit that the policy reaches.
     """
     _check_limits(time_budget, max_steps, random_state)
     _check_files(output, checkpoint, start_from)

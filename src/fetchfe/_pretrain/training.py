@@ -13,7 +13,7 @@ from fetchfe._policy import ppo
 from fetchfe._policy.network import Network
 from fetchfe._policy.policies import HeuristicPolicy, LearningPolicy, Policy
 from fetchfe._pretrain import rounds
-from fetchfe._pretrain.teaching import imitation_loss
+from fetchfe._pretrain.teaching import imitation_loss, reached
 from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget, Deadline
 
@@ -31,7 +31,7 @@ class Recipe:
 
 RECIPE = Recipe()
 _VALIDATION_SEED = 2**30  # beyond any user's seed, and the same for all, so that runs compare
-_EXAM_SHARE = 0.04  # of the time budget, for each exam
+_EXAM_SHARE = 0.1  # of the time budget, to record the exam's states
 _NEVER = Deadline(math.inf)
 
 
@@ -48,6 +48,7 @@ class Trainer:
 
     def __init__(self, policy: LearningPolicy, workers: Workers, seed: int, budget: Budget) -> None:
         self.policy, self._workers, self._seed, self._budget = policy, workers, seed, budget
+        self._exam: list[list[ppo.Experience]] = []
 
     def step(self, number: int, done: float) -> None:
         own = LearningPolicy(self.policy.network, 0)
@@ -61,24 +62,28 @@ class Trainer:
 
     def first_exam(self) -> Exam:
         """On as many tasks as the clock allows. Later exams take the same ones, to compare."""
-        network, late = self.policy.network, self._budget.deadline(_EXAM_SHARE)
-        credits = self._examine(network, RECIPE.validation_tasks, late) or self._examine(network, 1)
-        return Exam(0, 0.0, "start", float(np.mean(credits)), len(credits))
+        self._set_exam(RECIPE.validation_tasks, self._budget.deadline(_EXAM_SHARE))
+        tasks = max(len(self._exam), 1)
+        return Exam(0, 0.0, "start", self.credit(self.policy.network, tasks), tasks)
 
     def credit(self, network: Network, tasks: int) -> float:
-        return float(np.mean(self._examine(network, tasks)))
+        """On recorded states, as a search of the network's own would add more luck than there is
+        between two exams."""
+        if len(self._exam) != tasks:
+            self._set_exam(tasks, _NEVER)
+        shares = [share for step in chain(*self._exam) for share in reached(network, step)]
+        return float(np.mean(shares or [0.0]))
 
-    def _examine(self, network: Network, count: int, late: Deadline = _NEVER) -> list[float]:
-        policy = LearningPolicy(network, 0)
-        tasks = [((_VALIDATION_SEED, i), policy) for i in range(count)]
-        return self._until(late, rounds.examine, tasks)
+    def _set_exam(self, count: int, late: Deadline) -> None:
+        tasks = [((_VALIDATION_SEED, i), HeuristicPolicy(), True) for i in range(count)]
+        self._exam = self._until(late, rounds.play, tasks)
 
     def _learn(self, number: int, actors: list[Policy], loss: Callable[..., Any]) -> None:
         """From the states that the actors' searches pass through, one at a time."""
         late, rng = self._budget.deadline(), np.random.default_rng([self._seed, number])
         turns = enumerate(islice(cycle(actors), RECIPE.tasks_per_step), start=1)
         tasks = [((self._seed, number, i), actor) for i, actor in turns]
-        states = [s for s in chain(*self._until(late, rounds.play, tasks)) if len(s.actions)]
+        states = list(chain(*self._until(late, rounds.play, tasks)))
         for index in islice(cycle(rng.permutation(len(states))), RECIPE.updates_per_step):
             if late():
                 break
