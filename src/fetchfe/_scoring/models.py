@@ -7,11 +7,9 @@ from typing import Any, Literal
 
 import lightgbm
 import numpy as np
-from scipy.special import softmax
-from sklearn.base import clone, is_classifier
+from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
-from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
@@ -24,6 +22,7 @@ from fetchfe._scoring.designs import (
     sparse_design,
     tree_design,
 )
+from fetchfe._scoring.estimators import fit_predict, is_booster, last_step
 from fetchfe._scoring.sample import FeatureSet, Fold
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
@@ -71,7 +70,7 @@ class Model:
         design = self.design(fold, features)
         if self.estimator is None:
             return _lightgbm(design, fold, seed, late, peek)
-        return _estimator(self.estimator, design, target, seed)
+        return fit_predict(self.estimator, design, target, seed)
 
 
 def constant_prediction(target: Target, rows: int) -> Floats:
@@ -134,59 +133,6 @@ def _lightgbm(
     return predicted.reshape(len(design.test), -1) * scale + centre
 
 
-def _estimator(prototype: Any, design: Design, target: Target, seed: int) -> Floats:
-    estimator = clone(prototype)
-    for name, value in estimator.get_params().items():
-        if name.endswith("random_state") and value is None:
-            estimator.set_params(**{name: seed})
-        elif name.endswith("n_jobs") and (value is not None or _is_booster(estimator)):
-            estimator.set_params(**{name: 1})  # folds already run side by side
-    weights = {} if (target.weight == 1).all() else {_weight_argument(estimator): target.weight}
-    if not target.classes:
-        estimator.fit(design.train, target.values, **weights)
-        return np.reshape(estimator.predict(design.test), (-1, 1)).astype(float)
-
-    seen, y = np.unique(target.values.astype(int), return_inverse=True)
-    if _names_classes(estimator):
-        y = target.originals[seen][y]
-        seen = seen[np.argsort(target.originals[seen], kind="stable")]
-    estimator.fit(design.train, y, **weights)
-    predicted = np.zeros((design.test.shape[0], len(target.classes)))
-    predicted[:, seen] = _probabilities(estimator, design.test)
-    return predicted
-
-
-def _probabilities(classifier: Any, X: Floats) -> Floats:
-    """Or scores in the same order, from a classifier that has none."""
-    if hasattr(classifier, "predict_proba"):
-        return classifier.predict_proba(X)
-    if hasattr(classifier, "decision_function"):
-        margin = classifier.decision_function(X)
-        return softmax(np.column_stack([0 * margin, margin]) if margin.ndim == 1 else margin, 1)
-    return classifier.predict(X)[:, None] == classifier.classes_
-
-
-def _names_classes(estimator: Any) -> bool:
-    return any(
-        name.endswith("class_weight") and isinstance(value, dict)
-        for name, value in estimator.get_params().items()
-    )
-
-
-def _last_step(estimator: Any) -> Any:
-    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
-
-
-def _weight_argument(estimator: Any) -> str:
-    prefix = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
-    return f"{prefix}sample_weight"
-
-
-def _is_booster(estimator: Any) -> bool:
-    homes = ("lightgbm", "xgboost", "catboost")
-    return any(kind.__module__.startswith(homes) for kind in type(_last_step(estimator)).mro())
-
-
 def resolve_model(
     model: Any, target: Target, forest: Mapping[str, int], indicators: int, columns: int = 0
 ) -> Model:
@@ -231,14 +177,14 @@ def _booster(name: str, classify: bool, share: float) -> Any:
 def _users_model(estimator: Any, target: Target) -> Model:
     if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
         raise FetchError(f"model must be one of {NAMES} or an estimator, not {estimator!r}.")
-    final = _last_step(estimator)
+    final = last_step(estimator)
     name = type(final).__name__
     if is_classifier(estimator) != bool(target.classes):
         raise FetchError(f"{name} does not suit the task, which is {target.task}.")
     if (target.weight != 1).any() and not has_fit_parameter(final, "sample_weight"):
         raise FetchError(f"{name} does not take sample_weight.")
     home = type(final).__module__
-    if _is_booster(estimator):
+    if is_booster(estimator):
         return Model(name, "boosting", plain_design, estimator)
     if not home.startswith(("sklearn.ensemble", "sklearn.tree")):
         return Model(name, "linear", dense_design, estimator)
