@@ -13,7 +13,7 @@ from fetchfe._errors import FetchError, FetchWarning, listing
 from fetchfe._history.schema import Attribute, Schema, Table
 from fetchfe._kernels.windows import grouped
 from fetchfe._table.frame import Frame
-from fetchfe._table.schema import Field, is_zoned
+from fetchfe._table.schema import Field, Name, is_zoned
 from fetchfe._table.values import Floats, Indices, Keys, Values, is_gap
 
 Result = TypeVar("Result")
@@ -232,13 +232,13 @@ def key_names(fields: Sequence[Field]) -> str:
     return listing(field.name for field in fields)
 
 
-def read_table(name: str, table: Any) -> Frame:
+def read_table(name: str, table: Any, names: Sequence[Name] = ()) -> Frame:
     try:
-        if table is None or not (frame := Frame(table)).named:
+        if table is None or not Frame(table).named:
             raise FetchError("It must be a pandas, Polars or Arrow table, with named columns.")
     except FetchError as error:
         raise in_table(name, error) from None
-    return frame
+    return Frame(table, names)
 
 
 def in_table(name: str, error: Exception) -> FetchError:

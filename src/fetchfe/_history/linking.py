@@ -1,7 +1,7 @@
 """From the user's options and tables to a schema, with every link checked."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
@@ -24,7 +24,7 @@ from fetchfe._history.index import (
 )
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Schema, Table
-from fetchfe._table.frame import Frame
+from fetchfe._table.frame import Frame, as_name, match_names
 from fetchfe._table.infer import infer_field, infer_fields, infer_key
 from fetchfe._table.schema import Field, Name, is_numeric
 from fetchfe._table.values import Kind, Values, is_gap
@@ -131,7 +131,7 @@ def _columns(given: Any) -> list[Name]:
 
 def _history_keys(history: Any) -> list[tuple[Name, ...]]:
     keys = [] if history is None else [tuple(_columns(key)) for key in _columns(history)]
-    if not all(key and all(isinstance(name, Name) for name in key) for key in keys):
+    if not all(key and all(isinstance(name, Hashable) for name in key) for key in keys):
         raise FetchError(f"history must be a list of columns or lists of them, not {history!r}.")
     return list(dict.fromkeys(keys))
 
@@ -185,9 +185,7 @@ def _history_frame(
 
 
 def _key(frame: Frame, name: Name) -> Field:
-    if name not in frame.names:
-        raise unknown("column", name, frame.names)
-    field = infer_key(frame, name)
+    field = infer_key(frame, frame.find(name))
     return replace(field, timezone=field.timezone and "UTC")
 
 
@@ -210,7 +208,8 @@ def _table(
     with _own_remedies():
         fields = infer_fields(frame, categorical, None, roles)
     onward = [key for each in tables.values() if each.parent == name for key, _ in _pairs(each)]
-    fields = [infer_key(frame, f.name) if f.name in onward else f for f in fields]
+    linking = match_names(map(as_name, onward), map(str, frame.names)).values()
+    fields = [infer_key(frame, f.name) if f.label in linking else f for f in fields]
     lookup = time is None and _is_lookup(name, frame, ours, fields)
     timed |= time is not None
     return Table(name, theirs, ours, tuple(fields), related.parent, time, lookup, timed)
@@ -222,8 +221,7 @@ def _pairs(related: Related) -> list[tuple[Name, Name]]:
 
 
 def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Field, Field]:
-    if theirs not in parent.names:
-        raise unknown("column of its parent", theirs, parent.names)
+    theirs, ours = parent.find(theirs, "column of its parent"), frame.find(ours)
     a, b = _key(parent, theirs), _key(frame, ours)
     if (a.kind, a.timezone) == (b.kind, b.timezone):
         return a, b
@@ -260,8 +258,7 @@ def _decoded(series: pd.Series) -> pd.Series:
 
 
 def _time(frame: Frame, name: Name, clock: Field | None) -> Field:
-    if name not in frame.names:
-        raise unknown("column", name, frame.names)
+    name = frame.find(name)
     if clock is None:
         raise FetchError(
             f"It has the time {name!r}, so time_order must name the column with each main row's "

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from fetchfe._errors import unknown
-from fetchfe._table.schema import Field
+from fetchfe._table.schema import Field, Name
 
 HISTORY = "history"  # the main table, as its own past
 
@@ -53,6 +53,11 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def fields(self) -> list[Field]:
         parts = [(*t.parent_keys, *t.keys, *t.fields, t.time) for t in self.tables]
         return [field for part in (*parts, [self.time]) for field in part if field]
+
+    def columns(self, name: str) -> list[Name]:
+        """Those that the table of this name had at fit."""
+        parts = [(*t.keys, *t.fields, t.time) for t in self.tables if t.name == name]
+        return list(dict.fromkeys(field.name for part in parts for field in part if field))
 
     def table(self, name: str) -> Table:
         for table in self.tables:

@@ -17,7 +17,7 @@ from fetchfe._files import MAX_FILE_BYTES, StrPath, checked_size, write_whole
 from fetchfe._plan import file
 from fetchfe._plan import tables as linked
 from fetchfe._plan.contents import Contents, Gain
-from fetchfe._table.frame import Frame
+from fetchfe._table.frame import Frame, as_name, respelt
 from fetchfe._table.schema import Name
 from fetchfe._table.values import Columns, Floats, Keys, take
 
@@ -89,7 +89,7 @@ class Plan:
             each = partial(self.transform, tables=tables)
             return X.map_partitions(each, meta=each(X._meta))
         contents = self._contents
-        frame = Frame(X, contents.inputs, reader)
+        frame = Frame(X, contents.inputs, reader, [contents.about.target])
         frame.require(contents.required)
         names = [output.name for output in contents.outputs]
         return frame.assemble(contents.kept, names, self._compute(frame, tables))
@@ -100,8 +100,11 @@ class Plan:
         """Transform one row given as a dict, without the cost of a frame. Missing is NaN."""
         contents = self._contents
         cells = {str(name): cell for name, cell in record.items()}
-        if missing := [name for name in contents.required if str(name) not in cells]:
-            raise FetchError(f"The record lacks {listing(missing)}.")
+        if any(str(name) not in cells for name in contents.required):
+            labels = respelt(record, [*contents.inputs, contents.about.target])
+            cells = dict(zip((str(as_name(n)) for n in labels), record.values(), strict=True))
+            if missing := [name for name in contents.required if str(name) not in cells]:
+                raise FetchError(f"The record lacks {listing(missing)}.")
         columns = {field.label: field.read_cell(cells[field.label]) for field in contents.needed}
         tables, answers = linked.given(contents, tables), {}
         if contents.queries:

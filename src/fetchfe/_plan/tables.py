@@ -39,6 +39,7 @@ def answers(contents: Contents, main: Frame, tables: Mapping[str, Any]) -> dict[
     from fetchfe._history.index import Index, read_table
     from fetchfe._history.sweeps import Past
 
-    frames = {name: read_table(name, tables[name]) for name in contents.tables if name in tables}
-    past = Past(Index(contents.schema, main, frames))
+    schema, present = contents.schema, [name for name in contents.tables if name in tables]
+    frames = {name: read_table(name, tables[name], schema.columns(name)) for name in present}
+    past = Past(Index(schema, main, frames))
     return {query: past.values(query) for query in contents.queries}

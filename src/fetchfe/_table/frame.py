@@ -1,5 +1,6 @@
 """One view of pandas, Polars, Arrow and NumPy tables, which returns the kind it was given."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fetchfe._errors import FetchError, listing
+from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Columns, Floats, Kind, finite, single
 
@@ -29,14 +30,57 @@ class Numbers(NamedTuple):
     is_category: bool
 
 
+def match_names(wanted: Iterable[Name], present: Iterable[str]) -> dict[str, str]:
+    """Each wanted name's spelling among those present, for the names that have one.
+
+    An exact match comes first, then one but for how accents are composed, then one but for letter
+    case too. A loose match must be the only one on both sides, so list every name that is known.
+    """
+    names, spare = list(dict.fromkeys(map(str, wanted))), set(present)
+    found = {name: name for name in names if name in spare}
+    for fold in (str, str.casefold) if len(found) < len(names) else ():
+        spare -= set(found.values())
+        alike: dict[str, tuple[list[str], list[str]]] = {}
+        for side, texts in enumerate(([name for name in names if name not in found], spare)):
+            for text in texts:
+                key = unicodedata.normalize("NFC", fold(unicodedata.normalize("NFD", text)))
+                alike.setdefault(key, ([], []))[side].append(text)
+        found |= {a[0]: b[0] for a, b in alike.values() if len(a) == len(b) == 1}
+    return found
+
+
+def as_name(label: Any) -> Name:
+    """A column's label as a plan stores it. A tuple, a date or a float goes by its text."""
+    return str(label) if isinstance(label, str) or not isinstance(label, Integral) else int(label)
+
+
+def respelt(labels: Iterable[Any], known: Iterable[Name]) -> list[Any]:
+    """The labels, with a known name in place of each that is another spelling of it."""
+    labels = list(labels)
+    texts = [label if type(label) is str else str(as_name(label)) for label in labels]
+    changes = {own: name for name, own in match_names(known, texts).items() if own != name}
+    return [changes.get(text, label) for text, label in zip(texts, labels, strict=True)]
+
+
+def with_labels(table: pd.DataFrame, labels: list[Any]) -> pd.DataFrame:
+    if list(map(str, labels)) == list(map(str, table.columns.tolist())):
+        return table
+    return table.set_axis(pd.Index(labels, name=table.columns.name, tupleize_cols=False), axis=1)
+
+
 class Frame:
     """A user's table. An array's columns take the `names` given, or else x0, x1, ...
 
-    `reader` is what an error says is expecting those names.
+    A named column takes the spelling that it has among those names and the `others`. `reader` is
+    what an error says is expecting the names.
     """
 
     def __init__(
-        self, table: Any, names: Sequence[Name] | None = None, reader: str = "the plan"
+        self,
+        table: Any,
+        names: Sequence[Name] | None = None,
+        reader: str = "the plan",
+        others: Sequence[Name] = (),
     ) -> None:
         self.named = isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
         self._table: Any
@@ -50,7 +94,12 @@ class Frame:
         else:
             self._table = _as_array(table)
             labels = _array_names(self._table.shape[1], names, reader)
-        self.names: list[Name] = list(map(_as_name, labels))
+        if self.named and names and labels != list(names):
+            _refuse_repeats(map(as_name, labels))
+            labels = respelt(labels, [*names, *others])
+            if isinstance(table, pd.DataFrame):
+                self._table = with_labels(table, labels)
+        self.names: list[Name] = list(map(as_name, labels))
         self._position = {str(name): i for i, name in enumerate(self.names)}
         if len(self._position) < len(self.names):
             _refuse_repeats(self.names)
@@ -63,13 +112,30 @@ class Frame:
         """The table as it was given."""
         return nw.to_native(self._table, pass_through=True)
 
+    def find(self, label: Any, what: str = "column") -> Name:
+        """The name of the column that an option means."""
+        text = str(as_name(label))
+        if text not in self._position:
+            text = match_names([text], self._position).get(text, text)
+        if text not in self._position:
+            raise unknown(what, label, self.names)
+        return self.names[self._position[text]]
+
     def column(self, name: Name) -> pd.Series:
         position = self._position[str(name)]
         if isinstance(self._table, pd.DataFrame):
-            return self._table[self._table.columns[position]]
+            return as_pandas(self._table.iloc[:, position])
         if self.named:
-            return as_pandas(self._table.get_column(str(name)).to_native())
+            return as_pandas(self._series(position))
         return pd.Series(self._table[:, position], name=name, copy=False)
+
+    def _series(self, position: int) -> Any:
+        native = self.native
+        if isinstance(native, pa.Table):
+            return native.column(position)
+        if nw.dependencies.is_polars_dataframe(native):
+            return native.to_series(position)
+        return self._table[:, position].to_native()
 
     @cached_property
     def numbers(self) -> dict[str, Numbers]:
@@ -127,15 +193,21 @@ class Frame:
             if not positions:
                 return values.T
             return np.hstack([old if old.dtype.kind in "biuf" else old.astype(object), values.T])
-        backend = self._table.implementation
-        added = [
-            nw.new_series(name, column, backend=backend).fill_nan(None)
-            for name, column in zip(names, values, strict=True)
-        ]
-        whole = self._table.with_columns(added)
-        # By position, since Polars takes a name such as * or ^a$ for a pattern.
-        place = {name: i for i, name in enumerate(whole.columns)}
-        return whole[:, [*positions, *(place[name] for name in names)]].to_native()
+        native, labels = self.native, [*map(str, kept), *names]
+        # Built from whole columns, since a Polars query takes a name such as ^a$ for a pattern.
+        if polars := nw.dependencies.is_polars_dataframe(native) and nw.get_native_namespace(
+            native
+        ):
+            added = [polars.Series(column, nan_to_null=True) for column in values]
+            parts = zip([*map(self._series, positions), *added], labels, strict=True)
+            return polars.DataFrame([series.alias(label) for series, label in parts])
+        backend, width = self._table.implementation, len(self.names)
+        spare = nw.generate_temporary_column_name(8, self._table.columns)
+        whole = self._table.with_columns(
+            nw.new_series(f"{spare}{i}", column, backend=backend).fill_nan(None)
+            for i, column in enumerate(values)
+        )[:, [*positions, *range(width, width + len(names))]]
+        return whole.rename(dict(zip(whole.columns, labels, strict=True))).to_native()
 
 
 def as_pandas(series: Any) -> pd.Series:
@@ -145,13 +217,9 @@ def as_pandas(series: Any) -> pd.Series:
         # Narwhals would take it through NumPy, which loses time zones and a dictionary's nulls.
         return series.to_pandas(types_mapper=_EXACT_INTEGERS.get if series.null_count else None)
     column = nw.from_native(series, series_only=True)
-    if column.dtype.is_integer() and column.null_count():
-        return as_pandas(column.to_arrow()).rename(column.name)
-    return column.to_pandas()
-
-
-def _as_name(label: Any) -> Name:
-    return str(label) if isinstance(label, str) or not isinstance(label, Integral) else int(label)
+    name, column = column.name, column.alias("")  # Polars would take ^a$ for a pattern
+    exact = column.dtype.is_integer() and column.null_count()
+    return (as_pandas(column.to_arrow()) if exact else column.to_pandas()).rename(name)
 
 
 def _refuse_repeats(names: Iterable[Name]) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from fetchfe._errors import FetchError, FetchWarning, unknown
+from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._table import cells
 from fetchfe._table.frame import Frame, Numbers
 from fetchfe._table.schema import HAS_OFFSET, Field, Name, as_dates, factorize, is_numeric
@@ -41,11 +41,11 @@ def infer_fields(
     """The type of every column that is not excluded."""
     if len(frame.names) > MAX_COLUMNS:
         raise FetchError(f"The table has {len(frame.names)} columns; the limit is {MAX_COLUMNS}.")
-    categorical, exclude = ([n] if isinstance(n, Name) else list(n) for n in (categorical, exclude))
+    categorical, exclude = (
+        set(map(frame.find, [n] if isinstance(n, Name) else n)) for n in (categorical, exclude)
+    )
     formats, shared = (date_format, None) if isinstance(date_format, Mapping) else ({}, date_format)
-    for name in (*categorical, *formats, *exclude):
-        if name not in frame.names:
-            raise unknown("column", name, frame.names)
+    formats = {frame.find(name): given for name, given in formats.items()}
     for given in formats.values() if shared is None else [shared]:
         cells.check_date_format(given)
     fields = [
