@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import asdict, fields
 from datetime import timedelta
 from pathlib import Path
@@ -24,6 +25,7 @@ from fetchfe._history.related import Related
 from fetchfe._plan import tables as linked
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import make_policy
+from fetchfe._scoring.wrappers import fresh
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
@@ -272,6 +274,10 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         from fetchfe._report.page import render_summary
 
         return render_summary(self._findings)
+
+    def __sklearn_clone__(self) -> Self:
+        bare = copy(self).set_params(model=None)
+        return BaseEstimator.__sklearn_clone__(bare).set_params(model=fresh(self.model))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -2,10 +2,11 @@ from functools import partial
 
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
-from fetchfe import FetchError
+from fetchfe import FetchError, FetchWarning
 from fetchfe._scoring import metrics
 from fetchfe._table.target import read_target
 
@@ -68,6 +69,80 @@ def test_a_scorer_gives_what_it_gives_on_the_model(y, scorer, best, weight):
     expected = reference.get_scorer(scorer)(model, X, y, sample_weight=weight)
     assert metric.score(target, predicted) == pytest.approx(expected)
     assert metric.best == pytest.approx(best, abs=1e-9)
+
+
+def own_rmsle(y, predicted):
+    return np.sqrt(np.mean((np.log1p(y) - np.log1p(predicted)) ** 2))
+
+
+def own_logit_error(y, predicted):
+    return np.mean(np.abs(np.log(y / (1 - y)) - np.log(predicted / (1 - predicted))))
+
+
+@pytest.mark.parametrize(
+    ("function", "y", "predicted", "counted"),
+    [
+        (reference.root_mean_squared_log_error, [0, 1.5, 6], [-0.5, -1, 90], [-0.5, 0, 90]),
+        (own_rmsle, [2, 2.5, 6], [-0.5, -7, 1], [-0.5, 2, 1]),
+        (reference.mean_poisson_deviance, [0, 1.5, 7.5], [-2, 0, 1e-9], [0.03, 0.03, 1e-9]),
+        (reference.mean_gamma_deviance, [2e9, 3e9, 5e9], [-1, 0, 1], [2e9, 2e9, 1]),
+        (partial(reference.mean_tweedie_deviance, power=1.5), [0, 1, 2], [1, 2, -3], [1, 2, 0.01]),
+        (own_logit_error, [0.2, 0.5, 0.7], [-1, 0.99, 1], [0.2, 0.99, 0.7]),
+        (reference.mean_squared_error, [0, 1.5, 6], [-1e9, 0, 1e9], [-1e9, 0, 1e9]),
+    ],
+)
+def test_a_prediction_outside_the_metrics_domain_has_a_stand_in(function, y, predicted, counted):
+    target = read_target(y, 3, "regression")
+    metric = metrics.from_scorer(reference.make_scorer(function, greater_is_better=False), target)
+    expected = -function(np.array(y), np.array(counted))
+    assert metric.score(target, np.array(predicted, float)[:, None]) == pytest.approx(expected)
+
+
+def test_a_target_outside_the_metrics_domain_is_refused():
+    with pytest.raises(FetchError, match=r"cannot score.*strictly positive"):
+        metrics.from_scorer("neg_mean_gamma_deviance", predictions(COUNTS)[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*for the positive class")
+@pytest.mark.parametrize("scorer", ["f1", "average_precision", "neg_brier_score", "neg_log_loss"])
+@pytest.mark.parametrize(
+    "labels", [("no", "yes"), (False, True), (0.5, 1.5), (2, 4), (-1.0, 1.0), ("0", "1")], ids=str
+)
+def test_any_two_labels_score_as_zero_and_one_do(scorer, labels):
+    _, model, predicted = predictions(BINARY)
+    target = read_target([labels[i] for i in BINARY], 120)
+    expected = reference.get_scorer(scorer)(model, X, BINARY)
+    assert metrics.from_scorer(scorer, target).score(target, predicted) == pytest.approx(expected)
+
+
+def test_a_positive_class_that_we_choose_is_named_and_one_that_the_user_names_must_exist():
+    target = read_target(np.array(["bad", "good"])[BINARY], 120)
+    with pytest.warns(FetchWarning, match="f1 takes 'good' for the positive class"):
+        metrics.from_scorer("f1", target)
+    with pytest.raises(FetchError, match="pos_label=Bad"):
+        metrics.from_scorer(reference.make_scorer(reference.f1_score, pos_label="Bad"), target)
+
+
+@pytest.mark.parametrize("routing", [False, True], ids=["off", "on"])
+def test_a_scorer_gets_the_weights_unless_it_declines_or_cannot_take_them(routing):
+    target, _, predicted = predictions(COUNTS, WEIGHT)
+    errors = np.abs(predicted[:, 0] - COUNTS)
+
+    def score(scorer):
+        with config_context(enable_metadata_routing=routing):
+            return -metrics.from_scorer(scorer, target).score(target, predicted)
+
+    def asking(request):
+        with config_context(enable_metadata_routing=True):
+            scorer = reference.get_scorer("neg_mean_absolute_error")
+            return scorer.set_score_request(sample_weight=request)
+
+    assert score("neg_mean_absolute_error") == pytest.approx(np.average(errors, weights=WEIGHT))
+    assert score(asking(True)) == pytest.approx(np.average(errors, weights=WEIGHT))
+    assert score(asking(False)) == pytest.approx(errors.mean())
+    for scorer in ("neg_max_error", lambda model, X, y: -np.abs(model.predict(X) - y).max()):
+        with pytest.warns(FetchWarning, match="takes no sample_weight"):
+            assert score(scorer) == pytest.approx(errors.max())
 
 
 def test_rows_that_lack_a_class_are_scored_among_the_others():

@@ -1,65 +1,54 @@
-"""Training a copy of a scikit-learn estimator, however it is wrapped."""
+"""Training a copy of a scikit-learn estimator, and reading its predictions."""
 
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from fetchfe._scoring.designs import Design
+from fetchfe._scoring.habits import trial_copy
+from fetchfe._scoring.labels import class_ranks, own_labels
+from fetchfe._scoring.metadata import fit_with
+from fetchfe._scoring.wrappers import comes_from, everything
 from fetchfe._table.target import Target
-from fetchfe._table.values import Floats
+from fetchfe._table.values import Floats, Indices
 
 
-def fit_predict(prototype: Any, design: Design, target: Target, seed: int) -> Floats:
-    estimator = clone(prototype)
-    for name, value in estimator.get_params().items():
-        if name.endswith("random_state") and value is None:
-            estimator.set_params(**{name: seed})
-        elif name.endswith("n_jobs") and (value is not None or is_booster(estimator)):
-            estimator.set_params(**{name: 1})  # folds already run side by side
-    weights = {} if (target.weight == 1).all() else {_weight_argument(estimator): target.weight}
+def fit_predict(
+    prototype: Any, design: Design, target: Target, seed: int, groups: Indices | None = None
+) -> Floats:
+    """One column of predictions, or a share for each of the target's classes."""
+    estimator = trial_copy(prototype, seed)
     if not target.classes:
-        estimator.fit(design.train, target.values, **weights)
+        fit_with(estimator, design.train, target.values, target.weight, groups)
         return np.reshape(estimator.predict(design.test), (-1, 1)).astype(float)
 
-    seen, y = np.unique(target.values.astype(int), return_inverse=True)
-    if _names_classes(estimator):
-        y = target.originals[seen][y]
-        seen = seen[np.argsort(target.originals[seen], kind="stable")]
-    estimator.fit(design.train, y, **weights)
+    codes = target.values.astype(int)
+    seen = np.unique(codes)
+    seen = seen[class_ranks(target)[seen].argsort()]
+    # Settings such as `class_weight` name the user's labels. XGBoost takes only 0, 1, 2 and so on.
+    labels = own_labels(target)
+    if labels is None or any(comes_from(part, "xgboost") for part in everything(estimator)):
+        labels = np.zeros(len(target.classes), int)
+        labels[seen] = np.arange(len(seen))
+    fit_with(estimator, design.train, labels[codes], target.weight, groups)
+
+    # Classes are sorted, unless a setting such as CatBoost's `class_names` orders them.
+    code = dict(zip(labels[seen].tolist(), seen, strict=True))
+    columns = np.asarray(getattr(estimator, "classes_", labels[seen])).tolist()
     predicted = np.zeros((design.test.shape[0], len(target.classes)))
-    predicted[:, seen] = _probabilities(estimator, design.test)
+    shares = _probabilities(estimator, design.test, columns)
+    for label, share in zip(columns, shares.T, strict=True):
+        if label in code:
+            predicted[:, code[label]] = share
     return predicted
 
 
-def _probabilities(classifier: Any, X: Floats) -> Floats:
+def _probabilities(classifier: Any, X: Floats, classes: list[Any]) -> Floats:
     """Or scores in the same order, from a classifier that has none."""
     if hasattr(classifier, "predict_proba"):
-        return classifier.predict_proba(X)
+        return np.asarray(classifier.predict_proba(X))
     if hasattr(classifier, "decision_function"):
         margin = classifier.decision_function(X)
         return softmax(np.column_stack([0 * margin, margin]) if margin.ndim == 1 else margin, 1)
-    return classifier.predict(X)[:, None] == classifier.classes_
-
-
-def _names_classes(estimator: Any) -> bool:
-    return any(
-        name.endswith("class_weight") and isinstance(value, dict)
-        for name, value in estimator.get_params().items()
-    )
-
-
-def last_step(estimator: Any) -> Any:
-    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
-
-
-def _weight_argument(estimator: Any) -> str:
-    prefix = f"{estimator.steps[-1][0]}__" if isinstance(estimator, Pipeline) else ""
-    return f"{prefix}sample_weight"
-
-
-def is_booster(estimator: Any) -> bool:
-    homes = ("lightgbm", "xgboost", "catboost")
-    return any(kind.__module__.startswith(homes) for kind in type(last_step(estimator)).mro())
+    return np.reshape(classifier.predict(X), (-1, 1)) == np.array(classes)

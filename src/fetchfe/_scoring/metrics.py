@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logit
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import check_scoring, get_scorer_names
+from sklearn.metrics import get_scorer_names
 
 from fetchfe._errors import FetchError, unknown
+from fetchfe._scoring.domain import confined
+from fetchfe._scoring.replay import NEARLY_ZERO, replayed
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 
 _SMALLEST_PROBABILITY = 1e-6
-_NEARLY_ZERO = 1e-300
 
 
 @dataclass(frozen=True)
@@ -71,70 +70,16 @@ def from_scorer(scorer: Any, target: Target) -> Metric:
     if target.classes:
         perfect = (perfect == np.arange(len(target.classes))).astype(float)
     else:
-        perfect = np.where(perfect == 0, _NEARLY_ZERO, perfect)  # a deviance refuses zero
+        perfect = np.where(perfect == 0, NEARLY_ZERO, perfect)  # a deviance refuses zero
     try:
-        score = _Replayed(check_scoring(scoring=scorer))
-        best = score(target, perfect)
+        score, best = replayed(scorer, name, target, perfect)
     except Exception as error:
         raise FetchError(
             f"The metric {name} cannot score this {target.task} task: {error}"
         ) from error
     if not np.isfinite(best):
         raise FetchError(f"The metric {name} must be finite for perfect predictions, not {best}.")
-    return Metric(name, score, best)
-
-
-@dataclass(frozen=True)
-class _Replayed:
-    """A scorer wants an estimator, so hand it one that repeats the stored predictions."""
-
-    scorer: Any
-
-    def __call__(self, target: Target, predicted: Floats) -> float:
-        if not target.classes:
-            return self._score(_Regressor(predicted), target.values, target.weight)
-        try:
-            return self._among(np.arange(len(target.classes)), target, predicted)
-        except ValueError:
-            # Scorers of probabilities refuse rows that lack a class, as a rare one makes likely.
-            present = np.unique(target.values).astype(int)
-            if len(present) in (1, len(target.classes)):
-                raise
-            shares = np.maximum(predicted, _NEARLY_ZERO)
-            return self._among(present, target, shares / shares[:, present].sum(axis=1)[:, None])
-
-    def _among(self, classes: Indices, target: Target, predicted: Floats) -> float:
-        # Scorers take the classes to be sorted, as an estimator's are.
-        classes = classes[np.argsort(target.originals[classes], kind="stable")]
-        replay = _Classifier(predicted[:, classes], target.originals[classes])
-        return self._score(replay, target.originals[target.values.astype(int)], target.weight)
-
-    def _score(self, replay: BaseEstimator, y: Any, weight: Floats) -> float:
-        weights = {} if (weight == 1).all() else {"sample_weight": weight}
-        return float(self.scorer(replay, np.zeros((len(y), 1)), y, **weights))
-
-
-class _Regressor(RegressorMixin, BaseEstimator):
-    def __init__(self, predicted: Floats) -> None:
-        self.predicted = predicted
-
-    def predict(self, X: Any) -> Floats:
-        return self.predicted[:, 0]
-
-
-class _Classifier(ClassifierMixin, BaseEstimator):
-    def __init__(self, predicted: Floats, classes_: Any) -> None:
-        self.predicted, self.classes_ = predicted, classes_
-
-    def predict(self, X: Any) -> Any:
-        return self.classes_[self.predicted.argmax(axis=1)]
-
-    def predict_proba(self, X: Any) -> Floats:
-        return self.predicted
-
-    def decision_function(self, X: Any) -> Floats:
-        shares = np.clip(self.predicted, _NEARLY_ZERO, np.nextafter(1, 0))
-        return logit(shares[:, 1]) if len(self.classes_) == 2 else np.log(shares)
+    return Metric(name, score if target.classes else confined(score, target, perfect), best)
 
 
 class Drop(NamedTuple):

@@ -3,15 +3,14 @@
 import importlib.util
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import lightgbm
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
-from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._scoring.designs import (
@@ -22,13 +21,15 @@ from fetchfe._scoring.designs import (
     sparse_design,
     tree_design,
 )
-from fetchfe._scoring.estimators import fit_predict, is_booster, last_step
+from fetchfe._scoring.estimators import fit_predict
+from fetchfe._scoring.families import Family, family_of, takes_plain_columns
+from fetchfe._scoring.metadata import takes_weights
 from fetchfe._scoring.sample import FeatureSet, Fold
+from fetchfe._scoring.wrappers import last_step, models, spelled_out
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
 
 NAMES = ("lightgbm", "xgboost", "catboost", "forest", "linear")
-Family = Literal["boosting", "forest", "linear"]
 
 _EXTRAS = ("xgboost", "catboost")
 _FEWEST_ROUNDS, _MOST_ROUNDS = 40, 400
@@ -70,7 +71,7 @@ class Model:
         design = self.design(fold, features)
         if self.estimator is None:
             return _lightgbm(design, fold, seed, late, peek)
-        return fit_predict(self.estimator, design, target, seed)
+        return fit_predict(self.estimator, design, target, seed, fold.splitter.groups)
 
 
 def constant_prediction(target: Target, rows: int) -> Floats:
@@ -170,23 +171,19 @@ def _booster(name: str, classify: bool, share: float) -> Any:
         booster = getattr(library, f"XGB{kind}")
         return booster(n_estimators=100, learning_rate=0.1, max_depth=5, **thin)
     thin = {"rsm": share, "border_count": _WIDE_BINS} if share < 1 else {}
-    quiet = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
-    return getattr(library, f"CatBoost{kind}")(iterations=150, learning_rate=0.12, **quiet, **thin)
+    return getattr(library, f"CatBoost{kind}")(iterations=150, learning_rate=0.12, **thin)
 
 
-def _users_model(estimator: Any, target: Target) -> Model:
+def _users_model(given: Any, target: Target) -> Model:
+    estimator = spelled_out(given)
     if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
-        raise FetchError(f"model must be one of {NAMES} or an estimator, not {estimator!r}.")
-    final = last_step(estimator)
-    name = type(final).__name__
+        raise FetchError(f"model must be one of {NAMES} or an estimator, not {given!r}.")
+    name = type(last_step(estimator)).__name__
     if is_classifier(estimator) != bool(target.classes):
         raise FetchError(f"{name} does not suit the task, which is {target.task}.")
-    if (target.weight != 1).any() and not has_fit_parameter(final, "sample_weight"):
+    if any(isinstance(model, FrozenEstimator) for model in models(estimator)):
+        raise FetchError("A FrozenEstimator cannot learn from new features. Give the model itself.")
+    if (target.weight != 1).any() and not takes_weights(estimator):
         raise FetchError(f"{name} does not take sample_weight.")
-    home = type(final).__module__
-    if is_booster(estimator):
-        return Model(name, "boosting", plain_design, estimator)
-    if not home.startswith(("sklearn.ensemble", "sklearn.tree")):
-        return Model(name, "linear", dense_design, estimator)
-    design = plain_design if get_tags(estimator).input_tags.allow_nan else dense_design
-    return Model(name, "boosting" if "Boost" in name else "forest", design, estimator)
+    design = plain_design if takes_plain_columns(estimator) else dense_design
+    return Model(name, family_of(estimator), design, estimator)

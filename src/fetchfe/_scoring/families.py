@@ -1,0 +1,53 @@
+"""Which kind of model an estimator is, whatever wraps it."""
+
+from typing import Any, Literal
+
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from fetchfe._scoring.habits import BOOSTERS
+from fetchfe._scoring.wrappers import comes_from, everything, members, settings
+
+Family = Literal["boosting", "forest", "linear"]
+
+
+def family_of(estimator: Any) -> Family:
+    """An ensemble sees whatever one of its members does, so the most flexible of them counts."""
+    families = set(map(_family, _learners(estimator)))
+    return "boosting" if "boosting" in families else "forest" if "forest" in families else "linear"
+
+
+def takes_plain_columns(estimator: Any) -> bool:
+    """It is all trees, and neither they nor the steps before them refuse gaps."""
+    trees = all(
+        comes_from(learner, *BOOSTERS) or (_family(learner) != "linear" and _allows_gaps(learner))
+        for learner in _learners(estimator)
+    )
+    pipelines = (part for part in everything(estimator) if isinstance(part, Pipeline))
+    steps = everything([pipeline.steps[:-1] for pipeline in pipelines])
+    return trees and not any(map(_refuses_gaps, steps))
+
+
+def _learners(estimator: Any) -> list[Any]:
+    """The innermost models that see the columns. A stack's last one sees only predictions."""
+    inner = [] if _family(estimator) == "boosting" else members(estimator, but="final_estimator")
+    return [learner for member in inner for learner in _learners(member)] or [estimator]
+
+
+def _family(learner: Any) -> Family:
+    if comes_from(learner, *BOOSTERS):
+        return "boosting"
+    if not comes_from(learner, "sklearn.ensemble", "sklearn.tree"):
+        return "linear"
+    return "boosting" if any("Boost" in k.__name__ for k in type(learner).mro()) else "forest"
+
+
+def _allows_gaps(estimator: Any) -> bool:
+    tags = get_tags(estimator)
+    return bool(tags.input_tags.allow_nan or tags.no_validation)
+
+
+def _refuses_gaps(step: Any) -> bool:
+    """Only the tags of scikit-learn's own simple steps say so reliably."""
+    simple = type(step).__module__.startswith("sklearn") and not list(everything(settings(step)))
+    return simple and not _allows_gaps(step)

@@ -1,0 +1,92 @@
+"""Looking inside an estimator that wraps others, and copying it."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from types import SimpleNamespace
+from typing import Any
+
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.pipeline import Pipeline
+
+
+def comes_from(estimator: Any, *modules: str) -> bool:
+    return any(kind.__module__.startswith(modules) for kind in type(estimator).mro())
+
+
+def last_step(estimator: Any) -> Any:
+    return last_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def settings(estimator: Any) -> dict[str, Any]:
+    """A frozen estimator shows none, as its copies share what it holds."""
+    return {} if isinstance(estimator, FrozenEstimator) else estimator.get_params(deep=False)
+
+
+def everything(value: Any) -> Iterator[Any]:
+    """Each estimator in a value at any depth, with transformers and those that a grid offers."""
+    for estimator in _outermost(value):
+        yield estimator
+        yield from everything(settings(estimator))
+
+
+def members(estimator: Any, but: str = "") -> list[Any]:
+    """The models that a wrapper trains, leaving out those in the setting `but`."""
+    if isinstance(estimator, Pipeline):
+        return list(_outermost(estimator.steps[-1]))
+    held = [value for name, value in settings(estimator).items() if name != but]
+    return [e for e in _outermost(held) if isinstance(e, Pipeline) or hasattr(e, "predict")]
+
+
+def models(estimator: Any) -> list[Any]:
+    """It, its members, and theirs."""
+    return [estimator, *(model for member in members(estimator) for model in models(member))]
+
+
+def fresh(estimator: Any) -> Any:
+    """As `clone`, which alone refuses a CatBoost that has a list or a dict among its settings."""
+    return clone(_clonable(estimator), safe=False)
+
+
+def spelled_out(estimator: Any) -> Any:
+    """A copy in which a stack names its default last model. Until then it shows no `predict`."""
+    twin = fresh(estimator)
+    for part in everything(twin):
+        if (
+            isinstance(part, StackingClassifier | StackingRegressor)
+            and part.final_estimator is None
+        ):
+            part.final_estimator = LogisticRegression() if is_classifier(part) else RidgeCV()
+    return twin
+
+
+def _clonable(value: Any) -> Any:
+    if comes_from(value, "catboost") and _is_estimator(value):
+        return SimpleNamespace(__sklearn_clone__=lambda: type(value)(**value.get_params()))
+    if not any(comes_from(estimator, "catboost") for estimator in everything(value)):
+        return value
+    if not _is_estimator(value):
+        return _mapped(_clonable, value)
+    twin = copy(value)
+    vars(twin).update(_clonable(settings(value)))
+    return twin
+
+
+def _mapped(function: Callable[[Any], Any], items: Any) -> Any:
+    if isinstance(items, dict):
+        return {key: function(item) for key, item in items.items()}
+    return type(items)(map(function, items))
+
+
+def _outermost(value: Any) -> Iterator[Any]:
+    if _is_estimator(value):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _outermost(item)
+
+
+def _is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and hasattr(value, "fit") and not isinstance(value, type)
