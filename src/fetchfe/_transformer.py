@@ -276,8 +276,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         return render_summary(self._findings)
 
     def __sklearn_clone__(self) -> Self:
-        bare = copy(self).set_params(model=None)
-        return BaseEstimator.__sklearn_clone__(bare).set_params(model=fresh(self.model))
+        bare = copy(self)
+        bare.model = None
+        twin = BaseEstimator.__sklearn_clone__(bare)
+        twin.model = fresh(self.model)
+        return twin
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
