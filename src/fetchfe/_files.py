@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from fetchfe._errors import FetchError
 StrPath = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 512 * 2**20
+_DRAFT_ENDING = 32  # characters; with the whole of a long name, the draft's would be too long
 
 
 def checked_size(path: StrPath, what: str) -> Path:
@@ -26,15 +28,20 @@ def checked_size(path: StrPath, what: str) -> Path:
 
 def check_writable(path: StrPath) -> None:
     """Fail before long work, rather than after it, if its result could not be saved."""
-    path = Path(path)
-    if path.is_dir():
-        raise FetchError(f"Cannot write {path}: it is a folder.")
-    if path.exists() and not path.is_file():
-        raise FetchError(f"Cannot write {path}: it is not a regular file.")
-    if not path.parent.is_dir():
-        raise FetchError(f"Cannot write {path}: the folder {path.parent} does not exist.")
-    if not os.access(path.parent, os.W_OK):
-        raise FetchError(f"Cannot write {path}: the folder {path.parent} is read-only.")
+    try:
+        mode = Path(path).stat().st_mode
+    except FileNotFoundError:
+        mode = stat.S_IFREG
+    except OSError as error:  # such as a name that is too long, or a loop of links
+        raise FetchError(f"Cannot write {path}: {error.strerror}.") from None
+    if not stat.S_ISREG(mode):
+        kind = "a folder" if stat.S_ISDIR(mode) else "not a regular file"
+        raise FetchError(f"Cannot write {path}: it is {kind}.")
+    folder = (Path(path).resolve() if Path(path).is_symlink() else Path(path)).parent
+    if not folder.is_dir():
+        raise FetchError(f"Cannot write {path}: the folder {folder} does not exist.")
+    if not os.access(folder, os.W_OK):
+        raise FetchError(f"Cannot write {path}: the folder {folder} is read-only.")
 
 
 def same_file(first: StrPath, second: StrPath) -> bool:
@@ -48,11 +55,11 @@ def same_file(first: StrPath, second: StrPath) -> bool:
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a draft to write, which takes the place of `path` only once it is whole.
 
-    The draft ends with the same name, so writers that go by the suffix still work.
+    The draft's name ends like the file's, so writers that go by the suffix still work.
     """
     check_writable(path)
     final = Path(path).resolve()
-    draft = final.with_name(f".{uuid.uuid4().hex[:8]}.{final.name}")
+    draft = final.with_name(f".{uuid.uuid4().hex[:8]}.{Path(path).name[-_DRAFT_ENDING:]}")
     try:
         yield draft
         with draft.open("rb+") as written:
@@ -60,6 +67,9 @@ def replacing(path: StrPath) -> Iterator[Path]:
         if final.exists():
             shutil.copymode(final, draft)
         draft.replace(final)
+    except OSError as error:  # which names the draft, or no file at all
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise OSError(error.errno, cause, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
 

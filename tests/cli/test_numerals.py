@@ -4,12 +4,17 @@ import pyarrow as pa
 import pytest
 
 from fetchfe import FetchError
-from fetchfe._cli.files.numerals import PLAIN, Numerals
+from fetchfe._cli.files.numerals import PLAIN, find_mark, read_numbers
 
 
-def read(numerals, **columns):
-    numbers = numerals.read({name: pa.chunked_array([cells]) for name, cells in columns.items()})
-    return numbers["x"].to_pylist()
+def batch(**columns):
+    return {name: pa.chunked_array([cells]) for name, cells in columns.items()}
+
+
+def read(mark=None, point_is_usual=True, **cells):
+    columns = batch(**cells)
+    mark = mark or find_mark([columns], point_is_usual)
+    return read_numbers("x", columns["x"], mark).to_pylist()
 
 
 @pytest.mark.parametrize(
@@ -25,13 +30,13 @@ def read(numerals, **columns):
     ],
 )
 def test_reads_what_the_cells_settle(cells, numbers):
-    assert read(Numerals(None, True), x=cells) == numbers
+    assert read(x=cells) == numbers
 
 
 def test_another_column_or_the_option_settles_a_doubt():
-    assert read(Numerals(None, True), x=["1,234"], other=["2.5"]) == [1234]
-    assert read(Numerals(None, True), x=["1.234"], other=["2,5"]) == [1234]
-    assert read(Numerals(",", True), x=["1,234"]) == [1.234]
+    assert read(x=["1,234"], other=["2.5"]) == [1234]
+    assert read(x=["1.234"], other=["2,5"]) == [1234]
+    assert read(",", x=["1,234"]) == [1.234]
 
 
 @pytest.mark.parametrize(
@@ -40,20 +45,19 @@ def test_another_column_or_the_option_settles_a_doubt():
 )
 def test_a_doubt_names_the_cell_and_the_option(mark, point_is_usual, cell):
     with pytest.raises(FetchError, match=f"'x'.*'{cell}'.*--decimal"):
-        read(Numerals(mark, point_is_usual), x=[cell])
+        read(mark, point_is_usual, x=[cell])
 
 
 def test_refuses_two_marks_in_one_file():
     with pytest.raises(FetchError, match=r"'x' has '1\.5'.*'other' has '2,5'"):
-        read(Numerals(None, True), x=["1.5"], other=["2,5"])
+        read(x=["1.5"], other=["2,5"])
 
 
-def test_a_later_batch_never_changes_the_meaning():
-    numerals = Numerals(None, True)
-    assert read(numerals, x=["7"]) == [7]
-    assert read(numerals, x=["1.234"]) == [1.234]
-    with pytest.raises(FetchError, match=r"'1,5' in data row 3.*--decimal"):
-        read(numerals, x=["1,5"])
+def test_the_first_batch_that_proves_a_mark_settles_it():
+    batches = [batch(x=[cell]) for cell in ("7", "1.234", "1,5", "2.5")]
+    assert [find_mark(batches[:end], True) for end in (1, 2, 3, 4)] == [None, ".", ",", ","]
+    with pytest.raises(FetchError, match=r"'2.5' in data row 4.*--decimal"):
+        read_numbers("x", batches[3]["x"], ",", 3)
 
 
 @pytest.mark.parametrize("marks", [",.", ".,", " ,", "'."])
@@ -61,4 +65,4 @@ def test_formatted_numbers_read_back(marks):
     draw = random.Random(0)
     numbers = [round(draw.uniform(-1, 1) * 10 ** draw.randint(0, 9), 3) for _ in range(500)]
     cells = [f"{number:,.3f}".translate(str.maketrans(",.", marks)) for number in numbers]
-    assert read(Numerals(None, True), x=cells) == numbers
+    assert read(x=cells) == numbers

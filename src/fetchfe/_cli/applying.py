@@ -1,7 +1,7 @@
 """Writing a file's rows with a plan's features beside them."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fetchfe._cli.files import writing
-from fetchfe._cli.files.numerals import Numerals, is_text
+from fetchfe._cli.files.numerals import is_text, read_numbers
 from fetchfe._cli.files.retyping import Conversion, choose_conversions
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import say
@@ -28,64 +28,63 @@ def transform_file(
 ) -> None:
     """Only one batch of rows is in memory at a time, besides the linked tables."""
     contents = plan._contents
-    if absent := [name for name in contents.required if source.find(name) not in source.names]:
+    if absent := [name for name in contents.required if str(name) not in source.names]:
         raise FetchError(
             f"{source.path} lacks {listing(absent)}, which the plan needs. "
-            f"Its columns are {listing(source.names)}."
+            f"Its columns are {listing(source.names)}.{source.header_hint(absent[0])}"
         )
-    spelling = {str(name): source.find(name) for name in contents.required}
-    used = {spelling[field.label] for field in (*contents.needed, *contents.linking)}
+    required = list(map(str, contents.required))
+    used = {field.label for field in (*contents.needed, *contents.linking)}
     # Numbers that no formula reads still show which decimal mark the file uses.
-    witnesses = _columns_of(plan, source, Kind.NUMBER)
-    numerals = source.numerals(witnesses)
-    numbers = [spelling[field.label] for field in contents.needed if field.kind is Kind.NUMBER]
+    decimal = source.find_decimal(_columns_of(plan, source, Kind.NUMBER), source.batches()) or "."
+    numbers = [field.label for field in contents.needed if field.kind is Kind.NUMBER]
     computed = [output.name for output in contents.outputs]
 
-    def compute(batch: pa.Table) -> Featured:
-        numerals.settle({n: source.with_gaps(batch[n]) for n in witnesses if is_text(batch[n])})
-        columns = {
-            name: source.with_gaps(batch[name], numerals.decimal) if name in used else batch[name]
-            for name in source.names
-        }
-        columns |= numerals.read({n: columns[n] for n in numbers if is_text(columns[n])})
-        if not computed:
-            return batch, batch.select([])
-        inputs = pa.table({label: columns[name] for label, name in spelling.items()})
-        return batch, plan.transform(inputs, tables).select(computed)
+    def featured() -> Iterator[Featured]:
+        rows = 0
+        for batch in source.batches(_LINKED_BATCH_CELLS if tables else None):
+            columns = {name: batch[name] for name in required}
+            columns |= {name: source.with_gaps(batch[name], decimal) for name in used}
+            texts = (name for name in numbers if is_text(columns[name]))
+            columns |= {name: read_numbers(name, columns[name], decimal, rows) for name in texts}
+            result = plan.transform(pa.table(columns), tables) if computed else batch
+            yield batch, result.select(computed)
+            rows += len(batch)
 
-    batches = source.batches(_LINKED_BATCH_CELLS) if tables else source.batches()
-    write_features(plan, source, source.batches, map(compute, batches), numerals, output)
+    write_features(plan, source, source.batches(), featured(), decimal, output)
 
 
 def write_features(
     plan: Plan,
     source: Source,
-    read_batches: Callable[[], Iterable[pa.Table]],
+    batches: Iterable[pa.Table],
     featured: Iterable[Featured],
-    numerals: Numerals,
+    decimal: str,
     output: Path | None,
 ) -> None:
     """Write the columns that pass through and then the computed ones, to a file or to stdout."""
     passed = _passed_columns(plan, source)
+    # A name takes the plan's letter case, as in the library, but keeps the file's spaces.
+    spaced = zip(source.names, source.saved_names, strict=True)
+    headings = {name: saved for name, saved in spaced if name.strip() == saved.strip()}
+    names = [headings.get(name, name) for name in passed]
     retyped = writing.is_typed(output) and not source.typed
     conversions: dict[str, Conversion] = {}
     if retyped:  # a column's type depends on all of its rows, so this takes a pass of its own
         numbers, texts = (_columns_of(plan, source, kind) for kind in (Kind.NUMBER, Kind.TEXT))
-        conversions = choose_conversions(source, read_batches(), numbers, texts)
+        conversions = choose_conversions(source, batches, decimal, numbers, texts)
+    commas = decimal == "," and not source.typed and not writing.is_typed(output)
     rows = 0
 
     def joined() -> Iterator[pa.Table]:
         nonlocal rows
-        commas = None
         for batch, features in featured:
-            if commas is None:  # settled by the first batch, so that the output has one mark
-                commas = numerals.mark == "," and not source.typed and not writing.is_typed(output)
             old = [batch[name] for name in passed]
             if retyped:
-                old = [_retyped(source, batch[n], conversions.get(n), numerals) for n in passed]
+                old = [_retyped(source, batch[n], conversions.get(n), decimal) for n in passed]
             new = [_with_commas(column) if commas else column for column in features.columns]
             rows += len(batch)
-            yield pa.table([*old, *new], [*passed, *features.column_names])
+            yield pa.table([*old, *new], [*names, *features.column_names])
 
     delimiter = writing.choose_delimiter(output, source.delimiter)
     if output is None:
@@ -100,7 +99,7 @@ def write_features(
 def _passed_columns(plan: Plan, source: Source) -> list[str]:
     """All but the inputs that the plan drops or replaces, in the file's order."""
     contents = plan._contents
-    left_out = {source.find(f.name) for f in contents.fields if f.name not in contents.kept}
+    left_out = {f.label for f in contents.fields if f.name not in contents.kept}
     passed = [name for name in source.names if name not in left_out]
     if clashes := [output.name for output in contents.outputs if output.name in passed]:
         raise FetchError(
@@ -111,15 +110,15 @@ def _passed_columns(plan: Plan, source: Source) -> list[str]:
 
 
 def _columns_of(plan: Plan, source: Source, kind: Kind) -> list[str]:
-    names = (source.find(field.name) for field in plan._contents.fields if field.kind is kind)
+    names = (field.label for field in plan._contents.fields if field.kind is kind)
     return [name for name in names if name in source.names]
 
 
 def _retyped(
-    source: Source, column: pa.ChunkedArray, convert: Conversion | None, numerals: Numerals
+    source: Source, column: pa.ChunkedArray, convert: Conversion | None, decimal: str
 ) -> pa.ChunkedArray:
     if convert:
-        return convert(source.with_gaps(column, numerals.decimal))
+        return convert(source.with_gaps(column, decimal))
     return pc.if_else(pc.equal(column, ""), None, column)
 
 

@@ -76,6 +76,7 @@ def fit(
     weight: flags.Weight = None,
     time_order: flags.TimeOrder = None,
     in_time_order: flags.InTimeOrder = False,
+    drop_missing_target: flags.DropMissingTarget = False,
     model: flags.Model = None,
     metric: flags.Metric = None,
     folds: flags.Folds = None,
@@ -117,9 +118,8 @@ def fit(
     if output:
         check_format(output)
     order = in_time_order or time_order
-    roles = Roles(
-        target, groups, weight, order, categorical or (), exclude or (), date_format or ()
-    )
+    lists = categorical or (), exclude or (), date_format or ()
+    roles = Roles(target, groups, weight, order, *lists, drop_missing_target)
     settings = {
         "model": model,
         "task": task,
@@ -178,10 +178,11 @@ def transform(
     if output:
         check_format(output)
     edited = _load(plan, keep, drop)
-    reading = edited._contents.reading
+    contents, reading = edited._contents, edited._contents.reading
     options = _read_options(context.params | {"missing": missing or reading.missing})
-    linked = links.tables(edited._contents) if links else {}
-    transform_file(edited, Source(data, options, reading.decimal), output, linked)
+    linked = links.tables(contents) if links else {}
+    source = Source(data, options, reading.decimal, [*contents.inputs, contents.about.target])
+    transform_file(edited, source, output, linked)
 
 
 @app.command()
@@ -268,10 +269,8 @@ def pretrain(
 
 def _read_options(given: dict[str, Any]) -> ReadOptions:
     """Pick the options for reading a file out of all that a command was given."""
-    options = {name: given[name] for name in ReadOptions.__dataclass_fields__}
-    if options["delimiter"] in ("tab", r"\t"):
-        options["delimiter"] = "\t"
-    options["missing"] = options["missing"] or ()
+    options = {name: given[name] for name in ReadOptions.__struct_fields__}
+    options["missing"] = tuple(options["missing"] or ())
     return ReadOptions(**options)
 
 

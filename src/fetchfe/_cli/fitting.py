@@ -1,23 +1,28 @@
 """Running a search on a data file, and saving what it finds."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 import fetchfe
 from fetchfe._cli.applying import Featured, write_features
 from fetchfe._cli.files.loading import as_frame
-from fetchfe._cli.files.numerals import PLAIN, Numerals
+from fetchfe._cli.files.numerals import PLAIN
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.messages import say
-from fetchfe._errors import FetchError, unknown
+from fetchfe._cli.messages import describe, say
+from fetchfe._errors import FetchError
 from fetchfe._plan.contents import Reading
 from fetchfe._report.terminal import print_findings
+from fetchfe._report.wording import counted
+from fetchfe._table.infer import MAX_COLUMNS, infer_field
+from fetchfe._table.values import is_gap
 
 INTERRUPTED = 130
 
@@ -36,6 +41,7 @@ class Roles:
     categorical: Sequence[str] = ()
     exclude: Sequence[str] = ()
     date_formats: Sequence[str] = ()  # each FORMAT or COLUMN=FORMAT
+    drop_missing_target: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Training:
     """A file as it was saved, and as the arguments that the library takes."""
 
     saved: pa.Table
-    numerals: Numerals
+    decimal: str | None
     data: dict[str, Any]  # for `fit`
     settings: dict[str, Any]  # for `FetchTransformer`
 
@@ -67,35 +73,54 @@ def fit_file(
     if interrupted and plan_path.exists() and not (search.formulas_ or search.plan_.dropped):
         say(f"Interrupted before any feature was confirmed, so {plan_path} is left as it was.")
         return INTERRUPTED
-    mark: Any = None if training.numerals.mark == PLAIN else training.numerals.mark
+    mark: Any = None if training.decimal == PLAIN else training.decimal
     reading = Reading(tuple(source.options.missing), mark)
-    fetchfe.Plan(replace(search.plan_._contents, reading=reading)).save(plan_path)
-    print_findings(search._findings)
-    if interrupted:
-        say(f"Interrupted. Saved the best plan so far to {plan_path}.")
-    else:
-        say(f"Saved the plan to {plan_path}.")
-    if output:
-        computed = [column.name for column in search.plan_._contents.outputs]
+    plan = fetchfe.Plan(replace(search.plan_._contents, reading=reading))
+
+    def save_rows(path: Path) -> None:
+        computed = [column.name for column in plan._contents.outputs]
         featured = _slices(training.saved, features[computed])
-        write_features(
-            search.plan_, source, lambda: [training.saved], featured, training.numerals, output
-        )
-    if report:
-        search.report(report)
-        say(f"Saved the report to {report}.")
+        write_features(plan, source, [training.saved], featured, training.decimal or ".", path)
+
+    def save_report(path: Path) -> None:
+        search.report(path)
+        say(f"Saved the report to {path}.")
+
+    failures = _attempt(plan.save, plan_path)
+    try:
+        print_findings(search._findings)
+        if not failures:
+            what = "Interrupted. Saved the best plan so far" if interrupted else "Saved the plan"
+            say(f"{what} to {plan_path}.")
+    finally:  # also when standard output is closed or full
+        failures += _attempt(save_rows, output) + _attempt(save_report, report)
+    if failures:
+        raise FetchError(" ".join(failures))
     return INTERRUPTED if interrupted else 0
 
 
+def _attempt(write: Callable[[Path], None], path: Path | None) -> list[str]:
+    """What went wrong, if anything. One failure must not cost the other results of a search."""
+    try:
+        if path:
+            write(path)
+    except Exception as error:
+        cause = error.strerror if isinstance(error, OSError) else describe(error)
+        prefix = f"Cannot write {path}: "
+        return [f"{prefix}{str(cause).removeprefix(prefix).removesuffix('.')}."]
+    return []
+
+
 def read_training(source: Source, roles: Roles) -> Training:
-    def column(name: str) -> str:
-        if source.find(name) not in source.names:
-            raise unknown("column", name, source.names)
-        return source.find(name)
+    if (width := len(source.names)) - 1 > MAX_COLUMNS:
+        raise FetchError(
+            f"{source.path} has {width:,} columns; the limit is {MAX_COLUMNS:,} and the target."
+        )
+    column = source.column
 
     def columns(lists: Sequence[str]) -> list[str]:
         """Commas separate names, unless the whole is the name of a column."""
-        parts = ([text] if source.find(text) in source.names else text.split(",") for text in lists)
+        parts = ([text] if source.find(text) else text.split(",") for text in lists)
         return [column(name) for names in parts for name in names]
 
     target = column(roles.target)
@@ -115,11 +140,14 @@ def read_training(source: Source, roles: Roles) -> Training:
         date_format = {column(name): pattern for name, pattern in date_format.items()}
     dated = date_format if isinstance(date_format, dict) else {}
 
-    saved, numerals = source.load(), source.numerals()
+    saved = source.load()
     as_text = {*categorical, *exclude, *dated} - {weight, order} | {*dated}
     if not len(saved):
         raise FetchError(f"{source.path} has a header, but no rows.")
-    X = as_frame(source, saved, numerals, as_text)
+    X, decimal = as_frame(source, saved, as_text)
+    gaps = _rows_without_target(X[target], roles.drop_missing_target)
+    if gaps.any():
+        X, saved = X[~gaps].reset_index(drop=True), saved.filter(~gaps)
     data = {
         "y": X.pop(target),
         "X": X,
@@ -132,7 +160,24 @@ def read_training(source: Source, roles: Roles) -> Training:
         "date_format": date_format,
         "time_order": order,
     }
-    return Training(saved, numerals, data, settings)
+    return Training(saved, decimal, data, settings)
+
+
+def _rows_without_target(y: pd.Series, droppable: bool) -> NDArray[np.bool_]:
+    # Declared a category, text is not checked for stray words, which the library does later.
+    field = infer_field(str(y.name), y, declared=not pd.api.types.is_numeric_dtype(y))
+    gaps = is_gap(field.read(y))
+    share = f"{gaps.sum():,} of {counted(len(y), 'row')}"
+    if gaps.all():
+        raise FetchError(f"The target {y.name!r} is missing in every row.")
+    if gaps.any() and not droppable:
+        raise FetchError(
+            f"The target {y.name!r} is missing or infinite in {share}, first in data row "
+            f"{gaps.argmax() + 1:,}. Fill them, or leave them out with --drop-missing-target."
+        )
+    if gaps.any():
+        say(f"Left out {share}, in which the target {y.name!r} is missing.")
+    return gaps
 
 
 def _date_format(given: Sequence[str]) -> str | dict[str, str] | None:

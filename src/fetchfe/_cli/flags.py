@@ -56,6 +56,9 @@ TimeOrder = Annotated[str | None, _columns("Validate on later rows, by this colu
 InTimeOrder = Annotated[
     bool, _columns("The rows are in time order, oldest first.", None, "--in-time-order")
 ]
+DropMissingTarget = Annotated[
+    bool, _columns("Leave out the rows that have no target.", None, "--drop-missing-target")
+]
 
 Model = Annotated[
     str | None, _search("lightgbm, xgboost, catboost, forest or linear; else the preset's.", "NAME")

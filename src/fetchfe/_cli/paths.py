@@ -13,8 +13,8 @@ def check_outputs(inputs: Mapping[str, Path], outputs: Mapping[str, Path | None]
     for option, path in outputs.items():
         if path is None:
             continue
+        check_writable(path)
         for role, other in taken.items():
             if same_file(path, other):
                 raise FetchError(f"{option} {path} is the same file as {role}. Choose another.")
-        check_writable(path)
         taken[option] = path

@@ -10,28 +10,18 @@ import pandas as pd
 from fetchfe._cli.files.loading import as_frame
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
-from fetchfe._errors import FetchError, unknown
+from fetchfe._errors import FetchError
 from fetchfe._files import checked_size
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY
 from fetchfe._plan.contents import Contents
-from fetchfe._table.cells import check_date_format
+from fetchfe._table.date_formats import check_date_format
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind
 
 
-class _File(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """The other keys are the command line's options for reading a file."""
-
+class _File(ReadOptions, kw_only=True):
     file: str | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8"
-    skip_rows: int | None = None
-    header_rows: int = 1
-    skip_footer: int | None = None
-    sheet: str | None = None
-    missing: tuple[str, ...] = ()
 
 
 class _History(_File, kw_only=True):
@@ -44,7 +34,7 @@ class _Related(_File, kw_only=True):
     parent: str | None = None
     categorical: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
-    date_format: dict[str, str] = {}
+    date_format: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 class _Links(msgspec.Struct, forbid_unknown_fields=True):
@@ -89,27 +79,33 @@ class TablesFile:
 
     def tables(self, contents: Contents) -> dict[str, pd.DataFrame]:
         """Those that the plan reads. What was no number at fit stays as it is written."""
-        texts = [field.label for field in contents.schema.fields if field.kind is Kind.TEXT]
-        return {name: self._frame(name, texts) for name in contents.tables}
+        schema, frames = contents.schema, {}
+        texts = {field.label for field in schema.fields if field.kind is Kind.TEXT}
+        for name in contents.tables:
+            known = list(map(str, schema.columns(name)))
+            frames[name] = self._frame(name, texts.intersection(known), known)
+        return frames
 
-    def _frame(self, name: str, as_text: Collection[str]) -> pd.DataFrame:
+    def _frame(
+        self, name: str, as_text: Collection[str], known: Collection[str] = ()
+    ) -> pd.DataFrame:
         entry = self._entries.get(name)
         if entry is None or entry.file is None:
             section = name if name == HISTORY else f"related.{name}"
             raise FetchError(f"{self._path} must name a file under [{section}].")
-        options = {option: getattr(entry, option) for option in ReadOptions.__dataclass_fields__}
-        source = Source(self._path.parent / entry.file, ReadOptions(**options))
-        dated, unwanted = (
-            (entry.date_format, entry.exclude) if isinstance(entry, _Related) else ({}, ())
-        )
-        for column in (*dated, *unwanted):
-            if source.find(column) not in source.names:
-                raise FetchError(f"In {source.path}: {unknown('column', column, source.names)}")
-        kept = [source.find(column) for column in (*as_text, *dated, *unwanted)]
-        frame = as_frame(source, source.load(), source.numerals(), kept).rename(columns=str.strip)
+        source = Source(self._path.parent / entry.file, entry, known=known)
+        dated, unwanted = {}, []
+        if isinstance(entry, _Related):
+            try:
+                dated = {source.column(n): pattern for n, pattern in entry.date_format.items()}
+                unwanted = list(map(source.column, entry.exclude))
+            except FetchError as error:
+                raise FetchError(f"In {source.path}: {error}") from None
+        texts = [*filter(None, map(source.find, as_text)), *dated, *unwanted]
+        frame, _ = as_frame(source, source.load(), texts)
         for column, pattern in dated.items():
             check_date_format(pattern)
             zone = "UTC" if "%z" in pattern else None
-            seconds = Field(column, Kind.DATE, pattern, zone).read(frame[column.strip()])
-            frame[column.strip()] = pd.to_datetime(seconds, unit="s", utc=bool(zone))
-        return frame.drop(columns=[column.strip() for column in unwanted])
+            seconds = Field(column, Kind.DATE, pattern, zone).read(frame[column])
+            frame[column] = pd.to_datetime(seconds, unit="s", utc=bool(zone))
+        return frame.drop(columns=unwanted).rename(columns=str.strip)

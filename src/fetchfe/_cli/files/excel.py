@@ -1,5 +1,6 @@
 """Reading a sheet as text, and writing one in which text stays text."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -12,15 +13,17 @@ from xml.etree.ElementTree import ParseError
 
 import openpyxl
 import pyarrow as pa
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from openpyxl.cell.cell import WriteOnlyCell
 
 from fetchfe._cli.files.grid import Row
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._errors import FetchError, FetchWarning, listing, unknown
 
 MAX_ROWS = 1_048_576
+MAX_COLUMNS = 16_384
 MAX_CELL_CHARACTERS = 32_767
 _FIRST_INEXACT_INTEGER = 10**15
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def read_rows(path: Path, options: ReadOptions) -> Iterator[Row]:
@@ -59,36 +62,32 @@ def _as_text(cell: Any, decimal: str) -> str:
     return "" if cell is None else str(cell)
 
 
-def write(path: Path, batches: Iterable[pa.Table]) -> None:
-    book = openpyxl.Workbook(write_only=True)
+def write(draft: Path, batches: Iterable[pa.Table], path: Path) -> None:
+    def refusal(cause: str) -> FetchError:
+        return FetchError(f"Cannot write {path}: {cause}. Write CSV or Parquet.")
+
+    def cell(value: Any) -> Any:
+        """The value itself where Excel can hold it, and otherwise a cell of text."""
+        if isinstance(value, float) and not isfinite(value):
+            return None if value != value else cell(str(value))
+        too_long = isinstance(value, int) and abs(value) >= _FIRST_INEXACT_INTEGER
+        zoned = getattr(value, "tzinfo", None) is not None
+        if not (too_long or zoned or isinstance(value, str | bytes | list | dict)):
+            return value
+        if len(text := str(value)) > MAX_CELL_CHARACTERS or _NOT_XML.search(text):
+            raise refusal(f"the text {text[:40]!r} is too long or has a control character")
+        written = WriteOnlyCell(sheet, text)
+        written.data_type = "s"  # or "=1+1" would become a formula
+        return written
+
+    book, rows = openpyxl.Workbook(write_only=True), 1
     with closing(book.create_sheet()) as sheet:
-        rows = 0
-        for batch in batches:
-            if not rows:
-                sheet.append([_cell(sheet, name) for name in batch.column_names])
-                rows = 1
+        for position, batch in enumerate(batches):
             rows += len(batch)
-            if rows > MAX_ROWS:
-                raise FetchError(f"A sheet holds {MAX_ROWS:,} rows at most. Write CSV or Parquet.")
+            if rows > MAX_ROWS or batch.num_columns > MAX_COLUMNS:
+                raise refusal(f"a sheet has {MAX_COLUMNS:,} columns and {MAX_ROWS:,} rows at most")
+            if position == 0:
+                sheet.append(list(map(cell, batch.column_names)))
             for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                sheet.append([_cell(sheet, value) for value in values])
-    book.save(path)
-
-
-def _cell(sheet: Any, value: Any) -> Any:
-    """The value itself where Excel can hold it, and otherwise a cell of text."""
-    if isinstance(value, float) and not isfinite(value):
-        return None if value != value else _cell(sheet, str(value))
-    too_long = isinstance(value, int) and abs(value) >= _FIRST_INEXACT_INTEGER
-    zoned = getattr(value, "tzinfo", None) is not None
-    if not (too_long or zoned or isinstance(value, str | bytes | list | dict)):
-        return value
-    text = str(value)
-    if len(text) > MAX_CELL_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(text):
-        raise FetchError(
-            f"Excel cannot hold the text that starts {text[:40]!r}: it is too long or has a "
-            "control character. Write CSV or Parquet."
-        )
-    cell = WriteOnlyCell(sheet, text)
-    cell.data_type = "s"  # or "=1+1" would become a formula
-    return cell
+                sheet.append(list(map(cell, values)))
+    book.save(draft)

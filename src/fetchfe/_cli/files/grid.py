@@ -2,9 +2,10 @@
 
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from statistics import median_low
 
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from fetchfe._report.wording import counted
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
-_SAMPLED_ROWS = 100
+SAMPLED_ROWS = 100
 
 
 class Grid:
@@ -27,60 +28,62 @@ class Grid:
         self, path: Path, read_rows: Callable[[], Iterator[Row]], options: ReadOptions, ragged: bool
     ) -> None:
         self._path, self._read_rows, self._options, self._ragged = path, read_rows, options, ragged
-        sample = list(islice((row for row in read_rows() if _filled(row[1])), _SAMPLED_ROWS))
-        if not sample:
+        self.sample = list(islice((row for row in read_rows() if _filled(row[1])), SAMPLED_ROWS))
+        rows = [cells for _, cells in self.sample]
+        if not rows:
             raise FetchError(f"{path} holds no table: it has no header.")
-        titles = _count_titles([cells for _, cells in sample]) if options.skip_rows is None else 0
-        self._header_line, self._header = sample[titles]
+        titles = _count_titles(rows, ragged) if options.skip_rows is None else 0
+        self._header_line, header = self.sample[titles]
         if titles:
-            self._warn(
+            message = (
                 f"Took line {self._header_line} of {path} as the header, and skipped the text "
                 "above it. If that is wrong, set --skip-rows."
             )
-        if ragged:
-            self._header += [""] * (max(len(cells) for _, cells in sample) - len(self._header))
+            warnings.warn(message, FetchWarning, stacklevel=1)
+        self._width = max(map(len, rows)) if ragged else len(header)
+        header = self._padded(header)
         # Margins and trailing delimiters leave columns with neither a name nor a value.
-        used = {i for _, cells in sample[titles:] for i, cell in enumerate(cells) if cell.strip()}
-        self._positions = [i for i in range(len(self._header)) if i in used]
-        self._margins = [i for i in range(len(self._header)) if i not in used]
-        self.names = [
-            self._header[i] if self._header[i].strip() else f"Unnamed: {i}" for i in self._positions
-        ]
+        used = {i for cells in rows[titles:] for i, cell in enumerate(cells) if cell.strip()}
+        self._positions = [i for i in range(self._width) if i in used]
+        self._margins = [i for i in range(self._width) if i not in used]
+        self.names = [header[i] if header[i].strip() else f"Unnamed: {i}" for i in self._positions]
 
     def batches(self, size: int) -> Iterator[pa.Table]:
-        rows = map(self._checked, _without_last(self._body(), self._options.skip_footer or 0))
+        rows = map(self._checked, self._body())
         while batch := list(islice(rows, size)):
             columns = list(zip(*batch, strict=True))
             yield pa.table([pa.array(columns[i], pa.string()) for i in self._positions], self.names)
 
     def _body(self) -> Iterator[Row]:
         rows = (row for row in self._read_rows() if row[0] > self._header_line)
+        footer: deque[Row] = deque()
         skipped = pending = 0  # empty lines at the very end were never rows
         for row in islice(rows, self._options.header_rows - 1, None):
             if any(map(str.strip, row[1])):
                 skipped, pending = skipped + pending, 0
-                yield row
+                footer.append(row)
+                if len(footer) > (self._options.skip_footer or 0):
+                    yield footer.popleft()
             elif len(row[1]) > 1 and not self._ragged:
                 skipped += 1
             else:
                 pending += 1
         if skipped:
-            self._warn(f"Skipped {counted(skipped, 'empty row')} in {self._path}.")
+            message = f"Skipped {counted(skipped, 'empty row')} in {self._path}."
+            warnings.warn(message, FetchWarning, stacklevel=1)
 
     def _checked(self, row: Row) -> list[str]:
         """The row's cells, as many as the header has."""
         line, cells = row
-        width = len(self._header)
-        if len(cells) == width and not self._margins:
-            return cells
-        too_short = len(cells) <= self._positions[-1] and not self._ragged
-        if too_short or _filled(cells[width:]):
-            raise FetchError(
-                f"Line {line} of {self._path} has {counted(len(cells), 'cell')}, but the header "
-                f"in line {self._header_line} has {width}. Correct the line, or see --delimiter, "
-                "--skip-rows and --skip-footer."
-            )
-        cells = list(islice(chain(cells, [""] * width), width))
+        if len(cells) != self._width:
+            too_short = len(cells) <= self._positions[-1] and not self._ragged
+            if too_short or _filled(cells[self._width :]):
+                raise FetchError(
+                    f"Line {line} of {self._path} has {counted(len(cells), 'cell')}, but the "
+                    f"header in line {self._header_line} has {self._width}. Correct the line, or "
+                    "see --delimiter, --skip-rows and --skip-footer."
+                )
+            cells = self._padded(cells)
         for i in self._margins:
             if cells[i].strip():
                 raise FetchError(
@@ -89,28 +92,21 @@ class Grid:
                 )
         return cells
 
-    @staticmethod
-    def _warn(message: str) -> None:
-        warnings.warn(message, FetchWarning, stacklevel=1)
+    def _padded(self, cells: list[str]) -> list[str]:
+        return (cells + [""] * self._width)[: self._width]
 
 
 def _filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _count_titles(rows: Sequence[list[str]]) -> int:
-    """Titles fill at most half of the table's width. A header may leave its corner empty."""
-    width = max(map(_filled, rows))
+def _count_titles(rows: Sequence[list[str]], ragged: bool) -> int:
+    """A header reaches across the table and fills over half of it, or all but its corner."""
+    counts = list(map(_filled, rows))
+    width, reach = max(counts), 0 if ragged else median_low(counts)
     return next(
         i
         for i, cells in enumerate(rows)
-        if 2 * _filled(cells) > width or (len(cells) == width and all(cells[1:]) and not cells[0])
+        if (len(cells) >= reach and 2 * counts[i] > width)
+        or (len(cells) == width and all(cells[1:]) and not cells[0])
     )
-
-
-def _without_last(rows: Iterable[Row], count: int) -> Iterator[Row]:
-    held: deque[Row] = deque()
-    for row in rows:
-        held.append(row)
-        if len(held) > count:
-            yield held.popleft()

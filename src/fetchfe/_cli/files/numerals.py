@@ -1,6 +1,6 @@
 """Numbers saved as text, with a decimal point or comma and perhaps with grouped digits."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import TypeAlias
 
@@ -28,54 +28,13 @@ _PATTERNS = {
 }
 
 
-class Numerals:
-    """Reads every batch of one file with the same decimal mark.
-
-    The first batch that has a point or a comma settles the mark. If its cells allow both, the
-    rest of the `file` is searched for one that does not, and then the `fallback` holds. A later
-    cell that contradicts the mark is an error, so that 1.234 never means two things in one file.
-    """
-
-    def __init__(
-        self,
-        mark: str | None,
-        point_is_usual: bool,
-        fallback: str | None = None,
-        file: Callable[[], Iterable[Mapping[str, Column]]] = tuple,
-    ) -> None:
-        self.mark = mark
-        self._point_is_usual, self._fallback, self._file = point_is_usual, fallback, file
-        self._rows = 0
-
-    def read(self, columns: Mapping[str, Column]) -> dict[str, Column]:
-        """The next batch of these columns of text, as floats."""
-        self.settle(columns)
-        mark = self.decimal
-        numbers = {}
-        for name, column in columns.items():
-            cells = tidy(column)
-            if (row := pc.index(fits(cells, mark), False).as_py()) >= 0:
-                raise self._refusal(name, columns[name][row].as_py(), self._rows + row + 1)
-            numbers[name] = as_floats(cells, mark)
-        self._rows += max(map(len, columns.values()), default=0)
-        return numbers
-
-    @property
-    def decimal(self) -> str:
-        """The mark by which to read the batches settled so far."""
-        return self.mark or "."
-
-    def settle(self, columns: Mapping[str, Column]) -> None:
-        """Learn the mark from these columns of numbers, unless it is known."""
-        self.mark = self.mark or self._infer(columns)
-
-    def _infer(self, columns: Mapping[str, Column]) -> str | None:
-        examples = _examples(columns)
-        if not examples:
-            return None
-        batches = iter(self._file())
-        while not examples.keys() & {".", ","} and (batch := next(batches, None)) is not None:
-            examples = _examples(batch) | examples
+def find_mark(
+    batches: Iterable[Mapping[str, Column]], point_is_usual: bool, fallback: str | None = None
+) -> str | None:
+    """The decimal mark that a cell proves, or else the `fallback`. None if no cell has a mark."""
+    examples: dict[str, str] = {}
+    for batch in batches:
+        examples = _examples(batch) | examples
         if "." in examples and "," in examples:
             raise FetchError(
                 f"The file mixes decimal marks: column {examples['.']}, and column "
@@ -83,21 +42,25 @@ class Numerals:
             )
         if proven := examples.keys() & {".", ","}:
             return proven.pop()
-        if self._fallback:
-            return self._fallback
-        if "either comma" in examples or not self._point_is_usual:
-            doubt = examples.get("either comma") or examples["either"]
-            raise FetchError(
-                f"Column {doubt}, where the mark could be a decimal one or group thousands. "
-                "Name the file's decimal mark with --decimal . or --decimal ,"
-            )
-        return "."
+    if examples and not fallback and ("either comma" in examples or not point_is_usual):
+        raise FetchError(
+            f"Column {examples.get('either comma') or examples['either']}, where the mark could be "
+            "a decimal one or group thousands. Name the file's with --decimal . or --decimal ,"
+        )
+    return (fallback or ".") if examples else None
 
-    def _refusal(self, name: str, cell: str, row: int) -> FetchError:
-        problem = f"Column {name!r} holds numbers, but has {cell!r} in data row {row:,}."
-        if holds_numerals(tidy(pa.chunked_array([[cell]]))):
-            return FetchError(f"{problem} Correct it, or name the decimal mark with --decimal.")
-        return FetchError(f"{problem} Correct or empty that cell, or name it in --missing.")
+
+def read_numbers(name: str, column: Column, mark: str, rows_before: int = 0) -> Column:
+    """A cell that contradicts the mark is an error, so that 1.234 means one thing in a file."""
+    cells = tidy(column)
+    if (row := pc.index(fits(cells, mark), False).as_py()) >= 0:
+        remedy = "the decimal mark with --decimal"
+        raise FetchError(
+            f"Column {name!r} holds numbers, but has {column[row].as_py()!r} in data row "
+            f"{rows_before + row + 1:,}. Correct or empty that cell, or name "
+            f"{remedy if holds_numerals(cells[row : row + 1]) else 'it in --missing'}."
+        )
+    return as_floats(cells, mark)
 
 
 def _examples(columns: Mapping[str, Column]) -> dict[str, str]:

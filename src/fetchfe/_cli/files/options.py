@@ -1,16 +1,15 @@
 """What a user can say about a data file."""
 
 import codecs
-from collections.abc import Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from fetchfe._errors import FetchError, unknown
 
 DECIMAL_MARKS = (".", ",")
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """None leaves a setting to be inferred."""
 
     delimiter: str | None = None
@@ -20,9 +19,11 @@ class ReadOptions:
     header_rows: int = 1
     skip_footer: int | None = None
     sheet: str | None = None
-    missing: Sequence[str] = ()
+    missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
+        if self.delimiter in ("tab", r"\t"):
+            self.delimiter = "\t"
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise FetchError(f"--delimiter takes one character or 'tab', not {self.delimiter!r}.")
         if self.decimal not in (None, *DECIMAL_MARKS):

@@ -19,32 +19,34 @@ _DECIMALS = r"^[+-]?\d*[.,](?P<decimals>\d+)$"
 
 
 def choose_conversions(
-    source: Source, batches: Iterable[pa.Table], numbers: Collection[str], texts: Collection[str]
+    source: Source,
+    batches: Iterable[pa.Table],
+    decimal: str,
+    numbers: Collection[str],
+    texts: Collection[str],
 ) -> dict[str, Conversion]:
     """For each column, the first conversion that all of its rows allow.
 
     `numbers` are known to hold numbers, perhaps with separators, and `texts` to hold text.
     """
-    numerals = source.numerals(numbers)
-    numbers_read = partial(_floats, lambda: numerals.decimal)
-    plain = partial(_unknown_floats, lambda: "," if numerals.mark == "," else PLAIN)
+    grouped = partial(_floats, decimal, _NOT_A_QUANTITY)
+    plain = partial(_floats, "," if decimal == "," else PLAIN, f"{_NOT_A_QUANTITY}|{_CODE}")
     choices: dict[str, list[Conversion]] = {
-        name: [_integers, numbers_read] if name in numbers else [_integers, plain, *_OTHERS]
+        name: [_integers, grouped] if name in numbers else [_integers, plain, *_OTHERS]
         for name in source.names
         if name not in texts
     }
     filled = set(numbers)
-    widths: dict[str, set[tuple[int, bool]]] = defaultdict(set)
+    decimals: dict[str, set[str]] = defaultdict(set)
     for batch in batches:
-        numerals.settle({name: source.with_gaps(batch[name]) for name in numbers})
         for name in choices:
-            column = source.with_gaps(batch[name], numerals.decimal)
+            column = source.with_gaps(batch[name], decimal)
             choices[name] = [convert for convert in choices[name] if _allows(column, convert)]
             if tidy(column).null_count < len(column):
                 filled.add(name)
             if plain in choices[name]:
-                widths[name] |= _widths(column)
-                if _zeros_matter(widths[name]):
+                decimals[name] |= _decimal_shapes(column)
+                if _zeros_matter(decimals[name]):
                     choices[name].remove(plain)
     return {name: left[0] for name, left in choices.items() if left and name in filled}
 
@@ -66,35 +68,23 @@ def _exactly(kind: pa.DataType, column: Column) -> Column:
     return values
 
 
-def _floats(mark: Callable[[], str], column: Column) -> Column:
+def _floats(mark: str, inexact: str, column: Column) -> Column:
     cells = tidy(column)
-    inexact = pc.any(pc.match_substring_regex(cells, _NOT_A_QUANTITY)).as_py()
-    if inexact or not pc.all(fits(cells, mark()), min_count=0).as_py():
+    exact = pc.and_not(fits(cells, mark), pc.match_substring_regex(cells, inexact))
+    if not pc.all(exact, min_count=0).as_py():
         raise ValueError
-    return as_floats(cells, mark())
+    return as_floats(cells, mark)
 
 
-def _unknown_floats(mark: Callable[[], str], column: Column) -> Column:
-    if pc.any(pc.match_substring_regex(tidy(column), _CODE)).as_py():
-        raise ValueError
-    return _floats(mark, column)
-
-
-def _widths(column: Column) -> set[tuple[int, bool]]:
-    """Each number of decimals that occurs, and whether the last of them is a zero."""
+def _decimal_shapes(column: Column) -> set[str]:
+    """What follows the mark, with x for each digit but a final zero: "xx" and "x0" for cents."""
     decimals = pc.struct_field(pc.extract_regex(tidy(column), _DECIMALS), 0).drop_null()
-    lengths, zero = pc.utf8_length(decimals), pc.ends_with(decimals, "0")
-    return {
-        (length, padded)
-        for padded in (False, True)
-        for length in lengths.filter(pc.equal(zero, padded)).unique().to_pylist()
-    }
+    return set(pc.replace_substring_regex(decimals, r"[1-9]|0\B", "x").unique().to_pylist())
 
 
-def _zeros_matter(widths: set[tuple[int, bool]]) -> bool:
+def _zeros_matter(shapes: set[str]) -> bool:
     """Beside 1.25, 1.10 is only padded. Beside 1.9, it may be a version that 1.1 is not."""
-    uneven = len({length for length, _ in widths}) > 1
-    return uneven and any(padded and length > 1 for length, padded in widths)
+    return len(set(map(len, shapes))) > 1 and any(shape.endswith("x0") for shape in shapes)
 
 
 def _moments(column: Column) -> Column:

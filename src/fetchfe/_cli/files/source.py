@@ -1,8 +1,11 @@
 """One view of a data file in any format."""
 
 import os
-from collections.abc import Collection, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,10 +15,10 @@ import pyarrow.parquet as pq
 from fetchfe._cli.files import delimited, excel
 from fetchfe._cli.files.compression import plain_suffix
 from fetchfe._cli.files.grid import Grid
-from fetchfe._cli.files.numerals import PLAIN, Numerals, equals_any, is_text
+from fetchfe._cli.files.numerals import PLAIN, equals_any, find_mark, is_text
 from fetchfe._cli.files.options import ReadOptions
-from fetchfe._errors import FetchError
-from fetchfe._table.frame import Frame
+from fetchfe._errors import FetchError, unknown
+from fetchfe._table.frame import Frame, match_names
 from fetchfe._table.schema import Name
 
 PARQUET = (".parquet", ".pq")
@@ -29,16 +32,25 @@ _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arro
 class Source:
     """A file's columns as they were saved: typed from Parquet, and otherwise as text.
 
-    `usual_decimal` is the decimal mark where neither the options nor the cells settle it.
+    `usual_decimal` is the decimal mark where neither the options nor the cells settle it. A column
+    whose name is another spelling of a `known` one takes that name, as it does in the library.
     """
 
-    def __init__(self, path: Path, options: ReadOptions, usual_decimal: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        options: ReadOptions,
+        usual_decimal: str | None = None,
+        known: Collection[Name] = (),
+    ) -> None:
         _check_readable(path)
         self.path, self.options, self._usual_decimal = path, options, usual_decimal
         self.delimiter: str | None = None
         self._grid: Grid | None = None
-        if plain_suffix(path) in PARQUET:
-            self._schema = _parquet_schema(path)
+        self.typed = plain_suffix(path) in PARQUET
+        if self.typed:
+            with _parquet(path) as file:
+                self._schema = file.schema_arrow.remove_metadata()
         else:
             if plain_suffix(path) in EXCEL:
                 read_rows = partial(excel.read_rows, path, options)
@@ -47,36 +59,41 @@ class Source:
                 read_rows = partial(delimited.read_rows, path, options, self.delimiter)
             self._grid = Grid(path, read_rows, options, ragged=self.delimiter is None)
             self._schema = pa.schema([(name, pa.string()) for name in self._grid.names])
-        self.names: list[str] = self._schema.names
-        Frame(self._schema.empty_table().to_pandas())  # refuses repeated names
+        Frame(self._schema.empty_table())  # refuses repeated names
+        self.saved_names: list[str] = self._schema.names
+        respelt = {own: name for name, own in _match(known, self.saved_names).items()}
+        self.names = [respelt.get(own, own) for own in self.saved_names]
 
-    @property
-    def typed(self) -> bool:
-        return self._grid is None
+    def find(self, name: str) -> str | None:
+        """The column that an option means."""
+        return _match([name], self.names).get(name)
 
-    def find(self, name: Name) -> str:
-        """The file's spelling of a column's name, which may differ by spaces around it."""
-        name = str(name)
-        near = [other for other in self.names if other.strip() == name.strip()]
-        return near[0] if len(near) == 1 else name
+    def column(self, name: str) -> str:
+        if (found := self.find(name)) is None:
+            raise FetchError(f"{unknown('column', name, self.names)}{self.header_hint(name)}")
+        return found
 
-    def numerals(self, witnesses: Collection[str] = ()) -> Numerals:
-        """A new reader of numbers held as text. Any row of `witnesses` can settle their mark."""
+    def header_hint(self, absent: Name) -> str:
+        """A sentence for an error, if a title or a row of data may have passed for the header."""
+        for line, cells in self._grid.sample if self._grid else ():
+            if cells != self.saved_names and _match([absent], cells):
+                return f" If line {line} is the header, pass --skip-rows {line - 1}."
+        return ""
 
-        def file() -> Iterator[dict[str, pa.ChunkedArray]]:
-            for batch in self.batches() if witnesses else ():
-                yield {name: self.with_gaps(batch[name]) for name in witnesses}
-
+    def find_decimal(self, numbers: Collection[str], batches: Iterable[pa.Table]) -> str | None:
+        """The decimal mark of these columns, from as many batches as it takes to prove one."""
         # A sheet's true numbers are spelt with a point, which says nothing about its text cells.
-        mark = self.options.decimal or (None if self.delimiter else PLAIN)
-        return Numerals(mark, self.delimiter != ";", self._usual_decimal, file)
+        if self.options.decimal or not self.delimiter:
+            return self.options.decimal or PLAIN
+        columns = ({name: self.with_gaps(batch[name]) for name in numbers} for batch in batches)
+        return find_mark(columns if numbers else (), self.delimiter != ";", self._usual_decimal)
 
-    def batches(self, cells: int = BATCH_CELLS) -> Iterator[pa.Table]:
+    def batches(self, cells: int | None = None) -> Iterator[pa.Table]:
         """All rows, in at least one batch."""
-        size = max(cells // max(len(self.names), 1), _FEWEST_BATCH_ROWS)
+        size = max((cells or BATCH_CELLS) // max(len(self.names), 1), _FEWEST_BATCH_ROWS)
         batches = self._grid.batches(size) if self._grid else _parquet_batches(self.path, size)
-        yield next(batches, self._schema.empty_table())
-        yield from batches
+        for batch in chain([next(batches, self._schema.empty_table())], batches):
+            yield batch.rename_columns(self.names)
 
     def load(self) -> pa.Table:
         """The whole table. Its size is counted as it is read, since a file may be compressed."""
@@ -122,21 +139,29 @@ def _check_readable(path: Path) -> None:
         )
 
 
-def _parquet_schema(path: Path) -> pa.Schema:
+def _match(wanted: Collection[Name], present: Collection[str]) -> dict[str, str]:
+    """The library's matching of names, but without the spaces around them where that is safe."""
+    ours, theirs = _bare(set(map(str, wanted))), _bare(present)
+    loose = {ours[a]: theirs[b] for a, b in match_names(ours, theirs).items()}
+    exact = set(ours.values()) & set(present)
+    return {a: b for a, b in loose.items() if b not in exact} | {name: name for name in exact}
+
+
+def _bare(names: Collection[str]) -> dict[str, str]:
+    counts = Counter(map(str.strip, names))
+    return {name.strip() if counts[name.strip()] == 1 else name: name for name in names}
+
+
+@contextmanager
+def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
     try:
-        return pq.read_schema(path).remove_metadata()
+        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+            yield file
     except (pa.ArrowException, OSError) as error:
-        raise _damaged(path, error) from None
+        raise FetchError(f"{path} is not a usable Parquet file: {error}") from None
 
 
 def _parquet_batches(path: Path, size: int) -> Iterator[pa.Table]:
-    try:
-        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-            for batch in file.iter_batches(size, use_threads=False):
-                yield pa.Table.from_batches([batch]).replace_schema_metadata()
-    except (pa.ArrowException, OSError) as error:
-        raise _damaged(path, error) from None
-
-
-def _damaged(path: Path, error: Exception) -> FetchError:
-    return FetchError(f"{path} is not a usable Parquet file: {error}")
+    with _parquet(path) as file:
+        for batch in file.iter_batches(size, use_threads=False):
+            yield pa.Table.from_batches([batch]).replace_schema_metadata()

@@ -51,7 +51,7 @@ def write_file(path: Path, batches: Iterator[pa.Table], delimiter: str) -> None:
                 for batch in chain([first], batches):
                     writer.write_table(batch)
         elif is_typed(path):
-            excel.write(draft, batches)
+            excel.write(draft, batches, path)
         else:
             with open_bytes(draft, "wb") as stream:
                 write_text(stream, batches, delimiter)
