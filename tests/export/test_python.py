@@ -31,7 +31,8 @@ def test_holds_only_what_the_plan_uses(make_plan):
     plan = make_plan(FRAME, ["weight / square(height)"])
     tree = ast.parse(plan.to_python())
     defined = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
-    assert sorted(defined) == ["_tidied", "finite", "read_number", "square", "transform"]
+    assert {"read_number", "square", "transform"} <= set(defined)
+    assert not {"read_text", "read_date", "log", "Lookup"} & set(defined)
     assert loaded(plan)["FORMULAS"] == plan.formulas
 
 

@@ -1,8 +1,12 @@
+from datetime import time
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.utils.multiclass import type_of_target
 
 from fetchfe import FetchError, FetchWarning
 from fetchfe._table.target import read_target
@@ -111,3 +115,40 @@ def test_weights_that_count_average_one():
 def test_bad_weights_are_refused(weight):
     with pytest.raises(FetchError, match="sample_weight"):
         read_target([0, 1], 2, sample_weight=weight)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.cut([1, 7], [0, 5, 10]),
+        pd.period_range("2021", periods=2, freq="Q"),
+        pd.Categorical(pd.to_datetime(["2021-01-01", "2021-01-02"])),
+        pd.to_timedelta([1, 2], unit="D"),
+        pd.arrays.SparseArray([0, 1]),
+        np.float16([0, 1]),
+        [time(1), time(2)],
+        ["2021-03", "2021-04"],
+        [Decimal(0), Decimal("1.0")],
+        [b"no", b"yes"],
+        [(1,), (2, 2)],
+        [1, "a"],
+    ],
+)
+@pytest.mark.parametrize("task", [None, "classification"])
+def test_classes_of_any_type_reach_scikit_learn_as_classes(labels, task):
+    target = read_target(pd.Series(labels).take([0, 1, 1]), 3, task)
+    assert target.values.tolist() == [0, 1, 1]
+    assert type_of_target(target.originals) == "binary"
+
+
+def test_dates_can_be_declared_classes():
+    days = pd.to_datetime(["2021-01-01", "2021-01-02"])
+    assert read_target(days, 2, "classification").task == "binary"
+
+
+def test_a_duration_is_predicted_in_seconds():
+    assert read_target(pd.to_timedelta([1, 2, 4], unit="min"), 3).values.tolist() == [60, 120, 240]
+
+
+def test_an_accent_does_not_split_a_class():
+    assert read_target(["\xe9", "e\u0301", "a"], 3).classes == ("a", "\xe9")

@@ -4,7 +4,7 @@ import builtins
 import keyword
 import math
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from textwrap import indent
 from typing import Any
 
@@ -19,7 +19,7 @@ from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
 from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
-from fetchfe._table.values import Kind, single
+from fetchfe._table.values import Kind, narrowed
 
 _WIDTH = 88
 _TAB = "    "
@@ -30,23 +30,27 @@ _MODULE = '''\
 
 FORMULAS = {formulas}
 KEPT = {kept}
+KNOWN = {known}
 
 
 @np.errstate(all="ignore")
 def transform(frame: pd.DataFrame{tables}) -> pd.DataFrame:
     """Return the kept columns, then the new ones. An undefined result is NaN."""
+    inputs = Table(frame, KNOWN)
 {steps}
     new = {new}
-    return pd.concat([frame[KEPT], pd.DataFrame(new, index=frame.index)], axis=1)
+    return inputs.beside(KEPT, new)
 '''
 _RESERVED = (
     *keyword.kwlist,
     *dir(builtins),
     "frame",
+    "inputs",
     "tables",
     "new",
     "FORMULAS",
     "KEPT",
+    "KNOWN",
     "STATISTICS",
 )
 
@@ -65,6 +69,7 @@ class _Module:
         self._leaves = linked_parts(output.expr for output in contents.outputs)
         excerpt.add("np")
         excerpt.add("pd")
+        excerpt.add("Table")
         # Variables must not hide the functions that get copied, which a first pass reveals.
         parts: list[Expr] = [*self._inputs, *self._leaves, *self._calls]
         self._names = dict.fromkeys(parts, "")
@@ -84,6 +89,7 @@ class _Module:
             formulas=_dictionary({o.name: repr(o.expr.text) for o in contents.outputs}),
             tables=", tables: dict[str, pd.DataFrame]" * bool(self._leaves),
             kept=_filled(map(repr, contents.kept)),
+            known=_filled(map(repr, [*contents.inputs, contents.about.target])),
             steps=indent("\n".join(self._steps()), _TAB),
             new=_dictionary({o.name: self._value(o.computed) for o in contents.outputs}).replace(
                 "\n", f"\n{_TAB}"
@@ -106,23 +112,25 @@ class _Module:
             *(f"{self._names[call]} = {self._computed(call)}" for call in self._calls),
         ]
 
-    def _read(self, field: Field, frame: str = "frame") -> str:
+    def _read(self, field: Field, frame: str = "inputs") -> str:
         column = f"{frame}[{field.name!r}]"
         if field.kind is Kind.DATE:
             return self._helper("read_date", column, repr(field.date_format), repr(field.timezone))
         if field.kind is Kind.TEXT:
-            return self._helper("read_padded_code" if field.zero_padded else "read_text", column)
+            reader = "read_padded_code" if field.zero_padded else "read_text"
+            return self._helper(reader, column, self._copied(field.spell))
         numbers = self._helper("read_number", column)
-        if field.single_precision:
-            return f"{self._excerpt.add(single.__name__, single.__module__)}({numbers})"
-        return numbers
+        return numbers if field.bits == 64 else f"{self._copied(narrowed)}({numbers}, {field.bits})"
+
+    def _copied(self, function: Callable[..., Any]) -> str:
+        return self._excerpt.add(function.__name__, function.__module__)
 
     def _computed(self, call: Call) -> str:
         operator = call.operator
         if call.symbol and not all(isinstance(arg, Constant) for arg in call.args):
             left, right = (a.text if isinstance(a, Constant) else self._value(a) for a in call.args)
             return self._helper("finite", f"{left} {call.symbol} {right}")
-        function = self._excerpt.add(operator.apply.__name__, operator.apply.__module__)
+        function = self._copied(operator.apply)
         operands = [self._operand(arg, operator.role(i)) for i, arg in enumerate(call.args)]
         if operator.inputs == (Role.TEXT,):
             if call.kind is Kind.TEXT:

@@ -77,12 +77,18 @@ class Reader:
         return self._variable("column", self._call("looked_up", self._field(*attribute), matches))
 
     def _field(self, table: str | None, field: Field) -> str:
-        return self._variable("column", self._read(field, _frame(table)))
+        return self._variable("column", self._read(field, self._frame(table)))
 
     def _times(self, table: str | None, field: Field) -> str:
-        column = f"{_frame(table)}[{field.name!r}]"
+        column = f"{self._frame(table)}[{field.name!r}]"
         arguments = self._field(table, field), column, repr(bool(field.timezone))
         return self._variable("times", self._call("on_one_clock", *arguments))
+
+    def _frame(self, table: str | None) -> str:
+        if table is None:
+            return "inputs"
+        known = repr(self._schema.columns(table))
+        return self._variable("table", f"Table(tables[{table!r}], {known})")
 
     def _variable(self, stem: str, code: str) -> str:
         """No feature's name begins with an underscore."""
@@ -90,7 +96,3 @@ class Reader:
 
     def _call(self, name: str, *arguments: str) -> str:
         return f"{self._excerpt.add(name, standalone_linked.__name__)}({', '.join(arguments)})"
-
-
-def _frame(table: str | None) -> str:
-    return "frame" if table is None else f"tables[{table!r}]"

@@ -2,16 +2,19 @@
 
 import math
 import sys
+import unicodedata
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import sqlglot
 from sqlglot import exp
 
 from fetchfe._errors import FetchError
 from fetchfe._table.schema import Field
+from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Kind
 
 Sql = exp.Expr
@@ -27,6 +30,25 @@ _SECONDS = {
     "postgres": "EXTRACT(EPOCH FROM :x)",
     "sqlite": "STRFTIME('%s', :x) + (STRFTIME('%f', :x) - STRFTIME('%S', :x))",
 }
+_ON_FIRST_DAY = {
+    "postgres": "DATE '1900-01-01' + CAST(:x AS TIME)",
+    "sqlite": "'1900-01-01 ' || STRFTIME('%H:%M:%f', :x)",
+}
+_WHOLE_ENDS = "REPLACE(REPLACE(REPLACE(:x, '.0,', ','), '.0]', ']'), '.0)', ')')"
+_COMPOSED = {
+    "duckdb": "NFC_NORMALIZE(:x)",
+    # It refuses to normalize in a single-byte encoding, which has nothing to compose.
+    "postgres": "CASE WHEN OCTET_LENGTH(:x) > LENGTH(:x) THEN NORMALIZE(:x) ELSE :x END",
+}
+# A step for each letter, since SQLite limits how deep calls may nest.
+_COMPOSED_IN_SQLITE = """CASE WHEN :x GLOB :marks THEN (
+    WITH RECURSIVE composing(done, spelt) AS (
+        SELECT 0, :x UNION ALL
+        SELECT done + 1, REPLACE(
+            spelt, RTRIM(SUBSTR(:parts, 4 * done + 1, 4)), SUBSTR(:letters, done + 1, 1)
+        ) FROM composing WHERE done < LENGTH(:letters)
+    ) SELECT spelt FROM composing WHERE done = LENGTH(:letters)
+) ELSE :x END"""
 
 
 def fill(template: Template, dialect: str, /, **parts: Sql) -> Sql:
@@ -101,33 +123,58 @@ def read(field: Field, table: str, dialect: str) -> Sql:
     """An input column as text or as a double, with NULL for whatever counts as missing."""
     cell = column(table, field.name)
     if field.kind is Kind.TEXT:
-        return nonempty(exp.Trim(this=exp.cast(cell, "TEXT"), expression=literal(" ")))
+        text = _composed(exp.cast(cell, "TEXT"), field.accented, dialect)
+        text = fill(_WHOLE_ENDS, dialect, x=text) if field.intervals else text
+        return nonempty(exp.Trim(this=text, expression=literal(" ")))
     if field.kind is Kind.DATE:
         return finite(double(_wall_seconds(field, cell, dialect)))
     if field.kind is Kind.BOOLEAN:
         return double(fill(_BOOLEAN, dialect, x=cell))
     number = double(fill(_NUMBER, dialect, x=cell))
-    return _single(number) if field.single_precision else finite(number)
+    return finite(number) if field.bits == 64 else _narrowed(number, field.bits)
 
 
-def _single(value: Sql) -> Sql:
-    """The nearest 32-bit float, by Veltkamp's splitting, or NULL if there is none.
+def _composed(text: Sql, accented: str | None, dialect: str) -> Sql:
+    """With each accented letter as one character. SQLite knows only those seen at fit."""
+    if accented is not None and dialect in _COMPOSED:
+        return fill(_COMPOSED, dialect, x=text)
+    if not accented or dialect != "sqlite":
+        return text
+    parts = {letter: unicodedata.normalize("NFD", letter) for letter in accented}
+    letters = sorted(parts, key=lambda letter: -len(parts[letter]))  # ệ before ẹ
+    marks = "".join(sorted({part[-1] for part in parts.values()}))
+    return fill(
+        {dialect: _COMPOSED_IN_SQLITE},
+        dialect,
+        x=text,
+        marks=literal(f"*[{marks}]*"),
+        parts=literal("".join(parts[letter].ljust(4) for letter in letters)),
+        letters=literal("".join(letters)),
+    )
 
-    SQLite has no such type to cast to, and in the others a cast fails outside its range.
+
+def _narrowed(value: Sql, bits: int) -> Sql:
+    """The nearest float of so many bits, by Veltkamp's splitting, or NULL if there is none.
+
+    SQLite has no such types to cast to, and in the others a cast fails outside the range.
     """
+    info = np.finfo(f"float{bits}")
     return fill(
         "CASE WHEN ABS(:x) < :normal THEN (:x + :shift) - :shift "
         "WHEN ABS(:x) < :overflow THEN :x * :split - (:x * :split - :x) END",
         "postgres",
         x=value,
-        normal=literal(2.0**-126),
-        shift=literal(1.5 * 2.0**-97),  # doubles near it are as far apart as subnormal singles
-        overflow=literal(2.0**128 - 2.0**103),
-        split=literal(2.0**29 + 1),
+        normal=literal(2.0**info.minexp),
+        # Doubles near it are as far apart as the subnormal narrow floats.
+        shift=literal(1.5 * 2.0 ** (info.minexp - info.nmant + 52)),
+        overflow=literal(2.0**info.maxexp - 2.0 ** (info.maxexp - info.nmant - 2)),
+        split=literal(2.0 ** (52 - info.nmant) + 1),
     )
 
 
 def _wall_seconds(field: Field, moment: Sql, dialect: str) -> Sql:
+    if field.date_format == TIME_ALONE and field.timezone is None:
+        moment = exp.Paren(this=fill(_ON_FIRST_DAY, dialect, x=moment))
     if field.timezone is None:
         naive = moment if dialect == "sqlite" else exp.cast(moment, "TIMESTAMP")
         return fill(_SECONDS, dialect, x=naive)

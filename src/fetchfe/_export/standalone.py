@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._expr.states import PRIOR_WEIGHT
-from fetchfe._table.cells import ISO, MISSING_MARKS, as_label, parse_dates, wall_seconds
-from fetchfe._table.schema import HAS_OFFSET
+from fetchfe._table.cells import as_number, distinct_cells, is_null, unpacked
+from fetchfe._table.dates import as_dates, first_unread, read_dates, wall_seconds
+from fetchfe._table.frame import as_name, respelt, with_labels
 from fetchfe._table.values import finite
 
 Floats = np.ndarray
@@ -50,53 +51,66 @@ def as_numbers(function: Callable[[str], float], keys: Keys) -> Floats:
     return keys.spread([function(level) for level in keys.levels])
 
 
-def read_text(column: pd.Series) -> Keys:
-    return as_text(as_label, Keys(column.to_numpy(object)))
+class Table:
+    """A frame's columns by the names that they had at fit, all of which are `known`."""
+
+    def __init__(self, frame: pd.DataFrame, known: list[str | int]) -> None:
+        self.frame = with_labels(frame, respelt(frame.columns.tolist(), known))
+        self.names = [str(as_name(label)) for label in self.frame.columns.tolist()]
+
+    def position(self, name: str | int) -> int:
+        if (count := self.names.count(str(name))) > 1:
+            raise ValueError(f"More than one column is called {name!r}.")
+        if not count:
+            raise KeyError(name)
+        return self.names.index(str(name))
+
+    def __getitem__(self, name: str | int) -> pd.Series:
+        return unpacked(self.frame.iloc[:, self.position(name)])
+
+    def beside(self, kept: list[str | int], new: dict[str, Floats]) -> pd.DataFrame:
+        old = self.frame.take([self.position(name) for name in kept], axis=1)
+        return pd.concat([old, pd.DataFrame(new, index=old.index)], axis=1) if new else old
 
 
-def read_padded_code(column: pd.Series) -> Keys:
-    if not all(isinstance(cell, str) for cell in column.dropna().unique()):
+def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    try:
+        return distinct_cells(column)
+    except TypeError:
+        raise ValueError(f"Column {column.name!r} has cells such as lists.") from None
+
+
+def read_text(column: pd.Series, label: Callable[[Any], str | None]) -> Keys:
+    codes, distinct = factorize(column)
+    return Keys(np.array([*(label(cell) or None for cell in distinct), None], object)[codes])
+
+
+def read_padded_code(column: pd.Series, label: Callable[[Any], str | None]) -> Keys:
+    if not all(isinstance(c, str | bytes) or is_null(c) for c in factorize(column)[1]):
         raise ValueError(f"Column {column.name!r} has leading zeros, so it must be read as text.")
-    return read_text(column)
+    return read_text(column, label)
 
 
 def read_number(column: pd.Series) -> Floats:
-    if pd.api.types.is_timedelta64_dtype(column):
-        column = column.dt.total_seconds()
-    elif not pd.api.types.is_numeric_dtype(column):
-        column = _tidied(column).str.lower().replace({"true": "1", "false": "0"}).astype(object)
-    try:
+    if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column):
         return finite(column.to_numpy(float, na_value=np.nan))
-    except ValueError as error:
-        raise ValueError(f"Column {column.name!r} must hold numbers: {error}") from None
+    codes, distinct = factorize(column)
+    numbers = [as_number(cell) for cell in distinct]
+    if None in numbers:
+        cell = distinct[numbers.index(None)]
+        raise ValueError(f"Column {column.name!r} must hold numbers, but has {cell!r}.")
+    return np.array([*numbers, np.nan])[codes]
 
 
 def read_date(column: pd.Series, date_format: str | None, timezone: str | None) -> Floats:
     """Seconds since 1970 on the wall clock."""
     if pd.api.types.is_datetime64_any_dtype(column):
-        return wall_seconds(pd.DatetimeIndex(column), timezone)
-    labels = read_text(column)  # with a gap among them, dates such as 20210304 arrive as floats
-    keys = Keys(np.array([*_tidied(pd.Series(labels.levels)), None], object)[labels.codes])
-    seconds = np.full(len(keys.levels), np.nan)
-    # In a column without a zone, a date with an offset keeps its own clock.
-    offsets = [HAS_OFFSET.search(text) for text in keys.levels]
-    pairs = zip(keys.levels, offsets, strict=True)
-    texts = np.array(
-        [t[: o.start("offset")] if o and not timezone else t for t, o in pairs], object
-    )
-    zoned = np.array([bool(offset and timezone) for offset in offsets], bool)
-    for attempt in (date_format or ISO, ISO):
-        for group, zone in ((zoned, timezone), (~zoned, None)):
-            pending = group & np.isnan(seconds)
-            seconds[pending] = wall_seconds(parse_dates(list(texts[pending]), attempt), zone)
-    if unread := list(keys.levels[np.isnan(seconds)]):
-        raise ValueError(f"Column {column.name!r} must hold dates, but has {unread[0]!r}.")
-    return keys.spread(seconds)
-
-
-def _tidied(column: pd.Series) -> pd.Series:
-    text = column.astype("string").str.strip()
-    return text.mask(text.str.lower().isin(MISSING_MARKS))
+        return wall_seconds(as_dates(column), timezone)
+    codes, distinct = factorize(column)
+    seconds = read_dates(distinct, date_format, timezone)
+    if (unread := first_unread(distinct, seconds)) is not None:
+        raise ValueError(f"Column {column.name!r} must hold dates, but has {distinct[unread]!r}.")
+    return np.append(seconds, np.nan)[codes]
 
 
 @dataclass

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._export.standalone import Floats, Keys, Values, is_gap
-from fetchfe._table.schema import is_zoned
+from fetchfe._table.dates import has_zone
 from fetchfe._table.values import finite
 
 Events = list[tuple[np.ndarray, Floats]]  # for each row: its rows in another table, and their times
@@ -22,7 +22,7 @@ def cells(values: Values) -> np.ndarray:
 
 def on_one_clock(times: Floats, column: pd.Series, zoned: bool) -> Floats:
     known = np.flatnonzero(~np.isnan(times))
-    if len(known) and is_zoned(column, int(known[0])) != zoned:
+    if len(known) and has_zone(column.iloc[int(known[0])]) != zoned:
         raise ValueError(f"Column {column.name!r} must have {'a' if zoned else 'no'} time zone.")
     return times
 

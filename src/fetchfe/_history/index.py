@@ -12,8 +12,9 @@ from cachetools import LRUCache
 from fetchfe._errors import FetchError, FetchWarning, listing
 from fetchfe._history.schema import Attribute, Schema, Table
 from fetchfe._kernels.windows import grouped
+from fetchfe._table.dates import has_zone
 from fetchfe._table.frame import Frame
-from fetchfe._table.schema import Field, Name, is_zoned
+from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Floats, Indices, Keys, Values, is_gap
 
 Result = TypeVar("Result")
@@ -105,7 +106,7 @@ class Index:
     def _times(self, table: str | None, field: Field) -> Floats:
         times, where = self.read(table, field), "the main table" if table is None else repr(table)
         gaps, column = np.isnan(times), self._frame(table).column(field.name)
-        if not gaps.all() and is_zoned(column, int(gaps.argmin())) != bool(field.timezone):
+        if not gaps.all() and has_zone(column.iloc[int(gaps.argmin())]) != bool(field.timezone):
             raise FetchError(
                 f"Column {field.name!r} of {where} had {'a' if field.timezone else 'no'} time "
                 "zone at fit, and must be given in the same way, or the times would be hours apart."

@@ -224,11 +224,12 @@ def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Fi
     theirs, ours = parent.find(theirs, "column of its parent"), frame.find(ours)
     a, b = _key(parent, theirs), _key(frame, ours)
     if (a.kind, a.timezone) == (b.kind, b.timezone):
-        return a, b
+        return _as_narrow(a, parent, b), _as_narrow(b, frame, a)
     # Codes that are all digits on one side are text on both, if both were stored alike.
-    stored = {is_numeric(_decoded(f.column(n))) for f, n in ((parent, theirs), (frame, ours))}
+    stored = {is_numeric(_decoded(f.column(n)), n) for f, n in ((parent, theirs), (frame, ours))}
     if {a.kind, b.kind} == {Kind.TEXT, Kind.CODE} and len(stored) == 1:
-        return Field(theirs, Kind.TEXT), Field(ours, Kind.TEXT)
+        a, b = (Field(f.name, Kind.TEXT, accented=f.accented or "") for f in (a, b))
+        return a, b
     words = [
         {Kind.CODE: "numbers", Kind.DATE: "zoned dates" if f.timezone else "dates"}.get(
             f.kind, f.kind
@@ -239,6 +240,13 @@ def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Fi
         f"Its key {ours!r} holds {words[1]}, but its parent's {theirs!r} holds {words[0]}. Give "
         "them one type."
     )
+
+
+def _as_narrow(key: Field, frame: Frame, other: Field) -> Field:
+    """The double 9.99 is a narrower key's 9.99 once rounded. Whole ids would run together."""
+    if other.bits < key.bits and (np.asarray(key.read(frame.column(key.name))) % 1 > 0).any():
+        return replace(key, single_precision=other.bits == 32, half_precision=other.bits == 16)
+    return key
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from fetchfe._expr.states import AnyState
 from fetchfe._history.schema import Schema
 from fetchfe._plan.contents import About, Contents, Output, Reading, Scaling
 from fetchfe._plan.tables import Answered
-from fetchfe._table import cells
+from fetchfe._table.date_formats import check_date_format
 from fetchfe._table.infer import MAX_COLUMNS
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Kind
@@ -155,7 +155,7 @@ def _contents(body: _Body) -> Contents:
 
 def _check_dates(field: Field) -> None:
     if field.date_format is not None:
-        cells.check_date_format(field.date_format)
+        check_date_format(field.date_format)
     try:
         if field.timezone is not None and not _OFFSET.fullmatch(field.timezone):
             zoneinfo.ZoneInfo(field.timezone)

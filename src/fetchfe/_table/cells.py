@@ -1,8 +1,8 @@
-"""What one cell means as a number, a label or a date."""
+"""What one cell means as a number or a label."""
 
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
@@ -11,34 +11,38 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fetchfe._errors import FetchError
-from fetchfe._table.values import Floats
-
 MISSING_MARKS = frozenset(
     {"", "-", "–", "—", "?", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none"}  # noqa: RUF001
 )
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
-ISO = "ISO8601"
 
-_NUMERAL = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
 
 
 def is_null(cell: Any) -> bool:
     return cell is None or cell is pd.NA or cell is pd.NaT or cell != cell
 
 
+def decoded(cell: Any) -> Any:
+    """Bytes as the text that they spell."""
+    return cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else cell
+
+
 def is_blank(cell: Any) -> bool:
     """Whether a cell in a column of numbers or dates stands for a missing value."""
+    cell = decoded(cell)
     return cell.strip().lower() in MISSING_MARKS if isinstance(cell, str) else is_null(cell)
 
 
 def as_number(cell: Any) -> float | None:
     """The cell's number, NaN if it is blank or infinite, and None if it is something else."""
-    if isinstance(cell, str):
-        text = cell.strip().lower()
-        if not _NUMERAL.fullmatch(text):
+    if isinstance(cell, str | bytes):
+        text = decoded(cell).strip().lower()
+        if not _PLAIN_NUMBER.fullmatch(text):
             return math.nan if text in MISSING_MARKS else TRUTH_VALUES.get(text)
-    elif isinstance(cell, timedelta | np.timedelta64):
+    elif isinstance(cell, timedelta):
+        return cell.total_seconds()
+    elif isinstance(cell, np.timedelta64):
         return math.nan if is_null(cell) else pd.Timedelta(cell).total_seconds()
     elif not isinstance(cell, float | int | Real | Decimal | np.bool_):
         return math.nan if is_null(cell) else None
@@ -57,30 +61,46 @@ def as_label(cell: Any) -> str | None:
     return str(cell)
 
 
-def parse_dates(cells: Sequence[Any], date_format: str) -> pd.DatetimeIndex:
-    """Dates in one format, with NaT for cells that do not fit. Offsets become UTC."""
-    stripped = [cell.strip() if isinstance(cell, str) else cell for cell in cells]
-    # pandas would read these two words as the time of the call.
-    fixed = pd.Index(
-        [None if cell in ("now", "today") else cell for cell in stripped], dtype=object
-    )
-    return pd.to_datetime(fixed, format=date_format, errors="coerce", utc=True)
+def as_level(cell: Any) -> str | None:
+    """The label, in which it also does not count how an accent, a text or a decimal is stored."""
+    if isinstance(cell, Decimal) and cell.is_finite():
+        digits = format(cell, "f")
+        return digits.rstrip("0").rstrip(".") if "." in digits else digits
+    label = as_label(decoded(cell))
+    return label and unicodedata.normalize("NFC", label)
 
 
-def check_date_format(date_format: object) -> None:
+def as_interval(cell: Any) -> str | None:
+    """The level, without the .0 that pandas adds to whole ends once there is a gap among them."""
+    level = as_level(cell)
+    return level and re.sub(r"\.0(?=[],)])", "", level)
+
+
+def unpacked(series: pd.Series) -> pd.Series:
+    """The column in a type that all of pandas can work on."""
+    if isinstance(series.dtype, pd.SparseDtype):
+        return series.sparse.to_dense()
+    if isinstance(series.dtype, pd.ArrowDtype) and "_view" in str(series.dtype):
+        return pd.Series(series.array.__arrow_array__().to_pylist(), name=series.name, dtype=object)
+    return series
+
+
+def float_type(dtype: Any) -> Any:
+    """The NumPy type of the floats that a column stores in any way; None if it holds none."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        return float_type(dtype.categories.dtype)
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
+        return float_type(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))
+    return getattr(dtype, "numpy_dtype", dtype).type if dtype.kind == "f" else None
+
+
+def distinct_cells(series: pd.Series) -> tuple[np.ndarray, list[Any]]:
+    """Each row's position among the distinct cells (-1 for null), and those cells."""
     try:
-        if not isinstance(date_format, str) or (date_format != ISO and "%" not in date_format):
-            raise ValueError("it has no % code")
-        parse_dates(["2000"], date_format)
-    except (ValueError, re.error) as error:
-        raise FetchError(
-            f"{date_format!r} is not a date format such as '%d/%m/%Y': {error}."
-        ) from None
-
-
-def wall_seconds(dates: pd.DatetimeIndex, timezone: str | None) -> Floats:
-    """Seconds since 1970 on the clock of `timezone`, or on the dates' own if there is none."""
-    if dates.tz is not None:
-        dates = (dates.tz_convert(timezone) if timezone else dates).tz_localize(None)
-    microseconds = dates.as_unit("us").to_numpy()
-    return np.where(np.isnat(microseconds), np.nan, microseconds.view(np.int64) / 1e6)
+        codes, distinct = pd.factorize(series)
+    except NotImplementedError:  # for 16-bit floats, and some of Arrow's types
+        codes, distinct = pd.factorize(np.fromiter(series.array, object, len(series)))
+    found, narrow = distinct.tolist(), float_type(series.dtype)
+    if narrow in (np.float16, np.float32):  # as doubles, they would be spelt with other digits
+        found = [cell if is_null(cell) else narrow(cell) for cell in found]
+    return codes.astype(np.int64, copy=False), found

@@ -13,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 
 from fetchfe._errors import FetchError, listing, unknown
+from fetchfe._table.cells import unpacked
 from fetchfe._table.schema import Field, Name
-from fetchfe._table.values import Columns, Floats, Kind, finite, single
+from fetchfe._table.values import Columns, Floats, Kind, finite
 
 # With a null among them these would become floats, in which long ids run together.
 _EXACT_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
@@ -173,8 +174,7 @@ class Frame:
         for field in fields:
             label = field.label
             if label in numbers and field.kind not in (Kind.TEXT, Kind.DATE):
-                values = numbers[label].values
-                columns[label] = single(values) if field.single_precision else values
+                columns[label] = field.rounded(numbers[label].values)
             else:
                 columns[label] = field.read(self.column(field.name))
         return columns
@@ -212,7 +212,7 @@ class Frame:
 
 def as_pandas(series: Any) -> pd.Series:
     if isinstance(series, pd.Series):
-        return series
+        return unpacked(series)
     if isinstance(series, pa.Array | pa.ChunkedArray):
         # Narwhals would take it through NumPy, which loses time zones and a dictionary's nulls.
         return series.to_pandas(types_mapper=_EXACT_INTEGERS.get if series.null_count else None)

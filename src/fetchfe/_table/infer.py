@@ -1,20 +1,23 @@
 """Deciding what each column of a training table holds."""
 
 import re
+import unicodedata
 import warnings
-from collections.abc import Collection, Mapping
-from datetime import date
+from collections.abc import Collection, Iterable, Mapping
+from datetime import time
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pandas.tseries.api import guess_datetime_format
 
 from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._table import cells
+from fetchfe._table.date_formats import check_date_format, find_format, fits
+from fetchfe._table.dates import MOMENTS, as_dates, has_zone
 from fetchfe._table.frame import Frame, Numbers
-from fetchfe._table.schema import HAS_OFFSET, Field, Name, as_dates, factorize, is_numeric
+from fetchfe._table.schema import Field, Name, complex_refused, factorize, is_numeric
+from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Indices, Kind
 
 MAX_COLUMNS = 10_000
@@ -26,10 +29,6 @@ _LONG_ID = re.compile(r"-?\d{16,}")  # more digits than a float keeps
 _LEAST_LONG_ID = 1e15
 _SEPARATED_NUMBER = re.compile(r"\s*[+-]?(\d{1,3}([,.' \xa0]\d{3})+([.,]\d+)?|\d+,\d+)\s*")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|##+)")
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_NUMERIC_DATE = re.compile(r"\d{1,2}([/.-])\d{1,2}\1(\d\d|\d{4})(?!\d)")
-_OTHER_DATE = re.compile(r"\d{4}([/.])\d{1,2}\1\d|(?=.*\d{4})(?=.*[A-Za-z]{3})(?=.*\b\d\d?\b)")
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p", " %H:%M:%S.%f", " %H:%M:%S%z")
 
 
 def infer_fields(
@@ -47,7 +46,7 @@ def infer_fields(
     formats, shared = (date_format, None) if isinstance(date_format, Mapping) else ({}, date_format)
     formats = {frame.find(name): given for name, given in formats.items()}
     for given in formats.values() if shared is None else [shared]:
-        cells.check_date_format(given)
+        check_date_format(given)
     fields = [
         _declared_date(name, frame.column(name), formats[name])
         if name in formats
@@ -77,20 +76,33 @@ def infer_key(frame: Frame, name: Name) -> Field:
     if field.kind is not Kind.CODE:
         return field
     # As numbers, the codes "1.1" and "1.10" would be one.
-    texts = (c for c in factorize(name, series)[1] if isinstance(c, str) and not cells.is_blank(c))
-    return field if all(map(_WHOLE.fullmatch, texts)) else Field(name, Kind.TEXT)
+    distinct = map(cells.decoded, factorize(name, series)[1])
+    texts = (cell for cell in distinct if isinstance(cell, str) and not cells.is_blank(cell))
+    return field if all(map(_WHOLE.fullmatch, texts)) else text_field(name)
+
+
+def text_field(name: Name, distinct: Iterable[Any] = (), zero_padded: bool = False) -> Field:
+    texts = (cell for cell in map(cells.decoded, distinct) if isinstance(cell, str))
+    letters = set(unicodedata.normalize("NFC", " ".join(t for t in texts if not t.isascii())))
+    accented = sorted(letter for letter in letters if not unicodedata.is_normalized("NFD", letter))
+    return Field(name, Kind.TEXT, zero_padded=zero_padded, accented="".join(accented))
+
+
+def _number_field(name: Name, kind: Kind, dtype: Any) -> Field:
+    stored = cells.float_type(dtype)
+    single, half = stored is np.float32, stored is np.float16
+    return Field(name, kind, single_precision=single, half_precision=half)
 
 
 def _plain_field(name: Name, column: Numbers | None, declared: bool) -> Field | None:
     """What `infer_field` says of a numeric column, or None if that takes a look at each cell."""
     if column is None:
         return None
-    single_precision = column.dtype.type is np.float32
     if not (declared or column.is_category):
-        return Field(name, Kind.NUMBER, single_precision=single_precision)
+        return _number_field(name, Kind.NUMBER, column.dtype)
     # A category is text if it is empty, which makes this NaN, or if it holds a long id.
     if len(column.values) and np.fmax.reduce(np.abs(column.values.astype(float))) < _LEAST_LONG_ID:
-        return Field(name, Kind.CODE, single_precision=single_precision)
+        return _number_field(name, Kind.CODE, column.dtype)
     return None
 
 
@@ -98,7 +110,7 @@ def _has_text_dates(series: pd.Series, date_format: str) -> bool:
     if pd.api.types.is_numeric_dtype(series):
         return False
     commonest = series.dropna().astype(str).value_counts().index[:20]
-    return bool(cells.parse_dates(list(commonest), date_format).notna().any())
+    return fits([text.strip() for text in commonest], date_format)
 
 
 def _declared_date(name: Name, series: pd.Series, date_format: str) -> Field:
@@ -109,8 +121,8 @@ def _declared_date(name: Name, series: pd.Series, date_format: str) -> Field:
 
 def _text_dates(name: Name, texts: list[Any], date_format: str) -> Field:
     """Offsets name no zone and may change from row to row, so such a column is read in UTC."""
-    zoned = "%z" in date_format or any(HAS_OFFSET.search(str(text)) for text in texts)
-    return Field(name, Kind.DATE, date_format, "UTC" if zoned else None)
+    zoned = "%z" in date_format or any(map(has_zone, texts))
+    return Field(name, Kind.DATE, date_format or None, "UTC" if zoned else None)
 
 
 def infer_field(
@@ -121,56 +133,53 @@ def infer_field(
     remedy: str = _DECLARE,
 ) -> Field:
     """One column's type. `remedy` tells the user how to have it `declared` a category."""
-    declared = declared or _is_categorical(series.dtype)
+    declared = declared or is_categorical(series.dtype)
     if pd.api.types.is_datetime64_any_dtype(series):
         return Field(name, Kind.DATE, timezone=_zone_name(as_dates(series).tz))
     if pd.api.types.is_bool_dtype(series):
         return Field(name, Kind.BOOLEAN)
-    if is_numeric(series) and not declared:
-        return Field(name, Kind.NUMBER, single_precision=_is_single(series.dtype))
+    if is_numeric(series, name) and not declared:
+        return _number_field(name, Kind.NUMBER, series.dtype)
 
     codes, distinct = factorize(name, series)
     filled = np.array([not cells.is_blank(cell) for cell in distinct], dtype=bool)
     sizes = np.bincount(codes[codes >= 0], minlength=len(distinct))[filled]
-    present = [cell for cell, keep in zip(distinct, filled, strict=True) if keep]
+    present = [cells.decoded(cell) for cell, keep in zip(distinct, filled, strict=True) if keep]
     if not present:
-        return Field(name, Kind.TEXT)
-    if all(isinstance(cell, date) for cell in present):
+        return text_field(name)
+    if all(isinstance(cell, pd.Interval) for cell in present):
+        return Field(name, Kind.TEXT, accented="", intervals=True)
+    if declared and all(isinstance(cell, pd.Period | time) for cell in present):
+        return text_field(name)
+    if all(isinstance(cell, MOMENTS) for cell in present):
         return Field(name, Kind.DATE, timezone=_zone_name(getattr(present[0], "tzinfo", None)))
+    if all(isinstance(cell, time) for cell in present):
+        return Field(name, Kind.DATE, TIME_ALONE)
     if all(str(cell).strip().lower() in cells.TRUTH_VALUES for cell in present):
         return Field(name, Kind.BOOLEAN)
 
-    texts = [cell for cell in present if isinstance(cell, str)]
     numeric = np.array([cells.as_number(cell) is not None for cell in present])
     numerals = [str(cell).strip() for cell, keep in zip(present, numeric, strict=True) if keep]
     if all(map(str.isdigit, numerals)) and any(map(_ZERO_PADDED.fullmatch, numerals)):
-        return Field(name, Kind.TEXT, zero_padded=bool(numeric.all()))
+        return text_field(name, present, zero_padded=bool(numeric.all()))
     if numeric.all():
         if (any if declared else all)(map(_LONG_ID.fullmatch, numerals)):
-            return Field(name, Kind.TEXT)
-        kind = Kind.CODE if declared else Kind.NUMBER
-        return Field(name, kind, single_precision=_is_single(series.dtype))
+            return text_field(name)
+        return _number_field(name, Kind.CODE if declared else Kind.NUMBER, series.dtype)
     if declared:
-        return Field(name, Kind.TEXT)
-    if len(texts) == len(present) and (found := _date_format(name, texts, sizes, date_format)):
-        return _text_dates(name, texts, found)
+        return text_field(name, present)
+    if any(isinstance(cell, complex | np.complexfloating) for cell in present):
+        raise complex_refused(name)
+    if (found := find_format(name, present, sizes, date_format, remedy)) is not None:
+        return _text_dates(name, present, found)
     _check_for_spoilt_numbers(name, present, sizes, numeric, remedy)
-    return Field(name, Kind.TEXT)
+    return text_field(name, present)
 
 
-def _is_categorical(dtype: Any) -> bool:
+def is_categorical(dtype: Any) -> bool:
     if isinstance(dtype, pd.ArrowDtype):
         return bool(pa.types.is_dictionary(dtype.pyarrow_dtype))
     return isinstance(dtype, pd.CategoricalDtype)
-
-
-def _is_single(dtype: Any) -> bool:
-    if isinstance(dtype, pd.CategoricalDtype):
-        return _is_single(dtype.categories.dtype)
-    if isinstance(dtype, pd.ArrowDtype):
-        arrow = dtype.pyarrow_dtype
-        return bool(pa.types.is_float32(getattr(arrow, "value_type", arrow)))
-    return dtype.type is np.float32
 
 
 def _zone_name(zone: Any) -> str | None:
@@ -207,43 +216,3 @@ def _check_for_spoilt_numbers(
             FetchWarning,
             stacklevel=2,
         )
-
-
-def _date_format(name: Name, texts: list[str], sizes: Indices, given: str | None) -> str | None:
-    """The one format that reads the column, or None if it does not hold dates."""
-    commonest = [texts[i].strip() for i in np.argsort(-sizes, kind="stable")[:5]]
-    formats = list(dict.fromkeys(f for text in commonest for f in _formats_like(text)))
-    if given and cells.parse_dates(commonest, given).notna().any():
-        formats = [given]
-    parsed = {date_format: cells.parse_dates(texts, date_format) for date_format in formats}
-    whole = [date_format for date_format, dates in parsed.items() if dates.notna().all()]
-    if {"%d", "%m"} <= {date_format[:2] for date_format in whole}:
-        raise FetchError(
-            f"Column {name!r} has dates such as {texts[0]!r}, whose day and month could be either "
-            f"way round. Set date_format= (--date-format) to {whole[0]!r} or {whole[-1]!r}. "
-            f"{_DECLARE}"
-        )
-    if whole:
-        return whole[0]
-    for date_format, dates in sorted(parsed.items(), key=lambda item: item[1].isna().sum()):
-        if sizes[dates.notna()].sum() >= 0.75 * sizes.sum():
-            raise FetchError(
-                f"Column {name!r} holds dates in the format {date_format}, except for the cell "
-                f"{texts[dates.isna().argmax()]!r}. Correct or empty that cell. {_DECLARE}"
-            )
-    return None
-
-
-def _formats_like(text: str) -> list[str]:
-    if _ISO_DATE.match(text):
-        return [cells.ISO]
-    if match := _NUMERIC_DATE.match(text):
-        year = "%Y" if len(match[2]) == 4 else "%y"
-        days = [match[1].join([*order, year]) for order in (("%d", "%m"), ("%m", "%d"))]
-        return [day + clock for day in days for clock in _CLOCKS]
-    if _OTHER_DATE.match(text):
-        with warnings.catch_warnings(action="ignore"):
-            guess = guess_datetime_format(text)
-        # "May" is both the short and the full name of its month.
-        return [guess, guess.replace("%B", "%b")] if guess else []
-    return []

@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -13,8 +14,9 @@ import pyarrow as pa
 from fetchfe._errors import FetchError, FetchWarning, unknown
 from fetchfe._table import cells
 from fetchfe._table.frame import as_pandas
-from fetchfe._table.infer import infer_field
+from fetchfe._table.infer import infer_field, is_categorical, text_field
 from fetchfe._table.schema import Field
+from fetchfe._table.spellings import MONTH_ALONE, TIME_ALONE
 from fetchfe._table.values import Floats, Keys, Kind, as_keys, is_gap
 
 TASKS = ("regression", "classification", "binary", "multiclass")
@@ -66,6 +68,10 @@ class Target:
 
 def read_vector(values: Any, what: str, rows: int) -> pd.Series:
     """A value per row, matched to the table by position."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0].rename(None)
+    elif isinstance(values, pd.Index | pd.api.extensions.ExtensionArray):
+        values = pd.Series(values.to_flat_index() if isinstance(values, pd.MultiIndex) else values)
     if nw.dependencies.is_into_series(values) or isinstance(values, pa.Array):
         values = as_pandas(values)
     if not isinstance(values, pd.Series):
@@ -86,10 +92,13 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     if task is not None and task not in TASKS:
         raise unknown("task", task, TASKS)
     series = read_vector(y, "y", rows)
-    name = "target" if series.name in (None, "") else str(series.name)
+    name = "target" if series.name is None else str(series.name) or "target"
     if not rows:
         raise FetchError("The table has no rows (0 samples), so nothing can be learned.")
-    field = infer_field(name, series, task not in (None, "regression"), remedy=_DECLARE)
+    declared = task not in (None, "regression")
+    field = infer_field(name, series, declared, remedy=_DECLARE)
+    if field.kind is Kind.DATE and (declared or (task is None and _are_periods(field, series))):
+        field = text_field(name)
     if task == "regression" and field.kind is Kind.TEXT:
         field = Field(name, Kind.NUMBER)  # reading then names the first cell that is no number
     values = field.read(series)
@@ -102,7 +111,9 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     if len(keys.levels) < 2:
         raise FetchError(f"The target {name!r} has one class or value, so nothing can be learned.")
     if field.kind is Kind.DATE:
-        raise FetchError(f"The target {name!r} holds dates. Predict a number of days instead.")
+        raise FetchError(
+            f"The target {name!r} holds dates. Predict a number of days instead. {_DECLARE}"
+        )
     weight = _read_weight(sample_weight, rows)
 
     if task == "regression" or (task is None and not _names_classes(field.kind, keys)):
@@ -121,7 +132,10 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     commonest = np.argsort(-keys.sizes(), kind="stable")[:MAX_CHANNELS]
     followed = (1,) if len(keys.levels) == 2 else tuple(sorted(commonest.tolist()))
     first_rows = np.unique(keys.codes, return_index=True)[1]
-    originals = np.array(series.take(first_rows).tolist())
+    given = series.take(first_rows).tolist()
+    # Models and metrics take no intervals, tuples, decimals and the like for classes.
+    is_plain = all(isinstance(cell, str | Real | np.bool_) for cell in given)
+    originals = np.array(given if is_plain else keys.levels.tolist())
     classes = tuple(map(str, labels))
     if marks := [label for label in classes if label.strip().lower() in _LIKELY_GAPS]:
         warnings.warn(
@@ -130,6 +144,15 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
             stacklevel=2,
         )
     return Target(keys.codes.astype(float), weight, name, classes, followed, originals)
+
+
+def _are_periods(field: Field, series: pd.Series) -> bool:
+    """Months, times of day and categories name classes, as a date on its own does not."""
+    return (
+        field.date_format in (MONTH_ALONE, TIME_ALONE)
+        or is_categorical(series.dtype)
+        or isinstance(series.iloc[0], pd.Period)
+    )
 
 
 def _names_classes(kind: Kind, keys: Keys) -> bool:

@@ -77,10 +77,10 @@ def finite(values: Floats) -> Floats:
     return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
-def single(values: Floats) -> Floats:
-    """Round to the nearest 32-bit float. What is too large for one becomes missing."""
+def narrowed(values: Floats, bits: int) -> Floats:
+    """Round to the nearest float of so many bits. What is too large for one becomes missing."""
     with np.errstate(over="ignore"):
-        return finite(values.astype(np.float32).astype(float))
+        return finite(values.astype(f"float{bits}", copy=False).astype(float, copy=False))
 
 
 def as_keys(values: Values) -> Keys:
