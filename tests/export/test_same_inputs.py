@@ -220,6 +220,11 @@ def test_narrow_floats_are_known_however_they_are_stored(store, make_plan):
     assert plan.transform(pd.DataFrame({"price": ["9.99", "0.1"]})).count_price.tolist() == [2, 1]
 
 
+def test_the_numeric_output_keeps_a_time_of_day(make_plan):
+    frame = pd.DataFrame({"at": ["01:00", "03:00", "01:00", "03:00"]})
+    assert make_plan(frame, [], "numeric").transform(frame).hour_at.tolist() == [-1, 1, -1, 1]
+
+
 def test_a_narrow_float_matches_the_text_that_spells_it(make_plan, features):
     plan = make_plan(
         pd.DataFrame({"size": ["1.1", "1.1", "big"]}), ["count(size)"], "new", ["size"]

@@ -116,6 +116,7 @@ def test_a_year_that_may_come_first_gets_a_warning():
         ["2021-03-13", "2021-03-14", "soon"],
         ["13-Mar-21", "14-Mar-21", "15-Mar-21", "31-Feb-21"],
         ["13:00", "14:00", "15:00", "25:00"],
+        ["13:00", "14:00", "15:00", "1130"],
     ],
 )
 def test_what_only_looks_like_dates_gets_a_warning(texts):

@@ -72,6 +72,7 @@ def test_declared_ids_keep_every_digit(field_of, read):
         ["about 5", "05", "1.5", "2"],
         ["1,234.5", "12"],
         ["1,5", "2,25"],
+        ["Mar-21", "1200", "1350", "1400"],
     ],
 )
 def test_spoilt_numbers_name_the_column_and_the_cell(field_of, cells):

@@ -14,6 +14,7 @@ from fetchfe._expr.operators import dates, rows, shaping
 from fetchfe._history.schema import Schema
 from fetchfe._plan.contents import About, Contents, Output, Scaling
 from fetchfe._table.schema import Field, Name
+from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Floats, Kind, is_gap
 
 LAYOUTS = ("all", "new", "numeric")
@@ -69,14 +70,15 @@ def training_values(fitter: Fitter, contents: Contents) -> Floats:
 
 
 def _recoded(fitter: Fitter, field: Field) -> list[Expr]:
-    """An input as numbers: itself or its day, or an indicator for each common level."""
+    """An input as numbers: itself, its day or its hour, or an indicator for each common level."""
     column = Column(field.label, field.kind)
     if field.kind in (Kind.TEXT, Kind.CODE):
         keys = fitter.keys(column)
         common = np.sort(np.argsort(-keys.sizes(), kind="stable")[:MOST_INDICATORS])
         levels = keys.levels[common].tolist()
         return [Call(shaping.equals, [column], {"level": level}) for level in levels]
-    number = Call(dates.day_number, [column]) if field.kind is Kind.DATE else column
+    part = dates.hour if field.date_format == TIME_ALONE else dates.day_number
+    number = Call(part, [column]) if field.kind is Kind.DATE else column
     has_gaps = is_gap(fitter.values(column)).any()
     return [number, Call(rows.is_missing, [column])] if has_gaps else [number]
 

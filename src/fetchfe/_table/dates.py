@@ -3,20 +3,20 @@
 import re
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
-from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fetchfe._table.cells import as_label, decoded, is_blank
-from fetchfe._table.spellings import spelt_day, spelt_moment, split_time
+from fetchfe._table.spellings import TIME_ALONE, spelt_moment, split_time
 from fetchfe._table.values import Floats
 
 ISO = "ISO8601"
 MOMENTS = (date, np.datetime64, pd.Period)
 
 _OFFSET = re.compile(r"\d:\d\d(?:\.\d+)?(?P<offset>\s*(Z|UTC|[+-]\d\d(:?\d\d)?))\s*$")
+_MAY_HAVE_ZONE = re.compile(r"(:\d\d|[mM]).*[-+zugZUG]")  # a quick look, as most have none
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
@@ -57,15 +57,16 @@ def read_dates(given: Sequence[Any], date_format: str | None, timezone: str | No
     in_utc[list(offsets)] = bool(timezone)
     rows = np.array(list(texts), int)
     # ISO dates cannot be misread, so they pass whatever the fitted format was.
-    for attempt in dict.fromkeys([date_format or ISO, ISO]):
+    attempts = [TIME_ALONE] if date_format == TIME_ALONE else [date_format or ISO, ISO]
+    for attempt in dict.fromkeys(attempts):
         # Parsed together, a date without an offset could inherit that of the one before it.
         for group in (rows[in_utc[rows]], rows[~in_utc[rows]]):
-            if pending := group[micros[group] == _UNREAD].tolist():
+            unread = group[micros[group] == _UNREAD].tolist()
+            if pending := _may_fit(unread, exact, attempt):
                 parsed = parse_dates([exact[i] for i in pending], attempt)
                 micros[pending] = parsed.as_unit("us").asi8
-    read_day = cache(spelt_day)
     for i in rows[micros[rows] == _UNREAD].tolist():
-        if spelt := spelt_moment(texts[i], date_format, read_day):
+        if spelt := spelt_moment(texts[i], date_format):
             note(i, *spelt)
 
     moments = pd.DatetimeIndex(micros.view("M8[us]"))
@@ -73,6 +74,15 @@ def read_dates(given: Sequence[Any], date_format: str | None, timezone: str | No
     if in_utc.any():
         seconds[in_utc] = wall_seconds(moments[in_utc].tz_localize("UTC"), timezone)
     return seconds
+
+
+def _may_fit(rows: list[int], texts: dict[int, str], date_format: str) -> list[int]:
+    """Without those that plainly do not, as pandas takes as long to fail as to read."""
+    if date_format == ISO:
+        return [i for i in rows if texts[i][1:4].isdigit()]
+    if re.fullmatch("(%[dmyY][-/.]?)+", date_format):
+        return [i for i in rows if ":" not in texts[i]]
+    return rows
 
 
 def first_unread(given: Sequence[Any], seconds: Floats) -> int | None:
@@ -130,7 +140,6 @@ def wall_seconds(dates: pd.DatetimeIndex, timezone: str | None) -> Floats:
 def has_zone(cell: Any) -> bool:
     if not isinstance(cell := decoded(cell), str):
         return getattr(cell, "tzinfo", None) is not None
-    if not re.search(r":\d\d.*[-+zugZUG]", cell):  # most have none, which is quick to see
+    if not _MAY_HAVE_ZONE.search(cell):
         return False
-    parts = split_time(cell)
-    return bool(_OFFSET.search(cell) or (parts and parts[2] is not None))
+    return bool(_OFFSET.search(cell) or ((parts := split_time(cell)) and parts[2] is not None))

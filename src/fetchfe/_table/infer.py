@@ -170,7 +170,10 @@ def infer_field(
         return text_field(name, present)
     if any(isinstance(cell, complex | np.complexfloating) for cell in present):
         raise complex_refused(name)
-    if (found := find_format(name, present, sizes, date_format, remedy)) is not None:
+    # Numbers pass for years, so one date among them must not decide.
+    may_be_dates = 2 * sizes[numeric].sum() < sizes.sum()
+    found = find_format(name, present, sizes, date_format, remedy) if may_be_dates else None
+    if found is not None:
         return _text_dates(name, present, found)
     _check_for_spoilt_numbers(name, present, sizes, numeric, remedy)
     return text_field(name, present)

@@ -5,9 +5,9 @@ what is missing from today's date, and take over a minute for a million cells.
 """
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 ANY_ORDER = ""  # stands for a format, where the spelling leaves no doubt which number is the day
 MONTH_ALONE = "%Y-%m"
@@ -99,7 +99,7 @@ def _day_of(year: str, month: str, day: str) -> datetime | None:
         return None
 
 
-def spelt_day(text: str, date_format: str | None) -> datetime | None:
+def _spelt_day(text: str, date_format: str | None) -> datetime | None:
     """In the fitted format, or else in a spelling that can be read only one way."""
     fitted = _TIME_CODES.sub("", date_format or "").strip()
     found = readings(text)
@@ -115,14 +115,14 @@ def spelt_day(text: str, date_format: str | None) -> datetime | None:
     return days.pop() if len(days) == 1 else None
 
 
-def spelt_moment(
-    text: str,
-    date_format: str | None,
-    read_day: Callable[[str, str | None], datetime | None] = spelt_day,
-) -> tuple[datetime, timedelta | None] | None:
+# Days repeat where times do not. As a decorator, the Python export would leave it behind.
+_remembered_day = lru_cache(2**14)(_spelt_day)
+
+
+def spelt_moment(text: str, date_format: str | None) -> tuple[datetime, timedelta | None] | None:
     """The time on the text's own clock, and that clock's offset if it gives one."""
     parts = split_time(text)
-    day = parts and read_day(parts[0], date_format)
+    day = parts and _remembered_day(parts[0], date_format)
     try:
         return (day + parts[1], parts[2]) if parts and day else None
     except OverflowError:
