@@ -54,7 +54,13 @@ class Validator:
         pilot = int(np.clip(_PILOT_CELLS // len(self._raw), *_PILOT_ROWS))
         self.rows, self._repeats = min(most, pilot) if budget.timed else most, 1
         while True:
-            (predictions,) = self._predict(Scorers.predict, [self._raw])
+            try:
+                (predictions,) = self._predict(Scorers.predict, [self._raw])
+            except Exception:  # a few rows may hold less of a rare class than the model needs
+                if self.rows == most or not scorers.pool.target.classes:
+                    raise
+                self.rows = min(most, 3 * self.rows)
+                continue
             room = self._config.model_share * budget.seconds / max(budget.cost(model=1), 1e-9)
             if self.rows == most or room < 1.3:
                 break
