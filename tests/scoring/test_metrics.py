@@ -20,6 +20,9 @@ WEIGHT = RNG.exponential(size=120)
 HINGE = reference.make_scorer(
     reference.hinge_loss, greater_is_better=False, response_method="decision_function"
 )
+RECALL_OF_NINE = reference.make_scorer(
+    reference.recall_score, labels=["9"], average="macro", pos_label=None
+)
 
 
 def predictions(y, weight=None):
@@ -60,7 +63,7 @@ def test_our_metrics_match_scikit_learns(metric, y, scorer, weight):
         (BINARY, HINGE, 0),
         (GRADES, "neg_log_loss", 0),
         (GRADES, "roc_auc_ovr", 1),
-        (GRADES, reference.make_scorer(reference.recall_score, labels=["9"], average="macro"), 1),
+        (GRADES, RECALL_OF_NINE, 1),
     ],
 )
 def test_a_scorer_gives_what_it_gives_on_the_model(y, scorer, best, weight):
