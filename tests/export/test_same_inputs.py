@@ -121,6 +121,7 @@ def test_a_type_without_a_meaning_is_named(column, make_plan, features):
         [0.5, NAN],
         [True, False],
         [None, b"a"],
+        [pd.NA, "a"],
     ],
 )
 def test_any_label_names_a_column(labels, make_plan, features, check_export):
@@ -258,13 +259,16 @@ def test_dates_in_another_spelling(route, make_plan, features):
     assert features(route, plan, later).tolist() == [[4, 13], [3, 0], [7, 0], [2, 0]]
 
 
-@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("route", [*ROUTES, "duckdb", "sqlite", "postgres"])
 def test_linked_tables_are_matched_as_loosely(route, linked_plan, features):
     rows = pd.DataFrame({"Town": ["Huế", "Rome"] * 6, "size": np.float32([9.99, 0.1] * 6)})
+    rows["id"] = range(12)
     towns = pd.DataFrame({"town": [decomposed("Huế"), "Rome"], "Shops": [3.0, 4]})
     sizes = pd.DataFrame({"size": [0.1, 9.99], "price": [10.0, 20]})
     related = {"towns": Related(towns, on="Town"), "sizes": Related(sizes, on="size")}
     plan, _ = linked_plan(rows, np.arange(12) / 7, ["towns.Shops + sizes.price"], related=related)
     tables = {"towns": towns.rename(columns=str.upper), "sizes": sizes.rename(columns=str.title)}
     later = rows[:2].rename(columns=str.upper)
+    if route == "postgres":  # where a quoted name has one spelling
+        later, tables = rows[:2], {"towns": towns, "sizes": sizes}
     assert features(route, plan, later, tables)[:, 0].tolist() == [23, 14]

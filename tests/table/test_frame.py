@@ -49,6 +49,16 @@ def test_a_null_does_not_round_the_long_ids_beside_it(make):
     assert Frame(make({"id": [2**53 + 1, None]})).column("id").tolist()[0] == 2**53 + 1
 
 
+def test_integers_too_wide_for_arrow_are_read():
+    frame = Frame(pl.DataFrame({"n": pl.Series([2**70, 1], dtype=pl.Int128)}))
+    assert frame.read(infer_fields(frame))["n"].tolist() == [2.0**70, 1]
+
+
+def test_an_option_finds_a_column_by_its_label_or_another_spelling():
+    frame = Frame(pd.DataFrame({("a", 1): [1], "Price": [2], 0.5: [3], "kept": [4]}))
+    assert [f.name for f in infer_fields(frame, exclude=[("a", 1), "PRICE", 0.5])] == ["kept"]
+
+
 def test_masked_cells_are_missing():
     table = np.ma.array([[1.0], [2.0]], mask=[[False], [True]])
     assert Frame(table).column("x0").isna().tolist() == [False, True]

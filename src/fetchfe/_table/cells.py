@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from numbers import Real
@@ -80,9 +81,15 @@ def unpacked(series: pd.Series) -> pd.Series:
     """The column in a type that all of pandas can work on."""
     if isinstance(series.dtype, pd.SparseDtype):
         return series.sparse.to_dense()
-    if isinstance(series.dtype, pd.ArrowDtype) and "_view" in str(series.dtype):
-        return pd.Series(series.array.__arrow_array__().to_pylist(), name=series.name, dtype=object)
-    return series
+    if not isinstance(series.dtype, pd.ArrowDtype):
+        return series
+    stored = series.array.__arrow_array__()
+    if str(stored.type) == "halffloat":
+        return pd.Series(stored.to_numpy(), name=series.name)
+    with suppress(NotImplementedError):  # which pandas raises for string views, among others
+        if series.dtype.type and not hasattr(stored.type, "extension_name"):
+            return series
+    return pd.Series(stored.to_pylist(), name=series.name, dtype=object)
 
 
 def float_type(dtype: Any) -> Any:

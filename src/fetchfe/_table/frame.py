@@ -95,7 +95,7 @@ class Frame:
         else:
             self._table = _as_array(table)
             labels = _array_names(self._table.shape[1], names, reader)
-        if self.named and names and labels != list(names):
+        if self.named and names and list(map(str, labels)) != list(map(str, names)):
             _refuse_repeats(map(as_name, labels))
             labels = respelt(labels, [*names, *others])
             if isinstance(table, pd.DataFrame):
@@ -218,6 +218,8 @@ def as_pandas(series: Any) -> pd.Series:
         return series.to_pandas(types_mapper=_EXACT_INTEGERS.get if series.null_count else None)
     column = nw.from_native(series, series_only=True)
     name, column = column.name, column.alias("")  # Polars would take ^a$ for a pattern
+    if column.dtype in (nw.Int128, nw.UInt128):  # which neither pandas nor Arrow has
+        column = column.cast(nw.String)
     exact = column.dtype.is_integer() and column.null_count()
     return (as_pandas(column.to_arrow()) if exact else column.to_pandas()).rename(name)
 
