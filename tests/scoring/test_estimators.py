@@ -12,7 +12,8 @@ from sklearn.compose import TransformedTargetRegressor
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import RFE, SelectFromModel
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LarsCV, LogisticRegression, Ridge, RidgeCV
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
@@ -83,6 +84,7 @@ class OwnForest(ens.RandomForestRegressor):
         (tuned(TransformedTargetRegressor(scaled(scaled(LGBM)))), "boosting", True),
         (TransformedTargetRegressor(), "linear", False),
         (make_pipeline(PCA(), LGBM), "boosting", False),
+        (make_pipeline(SimpleImputer(), PCA(), LGBM), "boosting", True),
         (make_pipeline(SelectFromModel(FOREST), Ridge()), "linear", False),
         (
             GridSearchCV(Pipeline([("m", "passthrough"), ("n", FOREST)]), {"n": [LGBM]}),
@@ -126,6 +128,8 @@ def test_a_wrapped_model_is_of_the_family_that_it_wraps(fold_of, model, family, 
         ens.StackingRegressor([("a", scaled(Ridge())), ("b", CAT)], cv=2),
         CalibratedClassifierCV(scaled(LOGISTIC), cv=2),
         OneVsRestClassifier(CAT_C),
+        OneVsRestClassifier(ens.BaggingClassifier(n_estimators=3)),
+        TransformedTargetRegressor(),
         OneVsOneClassifier(scaled(LOGISTIC)),
         FixedThresholdClassifier(LGBM_C),
         TunedThresholdClassifierCV(LOGISTIC, cv=2, thresholds=5),
@@ -171,7 +175,9 @@ def test_an_inner_splitter_gets_the_groups(trial, weight, scoring):
     np.testing.assert_allclose(predicted[:, 0], search.predict(test))
 
 
-@pytest.mark.parametrize("model", [scaled(KNN), tuned(TransformedTargetRegressor(KNN))], ids=name)
+@pytest.mark.parametrize(
+    "model", [scaled(KNN), LarsCV(), tuned(TransformedTargetRegressor(KNN))], ids=name
+)
 def test_weights_that_can_reach_no_model_are_refused(trial, model):
     with pytest.raises(FetchError, match="does not take sample_weight"):
         trial(model, NOISY, sample_weight=WEIGHT)

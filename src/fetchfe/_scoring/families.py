@@ -1,5 +1,6 @@
 """Which kind of model an estimator is, whatever wraps it."""
 
+from itertools import takewhile
 from typing import Any, Literal
 
 from sklearn.pipeline import Pipeline
@@ -24,7 +25,7 @@ def takes_plain_columns(estimator: Any) -> bool:
         for learner in _learners(estimator)
     )
     pipelines = (part for part in everything(estimator) if isinstance(part, Pipeline))
-    steps = everything([pipeline.steps[:-1] for pipeline in pipelines])
+    steps = everything([list(takewhile(_leaves_gaps, p.steps[:-1])) for p in pipelines])
     return trees and not any(map(_refuses_gaps, steps))
 
 
@@ -45,6 +46,10 @@ def _family(learner: Any) -> Family:
 def _allows_gaps(estimator: Any) -> bool:
     tags = get_tags(estimator)
     return bool(tags.input_tags.allow_nan or tags.no_validation)
+
+
+def _leaves_gaps(named_step: tuple[str, Any]) -> bool:
+    return not comes_from(named_step[1], "sklearn.impute")
 
 
 def _refuses_gaps(step: Any) -> bool:

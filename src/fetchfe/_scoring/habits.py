@@ -43,7 +43,7 @@ def _restrain_catboost(booster: Any) -> None:
     """In place, since a wrapper holds it. `set_params` cannot unset, so it starts anew."""
     kept = {name: value for name, value in settings(booster).items() if name not in _CATBOOST_UNSET}
     score = ClassifierMixin.score if is_classifier(booster) else RegressorMixin.score
-    booster.__class__ = _restrained(type(booster), score)
+    booster.__class__ = _restrained(booster.__class__, score)
     booster.__init__(**kept | _CATBOOST_SET)
 
 

@@ -22,7 +22,9 @@ def takes_weights(estimator: Any) -> bool:
         return True
     parameters, inner = signature(estimator.fit).parameters.values(), members(estimator)
     takes_anything = any(parameter.kind is Parameter.VAR_KEYWORD for parameter in parameters)
-    return takes_anything and (not inner or any(map(takes_weights, inner)))
+    # scikit-learn's own estimators take further keywords only to pass them on.
+    foreign = not type(estimator).__module__.startswith("sklearn")
+    return takes_anything and (any(map(takes_weights, inner)) if inner else foreign)
 
 
 def request(consumer: Any, method: str) -> bool | str | None:
@@ -48,7 +50,7 @@ def fit_with(estimator: Any, X: Any, y: Any, weight: Floats, groups: Indices | N
         elif metadata:
             for model in models(estimator):
                 if isinstance(model, Pipeline) and takes_weights(model):
-                    model.__class__ = _weighable(type(model))
+                    model.__class__ = _weighable(model.__class__)
         estimator.fit(X, y, **metadata)
 
 

@@ -5,11 +5,18 @@ from copy import copy
 from types import SimpleNamespace
 from typing import Any
 
-from sklearn.base import clone, is_classifier
-from sklearn.ensemble import StackingClassifier, StackingRegressor
+from sklearn import compose, ensemble, linear_model, tree
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import Pipeline
+
+_DEFAULT_MODELS = {
+    compose.TransformedTargetRegressor: ("regressor", linear_model.LinearRegression),
+    ensemble.BaggingClassifier: ("estimator", tree.DecisionTreeClassifier),
+    ensemble.BaggingRegressor: ("estimator", tree.DecisionTreeRegressor),
+    ensemble.StackingClassifier: ("final_estimator", linear_model.LogisticRegression),
+    ensemble.StackingRegressor: ("final_estimator", linear_model.RidgeCV),
+}
 
 
 def comes_from(estimator: Any, *modules: str) -> bool:
@@ -51,14 +58,12 @@ def fresh(estimator: Any) -> Any:
 
 
 def spelled_out(estimator: Any) -> Any:
-    """A copy in which a stack names its default last model. Until then it shows no `predict`."""
+    """A copy whose wrappers name their default models. Until then a stack shows no `predict`."""
     twin = fresh(estimator)
     for part in everything(twin):
-        if (
-            isinstance(part, StackingClassifier | StackingRegressor)
-            and part.final_estimator is None
-        ):
-            part.final_estimator = LogisticRegression() if is_classifier(part) else RidgeCV()
+        for wrapper, (name, default) in _DEFAULT_MODELS.items():
+            if isinstance(part, wrapper) and settings(part).get(name, default) is None:
+                setattr(part, name, default())
     return twin
 
 
