@@ -228,6 +228,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         frame, inputs = nw.from_native(X, eager_only=True), self._findings.contents.inputs
         if len(frame.columns) != len(inputs) or set(frame.columns) == set(inputs):
             return X
+        if isinstance(X, pd.DataFrame):  # renaming would leave labels of several levels alone
+            return X.set_axis(inputs, axis=1)
         return frame.rename(dict(zip(frame.columns, map(str, inputs), strict=True))).to_native()
 
     def _for_set_output(self, table: Any) -> Any:
