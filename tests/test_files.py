@@ -59,7 +59,7 @@ def test_a_full_disk_that_shows_only_on_flushing_leaves_the_previous_file(previo
         raise OSError(errno.ENOSPC, "No space left on device")
 
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match=r"No space.*/out\.csv\.gz"):
         write_whole(previous, b"new")
     assert previous.read_bytes() == b"previous"
     assert list(previous.parent.iterdir()) == [previous]
@@ -84,6 +84,21 @@ def test_a_path_that_cannot_be_written_is_refused_beforehand(tmp_path, monkeypat
     monkeypatch.setattr(os, "access", lambda path, mode: False)  # root may write anywhere
     with pytest.raises(FetchError, match="read-only"):
         check_writable(tmp_path / "plan.json")
+
+
+@posix
+def test_a_name_or_link_that_leads_nowhere_is_refused_beforehand(tmp_path):
+    (tmp_path / "link").symlink_to(tmp_path / "nowhere" / "plan.json")
+    (tmp_path / "loop").symlink_to(tmp_path / "loop")
+    for name, cause in {"link": "does not exist", "loop": "links", "x" * 300: "too long"}.items():
+        with pytest.raises(FetchError, match=f"Cannot write .*{name}: .*{cause}"):
+            check_writable(tmp_path / name)
+
+
+@posix
+def test_the_longest_name_is_written(tmp_path):
+    write_whole(path := tmp_path / ("x" * 255), b"new")
+    assert path.read_bytes() == b"new"
 
 
 @posix

@@ -179,6 +179,9 @@ def test_a_carriage_return_in_a_cell_does_not_split_its_row(run, save, ratio_pla
 def test_refuses_what_excel_cannot_hold(run, save, ratio_plan, monkeypatch):
     save(f"a,b,note\n1,2,{'x' * 200_000}\n")
     assert "too long" in run(f"{TRANSFORM} --output out.xlsx").error
+    for character in "\x1b\uffff":
+        save(f"a,b,note\n1,2,x{character}\n")
+        assert "Cannot write out.xlsx" in run(f"{TRANSFORM} --output out.xlsx").error
     monkeypatch.setattr(excel, "MAX_ROWS", 2)
     save("a,b\n1,2\n3,4\n")
     assert "rows at most" in run(f"{TRANSFORM} --output out.xlsx").error
@@ -236,3 +239,58 @@ def test_a_missing_mark_matches_parquet_numbers_but_not_padded_codes(run, save_p
 def test_a_missing_mark_suits_a_file_without_rows(run, save, ratio_plan):
     save("a,b\n")
     assert run(f"{TO_PARQUET} --missing -999").status == 0
+
+
+def test_names_in_another_case_are_read_and_come_out_as_at_fit(run, save, save_plan):
+    X = pd.DataFrame({"Zip": ["1.1", "x", "x"], "Café": [1.0, 2, 3], "gone": [1, 2, 3]})
+    plan = save_plan(X, ["square(`Café`)"], dropped={"gone"})
+    save("ZIP;CAFE\u0301;GONE;OTHER\n12;1,5;1;k\n")
+    assert run(TO_PARQUET).status == 0
+    [square] = plan.formulas
+    expected = {"Zip": ["12"], "Café": [1.5], "OTHER": ["k"], square: [2.25]}
+    assert pq.read_table("out.parquet").to_pydict() == expected
+
+
+def test_the_target_never_stands_in_for_an_input(run, save, save_plan):
+    save_plan(pd.DataFrame({"Target": [1, 2]}), ["square(Target)"])
+    save("target,n\n1,2\n")
+    assert "lacks 'Target'" in run(TRANSFORM).error
+
+
+def test_a_title_as_wide_as_the_table_gets_the_option_that_skips_it(run, save, ratio_plan):
+    save("Source,us\n\na,b\n1,2\n")
+    assert "--skip-rows 2" in run(TRANSFORM).error
+    assert "--skip-rows 2" in run("fit data.csv --target b").error
+    assert run(f"{TRANSFORM} --skip-rows 2").out == "a,b,a_over_b\n1,2,0.5\n"
+
+
+@pytest.mark.usefixtures("ratio_plan", "small_batches")
+def test_the_output_has_the_decimal_mark_that_a_late_row_shows(run, save):
+    save("a;b\n" + "1;2\n" * 4 + "1,5;2\n")
+    assert run(TRANSFORM).out == "a;b;a_over_b\n" + "1;2;0,5\n" * 4 + "1,5;2;0,75\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "doubt"),
+    [
+        (",-,-\nx,1,2\ny,3,4\n", "--header-rows 2"),
+        ("x,1,2\ny,3,4\nTotal,4,6\n", "looks like a total"),
+        ("x,,\ny,3,4\nz,4,6\n", None),
+    ],
+)
+def test_warns_of_a_row_that_is_no_data_and_keeps_it(run, save, ratio_plan, rows, doubt):
+    save("name,a,b\n" + rows)
+    result = run(TRANSFORM)
+    assert len(result.table()) == 3
+    assert doubt in result.err if doubt else not result.err
+
+
+@pytest.mark.usefixtures("small_batches")
+@pytest.mark.parametrize(
+    ("cell", "warnings"),
+    [("OSLO", 1), ("Oslo.", 1), ("\uff2fslo", 1), ("Forli\u0300", 0), ("Rome", 0), ("oslo ", 0)],
+)
+def test_warns_once_of_a_category_in_a_new_spelling(run, save, save_plan, cell, warnings):
+    save_plan(pd.DataFrame({"city": ["Oslo", "oslo", "Forlì"]}), ["count(city)"])
+    save("n,city\n" + f"1,{cell}\n" * 5)
+    assert run(TRANSFORM).err.count("another category than") == warnings

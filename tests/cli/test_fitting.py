@@ -1,5 +1,7 @@
 """`fetchfe fit` and `fetchfe demo`, with the real search on signals that it cannot miss."""
 
+import errno
+import os
 import shlex
 import signal
 from pathlib import Path
@@ -10,7 +12,7 @@ import polars as pl
 import pytest
 
 from fetchfe import FetchTransformer, Plan
-from fetchfe._cli import demo
+from fetchfe._cli import demo, fitting
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.fitting import Roles, read_training
@@ -185,7 +187,8 @@ def test_an_early_ctrl_c_does_not_replace_a_plan_with_an_empty_one(run, shops, i
         ("", "Total,870\n", "--skip-footer 1"),
         ("", "435,870\n", "--skip-footer 1"),
         ("", "#DIV/0!,5\n", "'x' holds numbers, except for the cell '#DIV/0!'"),
-        ("", "5,\n", "'y' is missing"),
+        ("", "***,5\n", "'***'. Correct or empty that cell, or name it in --missing"),
+        ("", "5,\n", "data row 31. Fill them, or leave them out with --drop-missing-target"),
     ],
 )
 def test_refuses_rows_that_are_not_data(run, save, first, last, cause):
@@ -249,3 +252,94 @@ def test_a_null_does_not_merge_the_long_ids_of_a_parquet_file():
     pl.DataFrame({"id": ids, "y": [1, 2, 3]}).write_parquet("data.parquet")
     training = read_training(Source(Path("data.parquet"), ReadOptions()), Roles("y"))
     assert training.data["X"].id.dropna().tolist() == ids[:2]
+
+
+@pytest.mark.parametrize(
+    ("values", "gaps"),
+    [
+        (["1.5", "2", "7"], ["", "N/A", "inf", "-9"]),
+        (["yes", "no", "NA"], ["", " ", "-9"]),
+        (["true", "false"], ["", "NA"]),
+    ],
+)
+def test_drops_the_rows_without_a_target_and_counts_them(save, capsys, values, gaps):
+    cells = [*gaps[:1], *values, *gaps[1:]]
+    path = save("x,y\n" + "".join(f"{i % 2},{cell}\n" for i, cell in enumerate(cells)))
+    source = Source(path, ReadOptions(missing=("-9",), skip_footer=0))
+    training = read_training(source, Roles("y", weight="x", drop_missing_target=True))
+    assert f"Left out {len(gaps)} of {len(cells)} rows" in capsys.readouterr().err
+    assert training.saved["y"].to_pylist() == values
+    assert training.data["sample_weight"].tolist() == [1, 0, 1][: len(values)]
+
+
+NO_SEARCH = f"fit data.csv --target y {QUICK} --epochs 0 --operators square --quiet"
+
+
+@pytest.fixture
+def small():
+    x = np.random.default_rng(0).normal(size=80).round(2)
+    return pd.DataFrame({"x": x, "note": "a", "y": (x**2).round(2)})
+
+
+def test_the_output_has_only_the_rows_with_a_target(run, small):
+    small.loc[[3, 40], "y"] = None
+    small.rename(columns=str.upper).to_csv("data.csv", index=False)
+    assert run(f"{NO_SEARCH} --drop-missing-target --output train.csv").status == 0
+    train = pd.read_csv("train.csv")
+    np.testing.assert_array_equal(train.Y, small.y.dropna())
+    np.testing.assert_allclose(train.square_X, small.dropna().x ** 2)
+
+
+def test_warnings_offer_the_options_for_gaps_and_name_other_spellings(run, small):
+    small.loc[:30, "x"] = None
+    small.loc[5, "note"] = "A"
+    small.assign(y=["no", "yes", "NA", "no"] * 20).to_csv("data.csv", index=False, na_rep="***")
+    warned = run(NO_SEARCH).err
+    assert "or name them in --missing" in warned
+    assert "name it in --missing and pass --drop-missing-target" in warned
+    assert "'A', which counts as another category than 'a'" in warned
+
+
+def test_a_file_that_is_too_wide_is_refused_from_its_header(run, save, monkeypatch):
+    monkeypatch.delattr(Source, "load")
+    save(",".join(f"c{i}" for i in range(10_001)) + ",y\n" + "1," * 10_001 + "1\n")
+    assert "has 10,002 columns; the limit is 10,000" in run(FIT).error
+
+
+OUTPUTS = {"--plan": "plan.json", "--output": "train.xlsx", "--report": "report.html"}
+WRITE_ALL = " ".join([NO_SEARCH, *(f"{option} {name}" for option, name in OUTPUTS.items())])
+
+
+@pytest.mark.parametrize("failing", OUTPUTS.values())
+def test_a_full_disk_for_one_output_spares_the_others(run, small, monkeypatch, failing):
+    def replace(draft, final):
+        if final.name == failing:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(draft))
+        os.replace(draft, final)  # noqa: PTH105
+
+    small.to_csv("data.csv", index=False)
+    monkeypatch.setattr(Path, "replace", replace)
+    result = run(WRITE_ALL)
+    assert result.status == 1
+    assert result.err.endswith(f"Error: Cannot write {failing}: {os.strerror(errno.ENOSPC)}.\n")
+    assert {path.name for path in Path().iterdir()} == {"data.csv", *OUTPUTS.values()} - {failing}
+
+
+def test_a_cell_that_excel_cannot_hold_spares_the_plan_and_the_report(run, small):
+    small.assign(note="a\x1b").to_csv("data.csv", index=False)
+    result = run(f"{WRITE_ALL} --exclude note")
+    assert result.status == 1
+    assert result.err.splitlines()[-1].startswith("Error: Cannot write train.xlsx: the text")
+    assert Plan.load("plan.json").formulas
+    assert Path("report.html").exists()
+
+
+def test_a_closed_standard_output_costs_no_file(run, small, monkeypatch):
+    def closed(findings):
+        raise SystemExit(1)  # as Rich does on a broken pipe
+
+    small.to_csv("data.csv", index=False)
+    monkeypatch.setattr(fitting, "print_findings", closed)
+    with pytest.raises(SystemExit):
+        run(WRITE_ALL)
+    assert all(Path(name).exists() for name in OUTPUTS.values())

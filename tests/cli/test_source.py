@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import random
+import warnings
 import zipfile
 from datetime import datetime
 
@@ -184,3 +185,54 @@ def test_decimal_commas_do_not_outvote_a_single_semicolon(save):
         "x": ["0,13", "0,5"],
         "y": ["0,01", "0,25"],
     }
+
+
+def written(rows, delimiter):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    return text.getvalue()
+
+
+def as_rows(table):
+    return [list(table), *map(list, zip(*table.values(), strict=True))]
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+@pytest.mark.parametrize("title", ["", "Sales\n", "Export\nSource: us, them\nUnit: EUR; m\n\n"])
+def test_the_delimiter_is_found_whatever_the_cells_hold(save, delimiter, title):
+    draw = random.Random(0)
+    kinds = ["1,5", "2.25", "1.234,5", "1,234.5", "Li, Na", "a|b|c|d", "x;y;z", '5" disk', "7"]
+    kinds += ["1 High St,\nLeeds, UK", "13/03/2021, 10:05", '{"a": 1, "b": [2, 3]}']
+    for _ in range(25):
+        row = draw.choices(kinds, k=draw.choice([2, 3, 6] if len(title) < 9 else [3, 6]))
+        names = [draw.choice(["c", "size, m "]) + str(i) for i in range(len(row))]
+        rows = [names, *[row] * draw.choice([4, 30, 150])]
+        with warnings.catch_warnings(action="ignore" if title else "error"):
+            assert as_rows(cells(save(title + written(rows, delimiter)))) == rows
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+@pytest.mark.parametrize("lines", [2, 3, 7, 500])
+def test_cells_of_several_lines_are_whole_wherever_the_sample_ends(save, delimiter, lines):
+    rows = [["n", "address", "x"], *[["1", "1 High St,\n" * (lines - 1) + "Leeds", "2,5"]] * 300]
+    assert as_rows(cells(save(written(rows, delimiter)))) == rows
+
+
+@pytest.mark.parametrize("title", ["Sales", "Sales, 2021", "sep=;", "Sales;"])
+def test_reads_a_title_above_semicolons_and_decimal_commas(save, title):
+    with pytest.warns(FetchWarning, match="line 2"):
+        assert cells(save(f"{title}\nx;y\n1,5;2,25\n")) == {"x": ["1,5"], "y": ["2,25"]}
+
+
+@pytest.mark.parametrize(
+    ("header", "known", "names"),
+    [
+        ("SUBURB, cafe\u0301 ,Other", ["Suburb", "Café"], ["Suburb", "Café", "Other"]),
+        ("a,B,c", ["a", "A", "b"], ["a", "b", "c"]),
+        ("ab,AB,c", ["Ab"], ["ab", "AB", "c"]),
+        ("a, a,a ", ["a", "A"], ["a", " a", "a "]),
+        ("x, a,a ", ["a"], ["x", " a", "a "]),
+    ],
+)
+def test_takes_a_known_name_only_where_that_is_unambiguous(save, header, known, names):
+    assert Source(save(f"{header}\n1,2,3\n"), ReadOptions(), known=known).names == names

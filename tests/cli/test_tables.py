@@ -58,6 +58,13 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same(run, tables):
     pd.testing.assert_frame_equal(run(TRANSFORM).table(), expected)
 
 
+def test_names_in_another_case_give_the_same(run, tables):
+    expected = run(TRANSFORM).table()
+    for name, table in tables.items():
+        table.rename(columns=str.upper).to_csv(f"data/{name}.csv", index=False)
+    pd.testing.assert_frame_equal(run(TRANSFORM).table(), expected)
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fetchfe._cli import doubts
 from fetchfe._cli.files import writing
 from fetchfe._cli.files.numerals import is_text, read_numbers
 from fetchfe._cli.files.retyping import Conversion, choose_conversions
@@ -38,15 +39,21 @@ def transform_file(
     # Numbers that no formula reads still show which decimal mark the file uses.
     decimal = source.find_decimal(_columns_of(plan, source, Kind.NUMBER), source.batches()) or "."
     numbers = [field.label for field in contents.needed if field.kind is Kind.NUMBER]
+    categories = (field.label for field in contents.needed if field.kind is Kind.TEXT)
+    levels = {name: doubts.fitted_levels(contents.states, name) for name in categories}
     computed = [output.name for output in contents.outputs]
 
     def featured() -> Iterator[Featured]:
-        rows = 0
-        for batch in source.batches(_LINKED_BATCH_CELLS if tables else None):
+        batches, rows = source.batches(_LINKED_BATCH_CELLS if tables else None), 0
+        watched = not source.typed and source.options.skip_footer != 0
+        for batch in doubts.watch_ends(batches, source.path) if watched else batches:
             columns = {name: batch[name] for name in required}
             columns |= {name: source.with_gaps(batch[name], decimal) for name in used}
             texts = (name for name in numbers if is_text(columns[name]))
             columns |= {name: read_numbers(name, columns[name], decimal, rows) for name in texts}
+            for name in list(levels):
+                if doubts.warn_of_spelling(name, columns[name], levels[name]):
+                    del levels[name]  # once is enough
             result = plan.transform(pa.table(columns), tables) if computed else batch
             yield batch, result.select(computed)
             rows += len(batch)

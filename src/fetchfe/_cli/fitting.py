@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 import fetchfe
 from fetchfe._cli.applying import Featured, write_features
+from fetchfe._cli.doubts import warn_of_spelling
 from fetchfe._cli.files.loading import as_frame
 from fetchfe._cli.files.numerals import PLAIN
 from fetchfe._cli.files.source import Source
@@ -148,6 +149,9 @@ def read_training(source: Source, roles: Roles) -> Training:
     gaps = _rows_without_target(X[target], roles.drop_missing_target)
     if gaps.any():
         X, saved = X[~gaps].reset_index(drop=True), saved.filter(~gaps)
+    for name in source.names:
+        if (name == groups or name not in exclude) and not pd.api.types.is_numeric_dtype(X[name]):
+            warn_of_spelling(name, source.with_gaps(saved[name]))
     data = {
         "y": X.pop(target),
         "X": X,

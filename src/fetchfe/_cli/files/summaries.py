@@ -39,7 +39,7 @@ def refuse_totals(table: pa.Table, path: Path) -> None:
     texts = {name: table[name] for name in table.column_names if is_text(table[name])}
     numbers = [column for column in table.columns if pa.types.is_floating(column.type)]
     for row in [*range(max(rows - _LAST_ROWS, 1), rows), *range(min(rows, 1))]:
-        sign = _label(texts, row) or _sum(numbers, row)
+        sign = total_label(texts, row) or _sum(numbers, row)
         if sign:
             remedy = f"--skip-footer {rows - row}" if row else "--header-rows 2"
             raise FetchError(
@@ -59,7 +59,7 @@ def _matches(column: pa.ChunkedArray, words: str) -> pa.ChunkedArray:
     return pc.match_substring_regex(column, rf"^\s*({words})[\s:]*$", ignore_case=True)
 
 
-def _label(texts: dict[str, pa.ChunkedArray], row: int) -> str | None:
+def total_label(texts: dict[str, pa.ChunkedArray], row: int) -> str | None:
     """A word such as "average" that other rows have too is a category."""
     for name, column in texts.items():
         labelled = _matches(column[row : row + 1], _SUMMARY)[0].as_py()
