@@ -300,6 +300,23 @@ def test_warnings_offer_the_options_for_gaps_and_name_other_spellings(run, small
     assert "'A', which counts as another category than 'a'" in warned
 
 
+@pytest.mark.parametrize(
+    ("name", "cells", "doubt"),
+    [
+        ("profit", ["(1.5)", "2", "(3)"], "'(1.5)'. If those are negative"),
+        ("profit", ["2", "1.5-", "3-"], "'1.5-'. If those are negative"),
+        ("phone", ["(020) 555", "2", "(1) x"], None),
+        ("Order date", ["44596", "44480", ""], "count of days"),
+        ("salary", ["44596", "44480", ""], None),
+        ("day", ["1", "2", "31"], None),
+    ],
+)
+def test_warns_of_a_column_that_a_spreadsheet_has_disguised(save, recwarn, name, cells, doubt):
+    path = save(f"{name},y\n" + "".join(f"{cell},1\n" for cell in cells))
+    read_training(Source(path, ReadOptions()), Roles("y"))
+    assert [doubt in str(warning.message) for warning in recwarn] == [True] * bool(doubt)
+
+
 def test_a_file_that_is_too_wide_is_refused_from_its_header(run, save, monkeypatch):
     monkeypatch.delattr(Source, "load")
     save(",".join(f"c{i}" for i in range(10_001)) + ",y\n" + "1," * 10_001 + "1\n")

@@ -52,7 +52,8 @@ def transform_file(
             texts = (name for name in numbers if is_text(columns[name]))
             columns |= {name: read_numbers(name, columns[name], decimal, rows) for name in texts}
             for name in list(levels):
-                if doubts.warn_of_spelling(name, columns[name], levels[name]):
+                cells = columns[name]
+                if is_text(cells) and doubts.warn_of_spelling(name, cells, levels[name]):
                     del levels[name]  # once is enough
             result = plan.transform(pa.table(columns), tables) if computed else batch
             yield batch, result.select(computed)

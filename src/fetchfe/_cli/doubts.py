@@ -1,37 +1,65 @@
 """Warnings of rows and cells that are read as they stand, but were probably meant otherwise."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fetchfe._cli.files.numerals import Column, holds_numerals, is_text, tidy
+from fetchfe._cli.files.numerals import Column, holds_numerals, tidy
 from fetchfe._cli.files.summaries import total_label
 from fetchfe._errors import FetchWarning
+
+_ACCOUNTED = r"^\s*(?:\((\d.*)\)|(\d.*)-)\s*$"
+_NAMES_A_DATE = re.compile(r"(?i:(?<![a-z])(date|datum|day|time|timestamp)(?![a-z]))|Date|_at$")
+_SERIAL_DAYS = 25_569, 58_440  # the years 1970 to 2059
 
 
 def watch_ends(batches: Iterable[pa.Table], path: Path) -> Iterator[pa.Table]:
     """Pass on a file's batches of text, and warn of units at its start or a total at its end."""
     for position, batch in enumerate(batches):
-        if position == 0 and _starts_with_units(batch[:100]):
-            _warn(
-                f"The first row of {path} has text above the columns of numbers. If it holds "
-                "units, leave it out with --header-rows 2."
-            )
+        if position == 0:
+            warn_of_units(batch, path)
         yield batch
     columns = dict(zip(batch.column_names, batch.columns, strict=True))
     if len(batch) and (label := total_label(columns, len(batch) - 1)):
         _warn(f"The last row of {path} looks like a total: {label}. See --skip-footer.")
 
 
-def _starts_with_units(rows: pa.Table) -> bool:
-    heads = [column[:1] for column in rows.columns if holds_numerals(tidy(column[1:]))]
+def warn_of_units(rows: pa.Table, path: Path) -> None:
+    heads = [column[:1] for column in rows.columns if holds_numerals(tidy(column[1:100]))]
     written = sum(bool(head[0].as_py().strip()) for head in heads)
-    return written > 1 and not any(holds_numerals(tidy(head)) for head in heads)
+    if written > 1 and not any(holds_numerals(tidy(head)) for head in heads):
+        _warn(
+            f"The first row of {path} has no number above the columns of numbers. If it holds "
+            "units, leave it out with --header-rows 2."
+        )
+
+
+def warn_of_serial_dates(name: str, numbers: pd.Series) -> None:
+    first, last = _SERIAL_DAYS
+    if _NAMES_A_DATE.search(name) and first <= numbers.min() <= numbers.max() <= last:
+        _warn(
+            f"Column {name!r} is read as numbers, but {numbers.min():g} may be a spreadsheet's "
+            "count of days. If so, format the column as dates and save the file again."
+        )
+
+
+def warn_of_signs(name: str, column: Column) -> None:
+    """Accountants write (5) or 5- for -5, but those can also be codes."""
+    signed = pc.match_substring_regex(column, _ACCOUNTED)
+    if (row := pc.index(signed, True).as_py()) < 0:
+        return
+    if holds_numerals(tidy(pc.replace_substring_regex(column, _ACCOUNTED, r"\1\2"))):
+        _warn(
+            f"Column {name!r} is read as text, because of cells such as {column[row].as_py()!r}. "
+            "If those are negative numbers, write them with a minus in front."
+        )
 
 
 def fitted_levels(states: Mapping[str, Any], name: str) -> list[str]:
@@ -43,8 +71,6 @@ def fitted_levels(states: Mapping[str, Any], name: str) -> list[str]:
 
 def warn_of_spelling(name: str, column: Column, levels: Iterable[str] = ()) -> bool:
     """Whether a cell is a known or repeated category but for its case, width or a full stop."""
-    if not is_text(column):
-        return False
     cells = pc.utf8_trim_whitespace(column.drop_null().cast(pa.string()))
     counted = cells.value_counts().sort("descending", by="counts")
     values = pc.utf8_normalize(counted.field("values"), "NFD")

@@ -12,10 +12,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 import fetchfe
+from fetchfe._cli import doubts
 from fetchfe._cli.applying import Featured, write_features
-from fetchfe._cli.doubts import warn_of_spelling
 from fetchfe._cli.files.loading import as_frame
-from fetchfe._cli.files.numerals import PLAIN
+from fetchfe._cli.files.numerals import PLAIN, is_text
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import describe, say
 from fetchfe._errors import FetchError
@@ -146,12 +146,19 @@ def read_training(source: Source, roles: Roles) -> Training:
     if not len(saved):
         raise FetchError(f"{source.path} has a header, but no rows.")
     X, decimal = as_frame(source, saved, as_text)
+    if not source.typed:
+        doubts.warn_of_units(saved, source.path)
     gaps = _rows_without_target(X[target], roles.drop_missing_target)
     if gaps.any():
         X, saved = X[~gaps].reset_index(drop=True), saved.filter(~gaps)
-    for name in source.names:
-        if (name == groups or name not in exclude) and not pd.api.types.is_numeric_dtype(X[name]):
-            warn_of_spelling(name, source.with_gaps(saved[name]))
+    for name in (name for name in source.names if name == groups or name not in exclude):
+        if pd.api.types.is_float_dtype(X[name]) and not source.typed:
+            doubts.warn_of_serial_dates(name, X[name])
+        elif is_text(saved[name]) and not pd.api.types.is_float_dtype(X[name]):
+            cells = source.with_gaps(saved[name])
+            doubts.warn_of_spelling(name, cells)
+            if name not in as_text:
+                doubts.warn_of_signs(name, cells)
     data = {
         "y": X.pop(target),
         "X": X,
