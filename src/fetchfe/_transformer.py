@@ -315,13 +315,14 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
                 related=self.related,
                 groups=groups,
                 sample_weight=sample_weight,
+                output=self.output,
             )
             fit = self._prepare(problem, budget, listener)
             listener.started(
                 problem.fields, problem.sample.target, problem.model.name, problem.metric.name
             )
             try:
-                self._findings, values = fit.run(self.output, self.n_jobs, self.scheduler)
+                self._findings, values = fit.run(self.n_jobs, self.scheduler)
             finally:
                 listener.stopped()
         self._publish(problem)

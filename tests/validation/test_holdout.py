@@ -3,14 +3,14 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.metrics import root_mean_squared_error
 
-from fetchfe._validation.holdout import measure_gain
+from fetchfe._validation.holdout import measure_gains
 
 
 def test_the_gain_is_the_drop_in_error_on_the_test_rows(searching, validated, table):
     X, y = table
     scene = searching(X, y, LinearRegression())
     validator = validated(scene, "b * c")
-    gain = measure_gain(validator, scene.problem.sample, scene.test)
+    (gain,) = measure_gains(validator, scene.problem.sample, scene.test, [validator.best])
 
     def error(columns):
         model = LinearRegression().fit(columns.drop(scene.test), y.drop(scene.test))
@@ -28,4 +28,4 @@ def test_test_rows_do_not_choose_so_the_gain_can_be_a_loss(searching, validated,
     scene = searching(X, y - 3 * X.b * X.c * tested, "linear")
     validator = validated(scene, "b * c")
     assert scene.expr("b * c") in validator.best
-    assert measure_gain(validator, scene.problem.sample, scene.test).high < 0
+    assert measure_gains(validator, scene.problem.sample, scene.test, [validator.best])[0].high < 0

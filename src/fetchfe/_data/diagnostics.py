@@ -1,39 +1,95 @@
 """Warnings about a table that will give good scores for a bad reason."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 from scipy.stats import rankdata
 
 from fetchfe._errors import listing
-from fetchfe._scoring.sample import Sample, as_numbers
+from fetchfe._expr.nodes import Call, Column, Expr, variables
+from fetchfe._expr.operators.text import number_in
+from fetchfe._plan.contents import Gain
+from fetchfe._scoring.sample import FeatureSet, Sample, as_numbers
 from fetchfe._table.target import Target
+from fetchfe._table.values import Floats, Kind
 
 _FEWEST_ROWS = 30
 _MOST_ROWS = 5_000
 _RARE_CLASS = 5
+_UNEXPLAINED = 0.015  # of a number's variance: noise of an eighth of its spread
+_MISTAKEN = 0.02  # of the rows, for classes
+_OF_CHANCE = 0.3  # so that a rare class is not taken for predicted by ignoring it
+_TOO_GOOD = 90.0  # percent of the error removed
+_BULK = 0.9  # of the formulas' importance
+_ADVICE = "is known only after the target, or is computed from it, exclude it."
 
 
-def suspected_leaks(sample: Sample) -> list[str]:
-    """Columns that put the rows in the target's order, as a copy does, or a sorted row number.
+class Leaks:
+    """Finds what predicts the target too well. The rows must be in random order."""
 
-    The rows must be in random order, so that ties in a column say nothing.
-    """
-    y = sample.target.values[:_MOST_ROWS]
+    def __init__(self, sample: Sample) -> None:
+        # A row is always next to its copy, which says nothing.
+        self._sample = sample[np.sort(sample.splitter.originals()[0])[:_MOST_ROWS]]
+        self._fitter, self._named = self._sample.fitter(0), set[Expr]()
+
+    def among_inputs(self, inputs: FeatureSet) -> list[str]:
+        """Copies of the target, also with gaps, noise or a unit, and row numbers that sort it."""
+        found = [column for column in inputs if any(map(self._determines, _readings(column)))]
+        self._named.update(found)
+        return [
+            f"Column {name!r} alone all but determines the target. If it is a copy of the target, "
+            "or a row number in a sorted table, exclude it."
+            for name in _names(found)
+        ]
+
+    def among_formulas(self, importance: Mapping[Expr, float], gain: Gain | None) -> list[str]:
+        """One formula that all but determines the target, or several with too good a gain."""
+        ranked = sorted(importance, key=lambda expr: -importance[expr])
+        if culprits := [expr for expr in ranked if self._determines(expr)][:1]:
+            finding = f"{culprits[0].text} all but determines the target"
+        elif ranked and gain is not None and gain.estimate >= _TOO_GOOD:
+            totals = np.cumsum([max(importance[expr], 0.0) for expr in ranked])
+            culprits = ranked[: totals.searchsorted(_BULK * totals[-1]) + 1]
+            finding = f"The new features remove {gain.estimate:.0f}% of the error"
+        else:
+            return []
+        if self._named.intersection(columns := list(variables(culprits))):
+            return []
+        return [f"{finding}, which is seldom true. If any of {listing(_names(columns))} {_ADVICE}"]
+
+    def _determines(self, expr: Expr) -> bool:
+        """On all rows, where a gap is a value like any other, or on most rows without the gaps."""
+        values, target = as_numbers(self._fitter.values(expr)), self._sample.target
+        known = ~np.isnan(values)
+        parts = [slice(None), known] if 0.5 < known.mean() < 1 else [slice(None)]
+        return any(_follows(target.values[p], values[p], bool(target.classes)) for p in parts)
+
+
+def _readings(column: Expr) -> list[Expr]:
+    return [column, Call(number_in, [column])] if column.kind is Kind.TEXT else [column]
+
+
+def _names(columns: Iterable[Expr]) -> list[str]:
+    return [expr.name if isinstance(expr, Column) else expr.text for expr in columns]
+
+
+def _follows(y: Floats, values: Floats, classes: bool) -> bool:
+    """Whether the target hardly changes from row to row, once they are sorted by the values."""
     if len(y) < _FEWEST_ROWS or np.ptp(y) == 0:
-        return []
-    ranks = rankdata(y)
+        return False
 
-    def roughness(order: np.ndarray) -> float:
-        steps = np.diff(ranks[order])
-        return float(np.mean(steps != 0 if sample.target.classes else steps**2))
+    def roughness(series: Floats, order: np.ndarray) -> float:
+        steps = np.diff(series[order])
+        return float(np.mean(steps != 0 if classes else steps**2))
 
-    ideal, chance = roughness(np.argsort(y)), roughness(np.arange(len(y)))
-    limit = min(1.5 * ideal + 0.002 * chance, 0.2 * chance)
-    return [
-        f"Column {name!r} alone all but determines the target. If it is a copy of the target, or "
-        "a row number in a sorted table, exclude it."
-        for name, values in sample.columns.items()
-        if roughness(np.argsort(as_numbers(values[:_MOST_ROWS]), kind="stable")) <= limit
-    ]
+    orders = np.argsort(values, kind="stable"), np.argsort(y), np.arange(len(y))
+    # Noise scrambles the ranks of a skewed target, and an outlier swamps its values.
+    for series in [y] if classes else [rankdata(y), np.clip(y, *np.quantile(y, [0.01, 0.99]))]:
+        own, ideal, chance = (roughness(series, order) for order in orders)
+        allowed = 2 * _MISTAKEN if classes else _UNEXPLAINED * chance
+        if own < min(1.5 * ideal + allowed, _OF_CHANCE * chance):
+            return True
+    return False
 
 
 def rare_classes(target: Target) -> list[str]:

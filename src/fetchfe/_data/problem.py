@@ -1,22 +1,24 @@
 """From a user's table and options to checked, typed inputs for the search."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit, check_cv
 
-from fetchfe._errors import FetchError, unknown
+from fetchfe._data.copies import find_copies, is_row_label
+from fetchfe._errors import FetchError
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._history.linking import as_clock, link, read_horizon
 from fetchfe._history.schema import Schema
 from fetchfe._history.sweeps import Past
 from fetchfe._scoring import metrics
-from fetchfe._scoring.designs import MOST_INDICATORS
+from fetchfe._scoring.designs import MOST_INDICATORS, numeric_design
 from fetchfe._scoring.models import Model, resolve_model
 from fetchfe._scoring.sample import FeatureSet, Sample
 from fetchfe._scoring.splitting import Splitter
@@ -57,6 +59,7 @@ class Problem:
     model: Model
     metric: metrics.Metric
     evaluation: Evaluation
+    output: str
 
     @property
     def inputs(self) -> FeatureSet:
@@ -89,6 +92,7 @@ def read_problem(
     related: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
+    output: str = "all",
 ) -> Problem:
     frame = Frame(X)
     rows = len(frame)
@@ -131,9 +135,17 @@ def read_problem(
         index = link(frame, fields, time or ordered, wait, known, history, related)
         past = Past(index) if index.schema.tables else None
     columns = frame.read(fields)
+    if evaluation.held_out:
+        # A label says which linked rows are a row's own, so there it tells rows apart.
+        cells = [values for values in columns.values() if past or not is_row_label(values)]
+        facts = [target.values, splitter.groups, splitter.times if time else None]
+        copies = find_copies([*cells, *(fact for fact in facts if fact is not None)])
+        splitter = splitter.with_copies(copies)
     categories = (columns[f.label] for f in fields if f.kind in (Kind.TEXT, Kind.CODE))
     indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
     resolved = resolve_model(model, target, evaluation.forest, indicators, len(fields))
+    if output == "numeric":
+        resolved = replace(resolved, design=partial(numeric_design, fields))
     return Problem(
         frame,
         fields,
@@ -142,6 +154,7 @@ def read_problem(
         resolved,
         _metric(metric, target, resolved, evaluation),
         evaluation,
+        output,
     )
 
 
@@ -151,15 +164,11 @@ def _names(frame: Frame, option: str, given: Any) -> list[Name]:
         return []
     names: list[Name] = []
     for name in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
-        if isinstance(name, bool) or not isinstance(name, str | Integral):
+        if isinstance(name, bool | np.bool_) or not isinstance(name, Hashable):
             raise FetchError(f"{option} takes names or positions of columns, not {name!r}.")
-        name = str(name) if isinstance(name, str) else int(name)
-        if name in frame.names:
-            names.append(name)
-        elif isinstance(name, int) and 0 <= name < len(frame.names):
-            names.append(frame.names[name])
-        else:
-            raise unknown("column", name, frame.names)
+        is_position = isinstance(name, Integral) and 0 <= int(name) < len(frame.names)
+        positional = is_position and name not in frame.names
+        names.append(frame.names[cast(int, name)] if positional else frame.find(name))
     return names
 
 
@@ -171,7 +180,10 @@ def _target_column(target: Target, y: pd.Series) -> tuple[Field, pd.Series]:
 
 def _group_codes(groups: Any, rows: int) -> Indices:
     # Sorted, so that a splitter deals the codes as it would the groups themselves.
-    codes, distinct = pd.factorize(read_vector(groups, "groups", rows), sort=True)
+    try:
+        codes, distinct = pd.factorize(read_vector(groups, "groups", rows), sort=True)
+    except (TypeError, NotImplementedError) as error:
+        raise FetchError(f"groups needs labels that can be sorted: {error}") from error
     if (codes < 0).any():
         raise FetchError(f"groups is missing in row {codes.argmin() + 1}. Give every row a group.")
     if len(distinct) < 2:

@@ -30,6 +30,7 @@ class CrossFit:
 
     splits: Sequence[Split]
     independent: bool = True  # False with groups or time order
+    originals: Indices | None = None  # if some rows are copies, the rows that are not
 
 
 class Answers(Protocol):
@@ -172,6 +173,9 @@ class Fitter(_AllClasses):
     def _fit(self, call: Call, target: Target, rows: Any = slice(None)) -> Any:
         operator = call.operator
         assert operator.fit is not None
+        if operator.reads is Reads.PEERS and self.cross_fit.originals is not None:
+            # How often a row was copied can give its target away.
+            rows = np.intersect1d(np.arange(self.rows)[rows], self.cross_fit.originals)
         operands = [operand[rows] for operand in self.operands(call)]
         leading = (target,) if operator.reads is Reads.TARGET else ()
         return operator.fit(*leading, *operands, **call.options)

@@ -39,16 +39,9 @@ def build(
             raise FetchError(f"A feature must be a number, but {expr.text} is {expr.kind}.")
     kept = [field for field in fields if field.label not in dropped]
     taken = [*inputs, about.target]  # the command line writes the target beside the features
-    names = feature_names(features, taken)
-    outputs = [Output(name, expr) for name, expr in zip(names, features, strict=True)]
+    outputs = _named(features, taken)
     if layout == "numeric":
-        recoded = [expr for field in kept for expr in _recoded(fitter, field)]
-        recoded_names = feature_names(recoded, [*taken, *names])
-        leading = [
-            Output(expr.name if isinstance(expr, Column) else name, expr, found=False)
-            for name, expr in zip(recoded_names, recoded, strict=True)
-        ]
-        outputs = [replace(o, scaling=_scaling(fitter, o.expr)) for o in [*leading, *outputs]]
+        outputs = numeric_outputs(fitter, kept, features, taken)
     return Contents(
         tuple(inputs),
         tuple(fields),
@@ -59,6 +52,23 @@ def build(
         about,
         schema=schema or Schema(),
     )
+
+
+def numeric_outputs(
+    fitter: Fitter, kept: Sequence[Field], features: Sequence[Expr], taken: Sequence[Name] = ()
+) -> list[Output]:
+    """The whole table as standardised numbers without gaps: the inputs, and then the features."""
+    found = _named(features, taken)
+    recoded = [expr for field in kept for expr in _recoded(fitter, field)]
+    leading = [
+        Output(o.expr.name if isinstance(o.expr, Column) else o.name, o.expr, found=False)
+        for o in _named(recoded, [*taken, *(output.name for output in found)])
+    ]
+    return [replace(o, scaling=_scaling(fitter, o.expr)) for o in [*leading, *found]]
+
+
+def _named(exprs: Sequence[Expr], taken: Sequence[Name]) -> list[Output]:
+    return list(map(Output, feature_names(exprs, taken), exprs))
 
 
 def training_values(fitter: Fitter, contents: Contents) -> Floats:

@@ -37,6 +37,7 @@ class About(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     model: str = ""
     rows: int = 0
     gain: Gain | None = None
+    warnings: tuple[str, ...] = ()
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

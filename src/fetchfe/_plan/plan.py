@@ -76,6 +76,11 @@ class Plan:
         """The gain measured on unused rows; None if there were none, or after an edit."""
         return self._contents.about.gain
 
+    @property
+    def warnings(self) -> list[str]:
+        """The fit's doubts about its result, such as a leak, or a gain that later rows may lack."""
+        return list(self._contents.about.warnings)
+
     def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
         """Return the kept columns and then the new ones, in the kind of table that came in.
 

@@ -103,6 +103,8 @@ def print_plan(contents: Contents) -> None:
         screen.say(f"It needs these tables too: {', '.join(contents.tables)}")
     _print_dropped(screen, contents)
     _print_verdict(screen, wording.verdict(contents))
+    for warning in about.warnings:
+        screen.say(f"Warning: {warning}", "yellow")
 
 
 class _Screen:

@@ -1,14 +1,17 @@
 """A fold's feature set as the matrices that models take."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from fetchfe._expr.computing import Fitter
-from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.nodes import Call, Expr, column_names
 from fetchfe._expr.operators.target import target_mean
-from fetchfe._scoring.sample import FeatureSet, Fold, is_category
+from fetchfe._plan.building import numeric_outputs
+from fetchfe._scoring.sample import FeatureSet, Fold, formulas_of, inputs_of, is_category
+from fetchfe._table.schema import Field
 from fetchfe._table.values import Floats
 
 MOST_INDICATORS = 50
@@ -26,6 +29,14 @@ def plain_design(fold: Fold, features: FeatureSet) -> Design:
     """Every column as numbers, with gaps left in."""
     train, test = zip(*map(fold.numbers, features), strict=True)
     return Design(np.array(train).T, np.array(test).T, [])
+
+
+def numeric_design(fields: Sequence[Field], fold: Fold, features: FeatureSet) -> Design:
+    """The very columns that `output="numeric"` would return after a fit on the training side."""
+    kept = column_names(inputs_of(features))
+    fields = [field for field in fields if field.label in kept]
+    outputs = numeric_outputs(fold.fitter, fields, formulas_of(features))
+    return plain_design(fold, tuple(output.computed for output in outputs))
 
 
 def tree_design(fold: Fold, features: FeatureSet) -> Design:

@@ -86,6 +86,11 @@ class Fold:
         test = self._sample[self.test]
         return fitter, HeldOut(fitter, test.columns, len(test), _FOLD_CACHE_BYTES, test.past)
 
+    @property
+    def fitter(self) -> Fitter:
+        """Over the training side."""
+        return self._sides[0]
+
     def numbers(self, expr: Expr, refit: bool = True) -> tuple[Floats, Floats]:
         if self._shared is not None and not (refit and expr.reads_others):
             values = as_numbers(self._shared.values(expr))

@@ -1,4 +1,4 @@
-"""Every split of the rows, so that classes, groups and time order govern them all."""
+"""Every split of the rows, so that classes, copies, groups and time order govern them all."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -19,21 +19,28 @@ _GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its per
 @dataclass(frozen=True)
 class Splitter:
     """What is known of each row. `rows` are positions in the user's table. A row's target is known
-    at the `times` from its `settled` on."""
+    at the `times` from its `settled` on. Rows with one code in `copies` are one observation."""
 
     rows: Indices
     classes: Indices | None = None
     groups: Indices | None = None
     times: Indices | None = None
     settled: Indices | None = None
+    copies: Indices | None = None
 
     @property
     def independent(self) -> bool:
         return self.groups is None and self.times is None
 
     def __getitem__(self, rows: Indices) -> "Splitter":
-        parts = (self.classes, self.groups, self.times, self.settled)
+        parts = (self.classes, self.groups, self.times, self.settled, self.copies)
         return Splitter(self.rows[rows], *(None if part is None else part[rows] for part in parts))
+
+    def originals(self) -> tuple[Indices, Indices]:
+        """The first row of each observation, and each row's place among those."""
+        if self.copies is None:
+            return np.arange(len(self.rows)), np.arange(len(self.rows))
+        return np.unique(self.copies, return_index=True, return_inverse=True)[1:]
 
     def parts(self, count: int, seed: int, stratify: bool = True) -> Indices:
         """Deal the rows into parts of about equal size: periods, whole groups, or at random."""
@@ -43,6 +50,9 @@ class Splitter:
         rng = np.random.default_rng(seed)
         if self.groups is not None:
             return _deal_groups(self.groups, count, rng)
+        if self.copies is not None:
+            first, place = self.originals()
+            return replace(self[first], copies=None).parts(count, seed, stratify)[place]
         order = rng.permutation(size)
         if stratify and self.classes is not None:
             order = order[np.argsort(self.classes[order], kind="stable")]
@@ -55,7 +65,7 @@ class Splitter:
         whole = self.parts(_BLOCKS, seed)
         if len(np.unique(whole)) >= _FEWEST_BLOCKS:
             return whole
-        return Splitter(self.rows, self.classes).parts(_BLOCKS, seed)
+        return Splitter(self.rows, self.classes, copies=self.copies).parts(_BLOCKS, seed)
 
     def set_aside(self, one_in: int, seed: int) -> Split:
         """Most rows, and the one in `one_in` that are set aside: the latest, under time order.
@@ -64,8 +74,9 @@ class Splitter:
         """
         dealer = self
         if self.times is not None and np.bincount(self.times).max() * one_in > len(self.rows):
-            luck = np.random.default_rng(seed).random(len(self.rows))
-            dealer = replace(self, times=np.argsort(np.lexsort([luck, self.times])))
+            size = len(self.rows)
+            luck = np.random.default_rng(seed).permutation(size)[self.originals()[1]]
+            dealer = replace(self, times=self.times * size + luck)
         part = dealer.parts(one_in, seed)
         return self._splits(part, part.max(), _GROUP_SHARES_ASIDE, seed)[0]
 
@@ -101,14 +112,22 @@ class Splitter:
         part[order] = np.sort(classes[order] * count + np.arange(size) % count) % count
         return [((part != i).nonzero()[0], (part == i).nonzero()[0]) for i in range(count)]
 
+    def with_copies(self, copies: Indices | None) -> "Splitter":
+        """`copies` gives each row's first occurrence, whose place in the order it takes."""
+        times = self.times if copies is None or self.times is None else self.times[copies]
+        return replace(self, times=times, copies=copies)
+
     def cross_fit(self, seed: int) -> CrossFit:
         count = CROSS_FIT_FOLDS if self.times is None else CROSS_FIT_PERIODS
-        return CrossFit(self.folds(count, seed, stratify=False), self.independent)
+        originals = None if self.copies is None else self.originals()[0]
+        return CrossFit(self.folds(count, seed, stratify=False), self.independent, originals)
 
     def restrict(self, splits: Sequence[Split]) -> list[Split]:
         """Splits of the user's table, as splits of these rows."""
         sides = ([np.flatnonzero(np.isin(self.rows, side)) for side in split] for split in splits)
         restricted = [(self.known_before(train, test), test) for train, test in sides]
+        if (copies := self.copies) is not None:
+            restricted = [(a[~np.isin(copies[a], copies[b])], b) for a, b in restricted]
         return [(train, test) for train, test in restricted if len(train) and len(test)]
 
     def _splits(self, part: Indices, tested: int, shares: int, seed: int) -> list[Split]:

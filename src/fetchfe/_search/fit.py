@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fetchfe._data.diagnostics import rare_classes, suspected_leaks
+from fetchfe._data.dependence import Dependence, Suspect
+from fetchfe._data.diagnostics import Leaks, rare_classes
 from fetchfe._data.problem import Problem
 from fetchfe._data.splits import divide
 from fetchfe._expr.nodes import Expr, column_names
@@ -13,7 +14,7 @@ from fetchfe._files import StrPath
 from fetchfe._plan import building
 from fetchfe._plan.contents import About, Gain
 from fetchfe._policy.policies import Policy
-from fetchfe._scoring.sample import formulas_of, inputs_of
+from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._scoring.workers import open_workers
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
@@ -23,7 +24,8 @@ from fetchfe._search.loop import Search
 from fetchfe._search.state import State
 from fetchfe._selection.path import Path
 from fetchfe._table.values import Floats, Indices
-from fetchfe._validation.holdout import measure_gain
+from fetchfe._validation import doubts
+from fetchfe._validation.holdout import measure_gains
 from fetchfe._validation.selection import Validator
 
 _PLOTTED_ROWS = 4_000
@@ -55,9 +57,7 @@ class Fit:
     checkpoint: StrPath | None = None
     identity: dict[str, str] = field(default_factory=dict)
 
-    def run(
-        self, layout: str, n_jobs: int | None, scheduler: str | None
-    ) -> tuple[Findings, Floats]:
+    def run(self, n_jobs: int | None, scheduler: str | None) -> tuple[Findings, Floats]:
         """The findings, and the computed columns of the training rows."""
         problem = self.problem
         self._features, self._importance = problem.inputs, dict[Expr, float]()
@@ -71,15 +71,20 @@ class Fit:
             self._warnings.append(_TOO_SMALL + _LONG_HORIZON * waits)
         else:
             scorers, test = rows
-            self._warnings += suspected_leaks(scorers.sample)
+            self._dependence = Dependence(problem.sample, problem.inputs)
+            leaks = Leaks(scorers.sample)
+            self._warnings += leaks.among_inputs(problem.inputs)
             if problem.given and not scorers.pool.splitter.restrict(problem.given):
                 self._warnings.append(_OTHER_FOLDS)
             with self.budget.compiling_is_free(), open_workers(scorers, n_jobs, scheduler) as pool:
                 search = Search(scorers, pool, self.config, self.policy, self.budget)
                 self._find(search, Validator(scorers, pool, self.config, self.budget), test)
+            # A formula that the model did not need shows a leak all the same.
+            found = {expr: self._importance[expr] for expr in formulas_of(self._importance)}
+            self._warnings += leaks.among_formulas(found, self._gain)
         with suppress(KeyboardInterrupt):  # it takes two to give up a validated plan
-            return self._freeze(layout)
-        return self._freeze(layout)
+            return self._freeze()
+        return self._freeze()
 
     def _find(self, search: Search, validator: Validator, test: Indices) -> None:
         raw, self._stopped_by = self.problem.inputs, "time budget"
@@ -119,7 +124,8 @@ class Fit:
             return "epoch limit"
         if search.has_stalled(state):
             return "no more progress"
-        validator.reserve(state.features, len(self.problem.sample))
+        tests = 1 + len(self._suspects(validator, state.features))
+        validator.reserve(state.features, len(self.problem.sample), tests)
         return "time budget" if state.epoch and not self.budget.allows_epoch() else None
 
     def _validate(self, search: Search, validator: Validator, state: State) -> None:
@@ -133,21 +139,40 @@ class Fit:
 
     def _test(self, validator: Validator, test: Indices) -> None:
         self._tell("Estimating the gain")
+        whole, best = self.problem.sample, validator.best
+        returned = formulas_of(best) if self.problem.output == "new" else best
         try:
-            self._gain = measure_gain(validator, self.problem.sample, test)
+            gains = measure_gains(validator, whole, test, list(dict.fromkeys([returned, best])))
+            self._gain, beside = gains[0], gains[-1]
+            if self._gain is not None and beside is not None:
+                self._warnings += doubts.without_the_inputs(self._gain, beside)
+                self._warnings += doubts.many_copies(whole.splitter)
+                suspects = self._suspects(validator, best)
+                self._warnings += doubts.under_stricter_splits(validator, whole, beside, suspects)
         except Exception as error:  # the user's model may raise anything; the plan still stands
             self._warnings.append(f"The gain could not be estimated: {error!r}")
+
+    def _suspects(self, validator: Validator, features: FeatureSet) -> list[Suspect]:
+        """None where no gain is reported."""
+        return self._dependence.suspects(features) if len(validator.scorers.validation) else []
 
     def _tell(self, stage: str) -> None:
         history = self.state.history if self.state else ()
         done = self.budget.done(max(len(history) - 1, 0))
         self.listener.progressed(stage, done, history[-1] if history else None)
 
-    def _freeze(self, layout: str) -> tuple[Findings, Floats]:
+    def _freeze(self) -> tuple[Findings, Floats]:
         problem, sample, state = self.problem, self.problem.sample, self.state or State(())
         target, formulas = sample.target, formulas_of(self._features)
         dropped = column_names(problem.inputs) - column_names(inputs_of(self._features))
-        about = About(target.name, target.task, problem.model.name, len(sample), self._gain)
+        about = About(
+            target.name,
+            target.task,
+            problem.model.name,
+            len(sample),
+            self._gain,
+            tuple(self._warnings),
+        )
         fitter = sample.fitter(self.seed)
         contents = building.build(
             fitter,
@@ -155,7 +180,7 @@ class Fit:
             problem.fields,
             formulas,
             dropped,
-            layout,
+            problem.output,
             about,
             problem.schema,
         )

@@ -37,7 +37,7 @@ class Validator:
         self._scores: dict[FeatureSet, float] = {}  # without validation rows: the folds' mean
         self._errors: dict[FeatureSet, Floats] = {}  # with them: by block, if significant
         self._timed: FeatureSet = ()
-        self._passes = 0.0
+        self._passes, self._tests = 0.0, 1
 
     @property
     def searched_scores(self) -> tuple[float, float] | None:
@@ -75,15 +75,16 @@ class Validator:
         if not len(scorers.validation):
             self._scores[self._raw] = self._mean_score(predictions)
 
-    def reserve(self, features: FeatureSet, rows: int) -> None:
+    def reserve(self, features: FeatureSet, rows: int, tests: int) -> None:
         """Hold back the time for all that follows the search, if it ends with these features."""
+        self._tests = tests
         budget, formulas = self.budget, formulas_of(features)
         if budget.timed and formulas != self._timed:
             sample = self.scorers.sample[np.arange(min(self.scorers.searched, 2_000))]
             with budget.measure("row", len(sample)):
                 list(map(sample.fitter(0).values, formulas))
             self._timed = formulas
-        self._passes = rows + 3 * self.rows * bool(len(self.scorers.validation))
+        self._passes = rows + (2 + tests) * self.rows * bool(len(self.scorers.validation))
         self.reserve_for_model()
         path = budget.cost(look=self._config.looks * (len(formulas) + 4))
         budget.reserved += min(path, self._config.path_share * budget.seconds)
@@ -152,9 +153,10 @@ class Validator:
 
     @property
     def _test_fits(self) -> float:
-        """The test's two fits, in validations of the raw table."""
+        """The two fits of each test, in validations of the raw table."""
         tasks = len(self.scorers.model_folds(self.rows)) * self._repeats
-        return (1 + _WIDER) * bool(len(self.scorers.validation)) / -(-tasks // self.workers.width)
+        fits = (1 + _WIDER) * self._tests * bool(len(self.scorers.validation))
+        return fits / -(-tasks // self.workers.width)
 
     @cached_property
     def _tested(self) -> Indices:

@@ -1,0 +1,108 @@
+"""The gain is there on new rows, or a warning says why it may not be."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+from fetchfe import FetchWarning, Plan
+from fetchfe._report.terminal import print_plan
+
+quietly = pytest.mark.filterwarnings("ignore::fetchfe.FetchWarning")
+
+
+def customers(own_effect, count=120):
+    rng = np.random.default_rng(0)
+    who = rng.permutation(np.repeat(np.arange(count), 10))
+    X = pd.DataFrame(rng.normal(size=(count, 2))[who], columns=["income", "tenure"])
+    X["x"] = rng.normal(size=len(X))
+    y = own_effect * rng.normal(size=count)[who] + X["x"] ** 2 + rng.normal(0, 0.3, len(X))
+    return X, y, who
+
+
+def test_a_gain_that_rests_on_known_entities_draws_a_warning_everywhere(judge, tmp_path, capsys):
+    X, y, _ = customers(own_effect=3)
+    with pytest.warns(FetchWarning, match="new value of 'income'.*groups=") as caught:
+        search = judge("target_mean(income)").fit(X, y)
+    (message,) = (str(warning.message) for warning in caught)
+    assert f"The gain is {search.gain_.estimate:+.1f}%" in message
+    assert abs(float(message.split("but ")[1].split("%")[0])) < 10 < search.gain_.low
+    assert "which seems to mark an entity" in search.report()
+    search.plan_.save(tmp_path / "plan.json")
+    plan = Plan.load(tmp_path / "plan.json")
+    assert plan.warnings == [message]
+    print_plan(plan._contents)
+    assert message in capsys.readouterr().out
+
+
+def test_a_gain_that_holds_for_new_entities_draws_none(judge):
+    X, y, _ = customers(own_effect=0.1)
+    search = judge("square(x)").fit(X, y)
+    assert search.gain_.low > 50
+    assert not search.plan_.warnings
+
+
+@quietly
+@pytest.mark.parametrize("drifts", [True, False])
+def test_a_gain_that_later_rows_lack_names_the_time(judge, drifts):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame({"t": np.arange(1_500.0), "x": rng.normal(size=1_500)})
+    y = drifts * 4 * np.sin(X["t"] / 25) + X["x"] ** 2 / 2 + rng.normal(0, 0.3, len(X))
+    search = judge("neighbours(t, x, k=6)", "target_mean(round_down(t, step=10))", "square(x)")
+    assert search.fit(X, y).gain_.low > 30
+    assert ["time_order='t'" in text for text in search.plan_.warnings] == [True] * drifts
+
+
+@quietly
+def test_copied_rows_make_no_gain(judge):
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame(rng.normal(size=(500, 3)), columns=["a", "b", "c"])
+    X["y"] = X["a"] + rng.normal(size=500) > 0.8
+    X = pd.concat([X, *[X[X["y"]]] * 3])
+    search = judge('neighbours(b, c, k=2, class="True")', "count(c)").fit(X.drop(columns="y"), X["y"])
+    assert not search.formulas_
+
+
+def test_many_copies_are_mentioned_beside_a_gain(judge, ratio):
+    X, y = (pd.concat([part, part]) for part in ratio)
+    with pytest.warns(FetchWarning) as caught:
+        judge("a / b").fit(X, y)
+    assert any(str(each.message).startswith("50% of the rows are copies") for each in caught)
+
+
+def test_a_numeric_output_is_judged_without_the_gap_flags_that_it_lacks(judge):
+    """The formula's gaps tell the classes apart, but the output fills them."""
+    rng = np.random.default_rng(3)
+    X = pd.DataFrame({"a": rng.normal(size=20_000), "b": rng.normal(size=20_000)})
+    y = rng.random(20_000) < np.where(X["b"] < -0.9, 0.95, 1 / (1 + np.exp(2 - X["a"])))
+    old, new = slice(10_000), slice(10_000, None)
+    model = LogisticRegression()
+    search = judge("sqrt(b + 0.9)", model=model, output="numeric")
+    train = search.fit_transform(X[old], y[old])
+    after = log_loss(y[new], model.fit(train, y[old]).predict_proba(search.transform(X[new])))
+    before = log_loss(y[new], model.fit(X[old], y[old]).predict_proba(X[new]))
+    assert search.gain_.low <= 100 * (1 - after / before) + 1e-3
+    assert search.gain_.high >= 100 * (1 - after / before) - 1e-3
+
+
+def test_new_columns_alone_are_measured_alone(judge):
+    rng = np.random.default_rng(4)
+    X = pd.DataFrame(rng.normal(size=(3_000, 3)), columns=["a", "b", "c"])
+    y = 2 * X["a"] + X["b"] * X["c"] + rng.normal(0, 0.5, len(X))
+    search = judge("b * c", model=LinearRegression(), output="new")
+    with pytest.warns(FetchWarning, match=r"Beside the inputs they gain \+5\d"):
+        table = search.fit_transform(X, y)
+    before, after = (
+        root_mean_squared_error(y, LinearRegression().fit(part, y).predict(part))
+        for part in (X, table)
+    )
+    assert search.gain_.low < 100 * (1 - after / before) < search.gain_.high < 0
+
+
+def test_a_target_hidden_in_two_columns_names_both(searcher):
+    rng = np.random.default_rng(5)
+    X = pd.DataFrame(rng.lognormal(size=(500, 3)), columns=["area", "rooms", "age"])
+    y = X["rooms"] + rng.lognormal(size=500)
+    with pytest.warns(FetchWarning, match="all but determines.*any of 'area', 'per_area' is known"):
+        searcher(operators=["multiply", "divide"]).fit(X.assign(per_area=y / X["area"]), y)
