@@ -15,7 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from fetchfe import FetchError
+from fetchfe import FetchError, FetchWarning
 from fetchfe._cli import main
 from fetchfe._policy.policies import Policy
 from fetchfe._search import checkpoint
@@ -138,8 +138,10 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(judge, ratio, path, monkey
     search = judge("a / b", operators=["abs"], checkpoint=path).fit(*ratio)
     saved = path.read_bytes()
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(OSError, match="No space"):
-        search.set_params(max_epochs=1).fit(*ratio)
+    with pytest.warns(FetchWarning, match=f"without its checkpoint .*{path.name}.*No space"):
+        search.set_params(max_epochs=2).fit(*ratio)
+    assert len(search.history_) == 3
+    assert list(search.formulas_.values()) == ["a / b"]
     assert [file.read_bytes() for file in path.parent.iterdir()] == [saved]
 
 

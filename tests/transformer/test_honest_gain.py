@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, root_mean_squared_error
+from sklearn.pipeline import make_pipeline
 
 from fetchfe import FetchWarning, Plan
 from fetchfe._report.terminal import print_plan
@@ -60,7 +62,9 @@ def test_copied_rows_make_no_gain(judge):
     X = pd.DataFrame(rng.normal(size=(500, 3)), columns=["a", "b", "c"])
     X["y"] = X["a"] + rng.normal(size=500) > 0.8
     X = pd.concat([X, *[X[X["y"]]] * 3])
-    search = judge('neighbours(b, c, k=2, class="True")', "count(c)").fit(X.drop(columns="y"), X["y"])
+    search = judge('neighbours(b, c, k=2, class="True")', "count(c)").fit(
+        X.drop(columns="y"), X["y"]
+    )
     assert not search.formulas_
 
 
@@ -71,14 +75,17 @@ def test_many_copies_are_mentioned_beside_a_gain(judge, ratio):
     assert any(str(each.message).startswith("50% of the rows are copies") for each in caught)
 
 
-def test_a_numeric_output_is_judged_without_the_gap_flags_that_it_lacks(judge):
-    """The formula's gaps tell the classes apart, but the output fills them."""
+@pytest.mark.parametrize(
+    ("output", "steps"), [("numeric", []), ("all", [SimpleImputer(strategy="constant")])]
+)
+def test_a_model_is_judged_without_the_gap_flags_that_it_will_lack(judge, output, steps):
+    """The formula's gaps tell the classes apart, but the output or the model fills them."""
     rng = np.random.default_rng(3)
     X = pd.DataFrame({"a": rng.normal(size=20_000), "b": rng.normal(size=20_000)})
     y = rng.random(20_000) < np.where(X["b"] < -0.9, 0.95, 1 / (1 + np.exp(2 - X["a"])))
     old, new = slice(10_000), slice(10_000, None)
-    model = LogisticRegression()
-    search = judge("sqrt(b + 0.9)", model=model, output="numeric")
+    model = make_pipeline(*steps, LogisticRegression())
+    search = judge("sqrt(b + 0.9)", model=model, output=output)
     train = search.fit_transform(X[old], y[old])
     after = log_loss(y[new], model.fit(train, y[old]).predict_proba(search.transform(X[new])))
     before = log_loss(y[new], model.fit(X[old], y[old]).predict_proba(X[new]))

@@ -25,8 +25,8 @@ _TELLING = np.log(8)  # what an entity's columns say of it: as much as one of ei
 _FEWEST_PERIODS = 4
 _TIME_WORDS = {"t", "time", "timestamp", "date", "year", "period", "week", "step", "tick"}
 _ALIKE = 0.95  # correlation
-_RUNS = 0.3  # by which a row's target is more like the next row's than like a distant one's
-_DISTANT = 20  # as a part of the table
+_RUNS = 0.3  # correlation of a row's target with the next row's
+_FEWEST_TURNS = 10
 
 
 class Suspect(NamedTuple):
@@ -131,10 +131,10 @@ class Dependence:
 
 
 def _wanders(target: Floats) -> bool:
-    """In a table that is merely sorted by its target, distant rows are alike too."""
-    ranks, lags = rankdata(target), (1, len(target) // _DISTANT + 1)
-    near, far = (np.mean((ranks[lag:] - ranks[:-lag]) ** 2) / 2 for lag in lags)
-    return bool(far - near > _RUNS * ranks.var())
+    """Up and down by small steps, unlike in a table that is merely sorted by its target."""
+    steps = np.diff(ranks := rankdata(target))
+    turns = min((steps > 0).sum(), (steps < 0).sum())
+    return bool(turns >= _FEWEST_TURNS and np.mean(steps**2) / 2 < (1 - _RUNS) * ranks.var())
 
 
 def _are_alike(a: Indices, b: Floats | Indices) -> bool:

@@ -57,6 +57,13 @@ def dense_design(fold: Fold, features: FeatureSet) -> Design:
     return Design(np.vstack(train).T, np.vstack(test).T, [])
 
 
+def gapped_design(fold: Fold, features: FeatureSet) -> Design:
+    """Indicators and plain numbers. A model that fills gaps its own way must not get our flags."""
+    blocks = (dense_block(fold, e) if is_category(e) else fold.numbers(e) for e in features)
+    train, test = zip(*blocks, strict=True)
+    return Design(np.vstack(train).T, np.vstack(test).T, [])
+
+
 def sparse_design(fold: Fold, features: FeatureSet) -> Design:
     """The numbers of `dense_design`, for a table with many indicators."""
     blocks = [

@@ -29,6 +29,13 @@ def takes_plain_columns(estimator: Any) -> bool:
     return trees and not any(map(_refuses_gaps, steps))
 
 
+def fills_gaps(estimator: Any) -> bool:
+    """It is a pipeline with an imputer of its own, and no step before that refuses gaps."""
+    steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
+    before = list(takewhile(_leaves_gaps, steps))
+    return len(before) < len(steps) and not any(map(_refuses_gaps, everything([before])))
+
+
 def _learners(estimator: Any) -> list[Any]:
     """The innermost models that see the columns. A stack's last one sees only predictions."""
     inner = [] if _family(estimator) == "boosting" else members(estimator, but="final_estimator")

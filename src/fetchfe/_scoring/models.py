@@ -17,12 +17,13 @@ from fetchfe._scoring.designs import (
     MOST_DENSE_TERMS,
     Design,
     dense_design,
+    gapped_design,
     plain_design,
     sparse_design,
     tree_design,
 )
 from fetchfe._scoring.estimators import fit_predict
-from fetchfe._scoring.families import Family, family_of, takes_plain_columns
+from fetchfe._scoring.families import Family, family_of, fills_gaps, takes_plain_columns
 from fetchfe._scoring.metadata import takes_weights
 from fetchfe._scoring.sample import FeatureSet, Fold
 from fetchfe._scoring.wrappers import last_step, models, spelled_out
@@ -185,5 +186,6 @@ def _users_model(given: Any, target: Target) -> Model:
         raise FetchError("A FrozenEstimator cannot learn from new features. Give the model itself.")
     if (target.weight != 1).any() and not takes_weights(estimator):
         raise FetchError(f"{name} does not take sample_weight.")
-    design = plain_design if takes_plain_columns(estimator) else dense_design
+    design = gapped_design if fills_gaps(estimator) else dense_design
+    design = plain_design if takes_plain_columns(estimator) else design
     return Model(name, family_of(estimator), design, estimator)

@@ -1,5 +1,6 @@
 """A whole fit: search within the budget, validate, test, and freeze the plan."""
 
+import warnings
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from fetchfe._data.dependence import Dependence, Suspect
 from fetchfe._data.diagnostics import Leaks, rare_classes
 from fetchfe._data.problem import Problem
 from fetchfe._data.splits import divide
+from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._expr.nodes import Expr, column_names
 from fetchfe._files import StrPath
 from fetchfe._plan import building
@@ -111,13 +113,23 @@ class Fit:
             while not (reason := self._reason_to_stop(search, validator, self.state)):
                 self._tell("Searching")
                 self.state = search.epoch(self.state)
-                if self.checkpoint is not None:
-                    run = self.identity, self.seed, self.searched_rows
-                    checkpoint.save(self.checkpoint, *run, self.state, self.policy)
+                self._save(self.state)
         except KeyboardInterrupt:
             reason = "interrupt"
         self._stopped_by = reason
         return self.state
+
+    def _save(self, state: State) -> None:
+        """A checkpoint that can no longer be written is no reason to lose the search."""
+        if self.checkpoint is None:
+            return
+        try:
+            run = self.identity, self.seed, self.searched_rows
+            checkpoint.save(self.checkpoint, *run, state, self.policy)
+        except (OSError, FetchError) as error:
+            message = f"The search goes on without its checkpoint {self.checkpoint}: {error}"
+            warnings.warn(message, FetchWarning, stacklevel=2)
+            self.checkpoint = None
 
     def _reason_to_stop(self, search: Search, validator: Validator, state: State) -> str | None:
         if state.epoch > self.budget.epochs:
