@@ -65,12 +65,12 @@ def summarise(args: Namespace, rows: pd.DataFrame) -> None:
         final = study[study["epoch"] == length]
         goals = final[final["policy"] == "scratch"].set_index(["table", "seed"])["score"]
         study = study.join(goals.rename("goal"), on=["table", "seed"], how="inner")
-        study["reached"] = study["epoch"].where(study["score"] >= study["goal"], np.inf)
+        study["reached"] = (study["epoch"] + 1).where(study["score"] >= study["goal"], np.inf)
         needed = study.groupby(["table", "policy", "seed"])["reached"].min()
         medians = needed.groupby(["table", "policy"]).median().unstack()
         medians.loc["median of all runs"] = needed.groupby("policy").median()
-        medians.loc[f"as a share of {length}, %"] = 100 * medians.iloc[-1] / length
-        title = f"Epochs to reach scratch's score at epoch {length} (inf: never)"
+        medians.loc[f"as a share of {length + 1}, %"] = 100 * medians.iloc[-1] / (length + 1)
+        title = f"Epochs to reach scratch's score after {length + 1} (inf: never)"
         command.show(f"{title}, median over {study['seed'].nunique()} seed(s)", medians, 1)
         runs = final.pivot(index=["table", "seed"], columns="policy", values="score")
         scores = runs.groupby("table").mean()

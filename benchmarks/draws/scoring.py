@@ -5,10 +5,10 @@ from scipy.stats import spearmanr
 
 from benchmarks.draws.states import State
 from fetchfe._policy.policies import Policy
-from fetchfe._policy.spaces import COST
+from fetchfe._policy.spaces import COST, weights_of
 
 DRAWS = 100, 1_000, 4_000, 10_000, 20_000
-MIX = np.array([4_000, 200, 48, 4]) / 4_252  # of the costs, as in a short fit
+MIX = np.array([4_000, 200, 32, 4, 1, 20]) / 4_257  # of the costs, as in a short fit
 REPEATS = 30
 
 
@@ -21,7 +21,7 @@ def gain(labels: np.ndarray) -> float:
 
 def reached(policy: Policy, state: State) -> dict[int, float]:
     """By the number of draws. A candidate without a label counts as useless."""
-    weights, costs = policy.act(state.seen)[tuple(state.pool.T)], COST[state.pool[:, 1]]
+    weights, costs = weights_of(policy.act(state.seen), state.pool), COST[state.pool[:, 1]]
     rng, gains = np.random.default_rng(0), np.zeros(len(DRAWS))
     for _ in range(REPEATS):
         keys, turn = -weights - rng.gumbel(size=len(weights)), np.zeros(len(weights))

@@ -10,7 +10,7 @@ from fetchfe._candidates import batch as batches
 from fetchfe._env.environment import Environment
 from fetchfe._policy.policies import HeuristicPolicy, Policy
 from fetchfe._policy.ppo import Experience
-from fetchfe._policy.spaces import ACTIONS, Observation
+from fetchfe._policy.spaces import ACTIONS, Observation, weights_of
 from fetchfe._scoring.proxies import BoostingProxy
 from fetchfe._scoring.sample import FeatureSet, Fold
 from fetchfe._scoring.scorers import Scorers
@@ -21,7 +21,7 @@ from fetchfe._search.loop import Search
 from fetchfe._selection import embedded
 
 EPOCHS = 0, 2, 5  # the start, the middle and the end of a search
-POOL = 10**6, 10**4, 600, 12  # candidates of each cost: all of the cheap ones
+POOL = 10**6, 10**4, 400, 12, 0, 200  # candidates of each cost: all of the cheap ones
 LEADING, RANDOM = 96, 40  # labels besides the shortlist's: by the screen's credit, and by lot
 FITS, MOST_UNSEEN = 4, 5_000
 
@@ -29,7 +29,7 @@ FITS, MOST_UNSEEN = 4, 5_000
 class State(NamedTuple):
     """The last step of an epoch, where the candidates are most."""
 
-    seen: Observation  # which allows just the pool
+    seen: Observation
     pool: np.ndarray
     merit: np.ndarray
     credit: np.ndarray
@@ -72,9 +72,9 @@ def _labelled(search: Search, environment: Environment, model: BoostingProxy) ->
         seen = environment.observe(sees_data=True)
         batch = environment.draw(seen, weights := search.policy.act(seen), costly=False)
         credit = environment.step(batch).credit
-        earlier.append(Experience(seen, batch, weights[tuple(batch.T)], credit))
+        earlier.append(Experience(seen, batch, weights_of(weights, batch), credit))
     seen = environment.observe(sees_data=True)
-    pool = batches.draw(Policy().act(seen), seen.allowed, POOL, rng)
+    pool = batches.draw(Policy().act(seen), environment.unscreened(seen), POOL, rng)
     environment.steps.clear()  # so that the shortlist is of the pool alone
     screened = environment.step(pool)
     shortlist = environment.shortlist()
@@ -91,10 +91,8 @@ def _labelled(search: Search, environment: Environment, model: BoostingProxy) ->
     features = generator.study.features
     before = _errors(model, features)
     gains = {f: 1 - _errors(model, (*features, f)) / before for f in set(formulas.values())}
-    allowed = np.zeros_like(seen.allowed)
-    allowed[tuple(pool.T)] = True
     return State(
-        seen._replace(allowed=allowed),
+        seen,
         pool,
         screened.merit,
         screened.credit,

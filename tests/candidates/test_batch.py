@@ -61,6 +61,15 @@ def test_a_large_quota_takes_all_but_mirror_images(action, count):
     assert len({frozenset(pair) for pair in batch[:, ::2]}) == 66
 
 
+def test_a_pair_that_commutes_takes_one_place_with_the_weight_of_both_orders():
+    open_, rng = opened("add", columns=3), np.random.default_rng(0)
+    shares = np.array([[1, 0.05, 0.1], [0.55, 1, 0.1], [0.1, 0.1, 1]])
+    weights = np.broadcast_to(np.log(shares)[:, None], open_.shape)
+    assert len(draw(weights, open_, [3], rng)) == 3
+    drawn = Counter(tuple(draw(weights, open_, [1], rng)[0, ::2]) for _ in range(1_000))
+    assert [drawn[0, 1], drawn[0, 2], drawn[1, 2]] == pytest.approx([600, 200, 200], abs=50)
+
+
 def test_with_nothing_open_the_batch_is_empty():
     open_ = opened()
     batch = draw(np.zeros(open_.shape), open_, [5, 5], np.random.default_rng(0))

@@ -90,7 +90,7 @@ def test_each_format_opens_whole(make_observation, version):
     for name, saved in load_file(sample).items():
         assert_array_equal(loaded[name][loaded[name] != 0], saved.ravel())
     assert (network.shape, record.recipe) == ((4, 1, 2), {"steps": 0})
-    assert np.isfinite(network.read(make_observation()).joint).all()
+    assert np.isfinite(network.read(make_observation())).all()
 
 
 def test_the_shipped_weights_are_small_and_record_their_training():

@@ -22,8 +22,7 @@ def test_weights_of_format_1_give_what_they_gave_whatever_else_is_seen(
     seen.allowed[:, places], seen.made_by[:] = saved["allowed"], places[saved["made_by"]]
     seen.columns[:, :34], seen.pairs[:, :, :22] = saved["columns"], saved["pairs"]
     reading = file.load_network(RELEASED).read(seen)
-    assert_allclose(reading.joint[:, places][saved["allowed"]], saved["joint"], atol=1e-4)
-    assert_allclose(reading.value, saved["value"], atol=1e-5)
+    assert_allclose(reading[:, places][saved["allowed"]], saved["joint"], atol=1e-4)
 
 
 def test_the_output_follows_a_permutation_of_columns(network, make_observation):
@@ -35,17 +34,16 @@ def test_the_output_follows_a_permutation_of_columns(network, make_observation):
         seen.allowed[order][:, :, order],
     )
     before, after = network.read(seen), network.read(moved)
-    expected = before.joint[order][:, :, order]
-    assert_allclose(after.joint[moved.allowed], expected[moved.allowed], atol=1e-3)
-    assert_allclose(after.value, before.value, atol=1e-5)
-    assert np.abs(after.joint - before.joint)[moved.allowed & seen.allowed].max() > 0.5
+    expected = before[order][:, :, order]
+    assert_allclose(after[moved.allowed], expected[moved.allowed], atol=1e-3)
+    assert np.abs(after - before)[moved.allowed & seen.allowed].max() > 0.5
 
 
 @pytest.mark.parametrize("part", ["columns", "pairs", "made_by"])
 def test_a_column_attends_to_each_part_of_another(network, make_observation, part):
     seen, changed = make_observation(), make_observation()
     getattr(changed, part)[4] = getattr(make_observation(seed=1), part)[4]
-    assert np.abs(network.read(seen).joint - network.read(changed).joint)[0, :, 0].max() > 0.01
+    assert np.abs(network.read(seen) - network.read(changed))[0, :, 0].max() > 0.01
 
 
 @pytest.mark.parametrize("share", [0.0, 0.1, 1.0])
@@ -53,6 +51,5 @@ def test_a_column_attends_to_each_part_of_another(network, make_observation, par
 def test_any_number_of_columns_get_finite_weights(network, make_observation, size, share):
     seen = make_observation(size, share)
     reading = network.read(seen)
-    assert reading.joint.shape == seen.allowed.shape
-    assert np.isfinite(reading.joint).all()
-    assert np.isfinite(reading.value)
+    assert reading.shape == seen.allowed.shape
+    assert np.isfinite(reading).all()

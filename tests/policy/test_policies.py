@@ -27,7 +27,7 @@ def test_the_random_policy_gives_each_action_the_same_weight(make_observation):
 
 def test_the_pretrained_policy_draws_from_its_network_alone(make_observation):
     seen = make_observation()
-    expected = load_network(SHIPPED).read(seen).joint
+    expected = load_network(SHIPPED).read(seen)
     assert_array_equal(make_policy("pretrained", 0).act(seen), expected)
 
 

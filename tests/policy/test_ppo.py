@@ -7,9 +7,8 @@ from autograd import grad
 from numpy.testing import assert_allclose
 
 from fetchfe._policy import file, ppo
-from fetchfe._policy.network import Reading
 from fetchfe._policy.policies import make_policy
-from fetchfe._policy.spaces import COST, POSITION, Cost
+from fetchfe._policy.spaces import COST, POSITION, Cost, weights_of
 
 
 @pytest.mark.parametrize(
@@ -31,17 +30,16 @@ def test_advantages_have_no_unit_and_count_the_undefined_as_the_worst(rewards, e
 def test_the_loss_matches_a_case_worked_by_hand():
     """One column drew each of four partners. Their returns make advantages of 1, 1, −1 and −1."""
     before, now = np.log([[0.2, 0.2, 0.1, 0.5]]), np.log([[0.32, 0.08, 0.3, 0.3]])
-    network = SimpleNamespace(read=lambda seen: Reading(joint, 0.5))
-    drawn = np.array([[0, POSITION["multiply"], partner] for partner in range(4)])
-    joint = np.tile(now + 7, (1, len(POSITION), 1))  # weights need not sum to one
+    network = SimpleNamespace(read=lambda seen: joint)
+    drawn = np.array([[0, POSITION["divide"], partner] for partner in range(4)])
+    joint = np.tile(now + 7, (4, len(POSITION), 1))  # weights need not sum to one
     step = ppo.Experience(None, drawn, before[0], np.array([3.0, 3, 1, 1]))
     loss, progress = ppo.loss(network, step)
     # The ratios are 1.6, 0.4, 3 and 0.6, and only a move that helps is clipped. The third draw
     # had 0.4 of the mean chance, which scales its negative advantage.
     surrogate = (1.2 + 0.4 - 0.4 * 3 - 0.8) / 4
     entropy = scipy.stats.entropy([0.32, 0.08, 0.3, 0.3])
-    value_error, settings = (2 - 0.5) ** 2, ppo.SETTINGS
-    expected = settings.value_weight * value_error - surrogate - settings.entropy_weight * entropy
+    expected = -surrogate - ppo.SETTINGS.entropy_weight * entropy
     assert loss == pytest.approx(expected)
     kl = (1.6 + 0.4 + 3 + 0.6 - 4 - np.log(1.6 * 0.4 * 3 * 0.6)) / 4
     assert progress == pytest.approx((entropy, kl, 1.0))
@@ -55,8 +53,10 @@ def test_draws_compete_only_with_those_of_their_cost():
 
 def test_every_arrays_gradient_matches_finite_differences(network, make_observation):
     rng, seen = np.random.default_rng(0), make_observation()
-    drawn, own = np.argwhere(seen.allowed), network.read(seen).joint
-    older = own[seen.allowed] + rng.normal(0, 0.2, len(drawn))  # so that some ratios are clipped
+    drawn, own = np.argwhere(seen.allowed), network.read(seen)
+    older = weights_of(own, drawn) + rng.normal(
+        0, 0.2, len(drawn)
+    )  # so that some ratios are clipped
     step = ppo.Experience(seen, drawn, older, rng.random(len(drawn)))
     arrays = {name: array.astype(float) for name, array in file.network_arrays(network).items()}
 
@@ -66,12 +66,12 @@ def test_every_arrays_gradient_matches_finite_differences(network, make_observat
     for name, gradient in grad(loss)(arrays).items():
         nudge = 1e-7 * rng.normal(size=gradient.shape)
         up, down = (loss(arrays | {name: arrays[name] + sign * nudge}) for sign in (1, -1))
-        assert gradient.any(), name
+        assert gradient.any() or name.endswith("value"), name
         assert (gradient * nudge).sum() == pytest.approx((up - down) / 2, 1e-4, 1e-14), name
 
 
 def test_a_trivial_task_is_learned_for_observations_that_were_not_met(make_observation):
-    """Only one candidate pays: the product of the pair that shows a signal. Every candidate is
+    """Only one candidate pays: the ratio of the pair that shows a signal. Every candidate is
     drawn every time, as on a narrow table."""
     policy, rng = make_policy("scratch", 0), np.random.default_rng(0)
 
@@ -79,7 +79,7 @@ def test_a_trivial_task_is_learned_for_observations_that_were_not_met(make_obser
         seen, (left, right) = make_observation(4, 1, seed), rng.permutation(4)[:2]
         seen.pairs[:] = 0
         seen.pairs[left, right, 0] = 1
-        return seen, (left, POSITION["multiply"], right)
+        return seen, (left, POSITION["divide"], right)
 
     def chance():
         def of(seen, best):
@@ -92,7 +92,7 @@ def test_a_trivial_task_is_learned_for_observations_that_were_not_met(make_obser
     for seen, best in map(task, range(10, 160)):
         drawn = np.argwhere(seen.allowed)
         returns = (drawn == best).all(axis=1).astype(float)
-        weights = policy.act(seen)[seen.allowed]
+        weights = weights_of(policy.act(seen), drawn)
         progress = policy.learn([ppo.Experience(seen, drawn, weights, returns)])
     assert chance() > 0.7
     assert np.isfinite(progress).all()

@@ -5,10 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import log_softmax, softmax
 
-from fetchfe._policy.network import Reading
 from fetchfe._policy.policies import HeuristicPolicy, make_policy
 from fetchfe._policy.ppo import Experience
-from fetchfe._policy.spaces import COST, POSITION, Cost
+from fetchfe._policy.spaces import COST, POSITION, Cost, weights_of
 from fetchfe._pretrain import rounds, tasks
 from fetchfe._pretrain.synthetic import Task
 from fetchfe._pretrain.teaching import SHARPNESS, imitation_loss, reached, wanted
@@ -50,17 +49,17 @@ def test_each_cost_shares_out_one_lesson_or_less_if_it_earned_little():
 def test_the_loss_is_the_cross_entropy_among_the_draws_of_each_cost(steps):
     step, target = steps[1], wanted(steps[1])
     joint = np.random.default_rng(0).normal(size=step.seen.allowed.shape)
-    weights, costs = joint[tuple(step.actions.T)] / SHARPNESS, COST[step.actions[:, 1]]
+    weights, costs = weights_of(joint, step.actions) / SHARPNESS, COST[step.actions[:, 1]]
     expected = -sum(target[costs == c] @ log_softmax(weights[costs == c]) for c in set(costs))
-    network = SimpleNamespace(read=lambda seen: Reading(joint, None))
+    network = SimpleNamespace(read=lambda seen: joint)
     assert imitation_loss(network, step) == pytest.approx((expected, expected), rel=1e-4)
 
 
 def test_an_exam_counts_the_best_of_the_few_draws_that_the_network_favours():
-    drawn = np.array([[0, POSITION["add"], partner] for partner in range(80)])
-    joint, returns = np.tile(-np.arange(80.0), (1, len(POSITION), 1)), np.zeros(80)
+    drawn = np.array([[0, POSITION["divide"], partner] for partner in range(80)])
+    joint, returns = np.tile(-np.arange(80.0), (80, len(POSITION), 1)), np.zeros(80)
     returns[[0, 1, 2, 3, 4, 50]] = 1, 4, 2, 3, 9, 5  # it favours the first four
-    network = SimpleNamespace(read=lambda seen: Reading(joint, None))
+    network = SimpleNamespace(read=lambda seen: joint)
     assert reached(network, Experience(None, drawn, None, returns)) == [(4 + 3 + 2) / (9 + 5 + 4)]
     assert reached(network, Experience(None, drawn, None, 0 * returns)) == []
 

@@ -187,11 +187,12 @@ def test_a_short_budget_holds_and_a_longer_one_goes_on(tmp_path, monkeypatch):
     monkeypatch.setattr(rounds, "draw_search", slow)
     monkeypatch.setattr(time, "time", lambda: seconds[0])
     monkeypatch.setattr(training, "RECIPE", replace(TINY, tasks_per_step=50, validation_tasks=50))
-    for budget, steps in [(3.9, [0, 1]), (8.9, [0, 1, 2])]:
+    for budget, steps in [(3.9, [0, 1]), (8.9, [0, 1, 2, 3])]:
         exams, _, _ = train(tmp_path, time_budget=budget, max_steps=None)
         assert exams["step"] == steps
         assert seconds[0] < budget + 2  # the task under way, and the last exam
         assert file.load_network(tmp_path / "policy.safetensors").shape == Shape()
+        assert progress.FORMAT.load(tmp_path / "checkpoint")[1]["moment.0"] >= steps[-1]  # updates
 
 
 def test_format_1_opens_whole_and_goes_on(tmp_path):

@@ -15,7 +15,7 @@ from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.loop import Search
 
-SCARCE = replace(Config(), draws=(60, 0, 0, 0, 0), trials=2)
+SCARCE = replace(Config(), draws=(60, 0, 0, 0, 0, 0), trials=2)
 
 
 def search_for(policy, seed, config=SCARCE):
@@ -56,14 +56,15 @@ def test_the_shipped_weights_find_more_than_any_rival_before_they_learn(rival):
     assert ours.sum() > 1.1 * theirs.sum()
 
 
-def test_a_few_epochs_teach_an_untrained_policy_to_draw_what_pays():
+@pytest.mark.parametrize(("policy", "rise"), [("scratch", 1.5), ("pretrained", 1.05)])
+def test_a_few_epochs_teach_a_policy_to_draw_what_pays(policy, rise):
     before = after = 0
     for seed in range(3):
         # With no room for a feature, the residuals stay, and only the policy can change.
-        config = replace(SCARCE, draws=(300, 0, 0, 0, 0), max_features=0)
-        search = search_for(make_policy("scratch", seed), seed, config)
+        config = replace(SCARCE, draws=(300, 0, 0, 0, 0, 0), max_features=0)
+        search = search_for(make_policy(policy, seed), seed, config)
         before, state = before + credits(search).mean(), search.start()
         for _ in range(4):
             state = search.epoch(state)
         after += credits(search).mean()
-    assert after > 1.5 * before
+    assert after > rise * before

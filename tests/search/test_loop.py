@@ -44,7 +44,7 @@ def test_a_law_comes_first_as_a_person_would_write_it(table, model):
 
 def test_an_epoch_follows_from_the_seed_and_the_state_alone(searching, table):
     def search():
-        return searching(*table, "linear", only=ARITHMETIC, draws=(50, 0, 2, 0, 1)).search
+        return searching(*table, "linear", only=ARITHMETIC, draws=(50, 0, 2, 0, 1, 0)).search
 
     running = search()
     first = running.epoch(running.start())

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fetchfe._expr.nodes import Expr
-from fetchfe._policy.spaces import ACTIONS, COMMUTES, COST
+from fetchfe._policy.spaces import ACTIONS, COMMUTES, COST, weights_of
 
 Batch = NDArray[np.int32]
 
@@ -24,20 +24,20 @@ def draw(
     """For each `Cost`, so many of the open candidates, without replacement.
 
     `weights` are logarithms, [operand, action, partner]. With Gumbel noise on them, taking the
-    largest is the same as drawing one after another.
+    largest is the same as drawing one after another. Operands that commute come in rising order.
     """
+    open_ = open_.copy()
+    either = open_[:, COMMUTES] | open_[:, COMMUTES].T
+    open_[:, COMMUTES] = either & ~np.tri(len(open_), k=-1, dtype=bool)[:, None]
     candidates = np.argwhere(open_).astype(np.int32)
-    keys = weights[open_] - np.log(rng.standard_exponential(len(candidates)))
+    keys = weights_of(weights, candidates) - np.log(rng.standard_exponential(len(candidates)))
     costs, chosen = COST[candidates[:, 1]], []
     for cost, quota in enumerate(quotas):
         pool = np.flatnonzero(costs == cost)
         chosen.append(
             pool[np.argpartition(-keys[pool], quota)[:quota]] if quota < len(pool) else pool
         )
-    batch = candidates[np.concatenate(chosen)]
-    mirrored = COMMUTES[batch[:, 1]] & (batch[:, 0] > batch[:, 2])
-    batch[mirrored] = batch[mirrored, ::-1]
-    return batch[np.unique(np.ravel_multi_index(tuple(batch.T), open_.shape), return_index=True)[1]]
+    return candidates[np.sort(np.concatenate(chosen))]
 
 
 def hashes(batch: Batch, operands: Sequence[Expr]) -> NDArray[np.uint64]:

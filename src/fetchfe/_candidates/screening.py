@@ -108,7 +108,7 @@ class Screen:
             gains, lengths = map(np.concatenate, zip(*answers, strict=True))
             merit[swept] = self._merit(gains, 0 * gains, lengths)
 
-        built = self._build(operands, batch, np.isin(costs, (Cost.BUILT, Cost.COSTLY)))
+        built = self._build(operands, batch, np.isin(costs, (Cost.BUILT, Cost.FITTED, Cost.COSTLY)))
         own[[expr.kind in (Kind.TEXT, Kind.DATE) for expr in operands], View.TARGET] = 0
         for index, (formula, gain) in built.items():
             inherited = np.maximum(own[batch[index, 0]], own[batch[index, 2]])

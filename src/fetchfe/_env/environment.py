@@ -13,7 +13,7 @@ from fetchfe._candidates.screening import Screen, Screened
 from fetchfe._candidates.shortlist import Shortlist, shortlist
 from fetchfe._env.observation import observe
 from fetchfe._expr.nodes import Column, Expr
-from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, DELETE, POSITION, Observation
+from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, DELETE, POSITION, Cost, Observation
 from fetchfe._scoring.proxy_scorer import Study
 from fetchfe._scoring.sample import FeatureSet
 from fetchfe._scoring.workers import Workers
@@ -67,17 +67,20 @@ class Environment:
         view = operands, self._shares_of(operands), in_set, progress, allowed
         return observe(self.generator.columns, self._screen if sees_data else None, *view)
 
-    def draw(self, seen: Observation, weights: np.ndarray, costly: bool) -> batches.Batch:
-        """A batch from the policy's weights, without what this epoch has screened already."""
+    def unscreened(self, seen: Observation) -> np.ndarray:
+        """What is allowed, without what this epoch has screened already."""
         open_ = seen.allowed.copy()
         for step in self.steps:
             left, action, right = step.batch.T
             open_[left, action, right] = False
             open_[right, action, left] &= ~COMMUTES[action]
-        fused, cells, built, models, deletions = self.config.draws
+        return open_
+
+    def draw(self, seen: Observation, weights: np.ndarray, costly: bool) -> batches.Batch:
         links = self.generator.columns.links
-        quotas = fused, cells, built, models * costly, deletions, links.draws if links else 0
-        return batches.draw(weights, open_, quotas, self.rng)
+        quotas = [*self.config.draws, links.draws if links else 0]
+        quotas[Cost.COSTLY] *= costly
+        return batches.draw(weights, self.unscreened(seen), quotas, self.rng)
 
     def step(self, batch: batches.Batch) -> Screened:
         screened = self._screen.screen(tuple(self.operands), batch)

@@ -11,7 +11,7 @@ from fetchfe._env.environment import Environment
 from fetchfe._expr.nodes import Expr
 from fetchfe._policy import ppo
 from fetchfe._policy.policies import Policy
-from fetchfe._policy.spaces import Observation
+from fetchfe._policy.spaces import Observation, weights_of
 from fetchfe._scoring.sample import FeatureSet
 from fetchfe._table.values import Floats
 
@@ -44,7 +44,7 @@ def play(environment: Environment, policy: Policy, budget: "Budget", epoch: int)
             # Models are made of inputs, so there are few to try: in epochs 0, 1, 3, 7 and so on.
             costly = not steps and not epoch & (epoch + 1) and budget.allows(look=16)
             batch = environment.draw(seen, weights, costly)
-            steps.append(Step(seen, weights[tuple(batch.T)], environment.step(batch)))
+            steps.append(Step(seen, weights_of(weights, batch), environment.step(batch)))
     return steps
 
 

@@ -90,6 +90,9 @@ _customary(op.add, op.subtract, op.multiply, op.log, like_units=False, nests=Fal
 )
 
 
+FITTED = frozenset(f.__name__ for f in (fitted.power_product, fitted.weighted_sum, fitted.log_sum))
+
+
 def _ask(question: linked_actions.Question, scene: Scene, *picked: Expr) -> Expr:
     return linked_actions.asked(question, *picked)
 

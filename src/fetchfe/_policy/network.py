@@ -82,13 +82,6 @@ class Block(NamedTuple):
         return tokens + _relu(_normalised(tokens) @ self.expand) @ self.contract
 
 
-class Reading(NamedTuple):
-    """What the network makes of the columns in view."""
-
-    joint: Array  # [column, action, partner] log weights
-    value: Array
-
-
 class Network(NamedTuple):
     """All that is particular to an action sits in its row of `actions`, so that a saved policy
     can be matched to a later registry by name."""
@@ -99,7 +92,7 @@ class Network(NamedTuple):
     hidden: Array
     point: Array
     key: Array
-    value: Array
+    value: Array  # unused, as a batch is its own baseline, but a part of every policy file
     relate: Array
 
     @classmethod
@@ -128,7 +121,8 @@ class Network(NamedTuple):
         cuts = [0, width, 2 * width, 3 * width, 3 * width + PAIR_FEATURES, -width, None]
         return [self.actions[:, start:stop] for start, stop in pairwise(cuts)]
 
-    def read(self, seen: Observation) -> Reading:
+    def read(self, seen: Observation) -> Array:
+        """Log weights [column, action, partner]."""
         mark, key, _, _, direct, verdict = self._action_parts()
         size = len(seen.columns)
         best_pair = (seen.pairs * ~np.eye(size, dtype=bool)[:, :, None]).max(axis=1)
@@ -143,8 +137,7 @@ class Network(NamedTuple):
         paired = np.flatnonzero(NEEDS_PARTNER & legal.any(axis=0))
         spread = (np.arange(len(ACTIONS))[:, None] == paired).astype(np.float32)
         joint = actions[:, :, None] + spread @ self._partners(seen, tokens, paired)
-        joint = joint + verdict @ self._relations(seen, tokens)
-        return Reading(joint, np.mean(tokens @ self.value))
+        return joint + verdict @ self._relations(seen, tokens)
 
     def _relations(self, seen: Observation, tokens: Array) -> Array:
         """[column, feature, partner]: a layer over each pair's statistics and its two tokens."""

@@ -58,7 +58,7 @@ class LearningPolicy(Policy):
         self._moments = _fresh_moments(network)
 
     def act(self, seen: Observation) -> np.ndarray:
-        return self.network.read(seen).joint
+        return self.network.read(seen)
 
     def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
         reports = [self.descend(ppo.loss, step) for step in steps if len(step.actions)]

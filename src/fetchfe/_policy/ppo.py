@@ -8,7 +8,7 @@ import autograd.numpy as np
 from autograd.tracer import getval
 
 from fetchfe._policy.network import Network
-from fetchfe._policy.spaces import COST, Observation
+from fetchfe._policy.spaces import COST, Observation, weights_of
 from fetchfe._table.values import Floats
 
 
@@ -16,7 +16,6 @@ from fetchfe._table.values import Floats
 class Settings:
     clip: float = 0.2
     discount: float = 0.5  # of the best return that was built on an action's result
-    value_weight: float = 0.25
     entropy_weight: float = 0.01
     trial_weight: float = 0.5  # of a feature set's reward, beside an action's own credit
     largest_gradient: float = 1.0
@@ -63,8 +62,8 @@ def log_chances(weights: Any, actions: Any) -> Any:
 def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
     """The draws of a cost share their state, so their own mean is their baseline. Each cost weighs
     the same, however many draws it has."""
-    reading, costs = network.read(step.seen), COST[step.actions[:, 1]]
-    now = log_chances(reading.joint[tuple(step.actions.T)], step.actions)
+    costs = COST[step.actions[:, 1]]
+    now = log_chances(weights_of(network.read(step.seen), step.actions), step.actions)
     before = log_chances(step.weights, step.actions)
     sizes, advantage = np.bincount(costs)[costs], np.zeros(len(costs))
     for cost in np.unique(costs):
@@ -77,7 +76,6 @@ def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
     clipped = np.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
     surrogate = np.sum(share * np.minimum(ratio * advantage, clipped * advantage))
     entropy = -np.sum(np.exp(now) * now) / len(np.unique(costs))
-    value_error = (reading.value - step.returns.mean()) ** 2
-    total = SETTINGS.value_weight * value_error - surrogate - SETTINGS.entropy_weight * entropy
+    total = -surrogate - SETTINGS.entropy_weight * entropy
     kl, outside = share @ getval(ratio - 1 - now + before), share @ getval(ratio != clipped)
     return total, Progress(float(getval(entropy)), float(kl), float(outside))

@@ -3,9 +3,9 @@
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-import numpy as np
+import autograd.numpy as np
 
-from fetchfe._expr.actions import CATALOGUE
+from fetchfe._expr.actions import CATALOGUE, FITTED
 from fetchfe._expr.linked_actions import QUESTIONS
 from fetchfe._kernels.formulas import OPERATIONS
 
@@ -31,8 +31,9 @@ class Cost(IntEnum):
     BUILT = 2  # as an expression
     COSTLY = 3  # as an expression that fits a model
     DELETION = 4
-    SWEPT = 5  # a question to a linked table
-    IDLE = 6
+    FITTED = 5  # as an expression with weights, whose fit to the target would outbid all others
+    SWEPT = 6  # a question to a linked table
+    IDLE = 7
 
 
 def _cost(name: str) -> Cost:
@@ -40,6 +41,8 @@ def _cost(name: str) -> Cost:
         return Cost.DELETION if name == DELETE else Cost.IDLE
     if name in QUESTIONS:
         return Cost.SWEPT
+    if name in FITTED:
+        return Cost.FITTED
     if name in OPERATIONS or name == "cross":
         return Cost.FUSED if name in OPERATIONS else Cost.CELLS
     return Cost.COSTLY if CATALOGUE[name].facts.costly else Cost.BUILT
@@ -52,6 +55,14 @@ LIKE_UNITS = np.array([bool(facts and facts.like_units) for facts in FACTS])
 BUILT_ON = np.array([bool(facts and facts.algebraic) for facts in FACTS]) | (COST == Cost.CELLS)
 # A difference the other way round is the same feature to any model.
 COMMUTES = np.array([bool(facts and (facts.commutative or facts.symbol == "-")) for facts in FACTS])
+
+
+def weights_of(joint: Any, actions: Any) -> Any:
+    """The log weight of each (column, action, partner), which may be chosen in either order."""
+    left, action, right = actions.T
+    both = (COMMUTES[action] & (left != right)).astype(np.float32)
+    own = joint[left, action, right]
+    return own + both * (np.logaddexp(own, joint[right, action, left]) - own)
 
 
 class Observation(NamedTuple):

@@ -114,4 +114,4 @@ def remainders(rows: int, rng: np.random.Generator) -> Block:
 
 
 # How often a synthetic table has each kind.
-KINDS = {dates: 0.3, measures: 0.15, titles: 0.15, places: 0.17, families: 0.25, remainders: 0.1}
+KINDS = {dates: 0.3, measures: 0.15, titles: 0.15, places: 0.35, families: 0.25, remainders: 0.1}

@@ -56,7 +56,8 @@ def plant(
     for _ in range(_ATTEMPTS):
         unused = [Column(names[i], Kind.NUMBER) for i in rng.permutation(len(names))[: order + 1]]
         formula = _grow(order, unused, rng, binary=True)
-        if is_held_out(formula) != held_out:
+        # A search builds a formula's parts on its way, so training may hold none of those either.
+        if not is_held_out(formula) if held_out else any(map(is_held_out, formula.walk())):
             continue
         values = applier.values(formula)
         if np.isnan(values).mean() < 0.02 and np.nanstd(values) > 0:

@@ -13,7 +13,7 @@ from fetchfe._pretrain.tasks import draw_search
 from fetchfe._search.budget import Deadline
 
 _EPOCHS = 1, 2, 2, 4  # most is to be learned early, but a fit also acts once the easy finds are in
-_LESSON_DRAWS = (2_500, 120, 80, 6, 1)  # for each cost about as long to screen
+_LESSON_DRAWS = (2_500, 120, 56, 10, 6, 24)  # enough of each cost to compare, and little more
 LEFT_OUT = slice(1, None, 6)  # the tables that validate
 Seed = Sequence[int]
 

@@ -7,7 +7,7 @@ from autograd.tracer import getval
 
 from fetchfe._policy.network import Network
 from fetchfe._policy.ppo import Experience, log_chances
-from fetchfe._policy.spaces import COST
+from fetchfe._policy.spaces import COST, weights_of
 
 SHARPNESS = 2.0
 """Chances in proportion to worth would spend most draws on the many that are worth little."""
@@ -23,7 +23,7 @@ def wanted(step: Experience) -> Any:
 
 def imitation_loss(network: Network, step: Experience) -> tuple[Any, float]:
     """Cross-entropy among the draws alone, so it does not matter which policy drew them."""
-    weights = network.read(step.seen).joint[tuple(step.actions.T)]
+    weights = weights_of(network.read(step.seen), step.actions)
     loss = -np.dot(wanted(step), log_chances(weights / SHARPNESS, step.actions))
     return loss, float(getval(loss))
 
@@ -31,12 +31,12 @@ def imitation_loss(network: Network, step: Experience) -> tuple[Any, float]:
 def reached(network: Network, step: Experience) -> list[float]:
     """For each cost that earned anything: the share of its best draws' earnings that the network
     would have reached with far fewer draws."""
-    weights = network.read(step.seen).joint[tuple(step.actions.T)]
+    weights = weights_of(network.read(step.seen), step.actions)
     costs, shares = COST[step.actions[:, 1]], []
     for cost in np.unique(costs):
         earned = np.maximum(step.returns[costs == cost], 0)
-        favoured = earned[np.argsort(-weights[costs == cost])[: len(earned) // _SAVING]]
-        if len(favoured) and np.expm1(earned).sum() > _LEAST_EARNINGS:
+        favoured = earned[np.argsort(-weights[costs == cost])[: len(earned) // _SAVING or 1]]
+        if np.expm1(earned).sum() > _LEAST_EARNINGS:
             best = min(len(favoured), _BEST)
             shares.append(float(np.sort(favoured)[-best:].sum() / np.sort(earned)[-best:].sum()))
     return shares

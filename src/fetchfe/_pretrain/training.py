@@ -32,6 +32,7 @@ class Recipe:
 RECIPE = Recipe()
 _VALIDATION_SEED = 2**30  # beyond any user's seed, and the same for all, so that runs compare
 _EXAM_SHARE = 0.1  # of the time budget, to record the exam's states
+_SEARCH_SHARE = 0.7  # of the time that is left, so that a last step also learns
 _NEVER = Deadline(math.inf)
 
 
@@ -83,11 +84,12 @@ class Trainer:
         late, rng = self._budget.deadline(), np.random.default_rng([self._seed, number])
         turns = enumerate(islice(cycle(actors), RECIPE.tasks_per_step), start=1)
         tasks = [((self._seed, number, i), actor) for i, actor in turns]
-        states = list(chain(*self._until(late, rounds.play, tasks)))
+        share = _SEARCH_SHARE * (1 - self._budget.done(0))
+        states = list(chain(*self._until(self._budget.deadline(share), rounds.play, tasks)))
         for index in islice(cycle(rng.permutation(len(states))), RECIPE.updates_per_step):
+            self.policy.descend(loss, states[index])
             if late():
                 break
-            self.policy.descend(loss, states[index])
 
     def _until(self, late: Deadline, work: Callable[..., Any], tasks: list[Any]) -> list[Any]:
         """The results of the leading tasks that started in time."""

@@ -46,8 +46,8 @@ class Config:
     # An episode.
     steps: int = 3
     """As in the paper. Each step builds on the results of the one before."""
-    draws: tuple[int, ...] = (12_000, 200, 48, 4, 1)
-    """In a step, for each `Cost` of action. Each of the four that make formulas takes about as
+    draws: tuple[int, ...] = (12_000, 200, 32, 4, 1, 20)
+    """In a step, for each `Cost` of action. Each of those that make formulas takes about as
     long as the others."""
     draws_per_second: float = 800
     """Of the budget and for each thread: against a clock, this sets the first kind of draws."""
@@ -177,7 +177,7 @@ PRESETS = {
         price_of_chance=0.05,
         dropping_complexity=0.0,
         tolerance=0.0,
-        draws=(3_000, 100, 16, 0, 2),
+        draws=(3_000, 100, 16, 0, 2, 0),
         draws_per_second=50,
         unit_ratio=float("inf"),
         trials=72,  # as many sets as the paper scores in an epoch
