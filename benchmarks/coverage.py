@@ -21,7 +21,7 @@ ROWS = (500, 1_500, 5_000)
 def judged(number: int, args: Namespace) -> Row:
     rng, rows = np.random.default_rng([2028, number]), ROWS[number % len(ROWS)]
     features = numbers(rows + args.fresh_rows, int(rng.choice([6, 12, 24])), rng)
-    X, y, classify, _ = planted_task(features, [int(rng.integers(1, 5))], rng)
+    X, y, classify, *_ = planted_task(features, [int(rng.integers(1, 5))], rng)
     split = holdout.Split(number, classify, X[:rows], X[rows:], y[:rows], y[rows:])
     search = FetchTransformer(
         args.model, time_budget=args.budget, n_jobs=args.jobs, random_state=number

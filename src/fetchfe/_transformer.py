@@ -31,7 +31,13 @@ from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
 from fetchfe._search.findings import Epoch, Listener
 from fetchfe._search.fit import Fit
-from fetchfe._search.options import check_options, read_seed, search_config, searched_rows
+from fetchfe._search.options import (
+    check_options,
+    read_seed,
+    read_texts,
+    search_config,
+    searched_rows,
+)
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
 
@@ -293,7 +299,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Problem, Any]:
         check_options(self.get_params(deep=False))
         budget = Budget(self.time_budget, self.max_epochs)
-        listener = self._listener()
+        listener, formulas = self._listener(), read_texts("formulas", self.formulas)
         with warnings.catch_warnings():
             # Hundreds of trial fits would repeat these; a rare class gets one warning of ours.
             warnings.simplefilter("ignore", ConvergenceWarning)
@@ -316,8 +322,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
                 groups=groups,
                 sample_weight=sample_weight,
                 output=self.output,
+                formulas=formulas,
             )
-            fit = self._prepare(problem, budget, listener)
+            fit = self._prepare(problem, formulas, budget, listener)
             listener.started(
                 problem.fields, problem.sample.target, problem.model.name, problem.metric.name
             )
@@ -332,10 +339,12 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             warnings.warn(_INTERRUPTED, FetchWarning, stacklevel=3)
         return problem, values
 
-    def _prepare(self, problem: Problem, budget: Budget, listener: Listener) -> Fit:
+    def _prepare(
+        self, problem: Problem, formulas: list[str], budget: Budget, listener: Listener
+    ) -> Fit:
         """A new fit, or the one that the checkpoint holds."""
         config = search_config(
-            problem, self.preset, self.operators, self.formulas, self.max_features, self.exportable
+            problem, self.preset, self.operators, formulas, self.max_features, self.exportable
         )
         seed, state, path = read_seed(self.random_state), None, self.checkpoint
         identity = {} if path is None else checkpoint.identify(problem, self.get_params(deep=False))

@@ -104,6 +104,7 @@ def test_an_unnamed_index_is_not_taken_for_a_title(save):
     ("name", "content", "cause"),
     [
         ("short.csv", CLEAN + "004,x\n005,y,5\n", "Line 5 .* 2 cells, but the header .* has 3"),
+        ("labelled.csv", "a,b\n" + "1,2,3\n" * 9, "Line 2 .* 3 cells, but the header .* has 2"),
         ("long.csv", CLEAN + "004,x,4,5\n", "Line 5 .* 4 cells"),
         ("note.csv", CLEAN + "Source: us\n", "Line 5 .*--skip-footer"),
         ("open.csv", CLEAN + '004,x,"4\n005,y,5\n', "quote .* left open"),

@@ -77,3 +77,12 @@ def test_a_row_of_defaults_is_no_copy():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4)))
     X[:100] = 0
     assert copies_of(X, X[0] > 1) is None
+
+
+def test_rows_that_only_a_label_or_a_few_cells_tell_apart_are_no_copies():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"debt": rng.permutation(900), "zone": rng.integers(15, size=900)})
+    X["kg"] = rng.integers(1, 4, 900)
+    assert copies_of(X[["debt"]], X["zone"] > 12) is None
+    assert copies_of(X[["debt", "zone"]], X["zone"] > 7) is None
+    assert copies_of(X, 1.5 * X["zone"] * X["kg"]) is None

@@ -35,6 +35,8 @@ def with_gaps(values, rng):
 
 DISGUISES = {
     "gaps": with_gaps,
+    "filled gaps": lambda y, rng: np.nan_to_num(with_gaps(y, rng), nan=-999),
+    "mostly gaps": lambda y, rng: np.where(rng.random(len(y)) < 0.7, np.nan, y),
     "noise": lambda y, rng: y + 0.05 * y.std() * rng.normal(size=len(y)),
     "gaps and noise": lambda y, rng: with_gaps(y + 0.05 * y.std() * rng.normal(size=len(y)), rng),
     "a currency": lambda y, rng: [f"${value:,.2f}" for value in y],
@@ -70,5 +72,5 @@ def test_too_good_a_gain_names_the_columns_of_the_formulas_that_carry_it():
     importance = {parse(text, problem.kinds): share for text, share in shares.items()}
     leaks = Leaks(problem.sample)
     (warning,) = leaks.among_formulas(importance, Gain(99, 98, 100, "RMSE", 30))
-    assert "If any of 'a', 'b', 'c', 'd' is known" in warning
+    assert "if any of 'a', 'b', 'c', 'd' is known" in warning
     assert not leaks.among_formulas(importance, Gain(70, 60, 80, "RMSE", 30))

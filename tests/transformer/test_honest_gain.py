@@ -113,3 +113,17 @@ def test_a_target_hidden_in_two_columns_names_both(searcher):
     y = X["rooms"] + rng.lognormal(size=500)
     with pytest.warns(FetchWarning, match="all but determines.*any of 'area', 'per_area' is known"):
         searcher(operators=["multiply", "divide"]).fit(X.assign(per_area=y / X["area"]), y)
+
+
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [
+        (pd.DataFrame.to_numpy, r"ones, fit with groups=X\[:, 0\]"),
+        (lambda X: X.set_axis([5, 6, 7], axis=1), r"ones, fit with groups=X\[5\]"),
+        (lambda X: X.mask(X.iloc[0, 0] == X), r"fill its gaps and fit with groups=X\['income'\]"),
+    ],
+)
+def test_the_advice_suits_the_table(searcher, change, advice):
+    X, y, _ = customers(own_effect=3)
+    with pytest.warns(FetchWarning, match=advice):
+        searcher(operators=["target_mean"], max_epochs=0).fit(change(X), y)

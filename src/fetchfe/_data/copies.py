@@ -1,7 +1,6 @@
 """Finding the rows that are copies of one another, as a join or oversampling leaves them."""
 
-from collections.abc import Sequence
-from functools import reduce
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -9,36 +8,41 @@ from numpy.typing import NDArray
 
 from fetchfe._table.values import Indices, Keys, Values
 
+Hashes = NDArray[np.uint64]
+
 _BEYOND_CHANCE = 3.0  # times as many repeats as coincidence would give a row
 _COMMON = 0.1  # of the table: so frequent a row is a default, which new rows will have too
+_MOST_REPEATS = 10  # of a typical row. With more, the inputs only name a few cells.
 _GLANCE = 1_000
 
 
-def find_copies(columns: Sequence[Values | Indices]) -> Indices | None:
-    """A code for each row, which its copies share. None if there are no copies.
+def find_copies(inputs: Sequence[Values], facts: Iterable[Values | Indices]) -> Indices | None:
+    """For each row, the first row that it is a copy of, or itself. None if there are no copies.
 
-    On a few coarse columns, independent rows also come out equal, and new rows will too. Such a
-    table shows itself by rows that differ in a single column, which say how many repeats to expect.
+    Copies also agree in `facts`, of which the target is the first. On coarse columns, independent
+    rows come out equal too, and so will new rows. Such a table shows itself by rows that differ in
+    a single column, which say how many repeats to expect.
     """
-    whole = reduce(np.add, (_hashes(values, i) for i, values in enumerate(columns)))
-    codes = pd.factorize(whole)[0]
-    sizes = np.bincount(codes)[codes]
-    repeated = np.flatnonzero((sizes > 1) & (sizes <= _COMMON * len(whole)))
-    if not len(repeated):
+    if (cells := _cells(inputs)) is None:
         return None
-    by_chance = np.zeros(len(repeated))
-    for i, values in enumerate(columns):
-        own = _hashes(values, i)
-        near = (_sizes(whole - own) - sizes)[repeated]
-        alike = _sizes(own)[repeated]
-        odds = (alike - sizes[repeated]) / np.maximum(len(whole) - alike, 1)
-        by_chance = np.maximum(by_chance, near * odds)
-    copied = repeated[sizes[repeated] - 1 > _BEYOND_CHANCE * by_chance]
+    facts = [_hashes(values, len(inputs) + i) for i, values in enumerate(facts)]
+    whole = sum(facts, cells)
+    sizes = _sizes(whole)
+    rows = np.flatnonzero((sizes > 1) & (sizes <= _COMMON * len(whole)))
+    by_chance = _coincidences(cells + facts[0], facts[0])[rows]
+    for i, values in enumerate(inputs if len(rows) else ()):
+        by_chance = np.maximum(by_chance, _coincidences(cells, _hashes(values, i))[rows])
+    copied = rows[sizes[rows] - 1 > _BEYOND_CHANCE * by_chance]
     if not len(copied):
         return None
-    result = np.arange(len(whole))
+    codes, result = pd.factorize(whole)[0], np.arange(len(whole))
     result[copied] = np.unique(codes, return_index=True)[1][codes[copied]]
     return result
+
+
+def equal_rows(inputs: Sequence[Values]) -> Indices | None:
+    """A code for each row, which rows with the same inputs share, be they copies or not."""
+    return None if (cells := _cells(inputs)) is None else pd.factorize(cells)[0]
 
 
 def is_row_label(values: Values) -> bool:
@@ -48,13 +52,29 @@ def is_row_label(values: Values) -> bool:
     return all(not (part % 1).any() and pd.Index(part).is_unique for part in parts)
 
 
-def _hashes(values: Values | Indices, position: int) -> NDArray[np.uint64]:
+def _cells(inputs: Sequence[Values]) -> Hashes | None:
+    """Of each row's inputs. None if no row repeats, or if the inputs cannot tell rows apart."""
+    if not inputs:
+        return None
+    cells = sum((_hashes(each, i) for i, each in enumerate(inputs[1:], 1)), _hashes(inputs[0], 0))
+    sizes = np.bincount(pd.factorize(cells)[0])
+    return cells if sizes.max() > 1 and np.median(sizes) <= _MOST_REPEATS else None
+
+
+def _coincidences(whole: Hashes, column: Hashes) -> NDArray[np.float64]:
+    """How many rows would agree with a row in this column too, of those that do in the others."""
+    sizes, alike = _sizes(whole), _sizes(column)
+    return (_sizes(whole - column) - sizes) * (alike - sizes) / np.maximum(len(whole) - alike, 1)
+
+
+def _hashes(values: Values | Indices, position: int) -> Hashes:
+    """They add up to a row's, from which a column can then be taken out again."""
     numbers = (values.codes if isinstance(values, Keys) else values) + 0.0
     hashes = pd.util.hash_array(np.where(np.isnan(numbers), np.inf, numbers))
     return pd.util.hash_array(hashes + np.uint64(position))
 
 
-def _sizes(hashes: NDArray[np.uint64]) -> Indices:
+def _sizes(hashes: Hashes) -> Indices:
     """How many rows have each row's hash."""
     codes = pd.factorize(hashes)[0]
     return np.bincount(codes)[codes]

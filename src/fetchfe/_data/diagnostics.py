@@ -14,6 +14,7 @@ from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Kind
 
 _FEWEST_ROWS = 30
+_FEWEST_KNOWN = 100
 _MOST_ROWS = 5_000
 _RARE_CLASS = 5
 _UNEXPLAINED = 0.015  # of a number's variance: noise of an eighth of its spread
@@ -55,13 +56,16 @@ class Leaks:
             return []
         if self._named.intersection(columns := list(variables(culprits))):
             return []
-        return [f"{finding}, which is seldom true. If any of {listing(_names(columns))} {_ADVICE}"]
+        return [f"{finding}. That may be a leak: if any of {listing(_names(columns))} {_ADVICE}"]
 
     def _determines(self, expr: Expr) -> bool:
-        """On all rows, where a gap is a value like any other, or on most rows without the gaps."""
+        """On all rows, or on those without gaps, or without a value that gaps were filled with."""
         values, target = as_numbers(self._fitter.values(expr)), self._sample.target
         known = ~np.isnan(values)
-        parts = [slice(None), known] if 0.5 < known.mean() < 1 else [slice(None)]
+        levels, sizes = np.unique(values[known], return_counts=True)
+        unfilled = known & (values != levels[sizes.argmax()]) if known.any() else known
+        fewest = max(_FEWEST_KNOWN, len(values) // 10)
+        parts = [np.ones_like(known), *(p for p in (known, unfilled) if fewest <= p.sum() < len(p))]
         return any(_follows(target.values[p], values[p], bool(target.classes)) for p in parts)
 
 

@@ -1,6 +1,7 @@
 """From a user's table and options to checked, typed inputs for the search."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -14,6 +15,7 @@ from fetchfe._data.copies import find_copies, is_row_label
 from fetchfe._errors import FetchError
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
+from fetchfe._expr.parsing import parse
 from fetchfe._history.linking import as_clock, link, read_horizon
 from fetchfe._history.schema import Schema
 from fetchfe._history.sweeps import Past
@@ -93,6 +95,7 @@ def read_problem(
     groups: Any = None,
     sample_weight: Any = None,
     output: str = "all",
+    formulas: Sequence[str] = (),
 ) -> Problem:
     frame = Frame(X)
     rows = len(frame)
@@ -114,6 +117,8 @@ def read_problem(
         _names(frame, "exclude", exclude),
     )
     fields = infer_fields(frame, declared, date_format, excluded)
+    if as_text := _dates_used_as_text(fields, formulas):
+        fields = infer_fields(frame, [*declared, *as_text], date_format, excluded)
     if not fields:
         raise FetchError("Every column is excluded, so there is nothing to build on.")
 
@@ -139,7 +144,7 @@ def read_problem(
         # A label says which linked rows are a row's own, so there it tells rows apart.
         cells = [values for values in columns.values() if past or not is_row_label(values)]
         facts = [target.values, splitter.groups, splitter.times if time else None]
-        copies = find_copies([*cells, *(fact for fact in facts if fact is not None)])
+        copies = find_copies(cells, [fact for fact in facts if fact is not None])
         splitter = splitter.with_copies(copies)
     categories = (columns[f.label] for f in fields if f.kind in (Kind.TEXT, Kind.CODE))
     indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
@@ -170,6 +175,23 @@ def _names(frame: Frame, option: str, given: Any) -> list[Name]:
         positional = is_position and name not in frame.names
         names.append(frame.names[cast(int, name)] if positional else frame.find(name))
     return names
+
+
+def _dates_used_as_text(fields: Sequence[Field], formulas: Sequence[str]) -> list[Name]:
+    """Text such as "06:00" is a time, unless one of the user's formulas takes it for a label."""
+    kinds = {field.label: field.kind for field in fields}
+
+    def parses(formula: str, kinds: Mapping[str, Kind]) -> bool:
+        with suppress(FetchError):
+            return parse(formula, kinds) is not None
+        return False
+
+    refused = [formula for formula in formulas if not parses(formula, kinds)]
+    return [
+        field.name
+        for field in fields
+        if field.date_format and any(parses(f, kinds | {field.label: Kind.TEXT}) for f in refused)
+    ]
 
 
 def _target_column(target: Target, y: pd.Series) -> tuple[Field, pd.Series]:

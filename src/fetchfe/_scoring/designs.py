@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fetchfe._expr.computing import Fitter
-from fetchfe._expr.nodes import Call, Expr, column_names
+from fetchfe._expr.nodes import Call, Constant, Expr, column_names
 from fetchfe._expr.operators.target import target_mean
 from fetchfe._plan.building import numeric_outputs
 from fetchfe._scoring.sample import FeatureSet, Fold, formulas_of, inputs_of, is_category
@@ -36,7 +36,8 @@ def numeric_design(fields: Sequence[Field], fold: Fold, features: FeatureSet) ->
     kept = column_names(inputs_of(features))
     fields = [field for field in fields if field.label in kept]
     outputs = numeric_outputs(fold.fitter, fields, formulas_of(features))
-    return plain_design(fold, tuple(output.computed for output in outputs))
+    # A column without a single value has no indicator, but a model needs something.
+    return plain_design(fold, tuple(output.computed for output in outputs) or (Constant(0.0),))
 
 
 def tree_design(fold: Fold, features: FeatureSet) -> Design:

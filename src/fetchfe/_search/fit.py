@@ -73,7 +73,7 @@ class Fit:
             self._warnings.append(_TOO_SMALL + _LONG_HORIZON * waits)
         else:
             scorers, test = rows
-            self._dependence = Dependence(problem.sample, problem.inputs)
+            self._dependence = Dependence(problem)
             leaks = Leaks(scorers.sample)
             self._warnings += leaks.among_inputs(problem.inputs)
             if problem.given and not scorers.pool.splitter.restrict(problem.given):
@@ -160,7 +160,9 @@ class Fit:
                 self._warnings += doubts.without_the_inputs(self._gain, beside)
                 self._warnings += doubts.many_copies(whole.splitter)
                 suspects = self._suspects(validator, best)
-                self._warnings += doubts.under_stricter_splits(validator, whole, beside, suspects)
+                self._warnings += doubts.under_stricter_splits(
+                    validator, self.problem, beside, suspects
+                )
         except Exception as error:  # the user's model may raise anything; the plan still stands
             self._warnings.append(f"The gain could not be estimated: {error!r}")
 

@@ -81,7 +81,7 @@ def search_config(
 ) -> Config:
     config = PRESETS[preset].linked() if problem.sample.past else PRESETS[preset]
     searchable = PRESETS["default"].operators
-    allowed = set(config.operators if operators is None else _texts("operators", operators))
+    allowed = set(config.operators if operators is None else read_texts("operators", operators))
     for name in sorted(allowed - searchable):
         raise unknown("operator", name, sorted(searchable))
     if exportable:
@@ -91,7 +91,7 @@ def search_config(
     if operators is None and problem.schema.time and problem.sample.splitter.settled is None:
         # With no horizon, it is unknown when a target could have been read.
         allowed = {name for name in allowed if _facts(name).reads is not Reads.TARGET}
-    starts = [_start(text, problem, exportable) for text in _texts("formulas", formulas)]
+    starts = [_start(text, problem, exportable) for text in read_texts("formulas", formulas)]
     return replace(
         config,
         actions=config.actions | allowed,
@@ -112,7 +112,7 @@ def searched_rows(problem: Problem, config: Config, seconds: float) -> int:
     return int(np.clip(affordable, config.fewest_rows, config.most_rows))
 
 
-def _texts(option: str, given: Any) -> list[str]:
+def read_texts(option: str, given: Any) -> list[str]:
     if given is None:
         return []
     texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fetchfe._data.dependence import Suspect
+from fetchfe._data.problem import Problem
 from fetchfe._plan.contents import Gain
-from fetchfe._scoring.sample import Sample
 from fetchfe._scoring.splitting import Splitter
+from fetchfe._table.frame import Frame
 from fetchfe._validation.holdout import gains_between
 from fetchfe._validation.selection import Validator
 
@@ -17,10 +18,11 @@ _MANY_COPIES = 0.2
 
 
 def under_stricter_splits(
-    validator: Validator, whole: Sample, gain: Gain, suspects: Sequence[Suspect]
+    validator: Validator, problem: Problem, gain: Gain, suspects: Sequence[Suspect]
 ) -> Iterator[str]:
     """The model learns from the features as this fit returns them, but meets only new entities, or
     later rows. The formulas were chosen with some of those rows, so this still flatters them."""
+    whole = problem.sample
     seed, rows = validator.scorers.seed, np.flatnonzero(whole.target.weight > 0)
     for suspect in suspects:
         sides = suspect.splitter[rows].set_aside(_TESTED_ONE_IN, seed)
@@ -29,7 +31,8 @@ def under_stricter_splits(
             continue
         (strict,) = gains_between(validator, whole, train, test, suspect.splitter, [validator.best])
         if strict is not None and _has_shrunk(gain, strict):
-            yield _warning(suspect, gain, strict)
+            figures = f"{gain.estimate:+.1f}% on rows like these, but {strict.estimate:+.1f}%"
+            yield f"The gain is {figures} {_advice(suspect, problem.frame)}"
 
 
 def _has_shrunk(gain: Gain, strict: Gain) -> bool:
@@ -39,22 +42,28 @@ def _has_shrunk(gain: Gain, strict: Gain) -> bool:
     )
 
 
-def _warning(suspect: Suspect, gain: Gain, strict: Gain) -> str:
-    name = repr(suspect.column)
-    figures = f"The gain is {gain.estimate:+.1f}% on rows like these, but {strict.estimate:+.1f}%"
-    if suspect.option == "groups":
+def _advice(suspect: Suspect, frame: Frame) -> str:
+    if suspect.kind == "equal rows":
         return (
-            f"{figures} on rows with a new value of {name}, which seems to mark an entity with "
-            f"several rows. To predict for new ones, fit with groups=X[{name}] (--groups)."
+            "on rows whose inputs equal no training row's. If the equal rows are copies, give "
+            "each once, with sample_weight (--weight)."
         )
     if suspect.column is None:
         return (
-            f"{figures} on the last rows, and neighbouring rows have like targets. If the rows are "
-            "in time order and you will predict later ones, set time_order=True (--in-time-order)."
+            "on the last rows, and neighbouring rows have like targets. If the rows run from early "
+            "to late and you will predict later ones, set time_order=True (--in-time-order)."
         )
+    name = frame.find(suspect.column)
+    gaps = "fill its gaps and " * bool(frame.column(name).isna().any())
+    if suspect.kind == "time":
+        return (
+            f"on the rows with the highest {name!r}. If that is a time and you will predict later "
+            f"rows, {gaps}set time_order={name!r} (--time-order)."
+        )
+    column = repr(name) if frame.named else f":, {frame.names.index(name)}"
     return (
-        f"{figures} on the latest rows by {name}. To predict later rows, set time_order={name} "
-        "(--time-order)."
+        f"on rows with a new value of {name!r}, which seems to mark an entity with several rows. "
+        f"To predict for new ones, {gaps}fit with groups=X[{column}] (--groups)."
     )
 
 

@@ -1,5 +1,6 @@
 """Finding the table among the rows of a text file or a sheet."""
 
+import re
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +17,7 @@ from fetchfe._report.wording import counted
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 SAMPLED_ROWS = 100
+_NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
 class Grid:
@@ -101,12 +103,14 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _count_titles(rows: Sequence[list[str]], ragged: bool) -> int:
-    """A header reaches across the table and fills over half of it, or all but its corner."""
+    """A header fills over half of the table, or all but its corner. Above one that reaches across
+    the table, a shorter line is a title too. Above numbers, it is a header that lacks a cell."""
     counts = list(map(_filled, rows))
     width, reach = max(counts), 0 if ragged else median_low(counts)
-    return next(
+    full = [
         i
         for i, cells in enumerate(rows)
-        if (len(cells) >= reach and 2 * counts[i] > width)
-        or (len(cells) == width and all(cells[1:]) and not cells[0])
-    )
+        if 2 * counts[i] > width or (len(cells) == width and all(cells[1:]) and not cells[0])
+    ]
+    across = next(i for i in full if len(rows[i]) >= reach)
+    return full[0] if any(map(_NUMERAL.fullmatch, rows[across])) else across
