@@ -29,3 +29,16 @@ def test_test_rows_do_not_choose_so_the_gain_can_be_a_loss(searching, validated,
     validator = validated(scene, "b * c")
     assert scene.expr("b * c") in validator.best
     assert measure_gains(validator, scene.problem.sample, scene.test, [validator.best])[0].high < 0
+
+
+def test_the_interval_stays_under_100_and_reaches_lower_when_trees_saw_few_rows(
+    searching, validated, table
+):
+    X, y = table
+    scene = searching(X, X.b * X.c + 0.02 * y, "lightgbm")
+    validator = validated(scene, "b * c")
+    validator.rows, scorers = 200, validator.scorers
+    (few,) = measure_gains(validator, scene.problem.sample, scene.test, [validator.best])
+    scorers.linear = True  # the same fits, read as if more rows could teach nothing
+    (plain,) = measure_gains(validator, scene.problem.sample, scene.test, [validator.best])
+    assert few.low < plain.low < few.estimate < few.high == plain.high < 100

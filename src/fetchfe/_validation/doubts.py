@@ -37,9 +37,8 @@ def under_stricter_splits(
 
 def _has_shrunk(gain: Gain, strict: Gain) -> bool:
     lost = gain.estimate - strict.estimate
-    return lost > max(gain.estimate - gain.low, _SHRUNK * gain.estimate) and (
-        strict.high < gain.high
-    )
+    luck = gain.high - gain.estimate
+    return lost > max(luck, _SHRUNK * gain.estimate) and strict.high < gain.high
 
 
 def _advice(suspect: Suspect, frame: Frame) -> str:

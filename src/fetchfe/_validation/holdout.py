@@ -13,6 +13,10 @@ from fetchfe._scoring.splitting import Splitter
 from fetchfe._table.values import Indices
 from fetchfe._validation.selection import Validator
 
+_TRAINING_LUCK = np.sqrt(2)  # the training rows and the seed bring as much as the test rows do
+_OTHER_SETTINGS = 0.1  # the share by which a gain differs between two tunings of a model
+_LEAST_ERROR = 1e-6
+
 
 def measure_gains(
     validator: Validator, whole: Sample, test: Indices, sets: list[FeatureSet]
@@ -40,12 +44,23 @@ def gains_between(
     before, *after = validator.workers.local(predict, [scorers.inputs, *sets])
     blocks = splitter[test].blocks(scorers.seed)
     drops = (error_drop(scorers.metric, fold.test_target, before, each, blocks) for each in after)
-    return [_gain(drop, scorers.metric.name, len(test)) for drop in drops]
+    learned = 1.0 if scorers.linear else len(train) / len(whole)
+    return [_gain(drop, learned, scorers.metric.name, len(test)) for drop in drops]
 
 
-def _gain(drop: Drop, metric: str, rows: int) -> Gain | None:
+def _gain(drop: Drop, learned: float, metric: str, rows: int) -> Gain | None:
+    """The interval is made on the logarithm of the errors' ratio, as no gain passes 100%.
+
+    `learned` is the share of the table that the model learned from. With more rows, trees find
+    more by themselves, so the gain may fall with the root of their number.
+    """
     if not np.isfinite(drop.error):
         return None
-    margin = stats.t.ppf(0.975, drop.blocks - 1) * drop.error
-    middle, low, high = (100 * float(drop.share + side * margin) for side in (0, -1, 1))
-    return Gain(middle, low, high, metric, rows)
+    left = max(1 - drop.share, _LEAST_ERROR)
+    size = -np.log(left)
+    error = np.hypot(_TRAINING_LUCK * drop.error / left, _OTHER_SETTINGS * size)
+    margin = min(stats.t.ppf(0.975, drop.blocks - 1) * error, -np.log(_LEAST_ERROR))
+    ends = min(size, size * np.sqrt(learned)) - margin, size + margin
+    low, high = (-100 * float(np.expm1(-end)) for end in ends)
+    estimate = 100 * float(drop.share)
+    return Gain(estimate, low, max(high, estimate), metric, rows)
