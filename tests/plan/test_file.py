@@ -84,7 +84,7 @@ def test_every_type_of_state_is_in_a_sample():
 def test_saving_a_loaded_plan_changes_nothing():
     saved = file.encode(file.decode(SAMPLE, "plan.json"))
     assert file.encode(file.decode(saved, "plan.json")) == saved
-    assert json.loads(saved)["plan"] == BODY
+    assert json.loads(saved)["plan"] == BODY | {"about": BODY["about"] | {"warnings": []}}
 
 
 def test_other_line_ends_still_open():

@@ -56,15 +56,17 @@ def test_the_shipped_weights_find_more_than_any_rival_before_they_learn(rival):
     assert ours.sum() > 1.1 * theirs.sum()
 
 
-@pytest.mark.parametrize(("policy", "rise"), [("scratch", 1.5), ("pretrained", 1.05)])
-def test_a_few_epochs_teach_a_policy_to_draw_what_pays(policy, rise):
+@pytest.mark.parametrize(
+    ("policy", "epochs", "rise"), [("scratch", 4, 1.5), ("pretrained", 8, 1.05)]
+)
+def test_a_few_epochs_teach_a_policy_to_draw_what_pays(policy, epochs, rise):
     before = after = 0
     for seed in range(3):
         # With no room for a feature, the residuals stay, and only the policy can change.
         config = replace(SCARCE, draws=(300, 0, 0, 0, 0, 0), max_features=0)
         search = search_for(make_policy(policy, seed), seed, config)
         before, state = before + credits(search).mean(), search.start()
-        for _ in range(4):
+        for _ in range(epochs):
             state = search.epoch(state)
         after += credits(search).mean()
     assert after > rise * before

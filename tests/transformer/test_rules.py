@@ -142,7 +142,7 @@ def test_groups_and_time_govern_every_fit_of_the_model(
 
 def test_the_gain_comes_from_rows_that_never_chose_anything(judge, make_ratio, splits):
     X, y = make_ratio(300)
-    X.insert(0, "row", range(300))
+    X.insert(0, "row", np.random.default_rng(0).permutation(300))  # in order, it might be a time
     model = DecisionTreeRegressor(max_depth=4)
     search = judge("a / b", model=model).fit(X, y)
     test_rows = set(splits[-1][1])

@@ -14,7 +14,7 @@ from fetchfe._cli.fitting import Roles, fit_file
 from fetchfe._cli.messages import say
 from fetchfe._files import replacing
 
-ROWS = 3_000
+ROWS = 6_000
 # No clock, so that every machine finds the same plan.
 SETTINGS = {"max_epochs": 3, "time_budget": None, "random_state": 0, "verbose": 1}
 

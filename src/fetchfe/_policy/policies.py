@@ -19,7 +19,7 @@ from fetchfe._policy.spaces import ACTIONS, Observation
 NAMES = ("pretrained", "heuristic", "scratch", "random", "blind")
 SHIPPED = Path(str(files(__package__) / "pretrained.safetensors"))
 
-FINE_TUNING_RATE = 1.5e-3
+FINE_TUNING_RATE = 5e-3
 SCRATCH_RATE = 2e-2
 _DECAYS = 0.9, 0.999  # of Adam's two running means
 
