@@ -14,25 +14,20 @@ from fetchfe._cli.fitting import Roles, fit_file
 from fetchfe._cli.messages import say
 from fetchfe._files import replacing
 
-ROWS = 6_000
+ROWS = 4_000
 # No clock, so that every machine finds the same plan.
 SETTINGS = {"max_epochs": 3, "time_budget": None, "random_state": 0, "verbose": 1}
 
 
 def heart_table(rows: int, seed: int) -> pd.DataFrame:
-    """Made-up patients, whose risk rises with age, smoking, cholesterol and an unusual BMI."""
+    """Made-up patients, whose risk rises with age, smoking and an unusual BMI."""
     random = np.random.default_rng(seed)
     age = random.integers(30, 80, rows)
     height = random.uniform(1.45, 2.05, rows).round(2)
-    weight = (random.lognormal(np.log(26), 0.15, rows) * height**2).round(1)
+    weight = (random.lognormal(np.log(25), 0.08, rows) * height**2).round(1)
     smoker = random.random(rows) < 0.25
     cholesterol = random.normal(200, 35, rows).round()
-    log_odds = (
-        1.5 * (np.abs(weight / height**2 - 24) - 3.5)
-        + 0.03 * (age - 55)
-        + 0.7 * smoker
-        + 0.008 * (cholesterol - 200)
-    )
+    log_odds = 2.0 * (np.abs(weight / height**2 - 24) - 1.7) + 0.01 * (age - 55) + 0.7 * smoker
     return pd.DataFrame(
         {
             "age": age,

@@ -25,11 +25,11 @@ def find_copies(inputs: Sequence[Values], facts: Iterable[Values | Indices]) -> 
     """
     if (cells := _cells(inputs)) is None:
         return None
-    facts = [_hashes(values, len(inputs) + i) for i, values in enumerate(facts)]
-    whole = sum(facts, cells)
+    target, *others = (_hashes(values, len(inputs) + i) for i, values in enumerate(facts))
+    whole = sum(others, cells + target)
     sizes = _sizes(whole)
     rows = np.flatnonzero((sizes > 1) & (sizes <= _COMMON * len(whole)))
-    by_chance = _coincidences(cells + facts[0], facts[0])[rows]
+    by_chance = _coincidences(cells + target, target)[rows]
     for i, values in enumerate(inputs if len(rows) else ()):
         by_chance = np.maximum(by_chance, _coincidences(cells, _hashes(values, i))[rows])
     copied = rows[sizes[rows] - 1 > _BEYOND_CHANCE * by_chance]

@@ -161,17 +161,18 @@ def resolve_model(
     if model == "forest":
         trees = RandomForestRegressor(**forest, max_features=share)
         return Model(model, "forest", plain_design, trees)
-    return Model(model, "boosting", plain_design, _booster(model, classify, share))
+    return Model(model, "boosting", plain_design, _booster(model, len(target.classes), share))
 
 
-def _booster(name: str, classify: bool, share: float) -> Any:
+def _booster(name: str, classes: int, share: float) -> Any:
     library = importlib.import_module(name)
-    kind = "Classifier" if classify else "Regressor"
+    kind = "Classifier" if classes else "Regressor"
     if name == "xgboost":
         thin = {"colsample_bytree": share, "max_bin": _WIDE_BINS} if share < 1 else {}
         booster = getattr(library, f"XGB{kind}")
         return booster(n_estimators=100, learning_rate=0.1, max_depth=5, **thin)
-    thin = {"rsm": share, "border_count": _WIDE_BINS} if share < 1 else {}
+    # Its time goes by columns, bins and classes, however few the rows.
+    thin = {"rsm": share, "border_count": _WIDE_BINS} if share < 1 or classes > 2 else {}
     return getattr(library, f"CatBoost{kind}")(iterations=150, learning_rate=0.12, **thin)
 
 
