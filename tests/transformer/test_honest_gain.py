@@ -56,6 +56,16 @@ def test_a_gain_that_later_rows_lack_names_the_time(judge, drifts):
     assert ["time_order='t'" in text for text in search.plan_.warnings] == [True] * drifts
 
 
+def test_later_rows_that_are_much_harder_draw_a_warning_though_the_gain_stays(judge):
+    rng = np.random.default_rng(6)
+    X = pd.DataFrame({"day": pd.date_range("2020", periods=1_500), "x": rng.normal(size=1_500)})
+    spread = np.where(X.index < 1_125, 1, 3)
+    X["x"] *= np.sqrt(spread)
+    y = X["x"] ** 2 + spread * rng.normal(0, 0.5, len(X))
+    with pytest.warns(FetchWarning, match=r"with an error \d+% larger.*time_order='day'"):
+        judge("square(x)").fit(X, y)
+
+
 @quietly
 def test_copied_rows_make_no_gain(judge):
     rng = np.random.default_rng(2)

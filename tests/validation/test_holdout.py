@@ -6,11 +6,15 @@ from sklearn.metrics import root_mean_squared_error
 from fetchfe._validation.holdout import measure_gains
 
 
+def gain_of(validator, scene):
+    return measure_gains(validator, scene.problem.sample, scene.test, [validator.best])[0].gain
+
+
 def test_the_gain_is_the_drop_in_error_on_the_test_rows(searching, validated, table):
     X, y = table
     scene = searching(X, y, LinearRegression())
     validator = validated(scene, "b * c")
-    (gain,) = measure_gains(validator, scene.problem.sample, scene.test, [validator.best])
+    gain = gain_of(validator, scene)
 
     def error(columns):
         model = LinearRegression().fit(columns.drop(scene.test), y.drop(scene.test))
@@ -28,7 +32,7 @@ def test_test_rows_do_not_choose_so_the_gain_can_be_a_loss(searching, validated,
     scene = searching(X, y - 3 * X.b * X.c * tested, "linear")
     validator = validated(scene, "b * c")
     assert scene.expr("b * c") in validator.best
-    assert measure_gains(validator, scene.problem.sample, scene.test, [validator.best])[0].high < 0
+    assert gain_of(validator, scene).high < 0
 
 
 def test_the_interval_stays_under_100_and_reaches_lower_when_trees_saw_few_rows(
@@ -38,7 +42,7 @@ def test_the_interval_stays_under_100_and_reaches_lower_when_trees_saw_few_rows(
     scene = searching(X, X.b * X.c + 0.02 * y, "lightgbm")
     validator = validated(scene, "b * c")
     validator.rows, scorers = 200, validator.scorers
-    (few,) = measure_gains(validator, scene.problem.sample, scene.test, [validator.best])
+    few = gain_of(validator, scene)
     scorers.linear = True  # the same fits, read as if more rows could teach nothing
-    (plain,) = measure_gains(validator, scene.problem.sample, scene.test, [validator.best])
+    plain = gain_of(validator, scene)
     assert few.low < plain.low < few.estimate < few.high == plain.high < 100

@@ -154,15 +154,13 @@ class Fit:
         whole, best = self.problem.sample, validator.best
         returned = formulas_of(best) if self.problem.output == "new" else best
         try:
-            gains = measure_gains(validator, whole, test, list(dict.fromkeys([returned, best])))
-            self._gain, beside = gains[0], gains[-1]
-            if self._gain is not None and beside is not None:
-                self._warnings += doubts.without_the_inputs(self._gain, beside)
-                self._warnings += doubts.many_copies(whole.splitter)
-                suspects = self._suspects(validator, best)
-                self._warnings += doubts.under_stricter_splits(
-                    validator, self.problem, beside, suspects
-                )
+            results = measure_gains(validator, whole, test, list(dict.fromkeys([returned, best])))
+            if (own := results[0]) is None or (full := results[-1]) is None:
+                return
+            self._gain, suspects = own.gain, self._suspects(validator, best)
+            self._warnings += doubts.without_the_inputs(own.gain, full.gain)
+            self._warnings += doubts.many_copies(whole.splitter)
+            self._warnings += doubts.under_stricter_splits(validator, self.problem, full, suspects)
         except Exception as error:  # the user's model may raise anything; the plan still stands
             self._warnings.append(f"The gain could not be estimated: {error!r}")
 

@@ -9,16 +9,18 @@ from fetchfe._data.problem import Problem
 from fetchfe._plan.contents import Gain
 from fetchfe._scoring.splitting import Splitter
 from fetchfe._table.frame import Frame
-from fetchfe._validation.holdout import gains_between
+from fetchfe._table.values import Kind
+from fetchfe._validation.holdout import Measured, gains_between
 from fetchfe._validation.selection import Validator
 
 _TESTED_ONE_IN = 4
 _SHRUNK = 0.3  # of the gain: users act alike on any smaller loss
+_HARDER = 1.2  # times the error
 _MANY_COPIES = 0.2
 
 
 def under_stricter_splits(
-    validator: Validator, problem: Problem, gain: Gain, suspects: Sequence[Suspect]
+    validator: Validator, problem: Problem, usual: Measured, suspects: Sequence[Suspect]
 ) -> Iterator[str]:
     """The model learns from the features as this fit returns them, but meets only new entities, or
     later rows. The formulas were chosen with some of those rows, so this still flatters them."""
@@ -30,9 +32,17 @@ def under_stricter_splits(
         if not len(train):
             continue
         (strict,) = gains_between(validator, whole, train, test, suspect.splitter, [validator.best])
-        if strict is not None and _has_shrunk(gain, strict):
-            figures = f"{gain.estimate:+.1f}% on rows like these, but {strict.estimate:+.1f}%"
-            yield f"The gain is {figures} {_advice(suspect, problem.frame)}"
+        if strict is None:
+            continue
+        advice, after = _advice(suspect, problem.frame), f"{strict.gain.estimate:+.1f}%"
+        before = f"The gain is {usual.gain.estimate:+.1f}% on rows like these"
+        # A date is surely a time. If later rows are much harder, no gain carries over to them.
+        is_date = problem.kinds.get(suspect.column or "") is Kind.DATE
+        if _has_shrunk(usual.gain, strict.gain):
+            yield f"{before}, but {after} {advice}"
+        elif is_date and strict.error > _HARDER * usual.error > 0:
+            rise = strict.error / usual.error - 1
+            yield f"{before}. It is {after}, with an error {rise:.0%} larger, {advice}"
 
 
 def _has_shrunk(gain: Gain, strict: Gain) -> bool:

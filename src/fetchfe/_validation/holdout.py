@@ -1,6 +1,7 @@
 """The result's gain, on test rows that took no part in choosing it."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -10,7 +11,7 @@ from fetchfe._scoring.metrics import Drop, error_drop
 from fetchfe._scoring.sample import FeatureSet, Fold, Sample
 from fetchfe._scoring.scorers import FEWEST_TESTED_ROWS
 from fetchfe._scoring.splitting import Splitter
-from fetchfe._table.values import Indices
+from fetchfe._table.values import Floats, Indices
 from fetchfe._validation.selection import Validator
 
 _TRAINING_LUCK = np.sqrt(2)  # the training rows and the seed bring as much as the test rows do
@@ -18,9 +19,14 @@ _OTHER_SETTINGS = 0.1  # the share by which a gain differs between two tunings o
 _LEAST_ERROR = 1e-6
 
 
+class Measured(NamedTuple):
+    gain: Gain
+    error: float  # the model's, with the features: how far it stays from the best score
+
+
 def measure_gains(
     validator: Validator, whole: Sample, test: Indices, sets: list[FeatureSet]
-) -> list[Gain | None]:
+) -> list[Measured | None]:
     """Of each feature set over the raw one."""
     train = whole.splitter.known_before(validator.scorers.pool.splitter.rows, test)
     return gains_between(validator, whole, train, test, whole.splitter, sets)
@@ -33,7 +39,7 @@ def gains_between(
     test: Indices,
     splitter: Splitter,
     sets: list[FeatureSet],
-) -> list[Gain | None]:
+) -> list[Measured | None]:
     """The model learns from as many rows as in validation. `test` is in random order."""
     scorers, rows, budget = validator.scorers, validator.rows, validator.budget
     train = np.sort(np.random.default_rng(scorers.seed).permutation(train)[:rows])
@@ -43,19 +49,24 @@ def gains_between(
     # If time runs out it cuts the later fits short, which must never be what makes a gain.
     before, *after = validator.workers.local(predict, [scorers.inputs, *sets])
     blocks = splitter[test].blocks(scorers.seed)
-    drops = (error_drop(scorers.metric, fold.test_target, before, each, blocks) for each in after)
-    learned = 1.0 if scorers.linear else len(train) / len(whole)
-    return [_gain(drop, learned, scorers.metric.name, len(test)) for drop in drops]
+    metric, learned = scorers.metric, 1.0 if scorers.linear else len(train) / len(whole)
+
+    def measured(predicted: Floats) -> Measured | None:
+        drop = error_drop(metric, fold.test_target, before, predicted, blocks)
+        if not np.isfinite(drop.error):
+            return None
+        error = abs(metric.best - metric.score(fold.test_target, predicted))
+        return Measured(_gain(drop, learned, metric.name, len(test)), error)
+
+    return list(map(measured, after))
 
 
-def _gain(drop: Drop, learned: float, metric: str, rows: int) -> Gain | None:
+def _gain(drop: Drop, learned: float, metric: str, rows: int) -> Gain:
     """The interval is made on the logarithm of the errors' ratio, as no gain passes 100%.
 
     `learned` is the share of the table that the model learned from. With more rows, trees find
     more by themselves, so the gain may fall with the root of their number.
     """
-    if not np.isfinite(drop.error):
-        return None
     left = max(1 - drop.share, _LEAST_ERROR)
     size = -np.log(left)
     error = np.hypot(_TRAINING_LUCK * drop.error / left, _OTHER_SETTINGS * size)
