@@ -156,7 +156,10 @@ class Config:
         affordable = core_seconds * self.draws_per_second / (self.linear_cost if linear else 1)
         draws = round(min(max(affordable, self.draws[0] / 3), self.draws[0] * 8))
         promoted = round(self.promoted * (draws / self.draws[0]) ** 0.5)
-        return replace(self, draws=(draws, *self.draws[1:]), promoted=promoted)
+        _, cells, built, models, *rest = self.draws
+        # One model can be worth all other formulas, so luck in a few draws should not decide.
+        models = round(models * (3 * draws / self.draws[0]) ** 0.5)
+        return replace(self, draws=(draws, cells, built, models, *rest), promoted=promoted)
 
 
 _PAPER_OPERATORS = frozenset(
