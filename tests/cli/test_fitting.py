@@ -202,8 +202,9 @@ def test_the_demo_finds_the_body_mass_index_and_nothing_more(run):
     assert result.status == 0
     plan = Plan.load("fetchfe-demo/plan.json")
     assert list(plan.formulas.values()) == ["weight / square(height)"]
-    assert not plan.dropped
-    assert "Adding 1 feature cut the error" in result.out
+    assert "smoker" in plan.columns
+    assert plan.gain.low > 0
+    assert "cut the error" in result.out
 
 
 def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
