@@ -29,10 +29,12 @@ def find_copies(inputs: Sequence[Values], facts: Iterable[Values | Indices]) -> 
     whole = sum(others, cells + target)
     sizes = _sizes(whole)
     rows = np.flatnonzero((sizes > 1) & (sizes <= _COMMON * len(whole)))
-    by_chance = _coincidences(cells + target, target)[rows]
-    for i, values in enumerate(inputs if len(rows) else ()):
-        by_chance = np.maximum(by_chance, _coincidences(cells, _hashes(values, i))[rows])
-    copied = rows[sizes[rows] - 1 > _BEYOND_CHANCE * by_chance]
+    if not len(rows):
+        return None
+    by_chance, equal = _coincidences(cells + target, _sizes(cells + target), target), _sizes(cells)
+    for i, values in enumerate(inputs):
+        by_chance = np.maximum(by_chance, _coincidences(cells, equal, _hashes(values, i)))
+    copied = rows[sizes[rows] - 1 > _BEYOND_CHANCE * by_chance[rows]]
     if not len(copied):
         return None
     codes, result = pd.factorize(whole)[0], np.arange(len(whole))
@@ -61,9 +63,9 @@ def _cells(inputs: Sequence[Values]) -> Hashes | None:
     return cells if sizes.max() > 1 and np.median(sizes) <= _MOST_REPEATS else None
 
 
-def _coincidences(whole: Hashes, column: Hashes) -> NDArray[np.float64]:
+def _coincidences(whole: Hashes, sizes: Indices, column: Hashes) -> NDArray[np.float64]:
     """How many rows would agree with a row in this column too, of those that do in the others."""
-    sizes, alike = _sizes(whole), _sizes(column)
+    alike = _sizes(column)
     return (_sizes(whole - column) - sizes) * (alike - sizes) / np.maximum(len(whole) - alike, 1)
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -35,9 +35,12 @@ class Suspect(NamedTuple):
 class Dependence:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._splitter = problem, problem.sample.splitter
-        self._columns, self._rows = problem.sample.columns, self._splitter.originals()[0]
+        self._columns = problem.sample.columns
+        self._rows, self._place = self._splitter.originals()
         rows = np.random.default_rng(0).permutation(self._rows)
         self._some = rows[: max(_MOST_CELLS // len(self._columns), _FEWEST_ROWS)]
+        # Every epoch asks again, and each of these sorts the whole table.
+        self._grouped, self._timed = cache(self._by_entity), cache(self._by_time)
 
     def suspects(self, features: FeatureSet) -> list[Suspect]:
         """Under a time order the test rows already mix old and new entities as later rows will."""
@@ -84,7 +87,7 @@ class Dependence:
     def _telling(self) -> list[str]:
         return most_telling(self._keys, self._codes)
 
-    def _grouped(self, name: str) -> Suspect:
+    def _by_entity(self, name: str) -> Suspect:
         codes = self._excluded[name] if name in self._excluded else self._all_codes(name)
         groups = np.where(codes < 0, codes.max() + 1 + np.arange(len(codes)), codes)
         return Suspect("entity", name, replace(self._splitter, groups=self._as_first(groups)))
@@ -105,15 +108,13 @@ class Dependence:
         read = column_names(formulas_of(features))
         clocks = [clock for clock in self._clocks if clock.name not in self._telling[:1]]
         clocks = [clock for clock in clocks if clock.name in read] or clocks[:1]
-        times: dict[str | None, Indices] = {
-            clock.name: self._all_codes(clock.name) + 1 for clock in clocks[:_MOST_TIMES]
-        }
-        if not times and self._wanders:
-            times[None] = np.arange(len(self._splitter.rows))
-        return [
-            Suspect("time", name, replace(self._splitter, times=self._as_first(each)))
-            for name, each in times.items()
-        ]
+        if not clocks and self._wanders:
+            return [self._timed(None)]
+        return [self._timed(clock.name) for clock in clocks[:_MOST_TIMES]]
+
+    def _by_time(self, name: str | None) -> Suspect:
+        times = np.arange(len(self._place)) if name is None else self._all_codes(name) + 1
+        return Suspect("time", name, replace(self._splitter, times=self._as_first(times)))
 
     @cached_property
     def _wanders(self) -> bool:
@@ -142,8 +143,7 @@ class Dependence:
 
     def _as_first(self, codes: Indices) -> Indices:
         """A copy goes where its original does."""
-        first, place = self._splitter.originals()
-        return codes[first[place]]
+        return codes[self._rows[self._place]]
 
 
 def _recoded(codes: Indices) -> Indices:

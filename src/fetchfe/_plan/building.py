@@ -39,9 +39,10 @@ def build(
             raise FetchError(f"A feature must be a number, but {expr.text} is {expr.kind}.")
     kept = [field for field in fields if field.label not in dropped]
     taken = [*inputs, about.target]  # the command line writes the target beside the features
-    outputs = _named(features, taken)
     if layout == "numeric":
         outputs = numeric_outputs(fitter, kept, features, taken)
+    else:
+        outputs = _named(features, taken)
     return Contents(
         tuple(inputs),
         tuple(fields),
