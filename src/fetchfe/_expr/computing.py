@@ -31,6 +31,7 @@ class CrossFit:
     splits: Sequence[Split]
     independent: bool = True  # False with groups or time order
     originals: Indices | None = None  # if some rows are copies, the rows that are not
+    smallest_group: int = 1  # the fewest rows that a stored statistic may rest on
 
 
 class Answers(Protocol):

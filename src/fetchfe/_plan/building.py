@@ -13,6 +13,7 @@ from fetchfe._expr.operator import rounded
 from fetchfe._expr.operators import dates, rows, shaping
 from fetchfe._history.schema import Schema
 from fetchfe._plan.contents import About, Contents, Output, Scaling
+from fetchfe._plan.profile import profile_of
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Floats, Kind, is_gap
@@ -43,7 +44,7 @@ def build(
         outputs = numeric_outputs(fitter, kept, features, taken)
     else:
         outputs = _named(features, taken)
-    return Contents(
+    contents = Contents(
         tuple(inputs),
         tuple(fields),
         tuple(field.name for field in kept if layout == "all"),
@@ -53,6 +54,7 @@ def build(
         about,
         schema=schema or Schema(),
     )
+    return replace(contents, profile=profile_of(contents, fitter))
 
 
 def numeric_outputs(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
@@ -13,13 +13,17 @@ from fetchfe._history.query import Query
 from fetchfe._history.schema import Schema, Table
 from fetchfe._table.schema import Field, Name
 
+if TYPE_CHECKING:
+    from fetchfe._plan.profile import Profile
+
 _NO_TABLES = Schema()
 
 
-class Gain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The relative drop in error on rows that took no part in the search, in percent.
 
-    `low` and `high` bound a 95% interval, and `rows` is how many rows it was measured on.
+    `low` and `high` bound a 95% interval, and `rows` is how many rows it was measured on. `before`
+    and `after` are the metric in its own unit, without the plan and with it.
     """
 
     estimate: float
@@ -27,6 +31,19 @@ class Gain(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     high: float
     metric: str
     rows: int
+    before: float | None = None
+    after: float | None = None
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How a plan was made. It holds no time, path or machine, so equal fits give equal files."""
+
+    version: str
+    seed: int
+    options: dict[str, Any]
+    fingerprint: str  # of the rows behind the statistics
+    searched: str  # of the rows on which the formulas were chosen, which a refit leaves behind
+    tables: dict[str, str] = {}  # the fingerprint of each linked table
 
 
 class About(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -52,6 +69,13 @@ class Scaling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     centre: float
     scale: float
+
+
+class Category(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A kept input's levels, sorted, as its field reads them. Any other value comes out missing."""
+
+    name: Name
+    levels: tuple[str | float, ...]
 
 
 @dataclass(frozen=True)
@@ -83,12 +107,17 @@ class Contents:
     dropped: tuple[Name, ...] = ()  # inputs that the model is better without
     about: About = field(default_factory=About)
     reading: Reading = field(default_factory=Reading)
-    schema: Schema = _NO_TABLES  # older pickles lack this field, and rely on the default
+    # Older pickles lack the fields from here on, and rely on their defaults.
+    schema: Schema = _NO_TABLES
+    categories: tuple[Category, ...] = ()  # kept inputs that are returned as categories
+    record: Record | None = None
+    profile: "Profile | None" = None
 
     @cached_property
     def needed(self) -> list[Field]:
-        """The inputs that formulas read."""
+        """The inputs that are read: by formulas, or to be returned as categories."""
         names = column_names(output.expr for output in self.outputs)
+        names |= {str(category.name) for category in self.categories}
         return [field for field in self.fields if field.label in names]
 
     @cached_property

@@ -14,7 +14,8 @@ from fetchfe._expr.nodes import calls
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.states import AnyState
 from fetchfe._history.schema import Schema
-from fetchfe._plan.contents import About, Contents, Output, Reading, Scaling
+from fetchfe._plan.contents import About, Category, Contents, Output, Reading, Record, Scaling
+from fetchfe._plan.profile import Profile
 from fetchfe._plan.tables import Answered
 from fetchfe._table.date_formats import check_date_format
 from fetchfe._table.infer import MAX_COLUMNS
@@ -50,6 +51,9 @@ class _Body(msgspec.Struct, forbid_unknown_fields=True):
     states: dict[str, AnyState]
     reading: Reading = Reading()
     schema: Schema = Schema()
+    categories: tuple[Category, ...] = ()
+    record: Record | None = None
+    profile: Profile | None = None
 
 
 class _File(_Header, forbid_unknown_fields=True):
@@ -71,12 +75,15 @@ def encode(contents: Contents) -> bytes:
         contents.states,
         contents.reading,
         contents.schema,
+        contents.categories,
+        contents.record,
+        contents.profile,
     )
     # A line per part keeps the formulas readable without a line per stored number.
     parts = [
         b'"%s": %s' % (name.encode(), msgspec.json.encode(part, enc_hook=_plain))
         for name, part in msgspec.structs.asdict(body).items()
-        if part not in (Reading(), Schema())
+        if part not in (Reading(), Schema(), (), None)
     ]
     plan = b"{\n" + b",\n".join(parts) + b"\n}"
     return msgspec.json.encode(_File(FORMAT, VERSION, checksum(plan), msgspec.Raw(plan))) + b"\n"
@@ -132,6 +139,8 @@ def _contents(body: _Body) -> Contents:
     ):
         raise ValueError("two columns share a name")
     body.schema.check()
+    for category in body.categories:
+        _check_category(category, body.kept, kinds)
     for field in (*body.fields, *body.schema.fields):
         _check_dates(field)
     outputs = tuple(
@@ -148,9 +157,19 @@ def _contents(body: _Body) -> Contents:
         body.about,
         body.reading,
         body.schema,
+        body.categories,
+        body.record,
+        body.profile,
     )
     _check_formulas(contents)
     return contents
+
+
+def _check_category(category: Category, kept: list[Name], kinds: dict[str, Kind]) -> None:
+    kind, levels = kinds.get(str(category.name)), list(category.levels)
+    typed = all(isinstance(level, str) == (kind is Kind.TEXT) for level in levels)
+    if not (kind and category.name in kept and typed and levels == sorted(set(levels))):
+        raise ValueError(f"the levels of {category.name!r} do not suit it")
 
 
 def _check_dates(field: Field) -> None:

@@ -2,26 +2,22 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
 import narwhals.stable.v2 as nw
-import numpy as np
 import pandas as pd
 
-from fetchfe._errors import FetchError, listing, unknown
-from fetchfe._expr.computing import Applier
+from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.nodes import calls
 from fetchfe._files import MAX_FILE_BYTES, StrPath, checked_size, write_whole
-from fetchfe._plan import file
+from fetchfe._plan import batch, drift, file
 from fetchfe._plan import tables as linked
+from fetchfe._plan.compiled import Compiled
 from fetchfe._plan.contents import Contents, Gain
-from fetchfe._table.frame import Frame, as_name, respelt
+from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Name
-from fetchfe._table.values import Columns, Floats, Keys, take
-
-_BLOCK_ROWS = 32_768  # intermediate columns of this length stay in the processor's cache
 
 
 class Plan:
@@ -97,27 +93,27 @@ class Plan:
         frame = Frame(X, contents.inputs, reader, [contents.about.target])
         frame.require(contents.required)
         names = [output.name for output in contents.outputs]
-        return frame.assemble(contents.kept, names, self._compute(frame, tables))
+        columns = frame.read(contents.needed)
+        values = batch.compute(contents, frame, columns, tables)
+        drift.warn_of_gross_changes(contents, frame, columns, values)
+        return frame.assemble(contents.kept, names, values)
 
     def transform_record(
         self, record: Mapping[Any, Any], tables: Mapping[str, Any] | None = None
     ) -> dict[Name, Any]:
         """Transform one row given as a dict, without the cost of a frame. Missing is NaN."""
-        contents = self._contents
-        cells = {str(name): cell for name, cell in record.items()}
-        if any(str(name) not in cells for name in contents.required):
-            labels = respelt(record, [*contents.inputs, contents.about.target])
-            cells = dict(zip((str(as_name(n)) for n in labels), record.values(), strict=True))
-            if missing := [name for name in contents.required if str(name) not in cells]:
-                raise FetchError(f"The record lacks {listing(missing)}.")
-        columns = {field.label: field.read_cell(cells[field.label]) for field in contents.needed}
-        tables, answers = linked.given(contents, tables), {}
-        if contents.queries:
-            row = pd.DataFrame([{field.label: cells[field.label] for field in contents.linking}])
-            answers = linked.answers(contents, Frame(row), tables)
-        applier = Applier(columns, 1, contents.states, linked.Answered(answers, slice(None)))
-        result = {name: cells[str(name)] for name in contents.kept}
-        return result | {o.name: float(applier.values(o.computed)[0]) for o in contents.outputs}
+        return self._compiled(record, linked.given(self._contents, tables))
+
+    @cached_property
+    def _compiled(self) -> Compiled:
+        return Compiled(self._contents)
+
+    def check(self, X: Any, tables: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        """Compare new rows with the training rows: ranges, gaps, levels and constant features.
+
+        The result has a row per finding, with its `column` and the `finding`. Empty, all is well.
+        """
+        return drift.check(self._contents, X, linked.given(self._contents, tables))
 
     def keep(self, features: str | Iterable[str]) -> "Plan":
         """A plan with only the named new features."""
@@ -161,21 +157,6 @@ class Plan:
 
         return to_python(self._contents)
 
-    def _compute(self, frame: Frame, tables: Mapping[str, Any]) -> Floats:
-        """The computed columns, one to a row of the result."""
-        contents = self._contents
-        columns = frame.read(contents.needed)
-        answers = linked.answers(contents, frame, tables) if contents.queries else {}
-        result = np.empty((len(contents.outputs), len(frame)))
-        for start in range(0, len(frame), _BLOCK_ROWS):
-            rows = slice(start, start + _BLOCK_ROWS)
-            block = result[:, rows]
-            past = linked.Answered(answers, rows)
-            applier = Applier(_block(columns, rows), block.shape[1], contents.states, past)
-            for values, output in zip(block, contents.outputs, strict=True):
-                values[:] = applier.values(output.computed)
-        return result
-
     def _known(self, features: str | Iterable[str]) -> set[str]:
         names = {features} if isinstance(features, str) else set(features)
         for name in sorted(names - self.formulas.keys(), key=str):
@@ -188,14 +169,6 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<Plan: {len(self.formulas)} new features, {len(self.dropped)} inputs dropped>"
-
-
-def _block(columns: Columns, rows: slice) -> Columns:
-    """Operators work once per level, so a block must not carry the levels of every other."""
-    return {
-        name: part.compact() if isinstance(part, Keys) and len(part.levels) > _BLOCK_ROWS else part
-        for name, part in take(columns, rows).items()
-    }
 
 
 def _from_bytes(content: bytes) -> Plan:

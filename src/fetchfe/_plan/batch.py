@@ -1,0 +1,38 @@
+"""A plan's computed columns, for a whole table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fetchfe._expr.computing import Applier
+from fetchfe._plan import tables as linked
+from fetchfe._plan.contents import Contents
+from fetchfe._table.frame import Frame
+from fetchfe._table.values import Columns, Floats, Keys, take
+
+_BLOCK_ROWS = 32_768  # intermediate columns of this length stay in the processor's cache
+
+
+def compute(
+    contents: Contents, frame: Frame, columns: Columns, tables: Mapping[str, Any]
+) -> Floats:
+    """One column to a row of the result. `columns` are the frame's, as the plan reads them."""
+    answers = linked.answers(contents, frame, tables) if contents.queries else {}
+    result = np.empty((len(contents.outputs), len(frame)))
+    for start in range(0, len(frame), _BLOCK_ROWS):
+        rows = slice(start, start + _BLOCK_ROWS)
+        block = result[:, rows]
+        past = linked.Answered(answers, rows)
+        applier = Applier(_block(columns, rows), block.shape[1], contents.states, past)
+        for values, output in zip(block, contents.outputs, strict=True):
+            values[:] = applier.values(output.computed)
+    return result
+
+
+def _block(columns: Columns, rows: slice) -> Columns:
+    """Operators work once per level, so a block must not carry the levels of every other."""
+    return {
+        name: part.compact() if isinstance(part, Keys) and len(part.levels) > _BLOCK_ROWS else part
+        for name, part in take(columns, rows).items()
+    }
