@@ -3,19 +3,20 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache
+from numpy.typing import NDArray
 
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
-from fetchfe._expr.states import Lookup
 from fetchfe._history.query import Query
 from fetchfe._table.target import Target
-from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys, is_gap
 
 Split = tuple[Indices, Indices]
 
@@ -57,6 +58,24 @@ def _without_itself(counts: Any) -> Floats:
     return counts - ((counts > 0) & (counts <= _SELF_COUNT_LIMIT))
 
 
+def _without_small_groups(
+    operands: Sequence[Values], counted: NDArray[np.bool_], fewest: int
+) -> list[Values]:
+    """With gaps in the rows whose keys too few whole rows share. Without keys, all share them."""
+    group = np.zeros(len(counted), np.int64)
+    for operand in operands:
+        counted = counted & ~is_gap(operand)
+        if isinstance(operand, Keys):
+            group = pd.factorize(group * (len(operand.levels) + 1) + operand.codes)[0]
+    large = np.bincount(group, counted)[group] >= fewest
+    return [
+        Keys(np.where(large, each.codes, -1), each.levels)
+        if isinstance(each, Keys)
+        else np.where(large, each, np.nan)
+        for each in operands
+    ]
+
+
 class _Evaluator:
     """Computes each distinct expression once, keeping results under a memory cap."""
 
@@ -78,6 +97,8 @@ class _Evaluator:
         if isinstance(expr, Linked):
             return self._cached(expr.text, self._answer, expr)
         assert isinstance(expr, Constant)
+        if isinstance(expr.value, str):
+            return Keys.of_labels([expr.value], np.zeros(self.rows, np.int64))
         return np.full(self.rows, expr.value)
 
     def keys(self, expr: Expr) -> Keys:
@@ -164,12 +185,26 @@ class Fitter(_AllClasses):
     def freeze(self, exprs: Iterable[Expr]) -> dict[str, Any]:
         """The states that an `Applier` needs for these expressions."""
         with np.errstate(all="ignore"):
-            states = {
-                call.text: self._fit(call, self.target.only(call.label))
+            return {
+                call.text: self._fit(call, self.target.only(call.label)).compact()
                 for call in calls(exprs)
                 if call.operator.fit is not None
             }
-        return {text: s.compact() if isinstance(s, Lookup) else s for text, s in states.items()}
+
+    def common_levels(self, expr: Expr, most: int) -> list[Any]:
+        """The commonest levels that may be stored, in their own order."""
+        keys = self.keys(expr)
+        sizes = keys.sizes()
+        common = np.argsort(-sizes, kind="stable")[:most]
+        if (fewest := self.cross_fit.smallest_group) > 1:
+            common = common[keys[self._counted].sizes()[common] >= fewest]
+        return keys.levels[np.sort(common)].tolist()
+
+    @cached_property
+    def _counted(self) -> NDArray[np.bool_]:
+        """The rows that add to a group's size: a copy is no further person."""
+        originals, counted = self.cross_fit.originals, self.target.weight > 0
+        return counted if originals is None else counted & np.isin(np.arange(self.rows), originals)
 
     def _fit(self, call: Call, target: Target, rows: Any = slice(None)) -> Any:
         operator = call.operator
@@ -178,6 +213,8 @@ class Fitter(_AllClasses):
             # How often a row was copied can give its target away.
             rows = np.intersect1d(np.arange(self.rows)[rows], self.cross_fit.originals)
         operands = [operand[rows] for operand in self.operands(call)]
+        if (fewest := self.cross_fit.smallest_group) > 1:
+            operands = _without_small_groups(operands, self._counted[rows], fewest)
         leading = (target,) if operator.reads is Reads.TARGET else ()
         return operator.fit(*leading, *operands, **call.options)
 

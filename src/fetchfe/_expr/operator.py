@@ -26,6 +26,7 @@ class Role(Enum):
     TERM = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.TEXT})
     TEXT = frozenset({Kind.TEXT})
     DATE = frozenset({Kind.DATE})
+    ORDERED = frozenset(Kind) - {Kind.TEXT}
     ANY = frozenset(Kind)
 
 
@@ -88,6 +89,14 @@ class Operator:
     commutative: bool = False
     most_operands: int = 0
     """If set, the last input repeats up to this many operands."""
+    conditions: int = 0
+    """So many of the first operands are conditions, which are true unless 0 or missing."""
+    alike_from: int | None = None
+    """The operands from this position on must be all numbers, all texts or all dates."""
+    chooses: bool = False
+    """The result is one of those operands, so it has their kind and not `output`."""
+    abrupt: bool = False
+    """A rounding error in an operand can change the result wholly, so none is ever rewritten."""
     options: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Each option's type, or a function that checks a value and returns its canonical form."""
     reads: Reads = Reads.ROW
@@ -118,6 +127,8 @@ class Operator:
     many_levels: bool = False
     """On a handful of labels, as its last operand, it would only rename them."""
     costly: bool = False
+    stores_rows: bool = False
+    """Its state holds values of single training rows, however large their groups are."""
 
     @property
     def picked(self) -> int:
@@ -130,6 +141,11 @@ class Operator:
         """Apply to columns. The caller silences NumPy: what it would warn of becomes missing."""
         if self.inputs == (Role.TEXT,):
             return self._run_on_levels(operands[0])
+        if self.alike_from is not None and isinstance(operands[-1], Keys):
+            levels, numbers = on_shared_levels(self.apply, *operands)
+            if not self.chooses:
+                return numbers
+            return Keys(np.where(np.isnan(numbers), -1, numbers).astype(np.int64), levels).compact()
         frozen = () if self.fit is None else (state,)
         result: Floats = self.apply(*frozen, *operands, **options)
         return finite(result)
@@ -142,6 +158,15 @@ class Operator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _registered, (self.name,)
+
+
+def on_shared_levels(apply: Callable[..., Floats], *operands: Values) -> tuple[np.ndarray, Floats]:
+    """The levels of all texts, and the result with each text as its position among those."""
+    levels = np.unique(np.concatenate([x.levels for x in operands if isinstance(x, Keys)]))
+    numbers = (
+        x.spread(levels.searchsorted(x.levels)) if isinstance(x, Keys) else x for x in operands
+    )
+    return levels, apply(*numbers)
 
 
 REGISTRY: dict[str, Operator] = {}

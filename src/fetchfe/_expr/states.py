@@ -18,6 +18,10 @@ class State(msgspec.Struct, dict=True, eq=False, forbid_unknown_fields=True):
         """Raise ValueError unless a loaded state suits operands that are text or not."""
         raise NotImplementedError
 
+    def compact(self) -> "State":
+        """Without what no result depends on."""
+        return self
+
 
 def _require(condition: Any, problem: str) -> None:
     if not condition:
@@ -64,7 +68,8 @@ class Lookup(State, tag="lookup"):
 
     def compact(self) -> "Lookup":
         """Without the keys that only repeat the default. A fit keeps them, for `positions`."""
-        own = (self.values != self.default).any(axis=1)
+        both_missing = np.isnan(self.values) & np.isnan(self.default)
+        own = ((self.values != self.default) & ~both_missing).any(axis=1)
         return Lookup(self.keys[own], self.values[own], self.default)
 
     def check(self, textual: list[bool]) -> None:
@@ -102,6 +107,12 @@ class Pairs(State, tag="pairs"):
         pair = i * float(len(self.right)) + j
         nearest = np.minimum(self.pairs.searchsorted(pair), len(self.pairs) - 1)
         return np.where((i >= 0) & (j >= 0) & (self.pairs[nearest] == pair), nearest, np.nan)
+
+    def compact(self) -> "Pairs":
+        """Without the keys that are in no pair. Each pair keeps its position."""
+        sides = np.divmod(self.pairs.astype(np.int64), max(len(self.right), 1))
+        (left, i), (right, j) = (np.unique(side, return_inverse=True) for side in sides)
+        return Pairs(self.left[left], self.right[right], i * float(len(right)) + j)
 
     def check(self, textual: list[bool]) -> None:
         _check_levels(self.left, textual[0])

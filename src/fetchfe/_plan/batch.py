@@ -1,15 +1,17 @@
-"""A plan's computed columns, for a whole table."""
+"""A plan's output for a whole table."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fetchfe._expr.computing import Applier
+from fetchfe._expr.states import positions
 from fetchfe._plan import tables as linked
-from fetchfe._plan.contents import Contents
+from fetchfe._plan.contents import Category, Contents
 from fetchfe._table.frame import Frame
-from fetchfe._table.values import Columns, Floats, Keys, take
+from fetchfe._table.values import Columns, Floats, Keys, Values, as_keys, take
 
 _BLOCK_ROWS = 32_768  # intermediate columns of this length stay in the processor's cache
 
@@ -28,6 +30,19 @@ def compute(
         for values, output in zip(block, contents.outputs, strict=True):
             values[:] = applier.values(output.computed)
     return result
+
+
+def assemble(contents: Contents, frame: Frame, columns: Columns, values: Floats) -> Any:
+    """The kept inputs and then the computed `values`, in the kind of table that the frame is."""
+    categories = {each.name: _coded(each, columns[str(each.name)]) for each in contents.categories}
+    names = [output.name for output in contents.outputs]
+    return frame.assemble(contents.kept, names, values, categories)
+
+
+def _coded(category: Category, values: Values) -> pd.Categorical:
+    levels = np.array(category.levels, object if isinstance(values, Keys) else float)
+    labels = pd.Index(category.labels, dtype=str if isinstance(values, Keys) else None)
+    return pd.Categorical.from_codes(positions(levels, as_keys(values)), labels)
 
 
 def _block(columns: Columns, rows: slice) -> Columns:

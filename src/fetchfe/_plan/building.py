@@ -1,6 +1,6 @@
 """Turning chosen formulas into a plan, and into the values of the training rows."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,14 +12,17 @@ from fetchfe._expr.nodes import Call, Column, Expr
 from fetchfe._expr.operator import rounded
 from fetchfe._expr.operators import dates, rows, shaping
 from fetchfe._history.schema import Schema
-from fetchfe._plan.contents import About, Contents, Output, Scaling
+from fetchfe._plan.contents import About, Category, Contents, Output, Scaling
 from fetchfe._plan.profile import profile_of
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Floats, Kind, is_gap
 
-LAYOUTS = ("all", "new", "numeric")
+LAYOUTS = ("all", "new", "numeric", "categorical")
 MOST_INDICATORS = 30
+MOST_CATEGORIES = 255  # scikit-learn's boosting takes no more
+
+_CATEGORIES = (Kind.TEXT, Kind.CODE)
 
 
 def build(
@@ -31,47 +34,84 @@ def build(
     layout: str,
     about: About,
     schema: Schema | None = None,
+    names: Mapping[Expr, str] | None = None,
 ) -> Contents:
-    """Freeze the features' statistics over all of the fitter's rows."""
+    """Freeze the features' statistics over all of the fitter's rows. `names` are the user's."""
     if layout not in LAYOUTS:
         raise unknown("output", layout, LAYOUTS)
     for expr in features:
         if expr.kind in (Kind.TEXT, Kind.DATE):
             raise FetchError(f"A feature must be a number, but {expr.text} is {expr.kind}.")
-    kept = [field for field in fields if field.label not in dropped]
+    used = [field for field in fields if field.label not in dropped and layout != "new"]
     taken = [*inputs, about.target]  # the command line writes the target beside the features
     if layout == "numeric":
-        outputs = numeric_outputs(fitter, kept, features, taken)
+        kept, outputs = [], numeric_outputs(fitter, used, features, taken, names)
+    elif layout == "categorical":
+        kept = [field for field in used if field.kind in _CATEGORIES]
+        numbers = [_as_number(field) for field in used if field.kind not in _CATEGORIES]
+        outputs = _outputs(numbers, features, taken, names)
     else:
-        outputs = _named(features, taken)
+        kept, outputs = used, _outputs([], features, taken, names)
     contents = Contents(
         tuple(inputs),
         tuple(fields),
-        tuple(field.name for field in kept if layout == "all"),
+        tuple(field.name for field in kept),
         tuple(outputs),
-        fitter.freeze(output.computed for output in outputs),
-        tuple(field.name for field in fields if field.label in dropped),
-        about,
+        dropped=tuple(field.name for field in fields if field.label in dropped),
+        about=about,
         schema=schema or Schema(),
+        categories=tuple(Category(field.name, ()) for field in kept if layout == "categorical"),
+    )
+    return renewed(contents, fitter)
+
+
+def renewed(contents: Contents, fitter: Fitter) -> Contents:
+    """The same formulas and names, with all that is learned from rows learned from the fitter's."""
+    columns = {field.name: Column(field.label, field.kind) for field in contents.fields}
+    contents = replace(
+        contents,
+        outputs=tuple(_scaled(fitter, o) if o.scaling else o for o in contents.outputs),
+        states=fitter.freeze(output.expr for output in contents.outputs),
+        categories=tuple(
+            Category(each.name, tuple(fitter.common_levels(columns[each.name], MOST_CATEGORIES)))
+            for each in contents.categories
+        ),
     )
     return replace(contents, profile=profile_of(contents, fitter))
 
 
+def width(fitter: Fitter, field: Field, layout: str) -> int:
+    """How many columns of the output a kept input takes."""
+    return len(_recoded(fitter, field)) if layout == "numeric" else int(layout != "new")
+
+
 def numeric_outputs(
-    fitter: Fitter, kept: Sequence[Field], features: Sequence[Expr], taken: Sequence[Name] = ()
+    fitter: Fitter,
+    kept: Sequence[Field],
+    features: Sequence[Expr],
+    taken: Sequence[Name] = (),
+    names: Mapping[Expr, str] | None = None,
 ) -> list[Output]:
     """The whole table as standardised numbers without gaps: the inputs, and then the features."""
-    found = _named(features, taken)
     recoded = [expr for field in kept for expr in _recoded(fitter, field)]
-    leading = [
-        Output(o.expr.name if isinstance(o.expr, Column) else o.name, o.expr, found=False)
-        for o in _named(recoded, [*taken, *(output.name for output in found)])
+    outputs = _outputs(recoded, features, taken, names)
+    return [o if _is_indicator(o.expr) else _scaled(fitter, o) for o in outputs]
+
+
+def _outputs(
+    recoded: Sequence[Expr],
+    features: Sequence[Expr],
+    taken: Sequence[Name],
+    given: Mapping[Expr, str] | None,
+) -> list[Output]:
+    names = dict(given or {})
+    unnamed = [expr for expr in features if expr not in names]
+    names |= zip(unnamed, feature_names(unnamed, [*taken, *names.values()]), strict=True)
+    leading = zip(recoded, feature_names(recoded, [*taken, *names.values()]), strict=True)
+    return [
+        *(Output(e.name if isinstance(e, Column) else name, e, found=False) for e, name in leading),
+        *(Output(names[expr], expr) for expr in features),
     ]
-    return [replace(o, scaling=_scaling(fitter, o.expr)) for o in [*leading, *found]]
-
-
-def _named(exprs: Sequence[Expr], taken: Sequence[Name]) -> list[Output]:
-    return list(map(Output, feature_names(exprs, taken), exprs))
 
 
 def training_values(fitter: Fitter, contents: Contents) -> Floats:
@@ -83,28 +123,33 @@ def training_values(fitter: Fitter, contents: Contents) -> Floats:
 
 
 def _recoded(fitter: Fitter, field: Field) -> list[Expr]:
-    """An input as numbers: itself, its day or its hour, or an indicator for each common level."""
+    """An input as numbers without gaps: an indicator for each common level, or for its gaps."""
     column = Column(field.label, field.kind)
-    if field.kind in (Kind.TEXT, Kind.CODE):
-        keys = fitter.keys(column)
-        common = np.sort(np.argsort(-keys.sizes(), kind="stable")[:MOST_INDICATORS])
-        levels = keys.levels[common].tolist()
+    if field.kind in _CATEGORIES:
+        levels = fitter.common_levels(column, MOST_INDICATORS)
         return [Call(shaping.equals, [column], {"level": level}) for level in levels]
-    part = dates.hour if field.date_format == TIME_ALONE else dates.day_number
-    number = Call(part, [column]) if field.kind is Kind.DATE else column
     has_gaps = is_gap(fitter.values(column)).any()
-    return [number, Call(rows.is_missing, [column])] if has_gaps else [number]
+    return [_as_number(field), *([Call(rows.is_missing, [column])] if has_gaps else ())]
 
 
-def _scaling(fitter: Fitter, expr: Expr) -> Scaling | None:
-    """None for an indicator, which has no gaps and is best left at 0 and 1."""
-    if isinstance(expr, Call) and expr.operator in (shaping.equals, rows.is_missing):
-        return None
-    values = fitter.values(expr)
+def _as_number(field: Field) -> Expr:
+    """Itself, or a date's day or hour."""
+    column = Column(field.label, field.kind)
+    part = dates.hour if field.date_format == TIME_ALONE else dates.day_number
+    return Call(part, [column]) if field.kind is Kind.DATE else column
+
+
+def _is_indicator(expr: Expr) -> bool:
+    """It has no gaps, and is best left at 0 and 1."""
+    return isinstance(expr, Call) and expr.operator in (shaping.equals, rows.is_missing)
+
+
+def _scaled(fitter: Fitter, output: Output) -> Output:
+    values = fitter.values(output.expr)
     known = np.clip(values[~np.isnan(values)], -1e150, 1e150)
     centre = known.mean() if len(known) else 0.0
     # A constant's deviation is rounding noise rather than zero, and would be magnified.
     scale = known.std() if len(known) and np.ptp(known) else 0.0
     # The centre needs digits down to the scale, as for years or timestamps.
     digits = 4 + int(np.log10(1 + abs(centre) / scale)) if scale else 15
-    return Scaling(rounded(centre, min(digits, 17)), rounded(scale) or 1.0)
+    return replace(output, scaling=Scaling(rounded(centre, min(digits, 17)), rounded(scale) or 1.0))

@@ -41,6 +41,8 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     version: str
     seed: int
     options: dict[str, Any]
+    excluded: tuple[Name, ...]
+    protected: tuple[Name, ...]
     fingerprint: str  # of the rows behind the statistics
     searched: str  # of the rows on which the formulas were chosen, which a refit leaves behind
     tables: dict[str, str] = {}  # the fingerprint of each linked table
@@ -76,6 +78,12 @@ class Category(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     name: Name
     levels: tuple[str | float, ...]
+
+    @property
+    def labels(self) -> list[Any]:
+        """The levels as they are returned: as text or as whole numbers, which all boosters take."""
+        whole = all(not isinstance(n, str) and n % 1 == 0 and abs(n) < 2**63 for n in self.levels)
+        return [int(level) if whole else str(level) for level in self.levels]
 
 
 @dataclass(frozen=True)

@@ -92,11 +92,10 @@ class Plan:
         contents = self._contents
         frame = Frame(X, contents.inputs, reader, [contents.about.target])
         frame.require(contents.required)
-        names = [output.name for output in contents.outputs]
         columns = frame.read(contents.needed)
         values = batch.compute(contents, frame, columns, tables)
         drift.warn_of_gross_changes(contents, frame, columns, values)
-        return frame.assemble(contents.kept, names, values)
+        return batch.assemble(contents, frame, columns, values)
 
     def transform_record(
         self, record: Mapping[Any, Any], tables: Mapping[str, Any] | None = None

@@ -1,7 +1,7 @@
 """Rows with their target, and their division into a fold's two sides."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -27,16 +27,18 @@ class Sample:
     target: Target
     splitter: Splitter
     past: Past | None = None
+    smallest_group: int = 1
 
     def __len__(self) -> int:
         return len(self.target)
 
     def __getitem__(self, rows: Indices) -> "Sample":
         past = self.past and self.past[rows]
-        return Sample(take(self.columns, rows), self.target[rows], self.splitter[rows], past)
+        parts = take(self.columns, rows), self.target[rows], self.splitter[rows]
+        return Sample(*parts, past, self.smallest_group)
 
     def fitter(self, seed: int, cache_bytes: int = CACHE_BYTES) -> Fitter:
-        cross_fit = self.splitter.cross_fit(seed)
+        cross_fit = replace(self.splitter.cross_fit(seed), smallest_group=self.smallest_group)
         return Fitter(self.columns, self.target, cross_fit, cache_bytes, self.past)
 
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -179,8 +179,22 @@ class Frame:
                 columns[label] = field.read(self.column(field.name))
         return columns
 
-    def assemble(self, kept: Sequence[Name], names: Sequence[str], values: Floats) -> Any:
-        """The kept columns untouched, then the rows of `values` as new columns."""
+    def assemble(
+        self,
+        kept: Sequence[Name],
+        names: Sequence[str],
+        values: Floats,
+        categories: Mapping[Name, pd.Categorical] | None = None,
+    ) -> Any:
+        """The kept columns untouched, then the rows of `values` as new columns.
+
+        Given `categories`, those are the kept columns. An array gets their codes.
+        """
+        if categories and not self.named:
+            codes = [np.where(each.codes < 0, np.nan, each.codes) for each in categories.values()]
+            return np.vstack([*codes, values]).T
+        if categories:
+            return Frame(self._like(categories)).assemble(kept, names, values)
         positions = [self._position[str(name)] for name in kept]
         if isinstance(self._table, pd.DataFrame):
             new = pd.DataFrame(values.T, self._table.index, list(names), copy=False)
@@ -208,6 +222,19 @@ class Frame:
             for i, column in enumerate(values)
         )[:, [*positions, *range(width, width + len(names))]]
         return whole.rename(dict(zip(whole.columns, labels, strict=True))).to_native()
+
+    def _like(self, categories: Mapping[Name, pd.Categorical]) -> Any:
+        """A table of this kind. Polars keeps the order of levels only in an Enum, which is text."""
+        if isinstance(self._table, pd.DataFrame):
+            return pd.DataFrame(dict(categories), self._table.index)
+        if isinstance(self.native, pa.Table):
+            return pa.table({str(name): pa.array(each) for name, each in categories.items()})
+        backend, series = self._table.implementation, {}
+        for name, each in categories.items():
+            labels = list(map(str, each.categories))
+            cells = np.array([*labels, None], object)[each.codes].tolist()
+            series[str(name)] = nw.new_series("", cells, nw.Enum(labels), backend=backend)
+        return nw.from_dict(series, backend=backend).to_native()
 
 
 def as_pandas(series: Any) -> pd.Series:

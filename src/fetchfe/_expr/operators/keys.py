@@ -181,6 +181,7 @@ def group_std(table: Lookup, x: Floats, key: Keys) -> Floats:
 
 @_of_key(
     fit=partial(_fit_extreme, np.minimum),
+    stores_rows=True,
     sentence="the lowest value of {0} among rows with the same {1}",
     missing=f"never: {_FALLBACK}",
     sql="{found}",
@@ -191,6 +192,7 @@ def group_min(table: Lookup, x: Floats, key: Keys) -> Floats:
 
 @_of_key(
     fit=partial(_fit_extreme, np.maximum),
+    stores_rows=True,
     sentence="the highest value of {0} among rows with the same {1}",
     missing=f"never: {_FALLBACK}",
     sql="{found}",

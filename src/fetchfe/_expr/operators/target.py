@@ -90,6 +90,7 @@ def _some_count(scene: Scene, *columns: Expr) -> Draft:
     reads=Reads.TARGET,
     fit=_fit_points,
     state=Points,
+    stores_rows=True,
     complete=_some_count,
     averages=True,
     prior=4.0,
@@ -115,6 +116,7 @@ def _with_leading_terms(scene: Scene, first: Expr) -> Draft:
     reads=Reads.TARGET,
     fit=fit_linear_model,
     state=LinearModel,
+    stores_rows=True,  # each number's bounds
     picks=1,
     complete=_with_leading_terms,
     complexity=3.0,
