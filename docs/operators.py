@@ -3,13 +3,14 @@
 from itertools import groupby
 from pathlib import Path
 
-from fetchfe._expr.operator import REGISTRY, Operator, Reads, Role
+from fetchfe._expr.operator import REGISTRY, Operator, Role
 from fetchfe._search.config import PRESETS
 
 PAGE = Path(__file__).with_suffix(".md")
 
 HEADINGS = {
     "arithmetic": "Arithmetic",
+    "logic": "Comparisons and choices",
     "rows": "Across a row",
     "keys": "Keys and groups",
     "target": "From the target",
@@ -24,6 +25,7 @@ LETTERS = {
     Role.TERM: "term",
     Role.TEXT: "text",
     Role.DATE: "date",
+    Role.ORDERED: "quantity",
     Role.ANY: "column",
 }
 SETTINGS = {"exponent", "step"}
@@ -33,11 +35,12 @@ INTRODUCTION = """\
 
 # Operators
 
-These are the parts of a [formula](formats.md#formulas). Any result that is undefined or too large
-for a float is missing, besides the cases listed. "Stores" says which
+These are the parts of a [formula](formulas.md). Any result that is undefined or too large for a
+float is missing, besides the cases listed. "Stores" says which
 [values from training rows](#training-data-in-a-plan) the operator puts in the plan.
 
-The default preset searches with all of them{unsearched}.
+The default preset searches with all of them but these, which you can use in your own formulas:
+{unsearched}.
 The paper preset uses {paper}.
 
 | Operand | Takes these [column types](inputs.md#column-types) |
@@ -74,6 +77,11 @@ that `class="..."` names, and `linear` gives its log odds. They are
 [cross-fitted](pipelines.md#in-a-pipeline) on the training rows.
 """
 
+LOGIC = """\
+True is 1 and false is 0. Any number but 0 counts as true. The operands that are compared or chosen
+from must be all numbers, all texts or all dates, and a choice has their type.
+"""
+
 NUMBER_IN = """\
 `number_in` takes the first run of the digits 0 to 9, with the points and commas between them. The
 first row that fits says how it is read:
@@ -107,6 +115,10 @@ def operands(operator: Operator) -> list[str]:
 
 def signature(operator: Operator) -> str:
     names = operands(operator)
+    if operator.symbol == "not":
+        return f"`not {names[0]}`"
+    if operator.symbol in ("and", "or"):
+        return f"`{f' {operator.symbol} '.join(names)}`"
     if operator.symbol:
         return f"`{f' {operator.symbol} '.join(names)}` (`{operator.name}`)"
     more = ["..."] if operator.most_operands else []
@@ -116,6 +128,7 @@ def signature(operator: Operator) -> str:
 
 def meaning(operator: Operator) -> str:
     names, most = [f"`{name}`" for name in operands(operator)], operator.most_operands
+    names[: operator.conditions] = [f"{name} is true" for name in names[: operator.conditions]]
     words = operator.sentence.format(
         *names,
         all=f"up to {most} operands" if most else " and ".join(names),
@@ -146,7 +159,7 @@ def row(operator: Operator) -> str:
 
 
 def section(module: str, operators: list[Operator]) -> str:
-    note = f"{FROM_THE_TARGET}\n" if operators[0].reads is Reads.TARGET else ""
+    note = {"target": f"{FROM_THE_TARGET}\n", "logic": f"{LOGIC}\n"}.get(module, "")
     head = "| Operator | Gives | Missing when | SQL | Stores |\n|---|---|---|---|---|\n"
     rule = f"\n{NUMBER_IN}" if module == "text" else ""
     return f"## {HEADINGS[module]}\n\n{note}{head}{''.join(map(row, operators))}{rule}"
@@ -156,7 +169,7 @@ def render() -> str:
     default, paper = PRESETS["default"].operators, PRESETS["paper"].operators
     unsearched = ", ".join(f"`{name}`" for name in REGISTRY if name not in default)
     introduction = INTRODUCTION.format(
-        unsearched=f" but {unsearched}",
+        unsearched=unsearched,
         paper=", ".join(f"`{name}`" for name in REGISTRY if name in paper),
         operands="\n".join(
             f"| `{letter}` | {', '.join(sorted(kind.value for kind in role.value))} |"

@@ -21,6 +21,13 @@ OPERANDS = {
     Kind.TEXT: ["`a ``label```", "first_word(`a ``label```)", "note", "blank"],
     Kind.DATE: ["start", "end"],
 }
+# Operands that can be compared with each other, and what makes a feature of a text or a date.
+ALIKE = {
+    Kind.NUMBER: [*OPERANDS[Kind.NUMBER], "flag", "code"],
+    Kind.TEXT: [*OPERANDS[Kind.TEXT], '"a b"', '"O\'Hara"', '"back\\\\"'],
+    Kind.DATE: [*OPERANDS[Kind.DATE], 'coalesce(end, "2024-02-29 13:30")'],
+}
+AS_NUMBERS = {Kind.TEXT: ["length({})", "count({})"], Kind.DATE: ["day_number({})"]}
 OPTIONS = {
     int: [5, 1],
     float: [2.5, 0, -1],
@@ -92,13 +99,25 @@ def formulas(operator):
                 for operand in pool
                 for draft in [[other[rng.integers(3) % len(other)] for other in pools]]
             ]
+        if (first := operator.alike_from) is not None:
+            drafts = [
+                [
+                    *rng.choice(pools[0], first).tolist(),
+                    *rng.choice(alike, width - first).tolist(),
+                ]
+                for kind, alike in ALIKE.items()
+                if kind in operator.role(first).value
+                for _ in range(8 if width == len(operator.inputs) else 1)
+            ]
+            drafts = [sorted(draft) if operator.commutative else draft for draft in drafts]
         for operands, values in product(drafts, settings):
             pairs = zip(operator.options, values, strict=True)
             options = [f"{name}={printing.literal(value)}" for name, value in pairs]
             call = f"{operator.name}({', '.join([*operands, *options])})"
-            found += (
-                [f"length({call})", f"count({call})"] if operator.output is Kind.TEXT else [call]
-            )
+            kind = operator.output
+            if operator.chooses:
+                kind = next(kind for kind, alike in ALIKE.items() if operands[-1] in alike)
+            found += [wrapper.format(call) for wrapper in AS_NUMBERS.get(kind, ["{}"])]
     return list(dict.fromkeys(found))
 
 
@@ -129,8 +148,6 @@ def test_steps_agree_to_the_last_bit(runtime, make_plan, check_export):
 
 
 def test_a_power_that_overflows_is_missing(runtime, make_plan, check_export):
-    if runtime == "postgres":
-        pytest.skip("PostgreSQL raises an error on any overflow")
     frame = pd.DataFrame({"id": [0, 1], "x": [-2.0, 1e100]})
     result = check_export(runtime, make_plan(frame, ["power(x, exponent=4)"]), frame)
     np.testing.assert_array_equal(result.iloc[:, -1].to_numpy(float), [16, np.nan])

@@ -123,6 +123,7 @@ def bent(a):
 
 
 ABC = NEW[["a", "b", "c"]]
+NULLABLE = ABC.astype("Float64")
 CASES = {
     "abs": ("abs(a)", by_row(abs, "a")),
     "square": ("square(a)", by_row(lambda a: a**2, "a")),
@@ -131,6 +132,20 @@ CASES = {
     "inverse": ("inverse(b)", by_row(lambda b: 1 / b, "b")),
     "log": ("log(b)", by_row(math.log, "b")),
     "sqrt": ("sqrt(b)", by_row(math.sqrt, "b")),
+    "log1p": ("log1p(b)", by_row(math.log1p, "b")),
+    "exp": ("exp(a)", by_row(math.exp, "a")),
+    "pow": ("b ** a", by_row(math.pow, "ba")),
+    "equal": ('k == "B"', by_row(lambda k: k == "B", "k")),
+    "not_equal": ("b != 1", by_row(lambda b: b != 1, "b")),
+    "below": ("t < u", by_row(operator.lt, "tu")),
+    "at_most": ("b <= 1", by_row(lambda b: b <= 1, "b")),
+    "above": ("b > 1", by_row(lambda b: b > 1, "b")),
+    "at_least": ('t >= "1999-12-31"', by_row(lambda t: t.date() >= date(1999, 12, 31), "t")),
+    "and": ("b and a > 0", lambda: ((NULLABLE.b != 0) & (NULLABLE.a > 0)).astype(float)),
+    "or": ("b or a > 0", lambda: ((NULLABLE.b != 0) | (NULLABLE.a > 0)).astype(float)),
+    "not": ("not b", by_row(operator.not_, "b")),
+    "if": ("if(b > 0, a, c)", lambda: NEW.a.where(NEW.b > 0, NEW.c)),
+    "coalesce": ("coalesce(a, b, c)", lambda: NEW.a.fillna(NEW.b).fillna(NEW.c)),
     "add": ("a + b", by_row(operator.add, "ab")),
     "subtract": ("a - b", by_row(operator.sub, "ab")),
     "multiply": ("a * b", by_row(operator.mul, "ab")),

@@ -73,7 +73,7 @@ def test_random_trees_are_read_back_with_the_same_structure():
         ("`unit prize`", "Did you mean 'unit price'"),
         ("a b", "backticks"),
         ("`a", "found '`a'"),
-        ("a ** 2", "found '\\*'"),
+        ("a ^ 2", r"at character 3: .*x \*\* 2"),
         ("1e999", "finite"),
         ("log(a, b)", "takes 1 operand"),
         ("log(k)", "cannot take k, which is text"),

@@ -55,6 +55,9 @@ def random_formulas(rng, train, layout):
             rng.choice([e for e in usable if e.kind in operator.role(i).value])
             for i in range(count)
         ]
+        if (first := operator.alike_from) is not None:
+            alike = [e for e in usable if e.kind is args[-1].kind]
+            args[first:] = rng.choices(alike, k=count - first)
         options = {name: rng.choice(OPTIONS[kind]) for name, kind in operator.options.items()}
         label = rng.choice(train.fitter.labels) if operator.reads is Reads.TARGET else None
         pool.append(Call(operator, args, options, label))

@@ -15,8 +15,9 @@ from fetchfe._export.python_linked import Reader
 from fetchfe._export.python_source import Excerpt
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import linked_parts
-from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
-from fetchfe._expr.operator import Reads, Role
+from fetchfe._expr.nodes import Call, Column, Constant, Expr, Text, calls
+from fetchfe._expr.operator import Reads, Role, on_shared_levels
+from fetchfe._expr.printing import ARITHMETIC
 from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind, narrowed
@@ -127,7 +128,7 @@ class _Module:
 
     def _computed(self, call: Call) -> str:
         operator = call.operator
-        if call.symbol and not all(isinstance(arg, Constant) for arg in call.args):
+        if call.symbol in ARITHMETIC and not all(isinstance(arg, Constant) for arg in call.args):
             left, right = (a.text if isinstance(a, Constant) else self._value(a) for a in call.args)
             return self._helper("finite", f"{left} {call.symbol} {right}")
         function = self._copied(operator.apply)
@@ -136,6 +137,11 @@ class _Module:
             if call.kind is Kind.TEXT:
                 return self._helper("as_text", function, *operands)
             return self._helper("finite", self._helper("as_numbers", function, *operands))
+        if operator.alike_from is not None and call.args[-1].kind is Kind.TEXT:
+            shared = f"{self._copied(on_shared_levels)}({', '.join([function, *operands])})"
+            return (
+                self._helper("at_positions", f"*{shared}") if operator.chooses else f"{shared}[1]"
+            )
         state = [f"STATISTICS[{self._names[call]!r}]"] if operator.state is not None else []
         options = [f"{name}={value!r}" for name, value in call.options.items()]
         channel = "[:, 0]" if operator.reads is Reads.TARGET else ""
@@ -148,6 +154,8 @@ class _Module:
         return self._value(arg)
 
     def _value(self, part: Expr) -> str:
+        if isinstance(part, Text):
+            return self._helper("Keys", f"np.full(len(frame), {part.value!r}, object)")
         if isinstance(part, Constant):
             return f"np.full(len(frame), {part.value!r})"
         return self._names[part]

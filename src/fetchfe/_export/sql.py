@@ -149,7 +149,7 @@ class _Query:
 
     def _value(self, part: Expr) -> Sql:
         if isinstance(part, Constant):
-            return double(literal(part.value))
+            return literal(part.value) if part.kind is Kind.TEXT else double(literal(part.value))
         return column(_ROW, self._names[part])
 
     def _computed(self, call: Call) -> Sql:

@@ -51,6 +51,10 @@ def as_numbers(function: Callable[[str], float], keys: Keys) -> Floats:
     return keys.spread([function(level) for level in keys.levels])
 
 
+def at_positions(levels: np.ndarray, positions: Floats) -> Keys:
+    return Keys(np.array([*levels, None], object)[np.nan_to_num(positions, nan=-1).astype(int)])
+
+
 class Table:
     """A frame's columns by the names that they had at fit, all of which are `known`."""
 

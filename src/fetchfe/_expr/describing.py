@@ -8,12 +8,17 @@ from fetchfe._expr import printing
 from fetchfe._expr.algebra import head
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, variables
-from fetchfe._expr.operators import keys, shaping
+from fetchfe._expr.operators import keys, logic, shaping
+from fetchfe._table.values import Kind
 
 _LONGEST_STEM = 58  # PostgreSQL cuts names at 63 bytes, and a number may follow
 _MOST_WORDS = 9  # operators and columns, past which a name no longer conveys the formula
-_LINKS = {"+": "plus", "-": "minus", "*": "times", "/": "over"}
-_NOUNS = {"+": "sum", "-": "difference", "*": "product", "/": "ratio"}
+_LINKS = {"+": "plus", "-": "minus", "*": "times", "/": "over", "**": "to_the"}
+_LINKS |= {"==": "is", "!=": "is_not"}
+_NOUNS = {"+": "sum", "-": "difference", "*": "product", "/": "ratio", "**": "power"}
+_NOUNS |= {"and": "all_of", "or": "any_of"} | dict.fromkeys(printing.COMPARISONS, "comparison")
+_IN_TIME = {"<": "before", "<=": "no later than", ">": "after", ">=": "no earlier than"}
+_WHETHER = "whether "
 _FINISHING = (shaping.log_odds, shaping.clip, shaping.standardize, keys.quantile_bin)
 
 
@@ -34,10 +39,28 @@ def _phrase(expr: Expr, target: str) -> str:
     operands = [_operand(expr, position, arg, target) for position, arg in enumerate(args)]
     everything = " and ".join(filter(None, [", ".join(operands[:-1]), operands[-1]]))
     options = {name: printing.literal(value) for name, value in expr.options.items()}
+    if in_time := _in_time(expr):
+        return f"{_WHETHER}{operands[0]} is {in_time} {operands[1]}"
     if expr.operator is shaping.curve:
         options = expr.options  # points read better without quotes
     outcome = f"mean {target}" if expr.label is None else f"share of {target} = {expr.label}"
     return expr.operator.sentence.format(*operands, all=everything, outcome=outcome, **options)
+
+
+def _in_time(expr: Expr) -> str | None:
+    """The words for a comparison of dates."""
+    return _IN_TIME.get(expr.symbol or "") if expr.args[0].kind is Kind.DATE else None
+
+
+def _clause(call: Call, condition: Expr, target: str) -> str:
+    """A condition as a statement. One that has parts goes in brackets, unless it is a list."""
+    phrase = _phrase(condition, target)
+    if not (isinstance(condition, Call) and condition.operator.sentence.startswith(_WHETHER)):
+        subject = f"({phrase})" if condition.size else phrase
+        return f"{subject} is {'true' if condition.kind is Kind.BOOLEAN else 'not 0'}"
+    clause = phrase.removeprefix(_WHETHER)
+    reads_on = call.operator in (logic.if_else, condition.operator)
+    return f"({clause})" if condition.operator.conditions and not reads_on else clause
 
 
 def _term(sign: str, term: Expr, target: str) -> str:
@@ -49,6 +72,8 @@ def _term(sign: str, term: Expr, target: str) -> str:
 
 def _operand(call: Call, position: int, arg: Expr, target: str) -> str:
     """A nested formula goes in brackets, unless the words can only be read from left to right."""
+    if position < call.operator.conditions:
+        return _clause(call, arg, target)
     phrase = _phrase(arg, target)
     if not isinstance(arg, Call):
         return f"({phrase})" if isinstance(arg, Linked) and arg.query.statistic else phrase
@@ -122,14 +147,17 @@ def _feature_words(expr: Expr) -> list[str]:
     if head(core) is keys.cross:
         return ["cross", *(word for key in crossed(core) for word in _words(key))]
     if isinstance(expr, Call) and len(words) == 1:
-        step = "shifted" if _is_sum(expr) else "scaled" if expr.symbol else expr.operator.name
+        is_scaled = expr.symbol in printing.ARITHMETIC
+        step = "shifted" if _is_sum(expr) else "scaled" if is_scaled else expr.operator.name
         return [step, *words]
     return words
 
 
 def _core(expr: Expr) -> Expr:
     """Without the outer steps that only finish a feature, or scale or shift it."""
-    while head(expr) in _FINISHING or (expr.symbol and isinstance(expr.args[1], Constant)):
+    while head(expr) in _FINISHING or (
+        expr.symbol in printing.ARITHMETIC and isinstance(expr.args[1], Constant)
+    ):
         expr = expr.args[0]
     return expr
 
@@ -142,7 +170,13 @@ def _words(expr: Expr) -> list[str]:
         return [] if isinstance(expr, Constant) else [expr.text]
     if _is_weighted_sum(expr):
         return ["weighted_sum", *(word for _, term in _terms(expr) for word in _words(term))]
-    if expr.symbol or expr.operator is keys.cross:
+    if expr.operator is logic.if_else:
+        condition, first, second = map(_with_constant, expr.args)
+        return ["if", *condition, "then", *first, "else", *second]
+    if expr.operator.abrupt and expr.symbol and len(expr.args) == 2:
+        left, right = map(_with_constant, expr.args)
+        return [*left, _in_time(expr) or _LINKS.get(expr.symbol, expr.operator.name), *right]
+    if expr.symbol in printing.ARITHMETIC or expr.operator is keys.cross:
         left, right = map(_words, expr.args)
         link = "inverse" if expr.symbol == "/" and not left else _LINKS.get(expr.symbol or "", "by")
         return [*left, link, *right]
@@ -150,6 +184,11 @@ def _words(expr: Expr) -> list[str]:
     if len(expr.args) > 4:
         operands = [f"of {len(expr.args)} columns"]
     return [expr.operator.name, *operands, *_choices(expr)]
+
+
+def _with_constant(expr: Expr) -> list[str]:
+    """A threshold, a level or an exponent is what tells such a feature from its like."""
+    return [re.sub("^-", "minus ", expr.text)] if isinstance(expr, Constant) else _words(expr)
 
 
 def _is_weighted_sum(expr: Expr) -> bool:

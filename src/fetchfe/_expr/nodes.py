@@ -1,17 +1,23 @@
 """Immutable expressions. Two are equal when their canonical text is."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from fetchfe._errors import FetchError
 from fetchfe._expr import printing
-from fetchfe._expr.operator import Operator, Option, Reads
+from fetchfe._expr.operator import Operator, Option, Reads, Role
+from fetchfe._table.cells import as_level
 from fetchfe._table.values import Kind
 
 MAX_DEPTH = 32
 MAX_LENGTH = 100_000
 MAX_OPTION = 1_000
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 
 class Expr:
@@ -61,7 +67,11 @@ class Column(Variable):
 
 
 class Constant(Expr):
+    """A number, unless it is a `Text` or a `Date`."""
+
     __slots__ = ("value",)
+
+    value: Any
 
     def __init__(self, value: float) -> None:
         if not math.isfinite(value):
@@ -71,6 +81,45 @@ class Constant(Expr):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Constant, (self.value,)
+
+
+class Text(Constant):
+    """Spelt as a column's cells are read, so that it can equal one."""
+
+    __slots__ = ()
+
+    def __init__(self, written: str) -> None:
+        self.value = as_level(written)
+        if not self.value:
+            raise FetchError("An empty text counts as missing. Test for that with is_missing.")
+        if re.search("[\ud800-\udfff]", self.value):
+            raise FetchError("A quoted text is malformed: it has half of a surrogate pair.")
+        self.kind, self.text = Kind.TEXT, printing.literal(self.value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Text, (self.value,)
+
+
+class Date(Constant):
+    """A text that stands where a date is needed. Like a column, it is on the wall clock."""
+
+    __slots__ = ()
+
+    def __init__(self, written: str) -> None:
+        moment = None
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(written) if _ISO_DATE.fullmatch(written) else None
+        if moment is None:
+            raise FetchError(
+                f'{printing.literal(written)} is not a date such as "2024-01-31" or '
+                '"2024-01-31 13:30:00", without a time zone. For a time of day, use hour.'
+            )
+        self.value = moment.replace(tzinfo=UTC).timestamp()
+        self.kind = Kind.DATE
+        self.text = printing.literal(moment.isoformat(" ").removesuffix(" 00:00:00"))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Date, (self.text.strip('"'),)
 
 
 class Call(Expr):
@@ -95,12 +144,16 @@ class Call(Expr):
         options: Mapping[str, Option] | None = None,
         label: str | None = None,
     ) -> None:
+        args = _with_dates(operator, tuple(args))
         if operator.commutative:
             args = sorted(args, key=canonical_order)
         self.operator, self.args, self.label = operator, tuple(args), label
         self.options = _typed_options(operator, options or {})
         self.kind, self.symbol = operator.output, operator.symbol
         self._check_operands()
+        if operator.alike_from is not None:
+            shared = _shared_kind(operator, self.args[operator.alike_from :])
+            self.kind = shared if operator.chooses else self.kind
         self.depth = 1 + max(arg.depth for arg in self.args)
         if self.depth > MAX_DEPTH:
             raise FetchError(f"A formula may be at most {MAX_DEPTH} operations deep.")
@@ -127,13 +180,43 @@ class Call(Expr):
             raise FetchError(f"{operator.name} does not read the target, so it takes no class.")
         for position, arg in enumerate(self.args):
             if arg.kind not in operator.role(position).value:
-                raise FetchError(f"{operator.name} cannot take {arg.text}, which is {arg.kind}.")
+                raise FetchError(
+                    f"{_called(operator)} cannot take {arg.text}, which is {arg.kind}."
+                )
             # Statistics of a cross-fitted column would carry each row's target back to that row.
             if arg.reads_target and operator.fit is not None:
                 raise FetchError(f"{operator.name} cannot take {arg.text}: it reads the target.")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Call, (self.operator, self.args, self.options, self.label)
+
+
+def _called(operator: Operator) -> str:
+    return repr(operator.symbol) if operator.symbol else operator.name
+
+
+def _with_dates(operator: Operator, args: Sequence[Expr]) -> Sequence[Expr]:
+    """With each quoted text as a date, if the operator or the operands beside it call for one."""
+    first = 0 if Role.DATE in operator.inputs else operator.alike_from
+    if first is None or (
+        operator.alike_from is not None and all(arg.kind is not Kind.DATE for arg in args[first:])
+    ):
+        return args
+    return [*args[:first], *(Date(a.value) if isinstance(a, Text) else a for a in args[first:])]
+
+
+def _shared_kind(operator: Operator, args: Sequence[Expr]) -> Kind:
+    """Numbers mix with booleans and with codes, and no other kinds mix."""
+    apart = [arg for arg in args if arg.kind in (Kind.TEXT, Kind.DATE)]
+    if not apart:
+        return Kind.CODE if any(arg.kind is Kind.CODE for arg in args) else Kind.NUMBER
+    for arg in args:
+        if arg.kind is not apart[0].kind:
+            raise FetchError(
+                f"{_called(operator)} cannot take {apart[0].text}, which is {apart[0].kind}, with "
+                f"{arg.text}, which is {arg.kind}. Texts and dates need quotes, and numbers do not."
+            )
+    return apart[0].kind
 
 
 def canonical_order(expr: Expr) -> tuple[bool, int, str]:

@@ -4,68 +4,124 @@ from collections.abc import Mapping
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._expr import parsing_linked
-from fetchfe._expr.nodes import MAX_DEPTH, MAX_LENGTH, Call, Column, Constant, Expr
-from fetchfe._expr.operator import REGISTRY, Options
-from fetchfe._expr.printing import PRECEDENCE
+from fetchfe._expr.nodes import MAX_DEPTH, MAX_LENGTH, Call, Column, Constant, Expr, Text
+from fetchfe._expr.operator import REGISTRY, Operator, Options, Reads
+from fetchfe._expr.operators import arithmetic, logic
+from fetchfe._expr.printing import COMPARISONS, JOINING_WORDS, PRECEDENCE
 from fetchfe._expr.tokens import Tokens, unquoted
 from fetchfe._history.schema import Schema
 from fetchfe._history.statistics import STATISTICS
+from fetchfe._table.cells import TRUTH_VALUES
 from fetchfe._table.values import Kind
+
+_AS_IN_SQL = {"=": "==", "<>": "!="}
 
 
 def parse(formula: str, kinds: Mapping[str, Kind], schema: Schema | None = None) -> Expr:
     """The expression that the text spells, over columns of the given kinds and linked tables."""
     if len(formula) > MAX_LENGTH:
         raise FetchError(f"A formula may be at most {MAX_LENGTH} characters long.")
+    tokens = Tokens(formula)
     try:
-        return _Parser(Tokens(formula), kinds, schema or Schema()).whole()
+        return _Parser(tokens, kinds, schema or Schema()).whole()
     except FetchError as error:
-        raise FetchError(f"In the formula {formula[:200]!r}: {error}") from None
+        place = f"In the formula {formula[:200]!r}, at character {tokens.blamed + 1}"
+        raise FetchError(f"{place}: {error}") from None
 
 
 class _Parser:
-    """Precedence climbing."""
+    """Precedence climbing, with Python's precedences.
+
+    A word such as `and` is an operator only where no operand could stand, so it can name a column.
+    """
 
     def __init__(self, tokens: Tokens, kinds: Mapping[str, Kind], schema: Schema) -> None:
         self._tokens, self._kinds, self._schema = tokens, kinds, schema
-        self._infix = {op.symbol: op for op in REGISTRY.values() if op.symbol}
+        self._infix = {op.symbol: op for op in REGISTRY.values() if op.symbol and op.inputs[1:]}
 
     def whole(self) -> Expr:
-        expr = self._expression(0, 1)
+        expr = self._conditional(0)
         self._tokens.expect("")
         return expr
+
+    def _conditional(self, nesting: int) -> Expr:
+        tokens, first = self._tokens, self._expression(nesting, 1)
+        if not tokens.take("if"):
+            return first
+        place, condition = tokens.blamed, self._expression(nesting + 1, 1)
+        tokens.expect("else")
+        return self._built(place, logic.if_else, condition, first, self._conditional(nesting + 1))
 
     def _expression(self, nesting: int, least: int) -> Expr:
         if nesting > 2 * MAX_DEPTH:
             raise FetchError(f"A formula may be at most {MAX_DEPTH} operations deep.")
-        left = self._atom(nesting)
-        while PRECEDENCE.get(self._tokens.peek(), 0) >= least:
-            symbol = self._tokens.next()
-            right = self._expression(nesting + 1, PRECEDENCE[symbol] + 1)
-            left = Call(self._infix[symbol], [left, right])
+        left, compared = self._prefixed(nesting, least), None
+        while (symbol := self._symbol()) and PRECEDENCE[symbol] >= least:
+            self._tokens.next()
+            place, operator = self._tokens.blamed, self._infix[symbol]
+            right = self._expression(nesting + 1, PRECEDENCE[symbol] + (symbol != "**"))
+            if compared and symbol in COMPARISONS:  # a < b < c is a < b and b < c
+                operator, link = logic.both, self._built(place, operator, compared, right)
+                left = self._built(place, operator, left, link)
+            else:
+                left = self._built(place, operator, left, right)
+            compared = right if symbol in COMPARISONS else None
         return left
+
+    def _symbol(self) -> str | None:
+        """The infix operator that comes next, if one does."""
+        written = self._tokens.peek().lower()
+        symbol = _AS_IN_SQL.get(written, written)
+        return symbol if symbol in self._infix else None
+
+    def _prefixed(self, nesting: int, least: int) -> Expr:
+        tokens, power = self._tokens, PRECEDENCE["**"]
+        if tokens.peek() == "-" and tokens.kind(1) == "number" and tokens.peek(2) != "**":
+            return Constant(tokens.number())
+        if tokens.take("+"):
+            return self._expression(nesting + 1, power)
+        if tokens.take("-"):
+            place, operand = tokens.blamed, self._expression(nesting + 1, power)
+            return self._built(place, arithmetic.multiply, operand, Constant(-1))
+        if self._negates() and tokens.take("not"):
+            if least > PRECEDENCE["not"]:
+                raise FetchError("Here a negation needs brackets around it, as in 2 * (not x).")
+            place, operand = tokens.blamed, self._expression(nesting + 1, PRECEDENCE["not"])
+            return self._built(place, logic.negation, operand)
+        return self._atom(nesting)
+
+    def _negates(self) -> bool:
+        """If a column is called `not`, the word means that column wherever it can."""
+        word, after, kind = self._tokens.peek(), self._tokens.peek(1), self._tokens.kind(1)
+        if word not in self._kinds:
+            return after != "."
+        return after == "(" or (kind not in ("mark", "end") and after.lower() not in JOINING_WORDS)
 
     def _atom(self, nesting: int) -> Expr:
         tokens = self._tokens
-        if tokens.kind(int(tokens.peek() == "-")) == "number":
+        if tokens.kind() == "number":
             return Constant(tokens.number())
-        if tokens.take("-"):
-            return Call(self._infix["*"], [self._expression(nesting + 1, 3), Constant(-1)])
+        if tokens.kind() == "string":
+            return Text(tokens.text())
         if tokens.take("("):
-            inner = self._expression(nesting + 1, 1)
+            inner = self._conditional(nesting + 1)
             tokens.expect(")")
             return inner
-        if tokens.kind() == "name" and tokens.peek(1) == "(":
-            name = tokens.next()
+        is_word = tokens.kind() == "name"
+        name = tokens.name("a column, a number or a function")
+        if is_word and tokens.peek() == "(":
             if name in STATISTICS and self._opens_with_rows(name):
                 return parsing_linked.aggregate(tokens, self._schema, STATISTICS[name])
             return self._call(name, nesting)
-        name = tokens.name("a column, a number or a function")
         if tokens.peek() == "." and self._schema.tables:
             return parsing_linked.looked_up(tokens, self._schema, name)
-        if name not in self._kinds:
-            raise unknown("column", name, self._kinds)
-        return Column(name, self._kinds[name])
+        if name in self._kinds:
+            return Column(name, self._kinds[name])
+        if is_word and name.lower() in TRUTH_VALUES:
+            return Constant(TRUTH_VALUES[name.lower()])
+        if is_word and name.lower() in ("null", "none", "nan"):
+            raise FetchError(f"{name} is no column. To test for a gap, write is_missing(x).")
+        raise unknown("column", name, self._kinds)
 
     def _opens_with_rows(self, name: str) -> bool:
         """`count(orders)` counts a table's rows, but `count(city)` is an operator on a column."""
@@ -78,21 +134,38 @@ class _Parser:
     def _call(self, name: str, nesting: int) -> Call:
         if name not in REGISTRY:
             raise unknown("operator", name, REGISTRY)
-        tokens, args, separator = self._tokens, list[Expr](), "("
+        tokens, operator, args, separator = self._tokens, REGISTRY[name], list[Expr](), "("
+        place = tokens.blamed
         options: Options = {}
-        while tokens.peek() != ")":
-            tokens.expect(separator)
+        while not tokens.take(")"):
+            if not tokens.take(separator):
+                raise tokens.unexpected("',' or ')'")
             separator = ","
-            if tokens.peek(1) == "=":
+            if self._is_option(operator, len(args)):
                 option = tokens.next()
-                tokens.next()
                 if option in options:
                     raise FetchError(f"{name} is given {option} twice.")
+                tokens.next()
                 options[option] = tokens.literal()
             else:
-                args.append(self._expression(nesting + 1, 1))
-        tokens.next()
-        label = options.pop("class", None)
+                args.append(self._conditional(nesting + 1))
+        tokens.blamed, label = place, options.pop("class", None)
         if not isinstance(label, str | None):
             raise FetchError('A class is written in double quotes, as in class="1".')
-        return Call(REGISTRY[name], args, options, label)
+        if operator is arithmetic.power and len(args) == 2 and not options:
+            operator = arithmetic.raised  # as in SQL
+        return Call(operator, args, options, label)
+
+    def _is_option(self, operator: Operator, operands: int) -> bool:
+        """`bins=4` sets an option, but in `if(size = 4, a, b)` the sign compares."""
+        word = self._tokens.peek()
+        if self._tokens.kind() != "name" or self._tokens.peek(1) != "=":
+            return False
+        if word in operator.options or (word == "class" and operator.reads is Reads.TARGET):
+            return True
+        is_full = operands >= (operator.most_operands or len(operator.inputs))
+        return is_full or (word not in self._kinds and bool(operator.options))
+
+    def _built(self, place: int, operator: Operator, *args: Expr) -> Call:
+        self._tokens.blamed = place
+        return Call(operator, args)

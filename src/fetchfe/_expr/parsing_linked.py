@@ -32,7 +32,7 @@ def aggregate(tokens: Tokens, schema: Schema, statistic: Statistic) -> Linked:
         word = tokens.name()
         if word == "where" and where is None:
             tested = _reference(tokens)
-            tokens.expect("=")
+            tokens.expect("==" if tokens.peek() == "==" else "=")
             where = tested, tokens.literal()
         elif word == "by" and by is None and name == HISTORY and tokens.take("="):
             by = _keys(tokens)

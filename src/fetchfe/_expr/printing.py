@@ -7,9 +7,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from fetchfe._expr.nodes import Call, Expr
 
-PRECEDENCE = {"+": 1, "-": 1, "*": 2, "/": 2}
+ARITHMETIC = ("+", "-", "*", "/")
+COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
+_LOOSEST_FIRST = [["or"], ["and"], ["not"], COMPARISONS, ["+", "-"], ["*", "/"], ["**"]]
+PRECEDENCE = {symbol: level for level, peers in enumerate(_LOOSEST_FIRST, 1) for symbol in peers}
 PLAIN_NAME = r"[^\W\d]\w*"
-_ATOM = 3
+# No word is reserved: saved plans find their statistics by texts that have such columns unquoted.
+JOINING_WORDS = ("and", "or", "if", "else")
+_ATOM = len(_LOOSEST_FIRST) + 1
 
 
 def column(name: str) -> str:
@@ -23,16 +28,31 @@ def literal(value: float | str) -> str:
 
 
 def call(node: "Call") -> str:
+    if node.symbol == "not":
+        return f"not {_negated(node.args[0])}"
     if node.symbol:
-        level = PRECEDENCE[node.symbol]
-        left, right = node.args
-        # Floating point is not associative, so a + (b + c) keeps its brackets.
-        return f"{_bracketed(left, level)} {node.symbol} {_bracketed(right, level + 1)}"
+        return _infix(node.args[0], node.symbol, node.args[1])
     parts = [arg.text for arg in node.args]
     parts += [f"{name}={literal(value)}" for name, value in node.options.items()]
     if node.label is not None:
         parts.append(f"class={literal(node.label)}")
     return f"{node.operator.name}({', '.join(parts)})"
+
+
+def _infix(left: "Expr", symbol: str, right: "Expr") -> str:
+    level = PRECEDENCE[symbol]
+    if symbol == "**":
+        base = f"({left.text})" if left.symbol or left.text.startswith("-") else left.text
+        return f"{base} ** {_bracketed(right, level)}"
+    # Floating point is not associative, so a + (b + c) keeps its brackets. a < b < c is a chain.
+    first = _bracketed(left, level + (symbol in COMPARISONS))
+    return f"{first} {symbol} {_bracketed(right, level + 1)}"
+
+
+def _negated(expr: "Expr") -> str:
+    """In brackets also where the `not` before it could be taken for a column of that name."""
+    could_join = re.match(rf"-|({'|'.join(JOINING_WORDS)})\b", expr.text, re.IGNORECASE)
+    return f"({expr.text})" if expr.symbol or could_join else expr.text
 
 
 def _bracketed(expr: "Expr", least: int) -> str:

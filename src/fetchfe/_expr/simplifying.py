@@ -71,7 +71,7 @@ def _rewritten(expr: Expr) -> Expr:
 
 
 def _with_plain_operands(expr: Expr) -> Expr:
-    if not isinstance(expr, Call):
+    if not isinstance(expr, Call) or expr.operator.abrupt:
         return expr
     # A whole sum or product is collected at once, so its order leaves no trace.
     family = next((kin for kin in (SUMS, PRODUCTS) if expr.operator in kin), ())

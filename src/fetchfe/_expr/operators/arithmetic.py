@@ -14,6 +14,20 @@ _STEPS = np.array([float(f"{digit}e{zeros}") for zeros in range(-6, 13) for digi
 _STEP_ROWS = 4_096
 _MOST_STRETCH = 2.0
 
+# PostgreSQL raises an error where a result is too large or too small for a double. These are the
+# logarithms of its limits.
+_LEAST_LOG, _MOST_LOG = "-745.13e0", "709.78271289338e0"
+# The exponent is held in a range in which this product cannot itself overflow or underflow.
+_LOG_OF_POWER = (
+    "LN(NULLIF(ABS({0}), 0)) * "
+    "CASE WHEN ABS({1}) < 1e-30 THEN 0 WHEN ABS({1}) > 1e30 THEN SIGN({1}) * 1e30 ELSE {1} END"
+)
+_POWER = (
+    "CASE WHEN {0} = 0 THEN CASE WHEN {1} > 0 THEN 0 WHEN {1} = 0 THEN 1 END "
+    "WHEN {0} < 0 AND {1} <> FLOOR({1}) THEN NULL "
+    f"WHEN {_LOG_OF_POWER} < {_LEAST_LOG} THEN 0 "
+    f"WHEN {_LOG_OF_POWER} < {_MOST_LOG} THEN POWER({{0}}, {{1}}) END"
+)
 
 _unary = partial(operator, NUMBER, algebraic=True, nests=True)
 _basic = partial(_unary, NUMBER, prior=4.0)
@@ -40,10 +54,7 @@ def power3(x: Floats) -> Floats:
     monotone=True,
     sentence="{0} to the power of {exponent}",
     missing="the operand is missing, zero under a negative power, or negative under a fraction",
-    sql=(
-        "POWER(CASE WHEN {0} > 0 OR {0} = 0 AND {exponent} >= 0 "
-        "OR {0} < 0 AND {exponent} = FLOOR({exponent}) THEN {0} END, {exponent})"
-    ),
+    sql=_POWER.replace("{1}", "{exponent}"),
 )
 def power(x: Floats, exponent: float) -> Floats:
     return np.where(np.isnan(x), np.nan, x**exponent)  # NaN to the power of 0 is 1
@@ -67,6 +78,31 @@ def inverse(x: Floats) -> Floats:
 )
 def log(x: Floats) -> Floats:
     return np.log(x)
+
+
+@_unary(
+    picks=0,
+    monotone=True,
+    sentence="the logarithm of one plus {0}",
+    missing="the operand is missing, or -1 or less",
+    # Near zero, the sum would round the operand's digits away.
+    sql=(
+        "CASE WHEN ABS({0}) < 1e-5 THEN 2 * {0} / (2 + {0}) "
+        "ELSE LN(CASE WHEN {0} > -1 THEN 1 + {0} END) END"
+    ),
+)
+def log1p(x: Floats) -> Floats:
+    return np.log1p(x)
+
+
+@_unary(
+    picks=0,
+    monotone=True,
+    sentence="the exponential of {0}",
+    sql=f"CASE WHEN {{0}} < {_LEAST_LOG} THEN 0 WHEN {{0}} < {_MOST_LOG} THEN EXP({{0}}) END",
+)
+def exp(x: Floats) -> Floats:
+    return np.exp(x)
 
 
 @_unary(
@@ -102,6 +138,21 @@ def multiply(a: Floats, b: Floats) -> Floats:
 )
 def divide(a: Floats, b: Floats) -> Floats:
     return a / b
+
+
+@_basic(
+    name="pow",
+    symbol="**",
+    picks=0,
+    abrupt=True,  # a negative base needs an exponent that is exactly whole
+    sentence="{0} to the power of {1}",
+    missing="an operand is missing, or the base is zero under a negative power or negative under "
+    "a fraction",
+    sql=_POWER,
+)
+def raised(base: Floats, exponent: Floats) -> Floats:
+    # NaN to the power of 0 is 1, and so is 1 to the power of NaN.
+    return np.where(np.isnan(base) | np.isnan(exponent), np.nan, np.power(base, exponent))
 
 
 @operator(
