@@ -1,6 +1,8 @@
 """The package's error and warning, and the wording that its messages share."""
 
-from collections.abc import Collection, Iterable
+import warnings
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 _LISTED = 8
@@ -16,6 +18,20 @@ class FetchWarning(UserWarning):
     """The work went on, but its result deserves a second look."""
 
     __module__ = "fetchfe"
+
+
+@contextmanager
+def overheard() -> Iterator[list[str]]:
+    """Our warnings within the block, whatever the user's filters hide. All are passed on."""
+    messages: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", FetchWarning)
+            yield messages
+    finally:
+        messages += dict.fromkeys(str(w.message) for w in caught if w.category is FetchWarning)
+        for each in caught:
+            warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 
 
 def listing(names: Iterable[object]) -> str:

@@ -14,30 +14,33 @@ import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
 from fetchfe._data.problem import Problem, read_problem
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._data.protected import Proxy
+from fetchfe._errors import FetchError, FetchWarning, overheard
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
 from fetchfe._history.related import Related
+from fetchfe._plan import batch
 from fetchfe._plan import tables as linked
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import make_policy
+from fetchfe._scoring.models import quiet_fits
 from fetchfe._scoring.wrappers import fresh
 from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
 from fetchfe._search.findings import Epoch, Listener
 from fetchfe._search.fit import Fit
+from fetchfe._search.given import Given, read_given
 from fetchfe._search.options import (
     check_options,
     read_seed,
-    read_texts,
     search_config,
     searched_rows,
 )
+from fetchfe._search.record import new_record
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
 
@@ -61,6 +64,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         The format of dates given as text, where it cannot be inferred.
     exclude : list of columns
         Columns to leave out of both the search and the output.
+    protected : list of columns
+        Left out as `exclude` is, also in related tables, and then predicted from each feature.
     time_order : True or a column
         The rows are in time order, or that column gives it. Only earlier rows are learned from.
     horizon : str or timedelta
@@ -77,13 +82,22 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     operators : list of str
         The operators that formulas may use. Unset, the preset's.
     formulas : list of str
-        Your own formulas, such as "weight / square(height)", as starting points.
+        Your own formulas, such as "weight / height ** 2", as suggestions.
+    required : list of str, or dict of name to str
+        Formulas that are always kept, and inputs that are never dropped.
     max_features : int
         The most new features: if unset 15, or 20 with linked tables, and 30 for the paper preset.
+    max_columns : int
+        The most columns in the output, inputs included.
+    max_complexity : int
+        The most operations in a formula that is not required.
+    min_group_size : int
+        The fewest training rows that a stored statistic may rest on.
     exportable : bool
         Use only operators that SQL can express.
-    output : "all", "new" or "numeric"
-        Kept and new columns; only the new; or all as standardised numbers without gaps.
+    output : "all", "new", "categorical" or "numeric"
+        Kept and new columns; only the new; all as categories and numbers, for boosting; or all as
+        standardised numbers without gaps.
     time_budget : float or None
         Seconds for the whole fit. Without a clock, a seed fixes the result.
     max_epochs : int or None
@@ -116,7 +130,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         A row per epoch.
     gain_ : object or None
         `estimate`, `low` and `high`: the drop in error in percent, with a 95% interval, on
-        `rows` rows that took no part in choosing. None if no rows were set aside.
+        `rows` rows that took no part in choosing. `before` and `after`: the `metric` itself.
+        None if no rows were set aside.
+    protected_ : DataFrame
+        How well each `feature` of the output predicts each `protected` column: a `measure`, AUC
+        or R², and its `score`.
     searched_score_ : float or None
         With the paper preset, the result's score on the folds that were searched.
     task_ : str
@@ -129,6 +147,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     horizon: Any = None
     history: Any = None
     related: Any = None
+    protected: Any = None
+    required: Any = None
+    max_columns: Any = None
+    max_complexity: Any = None
+    min_group_size: Any = None
     _fitted_tables: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
@@ -141,6 +164,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         categorical: Iterable[str | int] | None = None,
         date_format: str | Mapping[str | int, str] | None = None,
         exclude: Iterable[str | int] | None = None,
+        protected: Iterable[str | int] | None = None,
         time_order: bool | str | int | None = None,
         horizon: str | timedelta | None = None,
         history: Iterable[Any] | None = None,
@@ -149,7 +173,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         policy: StrPath = "pretrained",
         operators: Iterable[str] | None = None,
         formulas: Iterable[str] | None = None,
+        required: Iterable[str] | Mapping[str, str] | None = None,
         max_features: int | None = None,
+        max_columns: int | None = None,
+        max_complexity: int | None = None,
+        min_group_size: int | None = None,
         exportable: bool = False,
         output: str = "all",
         time_budget: float | None = 60,
@@ -167,6 +195,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self.categorical = categorical
         self.date_format = date_format
         self.exclude = exclude
+        self.protected = protected
         self.time_order = time_order
         self.horizon = horizon
         self.history = history
@@ -175,7 +204,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self.policy = policy
         self.operators = operators
         self.formulas = formulas
+        self.required = required
         self.max_features = max_features
+        self.max_columns = max_columns
+        self.max_complexity = max_complexity
+        self.min_group_size = min_group_size
         self.exportable = exportable
         self.output = output
         self.time_budget = time_budget
@@ -200,9 +233,10 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         constants that a formula prints, such as a curve's heights, come from all searched rows.
         """
         problem, values = self._fit(X, y, groups, sample_weight)
-        contents = self._findings.contents
-        names = [output.name for output in contents.outputs]
-        return self._for_set_output(problem.frame.assemble(contents.kept, names, values))
+        rows = batch.assemble(
+            self._findings.contents, problem.frame, problem.sample.columns, values
+        )
+        return self._for_set_output(rows)
 
     def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
         """The features of new rows, in the kind of table that came in.
@@ -215,7 +249,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         features = self.plan_._transform(self._named_as_at_fit(X), type(self).__name__, tables)
         return self._for_set_output(features)
 
-    # As properties, these two also serve a transformer that release 0.1.0 pickled.
+    # As properties, these also serve a transformer that release 0.1.0 pickled.
     @property
     def path_(self) -> pd.DataFrame:
         check_is_fitted(self)
@@ -226,6 +260,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def stopped_by_(self) -> str:
         check_is_fitted(self)
         return self._findings.stopped_by
+
+    @property
+    def protected_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._findings.proxies, columns=Proxy._fields)
 
     def _named_as_at_fit(self, X: Any) -> Any:
         """After a fit on an array, a frame with names of its own is read by position."""
@@ -299,32 +338,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Problem, Any]:
         check_options(self.get_params(deep=False))
         budget = Budget(self.time_budget, self.max_epochs)
-        listener, formulas = self._listener(), read_texts("formulas", self.formulas)
-        with warnings.catch_warnings():
-            # Hundreds of trial fits would repeat these; a rare class gets one warning of ours.
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
-            problem = read_problem(
-                X,
-                y,
-                model=PRESETS[self.preset].model if self.model is None else self.model,
-                evaluation=PRESETS[self.preset].evaluation,
-                task=self.task,
-                metric=self.metric,
-                cv=self.cv,
-                categorical=self.categorical,
-                date_format=self.date_format,
-                exclude=self.exclude,
-                time_order=self.time_order,
-                horizon=self.horizon,
-                history=self.history,
-                related=self.related,
-                groups=groups,
-                sample_weight=sample_weight,
-                output=self.output,
-                formulas=formulas,
-            )
-            fit = self._prepare(problem, formulas, budget, listener)
+        listener, given = self._listener(), read_given(self.required, self.formulas)
+        with quiet_fits():
+            with overheard() as warned:
+                problem = self._read(X, y, groups, sample_weight, given)
+            fit = self._prepare(problem, given, budget, listener, warned)
             listener.started(
                 problem.fields, problem.sample.target, problem.model.name, problem.metric.name
             )
@@ -333,21 +351,53 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             finally:
                 listener.stopped()
         self._publish(problem)
-        for message in self._findings.warnings:
+        for message in self._findings.warnings[len(warned) :]:
             warnings.warn(message, FetchWarning, stacklevel=3)
         if self.stopped_by_ == "interrupt":
             warnings.warn(_INTERRUPTED, FetchWarning, stacklevel=3)
         return problem, values
 
+    def _read(self, X: Any, y: Any, groups: Any, sample_weight: Any, given: Given) -> Problem:
+        return read_problem(
+            X,
+            y,
+            model=PRESETS[self.preset].model if self.model is None else self.model,
+            evaluation=PRESETS[self.preset].evaluation,
+            task=self.task,
+            metric=self.metric,
+            cv=self.cv,
+            categorical=self.categorical,
+            date_format=self.date_format,
+            exclude=self.exclude,
+            protected=self.protected,
+            min_group_size=self.min_group_size,
+            time_order=self.time_order,
+            horizon=self.horizon,
+            history=self.history,
+            related=self.related,
+            groups=groups,
+            sample_weight=sample_weight,
+            output=self.output,
+            formulas=given.texts,
+        )
+
     def _prepare(
-        self, problem: Problem, formulas: list[str], budget: Budget, listener: Listener
+        self, problem: Problem, given: Given, budget: Budget, listener: Listener, warned: list[str]
     ) -> Fit:
         """A new fit, or the one that the checkpoint holds."""
+        options = self.get_params(deep=False)
         config = search_config(
-            problem, self.preset, self.operators, formulas, self.max_features, self.exportable
+            problem,
+            self.preset,
+            self.operators,
+            given,
+            self.max_features,
+            self.exportable,
+            self.max_columns,
+            self.max_complexity,
         )
         seed, state, path = read_seed(self.random_state), None, self.checkpoint
-        identity = {} if path is None else checkpoint.identify(problem, self.get_params(deep=False))
+        identity = {} if path is None else checkpoint.identify(problem, options)
         rows = searched_rows(problem, config, budget.seconds)
         if path is None or not Path(path).exists():
             policy = make_policy(self.policy, seed)
@@ -359,7 +409,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             policy.restore(arrays, record.actions)
             # Time already spent counts, but enough is left to confirm what it found.
             budget.charge(min(state.history[-1].seconds, budget.seconds / 2))
-        return Fit(problem, config, policy, budget, seed, rows, listener, state, path, identity)
+        run = problem, config, policy, budget, seed, rows, listener
+        return Fit(*run, new_record(problem, options, seed), warned, state, path, identity)
 
     def _listener(self) -> Listener:
         if not self.verbose:

@@ -20,7 +20,8 @@ def texts(features):
 
 def path_of(proxy, budget=None, price=FREE, **config):
     config = replace(Config(), **{"tolerance": 1.0, "max_features": 9, "runners_up": 0} | config)
-    return Path(proxy, price, config, budget or Budget(None, 1), (*proxy.inputs, *proxy.gains))
+    features = (*proxy.inputs, *proxy.gains)
+    return Path(proxy, price, config, budget or Budget(None, 1), features, proxy.inputs)
 
 
 def test_the_standard_error_matches_scipys():

@@ -22,9 +22,9 @@ def validated():
 
     def validated(scene, *formulas):
         validator = Validator(scene.scorers, scene.workers, scene.config, scene.budget)
-        validator.score_raw()
+        validator.score_baseline(scene.inputs)
         features = (*scene.inputs, *scene.exprs(*formulas))
-        path = Path(scene.proxy, scene.price, scene.config, scene.budget, features)
+        path = Path(scene.proxy, scene.price, scene.config, scene.budget, features, scene.inputs)
         validator.choose(path, {}, hurry=False)
         return validator
 

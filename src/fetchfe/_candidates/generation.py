@@ -150,6 +150,9 @@ class Generator:
 
     def formulas(self, action: str, *picked: Expr) -> list[Expr]:
         """One formula, or one per class; none if the choice makes nothing worth reading."""
+        return list(filter(self.config.limits.is_short, self._formulas(action, *picked)))
+
+    def _formulas(self, action: str, *picked: Expr) -> list[Expr]:
         facts = CATALOGUE[action].facts
         args = [
             operand(self.columns, e, facts, i) or e for i, e in enumerate(picked[: facts.picked])
@@ -185,7 +188,7 @@ class Generator:
         if "curve" in self.config.operators and not _is_looked_up(unbent(expr)):
             with suppress(FetchError):  # it has too few values to bend
                 forms.append(self.curve(expr))
-        return forms
+        return list(filter(self.config.limits.is_short, forms))
 
     def _plain(self, formula: Expr, picked: Sequence[Expr]) -> Expr:
         """Its simplest form among those that use only the operators allowed."""
@@ -230,6 +233,9 @@ class Generator:
     def _is_defined(self, formula: Call) -> bool:
         if is_costly(formula):
             return True
+        fewest = self.columns.fitter.cross_fit.smallest_group
+        if formula.operator is shaping.equals and self.values(formula).sum() < fewest:
+            return False  # it would name a level that too few rows have
         gaps = [is_gap(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
         gaps += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]
         known = ~np.any(gaps, axis=0)

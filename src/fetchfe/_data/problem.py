@@ -1,22 +1,24 @@
 """From a user's table and options to checked, typed inputs for the search."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit, check_cv
 
-from fetchfe._data.copies import find_copies, is_row_label
+from fetchfe._data.names import read_names
+from fetchfe._data.protected import Protected, locate, protect
+from fetchfe._data.structure import read_order, read_splitter, with_copies
 from fetchfe._errors import FetchError
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._expr.parsing import parse
-from fetchfe._history.linking import as_clock, link, read_horizon
+from fetchfe._history.linking import link, read_horizon
 from fetchfe._history.schema import Schema
 from fetchfe._history.sweeps import Past
 from fetchfe._scoring import metrics
@@ -28,7 +30,7 @@ from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_field, infer_fields
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.target import Target, read_target, read_vector
-from fetchfe._table.values import Indices, Keys, Kind, as_keys
+from fetchfe._table.values import Kind, as_keys
 
 FEWEST_ROWS = 10
 
@@ -62,6 +64,7 @@ class Problem:
     metric: metrics.Metric
     evaluation: Evaluation
     output: str
+    protected: Mapping[Name, Protected]
 
     @property
     def inputs(self) -> FeatureSet:
@@ -88,6 +91,8 @@ def read_problem(
     categorical: Any = None,
     date_format: str | Mapping[Name, str] | None = None,
     exclude: Any = None,
+    protected: Any = None,
+    min_group_size: int | None = None,
     time_order: Any = None,
     horizon: Any = None,
     history: Any = None,
@@ -98,6 +103,39 @@ def read_problem(
     formulas: Sequence[str] = (),
 ) -> Problem:
     frame = Frame(X)
+    check_size(frame)
+    rows = len(frame)
+    if task is None and hasattr(model, "__sklearn_tags__"):
+        tasks = {"classifier": "classification", "regressor": "regression"}
+        task = tasks.get(model.__sklearn_tags__().estimator_type)
+    target = read_target(y, rows, task, sample_weight)
+    declared = read_names(frame, "categorical", categorical)
+    protected = locate(frame, protected, related)
+    excluded = [*read_names(frame, "exclude", exclude), *(n for t, n in protected if t is None)]
+    fields = infer_fields(frame, declared, date_format, excluded)
+    if as_text := _dates_used_as_text(fields, formulas):
+        fields = infer_fields(frame, [*declared, *as_text], date_format, excluded)
+    if not fields:
+        raise FetchError("Every column is excluded, so there is nothing to build on.")
+
+    if time_order is None and isinstance(cv, TimeSeriesSplit):
+        time_order = True
+    order = read_order(frame, time_order, date_format)
+    wait = None if horizon is None else read_horizon(horizon)
+    splitter = read_splitter(frame, target, groups, order, wait)
+    index = None
+    if history is not None or related is not None:
+        known = _target_column(target, read_vector(y, "y", rows))
+        index = link(frame, fields, order, wait, known, history, related)
+    index, protection = protect(frame, index, protected, declared, date_format)
+    columns, past = frame.read(fields), Past(index) if index and index.schema.tables else None
+    if evaluation.held_out:
+        splitter = with_copies(splitter, columns, target, order, linked=past is not None)
+    sample = Sample(columns, target, splitter, past, min_group_size or 1)
+    return pose(frame, fields, sample, model, metric, cv, evaluation, output, protection)
+
+
+def check_size(frame: Frame) -> None:
     rows = len(frame)
     if not frame.names:
         raise FetchError(
@@ -108,44 +146,21 @@ def read_problem(
             f"The table is too small: it has {rows} sample(s), and at least {FEWEST_ROWS} rows "
             "are needed."
         )
-    if task is None and hasattr(model, "__sklearn_tags__"):
-        tasks = {"classifier": "classification", "regressor": "regression"}
-        task = tasks.get(model.__sklearn_tags__().estimator_type)
-    target = read_target(y, rows, task, sample_weight)
-    declared, excluded = (
-        _names(frame, "categorical", categorical),
-        _names(frame, "exclude", exclude),
-    )
-    fields = infer_fields(frame, declared, date_format, excluded)
-    if as_text := _dates_used_as_text(fields, formulas):
-        fields = infer_fields(frame, [*declared, *as_text], date_format, excluded)
-    if not fields:
-        raise FetchError("Every column is excluded, so there is nothing to build on.")
 
-    if time_order is None and isinstance(cv, TimeSeriesSplit):
-        time_order = True
-    time, ordered = _time_field(frame, time_order, date_format), bool(time_order)
-    wait = None if horizon is None else read_horizon(horizon)
-    if wait is not None and time is None:
-        raise FetchError("horizon needs time_order to name the column with each row's time.")
-    splitter = Splitter(
-        np.arange(rows),
-        target.values.astype(np.int64) if target.classes else None,
-        None if groups is None else _group_codes(groups, rows),
-        *(_times(frame, time, wait) if time else (np.arange(rows) if ordered else None,)),
-    )
-    past = None
-    if history is not None or related is not None:
-        known = _target_column(target, read_vector(y, "y", rows))
-        index = link(frame, fields, time or ordered, wait, known, history, related)
-        past = Past(index) if index.schema.tables else None
-    columns = frame.read(fields)
-    if evaluation.held_out:
-        # A label says which linked rows are a row's own, so there it tells rows apart.
-        cells = [values for values in columns.values() if past or not is_row_label(values)]
-        facts = [target.values, splitter.groups, splitter.times if time else None]
-        copies = find_copies(cells, [fact for fact in facts if fact is not None])
-        splitter = splitter.with_copies(copies)
+
+def pose(
+    frame: Frame,
+    fields: list[Field],
+    sample: Sample,
+    model: Any,
+    metric: Any,
+    cv: Any,
+    evaluation: Evaluation,
+    output: str,
+    protected: Mapping[Name, Protected] | None = None,
+) -> Problem:
+    """Settle the model, the metric and the folds for these rows."""
+    columns, target = sample.columns, sample.target
     categories = (columns[f.label] for f in fields if f.kind in (Kind.TEXT, Kind.CODE))
     indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
     resolved = resolve_model(model, target, evaluation.forest, indicators, len(fields))
@@ -154,27 +169,14 @@ def read_problem(
     return Problem(
         frame,
         fields,
-        Sample(columns, target, splitter, past),
-        _given_splits(cv, X, target, splitter, evaluation.folds),
+        sample,
+        _given_splits(cv, frame.native, target, sample.splitter, evaluation.folds),
         resolved,
         _metric(metric, target, resolved, evaluation),
         evaluation,
         output,
+        protected or {},
     )
-
-
-def _names(frame: Frame, option: str, given: Any) -> list[Name]:
-    """Column names; a whole number that is not a name is a position."""
-    if given is None:
-        return []
-    names: list[Name] = []
-    for name in given if isinstance(given, Iterable) and not isinstance(given, str) else [given]:
-        if isinstance(name, bool | np.bool_) or not isinstance(name, Hashable):
-            raise FetchError(f"{option} takes names or positions of columns, not {name!r}.")
-        is_position = isinstance(name, Integral) and 0 <= int(name) < len(frame.names)
-        positional = is_position and name not in frame.names
-        names.append(frame.names[cast(int, name)] if positional else frame.find(name))
-    return names
 
 
 def _dates_used_as_text(fields: Sequence[Field], formulas: Sequence[str]) -> list[Name]:
@@ -198,40 +200,6 @@ def _target_column(target: Target, y: pd.Series) -> tuple[Field, pd.Series]:
     """As a column of the history. The mean of two numbered classes is a rate; of more, nothing."""
     field = infer_field(target.name, y, declared=target.task == "multiclass")
     return field if target.classes else Field(target.name, Kind.NUMBER), y
-
-
-def _group_codes(groups: Any, rows: int) -> Indices:
-    # Sorted, so that a splitter deals the codes as it would the groups themselves.
-    try:
-        codes, distinct = pd.factorize(read_vector(groups, "groups", rows), sort=True)
-    except (TypeError, NotImplementedError) as error:
-        raise FetchError(f"groups needs labels that can be sorted: {error}") from error
-    if (codes < 0).any():
-        raise FetchError(f"groups is missing in row {codes.argmin() + 1}. Give every row a group.")
-    if len(distinct) < 2:
-        raise FetchError("groups has one value, so no rows can be held out.")
-    return codes.astype(np.int64)
-
-
-def _time_field(frame: Frame, time_order: Any, date_format: Any) -> Field | None:
-    if time_order is None or isinstance(time_order, bool | np.bool_):
-        return None
-    (name,) = _names(frame, "time_order", [time_order])
-    (field,) = infer_fields(frame, (), date_format, [n for n in frame.names if n != name])
-    return field
-
-
-def _times(frame: Frame, field: Field, horizon: float | None) -> tuple[Indices, Indices | None]:
-    """Each row's place among the distinct times, and the first place at which it is settled."""
-    name, field = field.name, field if horizon is None else as_clock(field, "the main table")
-    values = field.read(frame.column(name))
-    distinct = as_keys(values)
-    times = distinct.codes
-    if isinstance(values, Keys) or (times < 0).any():
-        raise FetchError(f"To give the time order, {name!r} needs a date or number in every row.")
-    if not times.any():
-        raise FetchError(f"{name!r} has one value, so it cannot give the time order.")
-    return times, None if horizon is None else distinct.levels.searchsorted(values + horizon)
 
 
 def _given_splits(

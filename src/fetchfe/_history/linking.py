@@ -68,7 +68,7 @@ def link(
 ) -> Index:
     """`fields` are the main columns that the search may see. `order` is the column with their
     times, or else whether they are in time order."""
-    related, frames, tables = _checked(related), dict[str, Frame](), list[Table]()
+    related, frames, tables = checked_related(related), dict[str, Frame](), list[Table]()
     history_keys, time = _history_keys(history), None
     needs_clock = history_keys or any(each.time is not None for each in related.values())
     if needs_clock and isinstance(order, Field):
@@ -78,7 +78,7 @@ def link(
             raise FetchError("history needs time_order to name the column with each row's time.")
         known = target if horizon is not None else None
         tables += _history_tables(main, fields, time, known, history_keys)
-        frames[HISTORY] = _history_frame(main, tables, known)
+        frames[HISTORY] = history_frame(main, tables, known)
     for name in _parents_first(related):
         parent = related[name].parent
         frames[name] = read_table(name, related[name].frame)
@@ -97,7 +97,7 @@ def link(
     return index
 
 
-def _checked(related: Any) -> Mapping[str, Related]:
+def checked_related(related: Any) -> Mapping[str, Related]:
     related = {} if related is None else related
     if not isinstance(related, Mapping) or not all(
         name and isinstance(name, str) and isinstance(each, Related)
@@ -175,7 +175,7 @@ def _same_role(main: Frame, a: Field, b: Field) -> bool:
     return bool(min(shares) >= _SAME_ROLE)
 
 
-def _history_frame(
+def history_frame(
     main: Frame, tables: Sequence[Table], target: tuple[Field, pd.Series] | None
 ) -> Frame:
     fields = [f for table in tables for f in (*table.keys, *table.fields, table.time) if f]

@@ -38,14 +38,15 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How a plan was made. It holds no time, path or machine, so equal fits give equal files."""
 
-    version: str
-    seed: int
-    options: dict[str, Any]
-    excluded: tuple[Name, ...]
-    protected: tuple[Name, ...]
-    fingerprint: str  # of the rows behind the statistics
-    searched: str  # of the rows on which the formulas were chosen, which a refit leaves behind
-    tables: dict[str, str] = {}  # the fingerprint of each linked table
+    seed: int = 0
+    options: dict[str, Any] = {}
+    excluded: tuple[Name, ...] = ()
+    protected: tuple[Name, ...] = ()
+    searched_fingerprint: str | None = None  # of the rows that chose the formulas
+    # These three describe the rows behind the statistics, so a refit renews them.
+    version: str | None = None
+    fingerprint: str | None = None
+    table_fingerprints: dict[str, str] = {}
 
 
 class About(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

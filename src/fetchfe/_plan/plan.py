@@ -1,23 +1,25 @@
 """The fitted result of a search, which computes its features for any rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import narwhals.stable.v2 as nw
 import pandas as pd
 
 from fetchfe._errors import FetchError, unknown
-from fetchfe._expr.nodes import calls
 from fetchfe._files import MAX_FILE_BYTES, StrPath, checked_size, write_whole
-from fetchfe._plan import batch, drift, file
+from fetchfe._plan import batch, drift, editing, file
 from fetchfe._plan import tables as linked
 from fetchfe._plan.compiled import Compiled
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Name
+
+if TYPE_CHECKING:
+    from fetchfe._upkeep.assessment import Assessment
+    from fetchfe._upkeep.rows import Given
 
 
 class Plan:
@@ -69,13 +71,25 @@ class Plan:
 
     @property
     def gain(self) -> Gain | None:
-        """The gain measured on unused rows; None if there were none, or after an edit."""
+        """The gain measured on unused rows; None if there were none, or the plan has changed."""
         return self._contents.about.gain
 
     @property
     def warnings(self) -> list[str]:
         """The fit's doubts about its result, such as a leak, or a gain that later rows may lack."""
         return list(self._contents.about.warnings)
+
+    @property
+    def record(self) -> dict[str, Any] | None:
+        """How the plan was made, as plain data. None if it is older than such records.
+
+        It has the library's `version`, the `options`, the `seed`, the data's `fingerprint`, the
+        `excluded` and `protected` columns, and the fit's `warnings`.
+        """
+        if self._contents.record is None:
+            return None
+        record = msgspec.json.decode(msgspec.json.encode(self._contents.record))
+        return record | {"warnings": self.warnings}
 
     def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
         """Return the kept columns and then the new ones, in the kind of table that came in.
@@ -114,20 +128,89 @@ class Plan:
         """
         return drift.check(self._contents, X, linked.given(self._contents, tables))
 
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        tables: Mapping[str, Any] | None = None,
+        *,
+        model: Any = None,
+        metric: Any = None,
+        cv: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        time_order: bool | str | None = None,
+        frozen: bool = False,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> "Assessment":
+        """Cross-validate a model on these rows, without the plan and with it.
+
+        The model, the metric and the time order are the fit's unless you give others. Each fold
+        learns the statistics afresh, so no row sees its own target. With `frozen` they stay as
+        stored, which is right only for rows that the plan has never seen.
+        """
+        from fetchfe._upkeep.evaluating import evaluate
+
+        given = self._given(X, y, tables, groups, sample_weight, time_order)
+        return evaluate(self._contents, given, model, metric, cv, frozen, n_jobs, random_state)
+
+    def refit(
+        self,
+        X: Any,
+        y: Any,
+        tables: Mapping[str, Any] | None = None,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+        time_order: bool | str | None = None,
+    ) -> "Plan":
+        """A plan with the same formulas and names, and statistics learned from these rows.
+
+        To train a model on them too, use `refit_transform`.
+        """
+        from fetchfe._upkeep.refitting import refit
+
+        given = self._given(X, y, tables, groups, sample_weight, time_order)
+        return Plan(refit(self._contents, given))
+
+    def refit_transform(
+        self,
+        X: Any,
+        y: Any,
+        tables: Mapping[str, Any] | None = None,
+        *,
+        groups: Any = None,
+        sample_weight: Any = None,
+        time_order: bool | str | None = None,
+    ) -> tuple["Plan", Any]:
+        """The refitted plan, and these rows' features, none of which reads its own row's target."""
+        from fetchfe._upkeep.refitting import refit_transform
+
+        given = self._given(X, y, tables, groups, sample_weight, time_order)
+        contents, rows = refit_transform(self._contents, given)
+        return Plan(contents), rows
+
+    def _given(self, X: Any, y: Any, tables: Any, *others: Any) -> "Given":
+        from fetchfe._upkeep.rows import Given
+
+        return Given(X, y, linked.given(self._contents, tables), *others)
+
+    def rename(self, names: Mapping[str, str]) -> "Plan":
+        """A plan in which new features have other names, given as {old: new}."""
+        if not isinstance(names, Mapping):
+            raise FetchError('rename takes old and new names, as in rename({"old": "new"}).')
+        self._known(names)
+        return Plan(editing.renamed(self._contents, names))
+
     def keep(self, features: str | Iterable[str]) -> "Plan":
         """A plan with only the named new features."""
         return self.drop(self.formulas.keys() - self._known(features))
 
     def drop(self, features: str | Iterable[str]) -> "Plan":
         """A plan without the named new features."""
-        unwanted, contents = self._known(features), self._contents
-        if not unwanted:
-            return self
-        outputs = tuple(output for output in contents.outputs if output.name not in unwanted)
-        used = {call.text for call in calls(output.expr for output in outputs)}
-        states = {text: state for text, state in contents.states.items() if text in used}
-        about = msgspec.structs.replace(contents.about, gain=None)  # it counted those features
-        return Plan(replace(contents, outputs=outputs, states=states, about=about))
+        unwanted = self._known(features)
+        return Plan(editing.without(self._contents, unwanted)) if unwanted else self
 
     def to_sql(
         self,
@@ -165,6 +248,15 @@ class Plan:
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as the versioned file, which later releases can read."""
         return _from_bytes, (file.encode(self._contents),)
+
+    def __eq__(self, other: object) -> bool:
+        """Equal plans save equal files."""
+        if not isinstance(other, Plan):
+            return NotImplemented
+        return self is other or file.encode(self._contents) == file.encode(other._contents)
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.columns))
 
     def __repr__(self) -> str:
         return f"<Plan: {len(self.formulas)} new features, {len(self.dropped)} inputs dropped>"

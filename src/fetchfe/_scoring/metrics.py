@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
+from sklearn.metrics import get_scorer_names, r2_score, roc_auc_score
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._scoring.domain import confined
@@ -27,6 +27,11 @@ class Metric:
     name: str
     score: Callable[[Target, Floats], float]
     best: float = 0.0
+    negated: bool = False  # it is an error, which users know without its minus
+
+    def in_own_unit(self, target: Target, predicted: Floats) -> float:
+        score = float(self.score(target, predicted))
+        return abs(score) if self.negated else score
 
 
 def _mean(values: Any, target: Target) -> float:
@@ -51,11 +56,33 @@ def _one_minus_rae(target: Target, predicted: Floats) -> float:
     return 1 - _mean(np.abs(predicted[:, 0] - target.values), target) / spread if spread else 0.0
 
 
-RMSE = Metric("RMSE", _rmse)
-LOG_LOSS = Metric("log loss", _log_loss)
+def _mae(target: Target, predicted: Floats) -> float:
+    return -_mean(np.abs(predicted[:, 0] - target.values), target)
+
+
+def _r2(target: Target, predicted: Floats) -> float:
+    return r2_score(target.values, predicted[:, 0], sample_weight=target.weight)
+
+
+def _auc(target: Target, predicted: Floats) -> float:
+    """With more than two classes, the mean of each against the rest."""
+    members = target.values[:, None] == np.arange(len(target.classes))
+    present = members.any(axis=0)
+    return roc_auc_score(members[:, present], predicted[:, present], sample_weight=target.weight)
+
+
+RMSE = Metric("RMSE", _rmse, negated=True)
+LOG_LOSS = Metric("log loss", _log_loss, negated=True)
 ACCURACY = Metric("accuracy", _accuracy, best=1.0)
 MICRO_F1 = Metric("micro F1", _accuracy, best=1.0)  # the same number, under the paper's name
 ONE_MINUS_RAE = Metric("1 - relative absolute error", _one_minus_rae, best=1.0)
+
+
+def usual(target: Target, probabilities: bool) -> list[Metric]:
+    """What a reviewer expects to see for the task."""
+    if not target.classes:
+        return [RMSE, Metric("MAE", _mae, negated=True), Metric("R²", _r2, best=1.0)]
+    return [LOG_LOSS, Metric("AUC", _auc, best=1.0), ACCURACY] if probabilities else [ACCURACY]
 
 
 def from_scorer(scorer: Any, target: Target) -> Metric:

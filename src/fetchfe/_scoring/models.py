@@ -1,7 +1,9 @@
 """The user's real model: a named one with fixed settings, or any scikit-learn estimator."""
 
 import importlib.util
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +11,7 @@ import lightgbm
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
@@ -73,6 +76,15 @@ class Model:
         if self.estimator is None:
             return _lightgbm(design, fold, seed, late, peek)
         return fit_predict(self.estimator, design, target, seed, fold.splitter.groups)
+
+
+@contextmanager
+def quiet_fits() -> Iterator[None]:
+    """Hundreds of trial fits would repeat these warnings. A rare class gets one of ours."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", category=UserWarning, module="sklearn")
+        yield
 
 
 def constant_prediction(target: Target, rows: int) -> Floats:

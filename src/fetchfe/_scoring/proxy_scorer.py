@@ -78,6 +78,10 @@ class ProxyScorer:
         looks = 1 if self._forest else -(-self.looks // 2) if rivals else self.looks
         return self._study(columns, self._outcomes([columns], looks, len(rivals))[0])
 
+    def importance(self, features: FeatureSet) -> dict[Expr, float]:
+        """From one look, which is enough to find the weakest."""
+        return self._study(features, self._outcomes([features], 1)[0]).importance
+
     def _seed(self, look: int) -> int:
         return self._scorers.seed + 1_000 * self._epoch + 100 * look
 

@@ -1,9 +1,6 @@
 """The checkpoint file: a search's state and policy after its last whole epoch."""
 
-import hashlib
 import math
-import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from functools import cache
@@ -12,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
+from fetchfe._data.fingerprints import described, digest
 from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import Expr
@@ -20,16 +18,15 @@ from fetchfe._policy.policies import Policy
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._scoring.sample import FeatureSet
 from fetchfe._search.findings import Epoch
-from fetchfe._search.options import read_feature
+from fetchfe._search.given import read_feature
 from fetchfe._search.state import State
-from fetchfe._table.values import Keys
 from fetchfe._tensors import Arrays, TensorFormat
 
 # These change how long a search runs and where, or what is done with its result, but not its path.
 _FREE = {"time_budget", "max_epochs", "n_jobs", "scheduler", "checkpoint", "verbose", "output"}
 # These are compared by what they made of the table, so that any spelling of them resumes.
 _RESOLVED = {"task", "metric", "cv", "categorical", "date_format", "exclude", "time_order"}
-_RESOLVED |= {"horizon", "history", "related"}
+_RESOLVED |= {"horizon", "history", "related", "protected"}
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 _Seconds = Annotated[float, msgspec.Meta(ge=0)]
@@ -66,8 +63,8 @@ _SCREENED = "screened"
 def identify_table(problem: Problem) -> dict[str, str]:
     sample, kinds = problem.sample, [(name, kind.value) for name, kind in problem.kinds.items()]
     return {
-        "data": _digest(kinds, *sample.columns.values()),
-        "target": _digest(sample.target.classes, sample.target.values),
+        "data": digest(kinds, *sample.columns.values()),
+        "target": digest(sample.target.classes, sample.target.values),
     }
 
 
@@ -75,53 +72,23 @@ def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
     """The data's digests and the settings that shape a search, the same in any process."""
     sample, target = problem.sample, problem.sample.target
     identity = identify_table(problem) | {
-        "sample_weight": _digest(target.weight),
-        "groups": _digest(sample.splitter.groups),
-        "time_order": _digest(sample.splitter.times),
-        "cv": _digest(*(side for split in problem.given or () for side in split)),
+        "sample_weight": digest(target.weight),
+        "groups": digest(sample.splitter.groups),
+        "time_order": digest(sample.splitter.times),
+        "cv": digest(*(side for split in problem.given or () for side in split)),
         "metric": problem.metric.name,
         "model": problem.model.name,
     }
     if sample.splitter.settled is not None:
-        identity["horizon"] = _digest(sample.splitter.settled)
+        identity["horizon"] = digest(sample.splitter.settled)
     if past := sample.past:
         read = ((t.name, f) for t in past.schema.tables for f in (*t.keys, *t.fields, t.time) if f)
-        identity["related"] = _digest(past.schema, *(past.index.read(*column) for column in read))
+        identity["related"] = digest(past.schema, *(past.index.read(*column) for column in read))
     return identity | {
-        name: _described(value)
+        name: described(value)
         for name, value in options.items()
         if name not in _FREE | _RESOLVED and value is not None
     }
-
-
-def _digest(*parts: Any) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, Keys):
-            hashed.update(_digest(part.levels.tolist(), part.codes).encode())
-        elif isinstance(part, np.ndarray):
-            numbers = np.where(np.isnan(part), np.nan, part).astype("<f8")  # one form of NaN
-            hashed.update(f"{len(numbers)}:".encode() + numbers.tobytes())
-        else:
-            hashed.update(ascii(part).encode())
-    return hashed.hexdigest()
-
-
-def _described(value: Any) -> str:
-    """Like `repr`, but whole, and free of addresses and of the order of hashing."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, str | os.PathLike):
-        return os.fspath(value)
-    if hasattr(value, "get_params") and not isinstance(value, type):
-        return type(value).__name__ + _described(value.get_params(deep=False))
-    if isinstance(value, Mapping):
-        value = set(map(_described, value.items()))
-    if isinstance(value, set | frozenset):
-        value = sorted(map(_described, value))
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_described, value))}]"
-    return re.sub(r" at 0x\w+", "", repr(value))
 
 
 def save(

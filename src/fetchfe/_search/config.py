@@ -1,7 +1,9 @@
 """Every number that tunes the search, with its reason. A preset is one set of them."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
+from fetchfe._candidates.limits import Limits
 from fetchfe._data.problem import HELD_OUT, SEARCHED_FOLDS, Evaluation
 from fetchfe._expr.actions import CATALOGUE
 from fetchfe._expr.nodes import Expr
@@ -15,6 +17,9 @@ class Config:
     actions: frozenset[str] = frozenset(CATALOGUE)
     operators: frozenset[str] = frozenset().union(*(a.operators for a in CATALOGUE.values()))
     starts: tuple[Expr, ...] = ()
+    """The user's formulas, whether required or suggested."""
+    names: Mapping[Expr, str] = field(default_factory=dict)
+    limits: Limits = field(default_factory=Limits)
     max_features: int = 15
     """More add little, and nobody reads them."""
     most_operations: int = 7

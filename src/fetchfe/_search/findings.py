@@ -6,6 +6,7 @@ Pickled transformers name this module and its classes, so they stay here.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from fetchfe._data.protected import Proxy
 from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
 from fetchfe._table.target import Target
@@ -57,5 +58,6 @@ class Findings:
     favoured: dict[str, dict[str, int]]  # input column -> operator or action -> times chosen
     sample_target: Target  # a few thousand training rows, for plots
     sample_features: dict[str, Floats]  # the new columns on those rows, cross-fitted
-    # By number of features, the searched gain in percent. Pickles of release 0.1.0 lack it.
-    path: tuple[tuple[int, float], ...] = ()
+    # Pickles of release 0.1.0 lack the fields from here on.
+    path: tuple[tuple[int, float], ...] = ()  # by number of features, the searched gain in percent
+    proxies: tuple[Proxy, ...] = ()  # of the protected columns, the strongest first

@@ -1,6 +1,7 @@
 """A whole fit: search within the budget, validate, test, and freeze the plan."""
 
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,12 +10,13 @@ import numpy as np
 from fetchfe._data.dependence import Dependence, Suspect
 from fetchfe._data.diagnostics import Leaks, rare_classes
 from fetchfe._data.problem import Problem
+from fetchfe._data.protected import proxies
 from fetchfe._data.splits import divide
 from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._expr.nodes import Expr, column_names
 from fetchfe._files import StrPath
 from fetchfe._plan import building
-from fetchfe._plan.contents import About, Gain
+from fetchfe._plan.contents import About, Gain, Record
 from fetchfe._policy.policies import Policy
 from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._scoring.workers import open_workers
@@ -22,7 +24,9 @@ from fetchfe._search import checkpoint
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.findings import Findings, Listener
+from fetchfe._search.given import left_out
 from fetchfe._search.loop import Search
+from fetchfe._search.record import stamped
 from fetchfe._search.state import State
 from fetchfe._selection.path import Path
 from fetchfe._table.values import Floats, Indices
@@ -55,6 +59,8 @@ class Fit:
     seed: int
     searched_rows: int
     listener: Listener
+    record: Record
+    warned: Sequence[str] = ()  # while the table was read
     state: State | None = None  # as a checkpoint held it
     checkpoint: StrPath | None = None
     identity: dict[str, str] = field(default_factory=dict)
@@ -62,12 +68,13 @@ class Fit:
     def run(self, n_jobs: int | None, scheduler: str | None) -> tuple[Findings, Floats]:
         """The findings, and the computed columns of the training rows."""
         problem = self.problem
-        self._features, self._importance = problem.inputs, dict[Expr, float]()
+        self._features = self.config.limits.plainest(problem.inputs)
+        self._importance: dict[Expr, float] = {}
         self._gain: Gain | None = None
         self._searched: tuple[float, float] | None = None
         self._path: dict[int, float] = {}
         self._stopped_by, self._skipped = "too few rows", 0
-        self._warnings = rare_classes(problem.sample.target)
+        self._warnings = [*self.warned, *rare_classes(problem.sample.target)]
         if (rows := divide(problem, self.seed, self.searched_rows)) is None:
             waits = problem.sample.splitter.settled is not None
             self._warnings.append(_TOO_SMALL + _LONG_HORIZON * waits)
@@ -84,6 +91,7 @@ class Fit:
             # A formula that the model did not need shows a leak all the same.
             found = {expr: self._importance[expr] for expr in formulas_of(self._importance)}
             self._warnings += leaks.among_formulas(found, self._gain)
+        self._warnings += left_out(self.config.starts, self._features, self.config.limits)
         with suppress(KeyboardInterrupt):  # it takes two to give up a validated plan
             return self._freeze()
         return self._freeze()
@@ -92,10 +100,11 @@ class Fit:
         raw, self._stopped_by = self.problem.inputs, "time budget"
         try:
             self._tell("Scoring the raw table")
-            validator.score_raw()
+            baseline = search.baseline()
+            validator.score_baseline(baseline)
             if self.budget.allows(model=1):
-                self._validate(search, validator, self._search(search, validator))
-            if len(test) and validator.best != raw:
+                self._validate(search, validator, self._search(search, validator), baseline)
+            if len(test) and (validator.best != raw or self.budget.allows(model=1)):
                 self._test(validator, test)
         except KeyboardInterrupt:
             self._stopped_by = "interrupt"
@@ -104,7 +113,9 @@ class Fit:
         if untried := self._stopped_by == "time budget" and not validator.had_time:
             self._warnings.append(_TOO_LATE)
         if len(test) and self._features == raw:
-            self._gain = Gain(0.0, 0.0, 0.0, self.problem.metric.name, 0 if untried else len(test))
+            metric, rows = self.problem.metric.name, 0 if untried else len(test)
+            score = self._gain.before if self._gain else None
+            self._gain = Gain(0.0, 0.0, 0.0, metric, rows, score, score)
 
     def _search(self, search: Search, validator: Validator) -> State:
         """Run epochs until something stops them."""
@@ -140,24 +151,30 @@ class Fit:
         validator.reserve(state.features, len(self.problem.sample), tests)
         return "time budget" if state.epoch and not self.budget.allows_epoch() else None
 
-    def _validate(self, search: Search, validator: Validator, state: State) -> None:
+    def _validate(
+        self, search: Search, validator: Validator, state: State, baseline: FeatureSet
+    ) -> None:
         self._tell("Validating")
         search.proxy.reseed(state.epoch)
         validator.reserve_for_model()
         features = search.essentials(state.features)
-        path = Path(search.proxy, search.price, self.config, self.budget, features)
+        path = Path(search.proxy, search.price, self.config, self.budget, features, baseline)
         self._path, self._importance = path.gains(), path.importance
         validator.choose(path, state.runners_up, hurry=self._stopped_by == "interrupt")
 
     def _test(self, validator: Validator, test: Indices) -> None:
         self._tell("Estimating the gain")
         whole, best = self.problem.sample, validator.best
-        returned = formulas_of(best) if self.problem.output == "new" else best
+        is_raw = best == self.problem.inputs
+        returned = formulas_of(best) if self.problem.output == "new" and not is_raw else best
         try:
             results = measure_gains(validator, whole, test, list(dict.fromkeys([returned, best])))
             if (own := results[0]) is None or (full := results[-1]) is None:
                 return
-            self._gain, suspects = own.gain, self._suspects(validator, best)
+            self._gain = own.gain
+            if is_raw:
+                return
+            suspects = self._suspects(validator, best)
             self._warnings += doubts.without_the_inputs(own.gain, full.gain)
             self._warnings += doubts.many_copies(whole.splitter)
             self._warnings += doubts.under_stricter_splits(validator, self.problem, full, suspects)
@@ -195,13 +212,17 @@ class Fit:
             problem.output,
             about,
             problem.schema,
+            self.config.names,
         )
+        contents = stamped(contents, self.record, sample)
         values = building.training_values(fitter, contents)
 
         names = [output.name for output in contents.outputs if output.found]
         worth = np.array([max(self._importance.get(e, 0.0), 1e-12) for e in formulas])
-        plotted = np.random.default_rng(self.seed).permutation(np.flatnonzero(target.weight))
-        plotted = plotted[:_PLOTTED_ROWS]
+        shuffled = np.random.default_rng(self.seed).permutation(np.flatnonzero(target.weight))
+        plotted = shuffled[:_PLOTTED_ROWS]
+        returned = {name: sample.columns[str(name)] for name in contents.kept}
+        returned |= zip((output.name for output in contents.outputs), values, strict=True)
         findings = Findings(
             contents,
             problem.metric.name,
@@ -216,5 +237,6 @@ class Fit:
             target[plotted],
             dict(zip(names, values[len(values) - len(names) :, plotted], strict=True)),
             tuple(self._path.items()),
+            proxies(returned, problem.protected, shuffled),
         )
         return findings, values

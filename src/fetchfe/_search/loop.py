@@ -36,8 +36,18 @@ class Search:
         self.columns = Columns(scorers, config)
         self.price = Price.of(config, len(scorers.sample), self.columns.expected)
 
+    def baseline(self) -> FeatureSet:
+        """The result if nothing helps: the raw table, as far as the user's limits let it be."""
+        return self._within_limits(self.columns.inputs)
+
     def start(self) -> State:
-        return State((*(self.columns.expected or self.columns.inputs), *self.config.starts))
+        starts = filter(self.config.limits.is_short, self.config.starts)
+        inputs = self.columns.expected or self.columns.inputs
+        return State(self._within_limits((*inputs, *starts)) or self.baseline())
+
+    def _within_limits(self, features: FeatureSet) -> FeatureSet:
+        limits = self.config.limits
+        return limits.trimmed(limits.completed(features), self.proxy.importance)
 
     def epoch(self, state: State) -> State:
         """All of its randomness follows from the seed and the epoch's number."""
@@ -76,14 +86,14 @@ class Search:
             return features
         law = min(laws, key=misfit)
         suffices = misfit(law) <= self.columns.misfit_of(fitted[:, 0])
-        return (*inputs_of(features), law) if suffices else features
+        return self.config.limits.completed([*inputs_of(features), law]) if suffices else features
 
     def has_stalled(self, state: State) -> bool:
         """Whether the latest epochs have found nothing worth having."""
         if self.config.patience is None or not state.history:
             return False
-        if not self.config.max_features:  # one epoch has tried to drop inputs
-            return True
+        if self.config.max_features <= len(formulas_of(self.config.limits.required)):
+            return True  # one epoch has tried to drop inputs
         errors = self.proxy.best_score - np.array([e.searched_score for e in state.history])
         best = state.history[int(np.argmax(errors * (1 - self.config.progress) <= errors.min()))]
         waited = state.history[-1].seconds - best.seconds

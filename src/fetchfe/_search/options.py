@@ -9,18 +9,17 @@ from typing import Any
 
 import numpy as np
 
+from fetchfe._candidates.limits import Limits
 from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, unknown
 from fetchfe._expr.actions import CATALOGUE
-from fetchfe._expr.algebra import head
-from fetchfe._expr.nodes import Expr, calls, variables
+from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import REGISTRY, Operator, Reads
-from fetchfe._expr.operators.shaping import standardize
-from fetchfe._expr.parsing import parse
 from fetchfe._files import check_writable
-from fetchfe._plan.building import LAYOUTS
+from fetchfe._plan.building import LAYOUTS, width
+from fetchfe._scoring.sample import formulas_of
 from fetchfe._search.config import PRESETS, Config
-from fetchfe._table.values import Kind
+from fetchfe._search.given import NO_FORMULAS, Given, read_required, read_start, read_texts
 
 MOST_ROWS_FOR_COSTLY = 250_000
 _SEEDS = 2**30
@@ -49,6 +48,8 @@ def _wanted(name: str, value: Any) -> str | None:
             return "a positive number or None"
         case "max_epochs" | "max_features" if not (whole and value >= 0):
             return "a whole number, 0 or more"
+        case "max_columns" | "max_complexity" | "min_group_size" if not (whole and value >= 1):
+            return "a whole number, 1 or more"
         case "n_jobs" if not (whole and value):
             return "a whole number other than 0"
         case "scheduler" if not isinstance(value, str):
@@ -75,9 +76,11 @@ def search_config(
     problem: Problem,
     preset: str,
     operators: Iterable[str] | None = None,
-    formulas: Iterable[str] | None = None,
+    given: Given = NO_FORMULAS,
     max_features: int | None = None,
     exportable: bool = False,
+    max_columns: int | None = None,
+    max_complexity: int | None = None,
 ) -> Config:
     config = PRESETS[preset].linked() if problem.sample.past else PRESETS[preset]
     searchable = PRESETS["default"].operators
@@ -86,19 +89,47 @@ def search_config(
         raise unknown("operator", name, sorted(searchable))
     if exportable:
         allowed = {name for name in allowed if _facts(name).sql is not None}
+    if problem.sample.smallest_group > 1:
+        allowed = {name for name in allowed if not _facts(name).stores_rows}
     if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
         allowed = {name for name in allowed if not _facts(name).costly}
     if operators is None and problem.schema.time and problem.sample.splitter.settled is None:
         # With no horizon, it is unknown when a target could have been read.
         allowed = {name for name in allowed if _facts(name).reads is not Reads.TARGET}
-    starts = [_start(text, problem, exportable) for text in read_texts("formulas", formulas)]
+    required = read_required(given, problem, exportable)
+    suggested = [read_start(text, problem, exportable) for text in given.suggested]
+    limits, fixed = _limits(problem, required, max_columns, max_complexity), formulas_of(required)
+    most = config.max_features + len(fixed) if max_features is None else max_features
     return replace(
         config,
         actions=config.actions | allowed,
         operators=frozenset(allowed),
-        max_features=config.max_features if max_features is None else max_features,
-        starts=tuple(dict.fromkeys(starts)),
+        max_features=max(min(most, max_columns or most), len(fixed)),
+        most_operations=min(config.most_operations, max_complexity or config.most_operations),
+        smallest_cell=max(config.smallest_cell, problem.sample.smallest_group),
+        starts=tuple(dict.fromkeys([*fixed, *suggested])),
+        names={expr: own for expr in fixed if (own := required[expr]) is not None},
+        limits=limits,
     )
+
+
+def _limits(
+    problem: Problem, required: Iterable[Expr], max_columns: int | None, max_complexity: int | None
+) -> Limits:
+    limits = Limits(tuple(required), max_columns or math.inf, max_complexity or math.inf)
+    if max_columns is None:
+        return limits
+    fitter = problem.sample.fitter(0)
+    widths = (width(fitter, field, problem.output) for field in problem.fields)
+    limits = replace(limits, widths=dict(zip(problem.inputs, widths, strict=True)))
+    if (needed := limits.width(limits.required)) > max_columns:
+        raise FetchError(f"max_columns is {max_columns}, but required makes {needed} columns.")
+    if not limits.plainest(problem.inputs):
+        raise FetchError(
+            f'max_columns is {max_columns}, but with output="numeric" even the narrowest input '
+            f"makes {min(limits.widths.values())} columns."
+        )
+    return limits
 
 
 def _facts(name: str) -> Operator:
@@ -110,34 +141,3 @@ def searched_rows(problem: Problem, config: Config, seconds: float) -> int:
     seconds, cells = min(seconds, 120), config.cells_per_second / len(problem.fields)
     affordable = min(config.rows_per_second, cells) * seconds
     return int(np.clip(affordable, config.fewest_rows, config.most_rows))
-
-
-def read_texts(option: str, given: Any) -> list[str]:
-    if given is None:
-        return []
-    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if not all(isinstance(text, str) for text in texts):
-        raise FetchError(f"{option} must be a list of strings, not {given!r}.")
-    return texts
-
-
-def _start(text: str, problem: Problem, exportable: bool) -> Expr:
-    formula = read_feature(text, problem)
-    if head(formula) is standardize and (bare := formula.args[0]).size:
-        formula = bare  # older plans show the output's scaling as a part of each formula
-    if exportable and any(call.operator.sql is None for call in calls([formula])):
-        raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")
-    return formula
-
-
-def read_feature(text: str, problem: Problem) -> Expr:
-    """A formula that can be computed on this table and given to a model."""
-    formula = parse(text, problem.kinds, problem.schema)
-    if not formula.size or formula.kind in (Kind.TEXT, Kind.DATE) or not variables([formula]):
-        raise FetchError(f"The formula {text!r} must compute a number from the columns.")
-    labels = problem.sample.target.channel_labels
-    for call in calls([formula]):
-        if call.operator.reads is Reads.TARGET and call.label not in labels:
-            wanted = "no class" if labels == (None,) else f'a class, such as class="{labels[0]}"'
-            raise FetchError(f"In the formula {text!r}, {call.operator.name} takes {wanted}.")
-    return formula

@@ -37,7 +37,8 @@ def standard_error(parts: Floats) -> float:
 class Path:
     """Nested feature sets, by backward elimination: drop the weakest, refit, and again.
 
-    Where time is short, several go at once. Each set lists its formulas from the last to go.
+    Where time is short, several go at once. Each set lists its formulas from the last to go. The
+    required ones never do, and the `baseline` has no others.
     """
 
     def __init__(
@@ -47,15 +48,17 @@ class Path:
         config: "Config",
         budget: "Budget",
         features: FeatureSet,
+        baseline: FeatureSet,
     ) -> None:
         self.proxy, self.price, self._config = proxy, price, config
-        self._raw, self._inputs = proxy.inputs, inputs_of(features)
-        self.importance: dict[Expr, float] = {}
-        left, gone = list(formulas_of(features)), list[Expr]()
+        self._baseline, self._fixed = baseline, config.limits.completed(inputs_of(features))
+        self._room = config.max_features - len(formulas_of(self._fixed))
+        left, gone = [expr for expr in features if expr not in self._fixed], list[Expr]()
         ends = budget.spent() + config.path_share * budget.seconds
-        errors = {0: proxy.errors([self._raw])[0]}
+        self._raw_errors, errors = proxy.errors([proxy.inputs])[0], {0: proxy.errors([baseline])[0]}
+        self.importance: dict[Expr, float] = {}
         while left:
-            current = (*self._inputs, *left)
+            current = (*self._fixed, *left)
             errors[len(left)] = proxy.errors([current])[0]
             self.importance = proxy.study(current).importance | self.importance
             share = proxy.study(current).importance
@@ -64,27 +67,31 @@ class Path:
             fits = left_over / max(budget.cost(look=proxy.looks), 1e-9)
             # Sizes that are evenly spaced on a log scale, as the first features matter most.
             size = int(len(left) ** (1 - 1 / fits) + 0.5) if fits >= 1 else 0
-            size = min(size, len(left) - 1, config.max_features)
+            size = min(size, len(left) - 1, self._room)
             left, gone = left[:size], [*left[size:], *gone]
         self._order = tuple(gone)
+        if formulas_of(baseline):
+            self.importance = proxy.study(baseline).importance | self.importance
         self.errors = {self._prefix(size): errors[size] for size in sorted(errors)}
 
     def gains(self) -> dict[int, float]:
         """By size: the share of the raw table's error that the set removes, in percent."""
-        raw = max(self.errors[self._raw].mean(), 1e-300)
+        raw = max(self._raw_errors.mean(), 1e-300)
         return {
             len(formulas_of(f)): 100 * float(1 - e.mean() / raw) for f, e in self.errors.items()
         }
 
     def finalists(self, runners_up: Mapping[FeatureSet, float]) -> Iterator[FeatureSet]:
         """The sets that the user's model chooses among, the likeliest first."""
-        most = self._config.max_features
-        allowed = {f: e for f, e in self.errors.items() if 0 < len(formulas_of(f)) <= most}
+        return filter(self._config.limits.allow, self._finalists(runners_up))
+
+    def _finalists(self, runners_up: Mapping[FeatureSet, float]) -> Iterator[FeatureSet]:
+        allowed = {f: e for f, e in self.errors.items() if 0 < len(self._found(f)) <= self._room}
         if not allowed:
-            allowed = {(*self._inputs, *self._order[:most]): self.errors[self._raw]}
+            allowed = {(*self._fixed, *self._order[: self._room]): self.errors[self._baseline]}
         chosen = shortest(allowed, self.price, self._config.tolerance)
-        formulas, best = formulas_of(chosen), shortest(allowed, self.price, 0.0)
-        yield from (chosen, (*self._raw, *formulas), best)
+        formulas, best = self._found(chosen), shortest(allowed, self.price, 0.0)
+        yield from (chosen, (*self._baseline, *formulas), best)
         yield tuple(expr for expr in chosen if not is_costly(expr))
         # The last formulas to enter are the likeliest to be luck, which only unseen rows can show.
         count = len(formulas)
@@ -97,8 +104,11 @@ class Path:
             yield from map(self._ordered, runners_up)
 
     def _prefix(self, size: int) -> FeatureSet:
-        return (*self._inputs, *self._order[:size]) if size else self._raw
+        return (*self._fixed, *self._order[:size]) if size else self._baseline
+
+    def _found(self, features: FeatureSet) -> FeatureSet:
+        return tuple(expr for expr in formulas_of(features) if expr not in self._fixed)
 
     def _ordered(self, features: FeatureSet) -> FeatureSet:
         formulas = sorted(formulas_of(features), key=lambda e: -self.importance.get(e, 0.0))
-        return (*inputs_of(features), *formulas)
+        return self._config.limits.completed([*inputs_of(features), *formulas])

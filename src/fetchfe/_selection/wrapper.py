@@ -44,7 +44,7 @@ class Wrapper:
         rng: np.random.Generator,
     ) -> None:
         self._proxy, self._price, self._config = proxy, price, config
-        self._budget, self._rng = budget, rng
+        self._budget, self._rng, self._limits = budget, rng, config.limits
 
     def select(
         self,
@@ -58,8 +58,8 @@ class Wrapper:
         self._value = {expr: share / self._price.complexity(expr) for expr, share in worth.items()}
         best = self._applied(best, Move())  # the user's formulas may exceed the cap
         late, trials, tried = self._budget.deadline(self._config.trial_share), list[Trial](), {best}
-        if swaps:
-            best = self._swapped(best, swaps)
+        if allowed := {new: old for new, old in swaps.items() if old not in self._limits.required}:
+            best = self._swapped(best, allowed)
         moves = islice(
             self._moves(best, unwanted, {*swaps, *swaps.values()}), 2 * self._config.trials
         )
@@ -105,14 +105,17 @@ class Wrapper:
         kept = [e for e in features if e not in move.dropped and self._place(e) not in places]
         new = list({self._place(expr): expr for expr in formulas_of(added[::-1])}.values())[::-1]
         old = self._ranked(formulas_of(kept))
-        room = [*new, *old][: self._config.max_features]
+        required = formulas_of(self._limits.required)
+        room = list(dict.fromkeys([*required, *new, *old]))[: self._config.max_features]
         inputs = {*inputs_of(kept), *inputs_of(added)}
         if room or not inputs.isdisjoint(self._price.expected):
             inputs.intersection_update(self._price.expected)
-        return (
+        inputs.update(self._limits.required)
+        features = (
             *(expr for expr in self._proxy.inputs if expr in inputs),
             *(expr for expr in (*formulas_of(kept), *new) if expr in room),
         )
+        return self._limits.trimmed(self._limits.completed(features), self._proxy.importance)
 
     def _moves(
         self, best: FeatureSet, unwanted: Sequence[Expr], twins: set[Expr]
@@ -124,7 +127,9 @@ class Wrapper:
         )
         models = [expr for expr in hopeful if self._value[expr] == np.inf]
         hopeful = hopeful[len(models) :]
-        weakest = self._ranked(formulas_of(best))[::-1]
+        weakest = self._ranked([e for e in formulas_of(best) if e not in self._limits.required])[
+            ::-1
+        ]
         idle = [column for column in inputs_of(best) if self._value[column] <= 0]
         absent = [column for column in self._price.expected if column not in best]
         adds = [hopeful[:1], hopeful[:4], hopeful[4:8], *([expr] for expr in hopeful[1:12])]

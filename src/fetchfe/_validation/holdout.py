@@ -7,10 +7,11 @@ import numpy as np
 from scipy import stats
 
 from fetchfe._plan.contents import Gain
-from fetchfe._scoring.metrics import Drop, error_drop
+from fetchfe._scoring.metrics import Metric, error_drop
 from fetchfe._scoring.sample import FeatureSet, Fold, Sample
 from fetchfe._scoring.scorers import FEWEST_TESTED_ROWS
 from fetchfe._scoring.splitting import Splitter
+from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 from fetchfe._validation.selection import Validator
 
@@ -47,26 +48,38 @@ def gains_between(
     fold, late = Fold(whole, (train, test), scorers.seed), budget.deadline(grace=budget.grace)
     predict = partial(scorers.model.predict, fold, seed=scorers.seed, late=late)
     # If time runs out it cuts the later fits short, which must never be what makes a gain.
-    before, *after = validator.workers.local(predict, [scorers.inputs, *sets])
+    distinct = list(dict.fromkeys([scorers.inputs, *sets]))
+    predictions = dict(zip(distinct, validator.workers.local(predict, distinct), strict=True))
+    before, after = predictions[scorers.inputs], [predictions[features] for features in sets]
     blocks = splitter[test].blocks(scorers.seed)
     metric, learned = scorers.metric, 1.0 if scorers.linear else len(train) / len(whole)
 
     def measured(predicted: Floats) -> Measured | None:
-        drop = error_drop(metric, fold.test_target, before, predicted, blocks)
-        if not np.isfinite(drop.error):
+        gain = gain_of(metric, fold.test_target, before, predicted, blocks, learned)
+        if gain is None:
             return None
-        error = abs(metric.best - metric.score(fold.test_target, predicted))
-        return Measured(_gain(drop, learned, metric.name, len(test)), error)
+        return Measured(gain, abs(metric.best - metric.score(fold.test_target, predicted)))
 
     return list(map(measured, after))
 
 
-def _gain(drop: Drop, learned: float, metric: str, rows: int) -> Gain:
-    """The interval is made on the logarithm of the errors' ratio, as no gain passes 100%.
+def gain_of(
+    metric: Metric,
+    target: Target,
+    before: Floats,
+    after: Floats,
+    blocks: Indices,
+    learned: float = 1.0,
+) -> Gain | None:
+    """Of one prediction over another. None if the metric is undefined on these rows.
 
+    The interval is made on the logarithm of the errors' ratio, as no gain passes 100%.
     `learned` is the share of the table that the model learned from. With more rows, trees find
     more by themselves, so the gain may fall with the root of their number.
     """
+    drop = error_drop(metric, target, before, after, blocks)
+    if not np.isfinite(drop.error):
+        return None
     left = max(1 - drop.share, _LEAST_ERROR)
     size = -np.log(left)
     error = np.hypot(_TRAINING_LUCK * drop.error / left, _OTHER_SETTINGS * size)
@@ -74,4 +87,5 @@ def _gain(drop: Drop, learned: float, metric: str, rows: int) -> Gain:
     ends = min(size, size * np.sqrt(learned)) - margin, size + margin
     low, high = (-100 * float(np.expm1(-end)) for end in ends)
     estimate = 100 * float(drop.share)
-    return Gain(estimate, low, max(high, estimate), metric, rows)
+    scores = (metric.in_own_unit(target, predicted) for predicted in (before, after))
+    return Gain(estimate, low, max(high, estimate), metric.name, len(target), *scores)

@@ -1,4 +1,4 @@
-"""The user's own model and metric choose among a few feature sets, or keep the raw one."""
+"""The user's own model and metric choose among a few feature sets, or keep the baseline."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -26,13 +26,14 @@ _WIDER = 1.6  # how much longer a fit takes with the new features
 
 
 class Validator:
-    """`best` is the best feature set validated so far, which at first is the raw one."""
+    """`best` is the best feature set validated so far, which at first is the baseline: the raw
+    table, as far as the user's limits let it be."""
 
     def __init__(
         self, scorers: Scorers, workers: Workers, config: "Config", budget: "Budget"
     ) -> None:
         self.scorers, self.workers, self.budget, self._config = scorers, workers, budget, config
-        self.best = self._raw = scorers.inputs
+        self.best = self._baseline = config.limits.plainest(scorers.inputs)
         self.skipped, self.had_time = 0, False
         self._scores: dict[FeatureSet, float] = {}  # without validation rows: the folds' mean
         self._errors: dict[FeatureSet, Floats] = {}  # with them: by block, if significant
@@ -41,21 +42,22 @@ class Validator:
 
     @property
     def searched_scores(self) -> tuple[float, float] | None:
-        """The raw table's and the best's, where the searched folds are all that there is."""
-        return (self._scores[self._raw], self._scores[self.best]) if self._scores else None
+        """The baseline's and the best's, where the searched folds are all that there is."""
+        return (self._scores[self._baseline], self._scores[self.best]) if self._scores else None
 
-    def score_raw(self) -> None:
+    def score_baseline(self, baseline: FeatureSet) -> None:
         """On as many rows as the model can afford, found by timing ever larger fits.
 
         An error here is the model's or the metric's, so it rises.
         """
+        self.best = self._baseline = baseline
         scorers, budget = self.scorers, self.budget
         most = min(len(scorers.pool), _MOST_ROWS) if len(scorers.validation) else len(scorers.pool)
-        pilot = int(np.clip(_PILOT_CELLS // len(self._raw), *_PILOT_ROWS))
+        pilot = int(np.clip(_PILOT_CELLS // len(self._baseline), *_PILOT_ROWS))
         self.rows, self._repeats = min(most, pilot) if budget.timed else most, 1
         while True:
             try:
-                (predictions,) = self._predict(Scorers.predict, [self._raw])
+                (predictions,) = self._predict(Scorers.predict, [self._baseline])
             except Exception:  # a few rows may hold less of a rare class than the model needs
                 if self.rows == most or not scorers.pool.target.classes:
                     raise
@@ -69,11 +71,11 @@ class Validator:
             self.rows = int(min(most, self.rows * max(growth, 2)))
         if len(scorers.validation) and most < _REPEATED_BELOW and not scorers.linear and room > 2:
             self._repeats = 3 if len(predictions) == 1 else 1
-            (predictions,) = self._predict(Scorers.predict, [self._raw])
+            (predictions,) = self._predict(Scorers.predict, [self._baseline])
         self._before = self._pooled(predictions)
         scorers.metric.score(scorers.pool.target[self._tested], self._before)
         if not len(scorers.validation):
-            self._scores[self._raw] = self._mean_score(predictions)
+            self._scores[self._baseline] = self._mean_score(predictions)
 
     def reserve(self, features: FeatureSet, rows: int, tests: int) -> None:
         """Hold back the time for all that follows the search, if it ends with these features."""
@@ -104,7 +106,9 @@ class Validator:
         budget, config = self.budget, self._config
         budget.reserved = budget.cost(model=self._test_fits / self._width, row=self._passes / 2)
         most = config.finalists if budget.timed else config.untimed_finalists
-        finalists = (f for f in dict.fromkeys(path.finalists(runners_up)) if f and f != self._raw)
+        finalists = (
+            f for f in dict.fromkeys(path.finalists(runners_up)) if f and f != self._baseline
+        )
         queue = islice(finalists, 2 if hurry else most)
         while sets := list(islice(queue, self._width)):
             if self.had_time and not budget.allows(model=1):
@@ -127,20 +131,21 @@ class Validator:
         unseen = self._drop(self._before, after)
         constant = constant_prediction(self.scorers.pool.target, len(after))
         # The searched rows flatter, but they are many, so both count, equally.
-        raw = path.errors[self._raw]
+        raw = path.errors[self._baseline]
         own = path.errors[features] if features in path.errors else path.proxy.errors([features])[0]
         searched = (raw - own) / max(raw.mean(), 1e-300)
         error = np.hypot(unseen.error, standard_error(searched))
         margins = unseen.z, (unseen.share + searched.mean()) / error, self._drop(constant, after).z
         if np.all(np.array(margins) >= self._config.significance):
             errors = 1 - np.concatenate([unseen.parts, searched])
-            if path.price.net_error(features, errors) < 1 and self._earns(features, errors, path):
+            par = np.exp(path.price.total(self._baseline))
+            if path.price.net_error(features, errors) < par and self._earns(features, errors, path):
                 self._errors[features] = errors
                 self.best = shortest(self._errors, path.price, self._config.tolerance)
 
     def _earns(self, features: FeatureSet, errors: Floats, path: Path) -> bool:
         """Identifiers help on the next rows and mislead on later ones, so they must win clearly."""
-        if self.best == self._raw or set(inputs_of(features)) <= set(path.price.expected):
+        if self.best == self._baseline or set(inputs_of(features)) <= set(path.price.expected):
             return True
         lead = self._errors[self.best] - errors
         return bool(lead.mean() > self._config.identifier_margin * standard_error(lead))
@@ -153,7 +158,7 @@ class Validator:
 
     @property
     def _test_fits(self) -> float:
-        """The two fits of each test, in validations of the raw table."""
+        """The two fits of each test, in validations of the baseline."""
         tasks = len(self.scorers.model_folds(self.rows)) * self._repeats
         fits = (1 + _WIDER) * self._tests * bool(len(self.scorers.validation))
         return fits / -(-tasks // self.workers.width)

@@ -1,0 +1,120 @@
+"""The user's own formulas: those that are required, and those that are suggested."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from fetchfe._candidates.limits import Limits
+from fetchfe._data.problem import Problem
+from fetchfe._errors import FetchError, listing
+from fetchfe._expr.algebra import head
+from fetchfe._expr.nodes import Column, Expr, calls, variables
+from fetchfe._expr.operator import Reads
+from fetchfe._expr.operators.shaping import standardize
+from fetchfe._expr.parsing import parse
+from fetchfe._plan.editing import check_names
+from fetchfe._scoring.sample import FeatureSet
+from fetchfe._table.values import Kind
+
+
+class Given(NamedTuple):
+    required: Sequence[tuple[str | None, str]] = ()  # each with the user's name for it, if any
+    suggested: Sequence[str] = ()
+
+    @property
+    def texts(self) -> list[str]:
+        return [*(text for _, text in self.required), *self.suggested]
+
+
+NO_FORMULAS = Given()
+
+
+def read_given(required: Any, formulas: Any) -> Given:
+    named = isinstance(required, Mapping)
+    texts = read_texts("required", list(required.values()) if named else required)
+    names = list(required) if named else [None] * len(texts)
+    return Given(list(zip(names, texts, strict=True)), read_texts("formulas", formulas))
+
+
+def read_texts(option: str, given: Any) -> list[str]:
+    if given is None:
+        return []
+    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(text, str) for text in texts):
+        raise FetchError(f"{option} must be a list of strings, not {given!r}.")
+    return texts
+
+
+def read_required(given: Given, problem: Problem, exportable: bool) -> dict[Expr, str | None]:
+    """A column's name alone requires that input."""
+    inputs = {text: c for c in problem.inputs if isinstance(c, Column) for text in (c.name, c.text)}
+    required: dict[Expr, str | None] = {}
+    for name, text in given.required:
+        expr = inputs.get(text) or read_start(text, problem, exportable)
+        if isinstance(expr, Column) and (problem.output == "new" or name not in (None, expr.name)):
+            raise FetchError(
+                f"The input {expr.name!r} is required, but an input keeps its name, and "
+                'output="new" returns none.'
+            )
+        if required.setdefault(expr, name) != name:
+            raise FetchError(f"required has {expr.text} twice, as {required[expr]!r} and {name!r}.")
+    names = [n for e, n in required.items() if n is not None and not isinstance(e, Column)]
+    check_names(names, [*problem.frame.names, problem.sample.target.name])
+    return required
+
+
+def read_start(text: str, problem: Problem, exportable: bool) -> Expr:
+    formula = read_feature(text, problem)
+    if head(formula) is standardize and (bare := formula.args[0]).size:
+        formula = bare  # older plans show the output's scaling as a part of each formula
+    for call in calls([formula]):
+        if exportable and call.operator.sql is None:
+            raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")
+        if call.operator.stores_rows and problem.sample.smallest_group > 1:
+            raise FetchError(
+                f"In the formula {text!r}, {call.operator.name} stores values of single rows, but "
+                "min_group_size is set."
+            )
+    return formula
+
+
+def read_feature(text: str, problem: Problem) -> Expr:
+    """A formula that can be computed on this table and given to a model."""
+    formula = _parsed(text, problem)
+    if not formula.size or formula.kind in (Kind.TEXT, Kind.DATE) or not variables([formula]):
+        raise FetchError(f"The formula {text!r} must compute a number from the columns.")
+    labels = problem.sample.target.channel_labels
+    for call in calls([formula]):
+        if call.operator.reads is Reads.TARGET and call.label not in labels:
+            wanted = "no class" if labels == (None,) else f'a class, such as class="{labels[0]}"'
+            raise FetchError(f"In the formula {text!r}, {call.operator.name} takes {wanted}.")
+    return formula
+
+
+def _parsed(text: str, problem: Problem) -> Expr:
+    """The parser knows no protected column, and would take one for a misspelling."""
+    try:
+        return parse(text, problem.kinds, problem.schema)
+    except FetchError:
+        kinds = {str(name): each.kind for name, each in problem.protected.items()}
+        read: list[str] = []
+        with suppress(FetchError):
+            formula = parse(text, problem.kinds | kinds, problem.schema)
+            read = [part.name for part in variables([formula]) if part.name in kinds]
+        if not read:
+            raise
+    raise FetchError(f"The formula {text!r} reads {listing(read)}, which is protected.")
+
+
+def left_out(starts: FeatureSet, chosen: FeatureSet, limits: Limits) -> list[str]:
+    """What the fit says of the suggestions that are not in its result."""
+    parts = {part for expr in chosen for part in expr.walk()}
+
+    def reason(formula: Expr) -> str:
+        if not limits.is_short(formula):
+            return "is longer than max_complexity"
+        return "serves only within another" if formula in parts else "did not earn a place"
+
+    reasons = [f"{formula.text} {reason(formula)}" for formula in starts if formula not in chosen]
+    advice = "To keep a formula in any case, pass it in required (--require)."
+    return [f"Left out of your formulas: {'; '.join(reasons)}. {advice}"] if reasons else []

@@ -1,0 +1,1 @@
+"""Measuring a plan on rows with a target, and renewing it on them."""

@@ -1,0 +1,185 @@
+"""Cross-validating a model without a plan, with it, and without each of its features."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import get_scorer_names
+
+from fetchfe._data import fingerprints
+from fetchfe._data.problem import HELD_OUT, Problem, pose
+from fetchfe._errors import FetchError, FetchWarning, listing
+from fetchfe._expr.computing import Split
+from fetchfe._expr.nodes import Call, Column, Constant, Expr, column_names
+from fetchfe._expr.operators.arithmetic import add
+from fetchfe._plan import batch
+from fetchfe._plan.contents import Contents, Gain, Output
+from fetchfe._scoring import metrics
+from fetchfe._scoring.models import NAMES, quiet_fits
+from fetchfe._scoring.sample import FeatureSet, Fold, Sample
+from fetchfe._scoring.workers import open_workers
+from fetchfe._search.options import check_options, read_seed
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats, Indices, Kind
+from fetchfe._upkeep.assessment import Assessment
+from fetchfe._upkeep.rows import Given, Rows, options_of, read_rows
+from fetchfe._validation.holdout import gain_of
+
+_FOLDS = 5
+_ENOUGH_TESTED = 20_000  # rows; further folds would cost as much again and add little
+_MOST_LEARNED = 100_000
+_STAND_INS = {"linear": "linear", "forest": "forest"}
+_OURS = (metrics.RMSE, metrics.LOG_LOSS, metrics.ACCURACY, metrics.MICRO_F1, metrics.ONE_MINUS_RAE)
+
+
+def evaluate(
+    contents: Contents,
+    given: Given,
+    model: Any,
+    metric: Any,
+    cv: Any,
+    frozen: bool,
+    n_jobs: int | None,
+    random_state: Any,
+) -> Assessment:
+    check_options({"model": model, "n_jobs": n_jobs})
+    seed, rows = read_seed(random_state), read_rows(contents, given)
+    found = [output for output in contents.outputs if output.found]
+    searched = _check_rows(contents, rows, frozen)
+    sample, features = rows.sample, [output.expr for output in found]
+    if frozen:
+        sample, features = _with_stored_statistics(contents, found, rows, given)
+    with quiet_fits():
+        problem = _problem(contents, rows._replace(sample=sample), model, metric, cv)
+        returned = (*_returned_inputs(contents, problem), *features)
+        without = [tuple(expr for expr in returned if expr != one) for one in features]
+        sets = [problem.inputs, returned, *without]
+        tested, (before, after, *others) = _predictions(problem, sets, seed, n_jobs)
+        target, blocks = sample.target[tested], sample.splitter[tested].blocks(seed)
+        gain = partial(_gain, problem.metric, target, blocks, after)
+        added = [
+            (o.name, o.expr.text, g.estimate, g.low, g.high, g.before)
+            for o, g in zip(found, map(gain, others), strict=True)
+        ]
+        scores = _scores(problem, target, before, after)
+        return Assessment(
+            gain(before),
+            pd.DataFrame(added, columns=["feature", "formula", "adds", "low", "high", "without"]),
+            pd.DataFrame(scores, columns=["metric", "before", "after"]),
+            problem.model.name,
+            searched,
+        )
+
+
+def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
+    """Whether the formulas were chosen on these rows."""
+    if absent := [field.name for field in contents.fields if field not in rows.fields]:
+        _warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
+    if contents.record is None:
+        return False
+    fingerprint = fingerprints.of_rows(rows.sample)
+    if frozen and fingerprint == contents.record.fingerprint:
+        raise FetchError(
+            "The stored statistics were learned from these rows, so each row would see its own "
+            "target. Give other rows, or leave frozen off."
+        )
+    if searched := fingerprint == contents.record.searched_fingerprint:
+        _warn("The formulas were chosen on these rows, so the figures flatter. Give other rows.")
+    return searched
+
+
+def _with_stored_statistics(
+    contents: Contents, found: Sequence[Output], rows: Rows, given: Given
+) -> tuple[Sample, list[Expr]]:
+    """The features as further columns, which no fold then learns afresh."""
+    sample, tables = rows.sample, given.tables
+    if sample.past:
+        tables = {name: frame.native for name, frame in sample.past.index.tables.items()}
+    unscaled = replace(contents, outputs=tuple(replace(o, scaling=None) for o in found))
+    values = batch.compute(unscaled, rows.frame, sample.columns, tables)
+    added = dict(zip((output.name for output in found), values, strict=True))
+    # Bare, a column would be taken for an input, which the numeric output looks up by name.
+    features = [Call(add, [Column(name, Kind.NUMBER), Constant(0)]) for name in added]
+    return replace(sample, columns=sample.columns | added), list[Expr](features)
+
+
+def _problem(contents: Contents, rows: Rows, model: Any, metric: Any, cv: Any) -> Problem:
+    """A plan names its model and metric, but cannot hold the user's own."""
+    options = options_of(contents)
+    if model is None and (model := contents.about.model or "lightgbm") not in NAMES:
+        own, model = model, _STAND_INS.get(options.get("model_family", ""), "lightgbm")
+        _warn(f"The plan was made for {own}. Without model=, {model!r} stands in for it.")
+    name = options.get("metric", contents.about.gain.metric if contents.about.gain else "")
+    ours = {each.name: each for each in _OURS}.get(name) if metric is None else None
+    if metric is None and name in get_scorer_names():
+        metric = name
+    elif metric is None and name and ours is None:
+        _warn(f"The plan was made for the metric {name}. Without metric=, the default stands in.")
+    evaluation = replace(HELD_OUT, regression=ours, classification=ours) if ours else HELD_OUT
+    numeric = any(output.scaling for output in contents.outputs)
+    return pose(*rows, model, metric, cv, evaluation, "numeric" if numeric else "all")
+
+
+def _returned_inputs(contents: Contents, problem: Problem) -> FeatureSet:
+    recoded = column_names(output.expr for output in contents.outputs if not output.found)
+    names = {*map(str, contents.kept), *recoded}
+    return tuple(expr for expr in problem.inputs if column_names([expr]) <= names)
+
+
+def _predictions(
+    problem: Problem, sets: Sequence[FeatureSet], seed: int, n_jobs: int | None
+) -> tuple[Indices, list[Floats]]:
+    """The tested rows, and each set's predictions for them, averaged where folds overlap."""
+    splits, distinct = _splits(problem, seed), list(dict.fromkeys(sets))
+    tested, times = np.unique(np.concatenate([test for _, test in splits]), return_counts=True)
+    width = len(problem.sample.target.classes) or 1
+    totals = {features: np.zeros((len(tested), width)) for features in distinct}
+    with open_workers(None, n_jobs, None) as workers:
+        for split in splits:
+            predict = partial(problem.model.predict, Fold(problem.sample, split, seed), seed=seed)
+            for features, part in zip(distinct, workers.local(predict, distinct), strict=True):
+                totals[features][tested.searchsorted(split[1])] += part
+    return tested, [totals[features] / times[:, None] for features in sets]
+
+
+def _splits(problem: Problem, seed: int) -> list[Split]:
+    sample, rng = problem.sample, np.random.default_rng(seed)
+    weighted, splits = sample.target.weight > 0, list[Split]()
+    # Under time order the last folds have learned most, as the user's model will have.
+    for train, test in (problem.given or sample.splitter.folds(_FOLDS, seed))[::-1]:
+        if problem.given or sum(len(rows) for _, rows in splits) < _ENOUGH_TESTED:
+            train, test = train[weighted[train]], test[weighted[test]]
+            some = np.sort(rng.permutation(train)[:_MOST_LEARNED])
+            splits += [(some, test)] if len(some) and len(test) else []
+    if not splits:
+        raise FetchError("The rows, groups or periods are too few to hold any out.")
+    return splits
+
+
+def _gain(
+    metric: metrics.Metric, target: Target, blocks: Indices, after: Floats, before: Floats
+) -> Gain:
+    if (gain := gain_of(metric, target, before, after, blocks)) is None:
+        raise FetchError(f"The metric {metric.name} is undefined on these rows.")
+    return gain
+
+
+def _scores(
+    problem: Problem, target: Target, before: Floats, after: Floats
+) -> list[tuple[str, float, float]]:
+    """The chosen metric, and then those that are usual for the task and not the same."""
+
+    def row(metric: metrics.Metric) -> tuple[str, float, float]:
+        return metric.name, metric.in_own_unit(target, before), metric.in_own_unit(target, after)
+
+    chosen = row(problem.metric)
+    usual = map(row, metrics.usual(target, problem.model.gives_probabilities))
+    return [chosen, *(other for other in usual if not np.allclose(other[1:], chosen[1:], 1e-9, 0))]
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, FetchWarning, stacklevel=5)

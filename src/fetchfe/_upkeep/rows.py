@@ -1,0 +1,108 @@
+"""Reading rows and their target as the fit behind a plan did."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from fetchfe._data.problem import check_size
+from fetchfe._data.structure import read_order, read_splitter, with_copies
+from fetchfe._errors import FetchError, listing
+from fetchfe._expr.nodes import calls
+from fetchfe._history.index import Index, read_table
+from fetchfe._history.linking import history_frame, read_horizon
+from fetchfe._history.schema import HISTORY
+from fetchfe._history.sweeps import Past
+from fetchfe._plan.contents import Contents
+from fetchfe._scoring.sample import Sample
+from fetchfe._search.config import PRESETS
+from fetchfe._table.frame import Frame
+from fetchfe._table.schema import Field
+from fetchfe._table.target import Target, read_target, read_vector
+
+
+class Given(NamedTuple):
+    """What the user passed. A `time_order` of None stands for the fit's."""
+
+    X: Any
+    y: Any
+    tables: Mapping[str, Any]
+    groups: Any
+    sample_weight: Any
+    time_order: Any
+
+
+class Rows(NamedTuple):
+    frame: Frame
+    fields: list[Field]  # the plan's inputs, less any that it does not need and the rows lack
+    sample: Sample
+
+
+def options_of(contents: Contents) -> dict[str, Any]:
+    return contents.record.options if contents.record else {}
+
+
+def read_rows(contents: Contents, given: Given) -> Rows:
+    options = options_of(contents)
+    if options.get("groups") and given.groups is None:
+        raise FetchError(
+            "The plan was fitted with groups, so these rows need groups too (--groups). Without "
+            "them a row would learn from others of its own group."
+        )
+    frame = Frame(given.X, contents.inputs, "the plan", [contents.about.target])
+    frame.require(contents.required)
+    check_size(frame)
+    present = set(map(str, frame.names))
+    fields = [field for field in contents.fields if field.label in present]
+    target = _target(contents, given, len(frame))
+    order = _order(contents, frame, given.time_order)
+    horizon = read_horizon(options["horizon"]) if options.get("horizon") else None
+    splitter = read_splitter(frame, target, given.groups, order, horizon)
+    columns, past = frame.read(fields), _past(contents, frame, given)
+    if PRESETS[options.get("preset", "default")].evaluation.held_out:
+        splitter = with_copies(splitter, columns, target, order, linked=past is not None)
+    smallest_group = options.get("min_group_size") or 1
+    return Rows(frame, fields, Sample(columns, target, splitter, past, smallest_group))
+
+
+def _target(contents: Contents, given: Given, rows: int) -> Target:
+    """With a channel for each class that a formula describes, however rare it has become."""
+    about = contents.about
+    task = about.task if about.task in ("regression", "") else "classification"
+    target = read_target(given.y, rows, task or None, given.sample_weight)
+    labels = {call.label for call in calls(o.expr for o in contents.outputs) if call.label}
+    if missing := sorted(labels.difference(target.classes)):
+        raise FetchError(
+            f"The plan's formulas describe the class {listing(missing)}, but the target's classes "
+            f"are {listing(target.classes)}."
+        )
+    if about.task == "binary" != target.task:
+        raise FetchError(f"The plan is for two classes, but the target has {len(target.classes)}.")
+    followed = {*target.followed, *map(target.classes.index, labels)}
+    return replace(target, name=about.target, followed=tuple(sorted(followed)))
+
+
+def _order(contents: Contents, frame: Frame, time_order: Any) -> Field | bool:
+    options = options_of(contents)
+    time_order = options.get("time_order") if time_order is None else time_order
+    known = {field.name: field for field in (*contents.fields, contents.schema.time) if field}
+    if isinstance(time_order, str) and time_order in known:
+        frame.require([time_order])
+        return known[time_order]
+    formats = options.get("date_format")
+    own = formats.get(str(time_order)) if isinstance(formats, dict) else formats
+    return read_order(frame, time_order, own)
+
+
+def _past(contents: Contents, frame: Frame, given: Given) -> Past | None:
+    """As at fit, the rows are their own history unless another is given."""
+    schema = contents.schema
+    if not schema.tables:
+        return None
+    names = [name for name in contents.tables if name in given.tables]
+    frames = {name: read_table(name, given.tables[name], schema.columns(name)) for name in names}
+    if HISTORY in contents.tables and HISTORY not in frames:
+        tables = [table for table in contents.links if table.name == HISTORY]
+        target = next((f for f in tables[0].fields if f.label == tables[0].target), None)
+        known = (target, read_vector(given.y, "y", len(frame))) if target else None
+        frames[HISTORY] = history_frame(frame, tables, known)
+    return Past(Index(schema, frame, frames))
