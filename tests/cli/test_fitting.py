@@ -187,7 +187,7 @@ def test_an_early_ctrl_c_does_not_replace_a_plan_with_an_empty_one(run, shops, i
         ("", "Total,870\n", "--skip-footer 1"),
         ("", "435,870\n", "--skip-footer 1"),
         ("", "#DIV/0!,5\n", "'x' holds numbers, except for the cell '#DIV/0!'"),
-        ("", "***,5\n", "'***'. Correct or empty that cell, or name it in --missing"),
+        ("", "***,5\n", "'***'. Correct or empty that cell (or name it in --missing)"),
         ("", "5,\n", "data row 31. Fill them, or leave them out with --drop-missing-target"),
     ],
 )

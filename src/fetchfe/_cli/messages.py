@@ -4,18 +4,9 @@ import sys
 
 from fetchfe._errors import FetchError
 
-# The library's advice, where the command line has an option that saves editing the file.
-_ADVICE = {
-    "or empty that cell.": "or empty that cell, or name it in --missing.",
-    "or empty those cells.": "or empty those cells, or name them in --missing.",
-    "a gap, drop those rows.": "a gap, name it in --missing and pass --drop-missing-target.",
-}
-
 
 def say(message: str) -> None:
     """Print one line, in which control characters from a user's file cannot steer the terminal."""
-    for advice, with_option in _ADVICE.items():
-        message = message.replace(advice, with_option)
     line = " ".join(part.strip() for part in message.splitlines())
     print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
 

@@ -42,6 +42,7 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     options: dict[str, Any] = {}
     excluded: tuple[Name, ...] = ()
     protected: tuple[Name, ...] = ()
+    required: tuple[str, ...] = ()  # formulas and inputs, as the plan prints them
     searched_fingerprint: str | None = None  # of the rows that chose the formulas
     # These three describe the rows behind the statistics, so a refit renews them.
     version: str | None = None

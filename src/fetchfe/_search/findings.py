@@ -5,12 +5,15 @@ Pickled transformers name this module and its classes, so they stay here.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from fetchfe._data.protected import Proxy
 from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
+
+if TYPE_CHECKING:  # showing a plan must not load the search's libraries
+    from fetchfe._data.protected import Proxy
 
 
 @dataclass(frozen=True)
@@ -60,4 +63,4 @@ class Findings:
     sample_features: dict[str, Floats]  # the new columns on those rows, cross-fitted
     # Pickles of release 0.1.0 lack the fields from here on.
     path: tuple[tuple[int, float], ...] = ()  # by number of features, the searched gain in percent
-    proxies: tuple[Proxy, ...] = ()  # of the protected columns, the strongest first
+    proxies: tuple["Proxy", ...] = ()  # of the protected columns, the strongest first

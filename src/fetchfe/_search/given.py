@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fetchfe._candidates.limits import Limits
+from fetchfe._data.names import as_list
 from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.algebra import head
@@ -30,10 +31,11 @@ NO_FORMULAS = Given()
 
 
 def read_given(required: Any, formulas: Any) -> Given:
-    named = isinstance(required, Mapping)
-    texts = read_texts("required", list(required.values()) if named else required)
-    names = list(required) if named else [None] * len(texts)
-    return Given(list(zip(names, texts, strict=True)), read_texts("formulas", formulas))
+    """A list may hold dicts, so that some formulas have names and others do not."""
+    parts = [required] if isinstance(required, Mapping) else as_list(required)
+    pairs = [pair for p in parts for pair in (p.items() if isinstance(p, Mapping) else [(None, p)])]
+    read_texts("required", [text for _, text in pairs])
+    return Given(pairs, read_texts("formulas", formulas))
 
 
 def read_texts(option: str, given: Any) -> list[str]:

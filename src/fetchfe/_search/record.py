@@ -17,14 +17,16 @@ from fetchfe._data.names import read_names
 from fetchfe._data.problem import Problem
 from fetchfe._history.related import Related
 from fetchfe._plan.contents import Contents, Record
-from fetchfe._scoring.sample import Sample
+from fetchfe._scoring.sample import FeatureSet, Sample
 from fetchfe._table.frame import as_name
 
 # Where a fit runs does not shape its plan, and the record has fields of its own for the others.
 _LEFT_OUT = {"n_jobs", "scheduler", "checkpoint", "verbose", "random_state", "exclude", "protected"}
 
 
-def new_record(problem: Problem, options: Mapping[str, Any], seed: int) -> Record:
+def new_record(
+    problem: Problem, options: Mapping[str, Any], seed: int, required: FeatureSet = ()
+) -> Record:
     """`stamped` completes it, once the plan is known."""
     frame, order = problem.frame, options["time_order"]
     if order is not None and not isinstance(order, bool | np.bool_):
@@ -42,9 +44,8 @@ def new_record(problem: Problem, options: Mapping[str, Any], seed: int) -> Recor
     known = {*(field.name for field in problem.fields), *problem.protected}
     excluded = tuple(name for name in frame.names if name not in known)
     plain["model_family"] = problem.model.family
-    return Record(
-        seed, plain, excluded, tuple(problem.protected), fingerprints.of_rows(problem.sample)
-    )
+    texts, fingerprint = tuple(expr.text for expr in required), fingerprints.of_rows(problem.sample)
+    return Record(seed, plain, excluded, tuple(problem.protected), texts, fingerprint)
 
 
 def stamped(contents: Contents, record: Record, sample: Sample) -> Contents:

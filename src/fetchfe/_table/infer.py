@@ -210,12 +210,13 @@ def _check_for_spoilt_numbers(
     if stray or all(_SPREADSHEET_ERROR.fullmatch(str(word).strip()) for word in words):
         raise FetchError(
             f"Column {name!r} holds numbers, except for the cell {words[0]!r}. "
-            f"Correct or empty that cell. {remedy}"
+            f"Correct or empty that cell (or name it in --missing). {remedy}"
         )
     if varied and (share <= 0.5 or len(words) <= 2):
         warnings.warn(
             f"Column {name!r} mixes numbers with cells such as {words[0]!r}, so it is read as "
-            f"text. If it should hold numbers, correct or empty those cells. {remedy}",
+            "text. If it should hold numbers, correct or empty those cells (or name them in "
+            f"--missing). {remedy}",
             FetchWarning,
             stacklevel=2,
         )

@@ -139,7 +139,8 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     classes = tuple(map(str, labels))
     if marks := [label for label in classes if label.strip().lower() in _LIKELY_GAPS]:
         warnings.warn(
-            f"The target {name!r} has the class {marks[0]!r}. If it marks a gap, drop those rows.",
+            f"The target {name!r} has the class {marks[0]!r}. If it marks a gap, drop those rows "
+            "(name it in --missing and pass --drop-missing-target).",
             FetchWarning,
             stacklevel=2,
         )

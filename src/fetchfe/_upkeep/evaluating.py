@@ -112,13 +112,13 @@ def _problem(contents: Contents, rows: Rows, model: Any, metric: Any, cv: Any) -
     options = options_of(contents)
     if model is None and (model := contents.about.model or "lightgbm") not in NAMES:
         own, model = model, _STAND_INS.get(options.get("model_family", ""), "lightgbm")
-        _warn(f"The plan was made for {own}. Without model=, {model!r} stands in for it.")
+        _warn(f"The plan was made for {own}. Without model= (--model), {model!r} stands in for it.")
     name = options.get("metric", contents.about.gain.metric if contents.about.gain else "")
     ours = {each.name: each for each in _OURS}.get(name) if metric is None else None
     if metric is None and name in get_scorer_names():
         metric = name
     elif metric is None and name and ours is None:
-        _warn(f"The plan was made for the metric {name}. Without metric=, the default stands in.")
+        _warn(f"The plan was made for {name}. Without metric= (--metric), the default stands in.")
     evaluation = replace(HELD_OUT, regression=ours, classification=ours) if ours else HELD_OUT
     numeric = any(output.scaling for output in contents.outputs)
     return pose(*rows, model, metric, cv, evaluation, "numeric" if numeric else "all")

@@ -32,6 +32,9 @@ def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     if options_of(contents).get("sample_weight") and given.sample_weight is None:
         message = "The plan was fitted with sample_weight (--weight), but is refitted without."
         warnings.warn(message, FetchWarning, stacklevel=4)
+    if given.sample_weight is None:  # the command line records where weights came from
+        options = {name: v for name, v in record.options.items() if name != "weight_column"}
+        record = msgspec.structs.replace(record, options=options)
     if given.time_order is not None:
         order = given.time_order if isinstance(given.time_order, bool) else str(given.time_order)
         record = msgspec.structs.replace(record, options=record.options | {"time_order": order})
