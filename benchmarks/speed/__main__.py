@@ -37,6 +37,7 @@ PARTS: dict[str, Callable[[Namespace], dict[str, float]]] = {
     "screen": lambda args: screen.measure(),
     "candidates": lambda args: candidates.measure(args.size),
     "runtime": lambda args: runtime.measure(),
+    "record": lambda args: runtime.measure_records(),
     "streaming": lambda args: streaming.measure(),
     "epoch": lambda args: epoch.against_scikit_learn(tables(args), args.jobs),
     "threads": lambda args: epoch.threads(tables(args), args.jobs),

@@ -1,8 +1,8 @@
-"""Speed of applying a plan of 25 features: to one record, and to a batch against plain NumPy."""
+"""Speed of applying plans: to one record, and to a batch against plain NumPy."""
 
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,17 +47,61 @@ FORMULAS = (
     "group_ratio(debt, tier)",
     "number_in(tier)",
 )
+PLAIN = (
+    *FORMULAS[:7],
+    "abs_diff(age, visits)",
+    "max(debt, income)",
+    "(income - debt) / visits",
+    "east * north + age",
+    "square(east) + square(north)",
+)
+CONDITIONS = (
+    'age >= 65 and tier == "unlimited"',
+    "debt / income > 0.4 or visits == 0",
+    "coalesce(income, debt * 3)",
+    "if(visits > 5, log1p(debt), 0)",
+    "weight / height ** 2",
+    'joined < "2020-01-01"',
+)
+RECORD_PLANS = {
+    "12 plain formulas": (PLAIN, "all"),
+    "6 conditions and powers": (CONDITIONS, "all"),
+    "25 formulas with lookups and dates": (FORMULAS, "all"),
+    "the same as 70 scaled numbers": (FORMULAS, "numeric"),
+}
 
 
 def measure() -> dict[str, float]:
     """Return the figures by readable name."""
-    contents = _fitted(_table(TRAINING_ROWS, seed=0))
-    plan, records = Plan(contents), _table(RECORDS, seed=1).to_dict("records")
-    (seconds,) = _seconds(lambda: [plan.transform_record(record) for record in records])
-    return {"milliseconds for one record": seconds / RECORDS * 1e3} | {
+    contents = _fitted(FORMULAS)
+    return {
         f"{rows:,} rows: {name}": figure
         for rows in BATCH_ROWS
         for name, figure in _measure_batch(contents, _table(rows, seed=2)).items()
+    }
+
+
+def measure_records() -> dict[str, float]:
+    """Return the figures for one record at a time."""
+    return {
+        f"{plan}: {name}": figure
+        for plan, (formulas, layout) in RECORD_PLANS.items()
+        for name, figure in _measure_record(Plan(_fitted(formulas, layout))).items()
+    }
+
+
+def _measure_record(plan: Plan) -> dict[str, float]:
+    table = _table(RECORDS, seed=1)
+    records, frames = table.to_dict("records"), [table[i : i + 1] for i in range(RECORDS // 20)]
+    new = list(plan.formulas)
+    singly = pd.DataFrame(map(plan.transform_record, records))
+    np.testing.assert_array_equal(singly[new], plan.transform(table)[new])
+    ours, framed = _seconds(
+        lambda: list(map(plan.transform_record, records)), lambda: list(map(plan.transform, frames))
+    )
+    return {
+        "microseconds a record": ours / len(records) * 1e6,
+        "times as fast as a frame of one row": framed / len(frames) / (ours / len(records)),
     }
 
 
@@ -92,13 +136,14 @@ def _table(rows: int, seed: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def _fitted(table: pd.DataFrame) -> Contents:
+def _fitted(formulas: Sequence[str], layout: str = "all") -> Contents:
+    table = _table(TRAINING_ROWS, seed=0)
     frame = Frame(table)
     fields = infer_fields(frame)
     target = read_target(table["weight"] + table["visits"], len(table))
     fitter = Fitter(frame.read(fields), target, CrossFit([]))
-    features = [parse(text, {field.label: field.kind for field in fields}) for text in FORMULAS]
-    return build(fitter, frame.names, fields, features, (), "all", About())
+    features = [parse(text, {field.label: field.kind for field in fields}) for text in formulas]
+    return build(fitter, frame.names, fields, features, (), layout, About())
 
 
 @np.errstate(all="ignore")

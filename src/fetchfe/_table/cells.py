@@ -37,6 +37,8 @@ def is_blank(cell: Any) -> bool:
 
 def as_number(cell: Any) -> float | None:
     """The cell's number, NaN if it is blank or infinite, and None if it is something else."""
+    if type(cell) in (float, int) and -1e308 < cell < 1e308:  # the usual case, and so the first
+        return float(cell)
     if isinstance(cell, str | bytes):
         text = decoded(cell).strip().lower()
         if not _PLAIN_NUMBER.fullmatch(text):

@@ -17,7 +17,7 @@ MOMENTS = (date, np.datetime64, pd.Period)
 
 _OFFSET = re.compile(r"\d:\d\d(?:\.\d+)?(?P<offset>\s*(Z|UTC|[+-]\d\d(:?\d\d)?))\s*$")
 _MAY_HAVE_ZONE = re.compile(r"(:\d\d|[mM]).*[-+zugZUG]")  # a quick look, as most have none
-_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:[0-5]\d)?)?")
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
 _UNREAD = np.iinfo(np.int64).min  # NaT
@@ -91,20 +91,34 @@ def first_unread(given: Sequence[Any], seconds: Floats) -> int | None:
     return next((i for i in gaps if not is_blank(given[i])), None)
 
 
-def quick_seconds(cell: Any, date_format: str | None) -> float | None:
-    """One date without a zone, where the standard library reads it far faster than pandas."""
-    if isinstance(cell, pd.Timestamp):
+def quick_seconds(cell: Any, date_format: str | None, timezone: str | None) -> float | None:
+    """One date, if it comes in a common form that can be read far faster than by `read_dates`."""
+    if is_blank(cell):
+        return np.nan
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("M8[us]").item()
+    elif isinstance(cell, pd.Timestamp):
         cell = cell.to_pydatetime(warn=False)
     elif isinstance(cell, str):
         cell = _quick_moment(cell, None if date_format == ISO else date_format)
-    plain = isinstance(cell, datetime) and cell is not pd.NaT and cell.tzinfo is None
-    return (cell - _EPOCH).total_seconds() if plain else None
+    elif type(cell) is date:
+        cell = datetime.combine(cell, time())
+    if not isinstance(cell, datetime):
+        return None
+    micros, offset = (cell.replace(tzinfo=None) - _EPOCH) // _MICROSECOND, cell.utcoffset()
+    if timezone and offset is not None:
+        if not 1900 < cell.year < 2200:
+            return None
+        micros -= offset // _MICROSECOND
+        micros += pd.Timestamp(micros, unit="us", tz=timezone).utcoffset() // _MICROSECOND
+    return micros / 1e6
 
 
 def _quick_moment(text: str, date_format: str | None) -> datetime | None:
     try:
         if date_format:
-            return datetime.strptime(text, date_format)
+            moment = datetime.strptime(text, date_format)
+            return None if moment.tzinfo else moment
         if _PLAIN_ISO.fullmatch(text):
             return datetime.fromisoformat(text)
     except ValueError:

@@ -1,6 +1,6 @@
 """A fitted column type, and the conversion of any later values to it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import msgspec
@@ -9,7 +9,17 @@ import pandas as pd
 
 from fetchfe._errors import FetchError
 from fetchfe._table import cells, dates
-from fetchfe._table.values import Floats, Indices, Keys, Kind, Values, finite, narrowed
+from fetchfe._table.values import (
+    Floats,
+    Indices,
+    Keys,
+    Kind,
+    Scalar,
+    Values,
+    finite,
+    narrowed,
+    of_one_row,
+)
 
 Name = str | int
 
@@ -58,11 +68,19 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def read_cell(self, cell: Any) -> Values:
         """Read one value as a column of one row."""
-        if not isinstance(cell, Hashable):
+        return of_one_row(self.scalar(cell))
+
+    def scalar(self, cell: Any) -> Scalar:
+        """What `read` makes of the cell in any column."""
+        if type(cell).__hash__ is None:
             raise UnusableCell.of(self.name)
-        if self.kind is Kind.DATE and (seconds := dates.quick_seconds(cell, self.date_format)):
-            return np.array([seconds])
-        return self._convert([cell], np.zeros(1, dtype=np.int64))
+        if self.kind is Kind.TEXT:
+            return self._label(cell) or None
+        if self.kind is Kind.DATE:
+            seconds = dates.quick_seconds(cell, self.date_format, self.timezone)
+            return self._seconds([cell]).item() if seconds is None else seconds
+        number = self._number(cell)
+        return number if self.bits == 64 else self.rounded(np.array([number])).item()
 
     def rounded(self, numbers: Floats) -> Floats:
         return numbers if self.bits == 64 else narrowed(numbers, self.bits)

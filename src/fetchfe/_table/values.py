@@ -69,6 +69,13 @@ class Keys:
 
 Values = Floats | Keys
 Columns = dict[str, Values]
+Scalar = float | str | None  # one row's value: a missing number is NaN, and a missing text None
+
+
+def of_one_row(value: Scalar) -> Values:
+    if isinstance(value, float):
+        return np.array([value])
+    return Keys.of_labels([value], np.zeros(1, np.int64))
 
 
 def finite(values: Floats) -> Floats:
