@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fetchfe import Related
+
 FRAME = pd.DataFrame(
     {
         "weight": [60.0, 80.0, 72.5, 90.0],
@@ -97,3 +99,27 @@ def test_names_that_python_could_not_use(make_plan, check_export):
 def test_bad_cells_name_their_column(changes, message, make_plan):
     with pytest.raises(ValueError, match=message):
         loaded(make_plan(FRAME, EVERY_READER))["transform"](FRAME.assign(**changes))
+
+
+@pytest.mark.parametrize("rows", [4, 0])
+def test_categories_have_the_levels_of_the_fit(rows, make_plan, check_export):
+    train = FRAME.assign(floor=[3, 1, 3, 2], size=[0.5, 1, 0.5, 1], blank=[None] * 4)
+    plan = make_plan(train, ["count(town)"], "categorical", categorical=["floor", "size", "blank"])
+    new = train.assign(town=[" b", "new", None, 1.0], floor=["2", 7, None, 1.0], blank="1")[:rows]
+    result = check_export("python", plan, new)
+    assert result.town.cat.categories.tolist() == ["1", "a", "b"]
+    assert result.town.cat.codes.tolist() == [2, -1, -1, 0][:rows]
+    assert result.floor.cat.codes.tolist() == [1, -1, -1, 0][:rows]
+
+
+def test_a_table_or_a_column_that_is_not_given_is_named(linked_plan):
+    rows = pd.DataFrame({"shop": np.resize(["a", "b", "c"], 30)})
+    orders = pd.DataFrame({"shop": ["a", "a", "b"], "paid": [1.0, 2.0, 4.0]})
+    related = {"orders": Related(orders, on="shop")}
+    plan, _ = linked_plan(rows, np.arange(30) / 7, ["sum(orders.paid)"], related=related)
+    transform = loaded(plan)["transform"]
+    for tables in [(), (None,), ({},), ({"order": orders},)]:
+        with pytest.raises(ValueError, match="read the table 'orders'"):
+            transform(rows, *tables)
+    with pytest.raises(KeyError, match="table 'orders' lacks the column 'paid'"):
+        transform(rows, {"orders": orders[["shop"]]})

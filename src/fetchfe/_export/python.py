@@ -40,7 +40,7 @@ def transform(frame: pd.DataFrame{tables}) -> pd.DataFrame:
     inputs = Table(frame, KNOWN)
 {steps}
     new = {new}
-    return inputs.beside(KEPT, new)
+    return inputs.beside({returned}, new)
 '''
 _RESERVED = (
     *keyword.kwlist,
@@ -49,6 +49,7 @@ _RESERVED = (
     "inputs",
     "tables",
     "new",
+    "categories",
     "FORMULAS",
     "KEPT",
     "KNOWN",
@@ -88,9 +89,10 @@ class _Module:
         }
         head = _MODULE.format(
             formulas=_dictionary({o.name: repr(o.expr.text) for o in contents.outputs}),
-            tables=", tables: dict[str, pd.DataFrame]" * bool(self._leaves),
+            tables=", tables: dict | None = None" * bool(self._leaves),
             kept=_filled(map(repr, contents.kept)),
             known=_filled(map(repr, [*contents.inputs, contents.about.target])),
+            returned="categories" if contents.categories else "KEPT",
             steps=indent("\n".join(self._steps()), _TAB),
             new=_dictionary({o.name: self._value(o.computed) for o in contents.outputs}).replace(
                 "\n", f"\n{_TAB}"
@@ -111,7 +113,20 @@ class _Module:
             *answers,
             "",
             *(f"{self._names[call]} = {self._computed(call)}" for call in self._calls),
+            *self._categories(),
         ]
+
+    def _categories(self) -> list[str]:
+        names = {field.name: self._names[part] for part, field in self._inputs.items()}
+        coded = {
+            each.name: self._helper(
+                "as_category",
+                names[each.name],
+                *(_filled(map(repr, values)) for values in (each.levels, each.labels)),
+            )
+            for each in self._contents.categories
+        }
+        return [f"categories = {_dictionary(coded)}"] if coded else []
 
     def _read(self, field: Field, frame: str = "inputs") -> str:
         column = f"{frame}[{field.name!r}]"
@@ -196,7 +211,7 @@ def _block(items: Iterable[str]) -> str:
     return f"\n{indent(lines, _TAB)}" if lines else ""
 
 
-def _dictionary(items: dict[str, str]) -> str:
+def _dictionary(items: dict[Any, str]) -> str:
     return "{" + _block(f"{key!r}: {value}" for key, value in items.items()) + "}"
 
 

@@ -88,7 +88,7 @@ class Reader:
         if table is None:
             return "inputs"
         known = repr(self._schema.columns(table))
-        return self._variable("table", f"Table(tables[{table!r}], {known})")
+        return self._variable("table", self._call("table_named", repr(table), "tables", known))
 
     def _variable(self, stem: str, code: str) -> str:
         """No feature's name begins with an underscore."""

@@ -58,7 +58,8 @@ def at_positions(levels: np.ndarray, positions: Floats) -> Keys:
 class Table:
     """A frame's columns by the names that they had at fit, all of which are `known`."""
 
-    def __init__(self, frame: pd.DataFrame, known: list[str | int]) -> None:
+    def __init__(self, frame: pd.DataFrame, known: list[str | int], name: str = "") -> None:
+        self.title = f"The table {name!r}" if name else "The table"
         self.frame = with_labels(frame, respelt(frame.columns.tolist(), known))
         self.names = [str(as_name(label)) for label in self.frame.columns.tolist()]
 
@@ -66,15 +67,27 @@ class Table:
         if (count := self.names.count(str(name))) > 1:
             raise ValueError(f"More than one column is called {name!r}.")
         if not count:
-            raise KeyError(name)
+            raise KeyError(f"{self.title} lacks the column {name!r}.")
         return self.names.index(str(name))
 
     def __getitem__(self, name: str | int) -> pd.Series:
         return unpacked(self.frame.iloc[:, self.position(name)])
 
-    def beside(self, kept: list[str | int], new: dict[str, Floats]) -> pd.DataFrame:
-        old = self.frame.take([self.position(name) for name in kept], axis=1)
+    def beside(self, kept: list[str | int] | dict[Any, Any], new: dict[str, Any]) -> pd.DataFrame:
+        """The kept columns, by their names or already recoded, and then the new ones."""
+        if isinstance(kept, dict):
+            old = pd.DataFrame(kept, self.frame.index)
+        else:
+            old = self.frame.take([self.position(name) for name in kept], axis=1)
         return pd.concat([old, pd.DataFrame(new, index=old.index)], axis=1) if new else old
+
+
+def as_category(values: Values, levels: list[Any], labels: list[Any]) -> pd.Categorical:
+    """With the same categories for any rows. A value that is not among the levels is missing."""
+    is_text = isinstance(values, Keys)
+    keys = values if isinstance(values, Keys) else Keys(values)
+    codes = keys.positions(np.array(levels, keys.levels.dtype))
+    return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=str if is_text else None))
 
 
 def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:

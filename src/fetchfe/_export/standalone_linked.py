@@ -7,11 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fetchfe._export.standalone import Floats, Keys, Values, is_gap
+from fetchfe._export.standalone import Floats, Keys, Table, Values, is_gap
 from fetchfe._table.dates import has_zone
 from fetchfe._table.values import finite
 
 Events = list[tuple[np.ndarray, Floats]]  # for each row: its rows in another table, and their times
+
+
+def table_named(name: str, tables: dict[str, Any] | None, known: list[str | int]) -> Table:
+    if tables is None or tables.get(name) is None:
+        raise ValueError(f"The features read the table {name!r}. Pass tables={{{name!r}: ...}}.")
+    return Table(tables[name], known, name)
 
 
 def cells(values: Values) -> np.ndarray:
