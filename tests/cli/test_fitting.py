@@ -15,7 +15,7 @@ from fetchfe import FetchTransformer, Plan
 from fetchfe._cli import demo, fitting
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.fitting import Roles, read_training
+from fetchfe._cli.training import Roles, read_training
 from fetchfe._report.terminal import TerminalListener
 
 QUICK = "--policy random --model linear --jobs 1"
@@ -245,13 +245,13 @@ def test_the_plan_remembers_how_its_file_was_read(run, save):
 
 def test_a_missing_mark_matches_as_a_number(save):
     source = Source(save("x,y\n-999.0,1\n2.5,2\n"), ReadOptions(missing=["-999"]))
-    np.testing.assert_array_equal(read_training(source, Roles("y")).data["X"].x, [np.nan, 2.5])
+    np.testing.assert_array_equal(read_training(source, Roles("y"))[0].data["X"].x, [np.nan, 2.5])
 
 
 def test_a_null_does_not_merge_the_long_ids_of_a_parquet_file():
     ids = [2**53, 2**53 + 1, None]
     pl.DataFrame({"id": ids, "y": [1, 2, 3]}).write_parquet("data.parquet")
-    training = read_training(Source(Path("data.parquet"), ReadOptions()), Roles("y"))
+    training, _ = read_training(Source(Path("data.parquet"), ReadOptions()), Roles("y"))
     assert training.data["X"].id.dropna().tolist() == ids[:2]
 
 
@@ -267,7 +267,7 @@ def test_drops_the_rows_without_a_target_and_counts_them(save, capsys, values, g
     cells = [*gaps[:1], *values, *gaps[1:]]
     path = save("x,y\n" + "".join(f"{i % 2},{cell}\n" for i, cell in enumerate(cells)))
     source = Source(path, ReadOptions(missing=("-9",), skip_footer=0))
-    training = read_training(source, Roles("y", weight="x", drop_missing_target=True))
+    training, _ = read_training(source, Roles("y", weight="x", drop_missing_target=True))
     assert f"Left out {len(gaps)} of {len(cells)} rows" in capsys.readouterr().err
     assert training.saved["y"].to_pylist() == values
     assert training.data["sample_weight"].tolist() == [1, 0, 1][: len(values)]

@@ -1,7 +1,7 @@
 import pytest
 
 from fetchfe._plan.contents import Gain
-from fetchfe._report import wording
+from fetchfe._report import verdicts, wording
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ from fetchfe._report import wording
     ],
 )
 def test_a_measured_verdict_follows_the_interval(make_findings, figures, tone, ending, interval):
-    verdict = wording.verdict(make_findings(gain=Gain(*figures, "rmse", 1500)).contents)
+    verdict = verdicts.verdict(make_findings(gain=Gain(*figures, "rmse", 1500)).contents)
     assert (verdict.tone, verdict.headline) == (tone, f"Adding 2 features {ending}")
     assert f"95% interval {interval}" in verdict.detail
     assert "1,500 rows that took no part in the search" in verdict.detail
@@ -25,27 +25,31 @@ def test_a_measured_verdict_follows_the_interval(make_findings, figures, tone, e
 
 @pytest.mark.parametrize("layout", ["all", "numeric"])
 @pytest.mark.parametrize("gain", [None, Gain(0, 0, 0, "rmse", 10)])
-def test_an_empty_plan_says_that_nothing_helped(make_findings, layout, gain):
-    contents = make_findings([], gain=gain, layout=layout).contents
-    assert wording.verdict(contents).headline == "Nothing helped"
-    assert wording.features(contents) == []
+def test_an_empty_plan_says_that_nothing_helped_unless_it_may_be_edited(
+    make_findings, layout, gain
+):
+    findings = make_findings([], gain=gain, layout=layout)
+    assert verdicts.outcome(findings).headline == "Nothing helped"
+    saved = verdicts.verdict(findings.contents).headline
+    assert saved == ("Nothing helped" if gain else "The plan changes nothing")
+    assert wording.features(findings.contents) == []
 
 
 def test_dropping_columns_is_a_result_of_its_own(make_findings):
     only = make_findings([], dropped=["b"]).contents
     both = make_findings(["square(a)"], dropped=["b", "c"]).contents
-    assert wording.verdict(only).headline == "Dropping 1 column cut the error by 12.3%"
-    assert wording.verdict(both).headline.startswith("Adding 1 feature and dropping 2 columns cut")
+    assert verdicts.verdict(only).headline == "Dropping 1 column cut the error by 12.3%"
+    assert verdicts.verdict(both).headline.startswith("Adding 1 feature and dropping 2 columns cut")
 
 
 def test_an_unmeasured_plan_claims_nothing(make_findings):
-    verdict = wording.verdict(make_findings(gain=None).contents)
+    verdict = verdicts.verdict(make_findings(gain=None).contents)
     assert verdict.tone == "neutral"
     assert verdict.headline == "Adding 2 features: the effect was not measured"
 
 
 def test_a_searched_score_is_never_called_a_gain(make_findings):
-    verdict = wording.verdict(make_findings(gain=None).contents, (0.71234, 0.75))
+    verdict = verdicts.verdict(make_findings(gain=None).contents, (0.71234, 0.75))
     assert verdict.tone == "neutral"
     assert verdict.headline.endswith("the searched score from 0.7123 to 0.75")
     assert "not measured" in verdict.detail

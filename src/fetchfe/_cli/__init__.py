@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import cache
 
 import typer
 
@@ -15,9 +16,10 @@ from fetchfe._errors import FetchWarning
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A failure is one line on standard error."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    say_once = cache(say)  # a warning may arise for each batch, or in several places
     with warnings.catch_warnings():
-        warnings.simplefilter("default", FetchWarning)
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        warnings.simplefilter("always", FetchWarning)
+        warnings.showwarning = lambda message, *_, **__: say_once(f"Warning: {message}")
         try:
             return app(arguments or ["--help"], prog_name="fetchfe", standalone_mode=False) or 0
         except typer.TyperException as mistake:

@@ -15,6 +15,7 @@ from fetchfe._cli.files.retyping import Conversion, choose_conversions
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError, listing
+from fetchfe._plan.contents import Contents
 from fetchfe._plan.plan import Plan
 from fetchfe._report.wording import counted
 from fetchfe._table.values import Kind
@@ -22,6 +23,7 @@ from fetchfe._table.values import Kind
 Featured = tuple[pa.Table, pa.Table]  # rows as the file has them, and their computed columns
 
 _LINKED_BATCH_CELLS = 10_000_000  # each batch sorts the linked tables anew
+_WRITTEN_ROWS = 20_000
 
 
 def transform_file(
@@ -29,11 +31,7 @@ def transform_file(
 ) -> None:
     """Only one batch of rows is in memory at a time, besides the linked tables."""
     contents = plan._contents
-    if absent := [name for name in contents.required if str(name) not in source.names]:
-        raise FetchError(
-            f"{source.path} lacks {listing(absent)}, which the plan needs. "
-            f"Its columns are {listing(source.names)}.{source.header_hint(absent[0])}"
-        )
+    check_columns(contents, source)
     required = list(map(str, contents.required))
     used = {field.label for field in (*contents.needed, *contents.linking)}
     # Numbers that no formula reads still show which decimal mark the file uses.
@@ -41,7 +39,7 @@ def transform_file(
     numbers = [field.label for field in contents.needed if field.kind is Kind.NUMBER]
     categories = (field.label for field in contents.needed if field.kind is Kind.TEXT)
     levels = {name: doubts.fitted_levels(contents.states, name) for name in categories}
-    computed = [output.name for output in contents.outputs]
+    computed = _computed_columns(contents)
 
     def featured() -> Iterator[Featured]:
         batches, rows = source.batches(_LINKED_BATCH_CELLS if tables else None), 0
@@ -59,10 +57,29 @@ def transform_file(
             yield batch, result.select(computed)
             rows += len(batch)
 
-    write_features(plan, source, source.batches(), featured(), decimal, output)
+    _write_features(plan, source, source.batches(), featured(), decimal, output)
 
 
-def write_features(
+def check_columns(contents: Contents, source: Source) -> None:
+    if absent := [name for name in contents.required if str(name) not in source.names]:
+        raise FetchError(
+            f"{source.path} lacks {listing(absent)}, which the plan needs. "
+            f"Its columns are {listing(source.names)}.{source.header_hint(absent[0])}"
+        )
+
+
+def write_training_rows(
+    plan: Plan, source: Source, saved: pa.Table, features: Any, decimal: str | None, output: Path
+) -> None:
+    """`features` is the library's frame for the `saved` rows."""
+    features = features.rename(columns=str)
+    computed = pa.table({n: pa.array(features[n]) for n in _computed_columns(plan._contents)})
+    starts = range(0, len(saved), _WRITTEN_ROWS)
+    slices = ((saved.slice(i, _WRITTEN_ROWS), computed.slice(i, _WRITTEN_ROWS)) for i in starts)
+    _write_features(plan, source, [saved], slices, decimal or ".", output)
+
+
+def _write_features(
     plan: Plan,
     source: Source,
     batches: Iterable[pa.Table],
@@ -90,7 +107,7 @@ def write_features(
             old = [batch[name] for name in passed]
             if retyped:
                 old = [_retyped(source, batch[n], conversions.get(n), decimal) for n in passed]
-            new = [_with_commas(column) if commas else column for column in features.columns]
+            new = [_as_written(column, commas) for column in features.columns]
             rows += len(batch)
             yield pa.table([*old, *new], [*names, *features.column_names])
 
@@ -104,10 +121,16 @@ def write_features(
         say(f"Wrote {counted(rows, 'row')} with {added} to {output}.")
 
 
+def _computed_columns(contents: Contents) -> list[str]:
+    return [*(str(c.name) for c in contents.categories), *(o.name for o in contents.outputs)]
+
+
 def _passed_columns(plan: Plan, source: Source) -> list[str]:
-    """All but the inputs that the plan drops or replaces, in the file's order."""
+    """All but the inputs that the plan drops, replaces or protects, in the file's order."""
     contents = plan._contents
     left_out = {f.label for f in contents.fields if f.name not in contents.kept}
+    left_out |= {str(category.name) for category in contents.categories}
+    left_out |= set(map(str, contents.record.protected if contents.record else ()))
     passed = [name for name in source.names if name not in left_out]
     if clashes := [output.name for output in contents.outputs if output.name in passed]:
         raise FetchError(
@@ -130,5 +153,7 @@ def _retyped(
     return pc.if_else(pc.equal(column, ""), None, column)
 
 
-def _with_commas(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.replace_substring(column.cast(pa.string()), ".", ",")
+def _as_written(column: pa.ChunkedArray, commas: bool) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):  # Parquet gives a category back only if it is text
+        return column.cast(pa.dictionary(column.type.index_type, pa.string()))
+    return pc.replace_substring(column.cast(pa.string()), ".", ",") if commas else column

@@ -2,20 +2,17 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Exit, Option, Typer
 
 import fetchfe
-from fetchfe._cli import flags
-from fetchfe._cli.files.options import ReadOptions
+from fetchfe._cli import flags, upkeep_commands
+from fetchfe._cli.arguments import load_plan, read_options, read_order, source_for, split_names
 from fetchfe._cli.messages import say
 from fetchfe._cli.paths import check_outputs
 from fetchfe._errors import FetchError
 from fetchfe._files import write_whole
-
-if TYPE_CHECKING:
-    from fetchfe._plan.plan import Plan
 
 FIT_SECONDS = 60.0
 PRETRAIN_SECONDS = 600.0
@@ -71,6 +68,7 @@ def fit(
     task: flags.Task = None,
     categorical: flags.Categorical = None,
     exclude: flags.Exclude = None,
+    protected: flags.Protected = None,
     date_format: flags.DateFormat = None,
     groups: flags.Groups = None,
     weight: flags.Weight = None,
@@ -84,7 +82,11 @@ def fit(
     policy: flags.Policy = "pretrained",
     operators: flags.Operators = None,
     formula: flags.Formula = None,
+    require: flags.Require = None,
     max_features: flags.MaxFeatures = None,
+    max_columns: flags.MaxColumns = None,
+    max_complexity: flags.MaxComplexity = None,
+    min_group_size: flags.MinGroupSize = None,
     exportable: flags.Exportable = False,
     time_budget: flags.FitBudget = None,
     epochs: flags.Epochs = None,
@@ -105,21 +107,20 @@ def fit(
     """Search a table for features, and save them as a plan."""
     from fetchfe._cli.files.source import Source
     from fetchfe._cli.files.writing import check_format
-    from fetchfe._cli.fitting import Roles, fit_file
+    from fetchfe._cli.fitting import fit_file
     from fetchfe._cli.tables import TablesFile
+    from fetchfe._cli.training import Roles
 
-    if time_order and in_time_order:
-        raise FetchError("Give either --time-order or --in-time-order, not both.")
-    links = tables and TablesFile.load(tables)
+    order = read_order(time_order, in_time_order)
+    links = TablesFile.load(tables) if tables else None
     check_outputs(
         {"the data": data, "--policy": Path(policy), **(links.files if links else {})},
         {"--plan": plan, "--output": output, "--report": report, "--checkpoint": checkpoint},
     )
     if output:
         check_format(output)
-    order = in_time_order or time_order
-    lists = categorical or (), exclude or (), date_format or ()
-    roles = Roles(target, groups, weight, order, *lists, drop_missing_target)
+    lists = (each or () for each in (categorical, exclude, protected, require, date_format))
+    roles = Roles(target, groups, weight, order, drop_missing_target, *lists)
     settings = {
         "model": model,
         "task": task,
@@ -127,9 +128,12 @@ def fit(
         "cv": folds,
         "preset": preset,
         "policy": policy,
-        "operators": _split(operators) or None,
+        "operators": split_names(operators) or None,
         "formulas": formula or None,
         "max_features": max_features,
+        "max_columns": max_columns,
+        "max_complexity": max_complexity,
+        "min_group_size": min_group_size,
         "exportable": exportable,
         "output": layout,
         "time_budget": FIT_SECONDS if time_budget is None and epochs is None else time_budget,
@@ -140,10 +144,8 @@ def fit(
         "random_state": seed,
         "verbose": int(not quiet),
     }
-    source = Source(data, _read_options(context.params))
-    return fit_file(
-        source, roles, settings | (links.settings() if links else {}), plan, output, report
-    )
+    source = Source(data, read_options(context.params))
+    return fit_file(source, roles, settings, plan, output, report, links)
 
 
 @app.command()
@@ -168,7 +170,6 @@ def transform(
 ) -> None:
     """Add a plan's features to a file of any size."""
     from fetchfe._cli.applying import transform_file
-    from fetchfe._cli.files.source import Source
     from fetchfe._cli.files.writing import check_format
     from fetchfe._cli.tables import TablesFile
 
@@ -177,20 +178,22 @@ def transform(
     check_outputs(inputs, {"--output": output})
     if output:
         check_format(output)
-    edited = _load(plan, keep, drop)
-    contents, reading = edited._contents, edited._contents.reading
-    options = _read_options(context.params | {"missing": missing or reading.missing})
-    linked = links.tables(contents) if links else {}
-    source = Source(data, options, reading.decimal, [*contents.inputs, contents.about.target])
-    transform_file(edited, source, output, linked)
+    edited = load_plan(plan, keep, drop)
+    linked = links.tables(edited._contents) if links else {}
+    transform_file(edited, source_for(edited, data, context.params), output, linked)
 
 
 @app.command()
 def show(plan: flags.SavedPlan) -> None:
-    """Print a plan's formulas and its measured gain."""
+    """Print a plan's formulas, its measured gain and how it was made."""
     from fetchfe._report.terminal import print_plan
 
     print_plan(fetchfe.Plan.load(plan)._contents)
+
+
+app.command()(upkeep_commands.evaluate)
+app.command()(upkeep_commands.refit)
+app.command()(upkeep_commands.edit)
 
 
 @app.command()
@@ -207,7 +210,7 @@ def export(
 ) -> None:
     """Write a plan as a SQL query or a Python module."""
     check_outputs({"the plan": plan}, {"--output": output})
-    edited = _load(plan, keep, drop)
+    edited = load_plan(plan, keep, drop)
     if to == "sql":
         if not all("=" in text for text in table_name or ()):
             raise FetchError("Give --table-name as TABLE=NAME, as in orders=shop.orders.")
@@ -265,19 +268,3 @@ def pretrain(
         verbose=int(not quiet),
     )
     say(f"Saved the policy to {output}.")
-
-
-def _read_options(given: dict[str, Any]) -> ReadOptions:
-    """Pick the options for reading a file out of all that a command was given."""
-    options = {name: given[name] for name in ReadOptions.__struct_fields__}
-    options["missing"] = tuple(options["missing"] or ())
-    return ReadOptions(**options)
-
-
-def _load(path: Path, keep: list[str] | None, drop: list[str] | None) -> "Plan":
-    plan = fetchfe.Plan.load(path)
-    return (plan.keep(_split(keep)) if keep else plan).drop(_split(drop))
-
-
-def _split(lists: list[str] | None) -> list[str]:
-    return [name.strip() for names in lists or () for name in names.split(",")]

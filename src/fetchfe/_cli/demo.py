@@ -10,8 +10,9 @@ import pandas as pd
 
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.fitting import Roles, fit_file
+from fetchfe._cli.fitting import fit_file
 from fetchfe._cli.messages import say
+from fetchfe._cli.training import Roles
 from fetchfe._files import replacing
 
 ROWS = 4_000

@@ -8,9 +8,10 @@ import pandas as pd
 from fetchfe._cli.demo import SETTINGS, new_folder, suggest
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.fitting import Roles, fit_file
+from fetchfe._cli.fitting import fit_file
 from fetchfe._cli.messages import say
 from fetchfe._cli.tables import TablesFile
+from fetchfe._cli.training import Roles
 from fetchfe._files import write_whole
 
 CUSTOMERS, PRODUCTS, MONTHS = 500, 40, 12
@@ -78,7 +79,7 @@ def run_related_demo(folder: Path) -> int:
     say("The search is not told so. Its first run also compiles a while.")
     source = Source(folder / "customers.csv", ReadOptions())
     roles = Roles("churn", time_order="date", exclude=["customer"])
-    status = fit_file(source, roles, SETTINGS | TablesFile.load(links).settings(), plan)
+    status = fit_file(source, roles, SETTINGS, plan, links=TablesFile.load(links))
     suggest(
         ["show", plan],
         [

@@ -24,20 +24,20 @@ def watch_ends(batches: Iterable[pa.Table], path: Path) -> Iterator[pa.Table]:
     """Pass on a file's batches of text, and warn of units at its start or a total at its end."""
     for position, batch in enumerate(batches):
         if position == 0:
-            warn_of_units(batch, path)
+            warn_of_units(batch)
         yield batch
     columns = dict(zip(batch.column_names, batch.columns, strict=True))
     if len(batch) and (label := total_label(columns, len(batch) - 1)):
         _warn(f"The last row of {path} looks like a total: {label}. See --skip-footer.")
 
 
-def warn_of_units(rows: pa.Table, path: Path) -> None:
+def warn_of_units(rows: pa.Table) -> None:
     heads = [column[:1] for column in rows.columns if holds_numerals(tidy(column[1:100]))]
     written = sum(bool(head[0].as_py().strip()) for head in heads)
     if written > 1 and not any(holds_numerals(tidy(head)) for head in heads):
         _warn(
-            f"The first row of {path} has no number above the columns of numbers. If it holds "
-            "units, leave it out with --header-rows 2."
+            "The first row has no number above the columns of numbers. If it holds units, leave "
+            "it out with --header-rows 2."
         )
 
 

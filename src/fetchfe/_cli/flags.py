@@ -13,8 +13,9 @@ def _in_panel(panel: str) -> Any:
     return option
 
 
-_main, _columns, _search, _running, _reading = map(
-    _in_panel, ["Options", "Columns", "Search", "Running", "Reading the file"]
+_main, _columns, _search, _limits, _measuring, _running, _reading = map(
+    _in_panel,
+    ["Options", "Columns", "Search", "Limits", "Measuring", "Running", "Reading the file"],
 )
 Names = list[str] | None
 
@@ -22,6 +23,7 @@ Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or Exc
 SavedPlan = Annotated[Path, Argument(metavar="PLAN", help="A plan that fit saved.")]
 Keep = Annotated[Names, _main("Use only this new feature. Repeatable.", "FEATURE")]
 Drop = Annotated[Names, _main("Leave out this new feature. Repeatable.", "FEATURE")]
+Rename = Annotated[Names, _main("Give a new feature another name. Repeatable.", "OLD=NEW")]
 Passthrough = Annotated[
     Names, _main("A further column for the SQL to return, such as an id. Repeatable.", "COLUMN")
 ]
@@ -34,19 +36,28 @@ TableName = Annotated[
 ]
 
 Target = Annotated[str, _main("The column to predict.", "COLUMN")]
+PlansTarget = Annotated[str | None, _main("The column to predict; else the plan's.", "COLUMN")]
 NewPlan = Annotated[Path, _main("Where to save the plan.", "FILE")]
+ChangedPlan = Annotated[Path, _main("Where to save the new plan.", "FILE", "--plan")]
+Json = Annotated[bool, _main("Print the result as JSON.", None, "--json")]
 TrainingOutput = Annotated[
     Path | None, _main("Write the training rows with cross-fitted features.", "FILE")
 ]
 Report = Annotated[Path | None, _main("Write an HTML report.", "FILE")]
 Layout = Annotated[
-    Literal["all", "new", "numeric"],
-    _main("Inputs and new features, only new ones, or all as numbers without gaps."),
+    Literal["all", "new", "categorical", "numeric"],
+    _main(
+        "Inputs and new features, only new ones, all as categories and numbers, or all as numbers "
+        "without gaps."
+    ),
 ]
 
 Task = Annotated[str | None, _columns("regression or classification; else inferred.", "NAME")]
 Categorical = Annotated[Names, _columns("Columns whose numbers are categories.", "COLUMN,...")]
 Exclude = Annotated[Names, _columns("Columns that the search must not see.", "COLUMN,...")]
+Protected = Annotated[
+    Names, _columns("Columns for no formula and no output. Also TABLE.COLUMN.", "COLUMN,...")
+]
 DateFormat = Annotated[
     Names, _columns("Such as %d/%m/%Y, or COLUMN=FORMAT for each column.", "FORMAT")
 ]
@@ -71,8 +82,38 @@ Policy = Annotated[
 ]
 Operators = Annotated[Names, _search("Use only these operators.", "NAME,...")]
 Formula = Annotated[Names, _search("A formula of your own to start from. Repeatable.", "TEXT")]
-MaxFeatures = Annotated[int | None, _search("The most new features to keep.", "N", min=0)]
-Exportable = Annotated[bool, _search("Use only what SQL can express.", None, "--exportable")]
+
+Require = Annotated[
+    Names,
+    _limits(
+        "A formula or column that is always kept, or NAME=FORMULA. Repeatable.",
+        "TEXT",
+        "--require",
+        "--required",
+    ),
+]
+MaxFeatures = Annotated[int | None, _limits("The most new features to keep.", "N", min=0)]
+MaxColumns = Annotated[
+    int | None, _limits("The most columns for the model, inputs included.", "N", min=1)
+]
+MaxComplexity = Annotated[int | None, _limits("The most operations in a formula.", "N", min=1)]
+MinGroupSize = Annotated[
+    int | None, _limits("The fewest rows that a stored statistic may rest on.", "N", min=1)
+]
+Exportable = Annotated[bool, _limits("Use only what SQL can express.", None, "--exportable")]
+
+PlansModel = Annotated[
+    str | None,
+    _measuring("lightgbm, xgboost, catboost, forest or linear; else the plan's.", "NAME"),
+]
+PlansMetric = Annotated[
+    str | None, _measuring("A scikit-learn scorer, such as roc_auc; else the plan's.", "NAME")
+]
+PlansFolds = Annotated[int | None, _measuring("The number of folds.", "N", min=2)]
+Frozen = Annotated[
+    bool, _measuring("Use the stored statistics, on rows that are new to them.", None, "--frozen")
+]
+FoldSeed = Annotated[int, _running("For the folds and the model.", "N", min=0)]
 
 Epochs = Annotated[int | None, _running("Stop after this many epochs.", "N", min=0)]
 Steps = Annotated[int | None, _running("Stop after this many training steps.", "N", min=1)]

@@ -10,7 +10,7 @@ import pandas as pd
 from fetchfe._cli.files.loading import as_frame
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
-from fetchfe._errors import FetchError
+from fetchfe._errors import FetchError, overheard
 from fetchfe._files import checked_size
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY
@@ -49,6 +49,9 @@ class TablesFile:
         self._entries: dict[str, _File] = {**links.related}
         if links.history:
             self._entries[HISTORY] = links.history
+        # Of the tables read so far, for a plan to record.
+        self.excluded: list[str] = []
+        self.warnings: list[str] = []
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -65,6 +68,11 @@ class TablesFile:
         found = {f"the table {name!r}": self._path.parent / file for name, file in named if file}
         return found | {"--tables": self._path}
 
+    @property
+    def history(self) -> str | None:
+        """The file of earlier rows, if one is named."""
+        return self._links.history.file if self._links.history else None
+
     def settings(self) -> dict[str, Any]:
         """For `FetchTransformer`. At fit, the history is the training file itself."""
         links, related = self._links, {}
@@ -77,11 +85,11 @@ class TablesFile:
         history = links.history and links.history.keys
         return {"horizon": links.horizon, "history": history, "related": related}
 
-    def tables(self, contents: Contents) -> dict[str, pd.DataFrame]:
+    def tables(self, contents: Contents, own_history: bool = False) -> dict[str, pd.DataFrame]:
         """Those that the plan reads. What was no number at fit stays as it is written."""
         schema, frames = contents.schema, {}
         texts = {field.label for field in schema.fields if field.kind is Kind.TEXT}
-        for name in contents.tables:
+        for name in (name for name in contents.tables if name != HISTORY or not own_history):
             known = list(map(str, schema.columns(name)))
             frames[name] = self._frame(name, texts.intersection(known), known)
         return frames
@@ -102,7 +110,11 @@ class TablesFile:
             except FetchError as error:
                 raise FetchError(f"In {source.path}: {error}") from None
         texts = [*filter(None, map(source.find, as_text)), *dated, *unwanted]
-        frame, _ = as_frame(source, source.load(), texts)
+        saved = source.load()
+        with overheard() as warned:
+            frame, _ = as_frame(source, saved, texts)
+        self.warnings += warned
+        self.excluded += [f"{name}.{column.strip()}" for column in unwanted]
         for column, pattern in dated.items():
             check_date_format(pattern)
             zone = "UTC" if "%z" in pattern else None

@@ -5,8 +5,10 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from fetchfe._report import views, wording
+from fetchfe._report import verdicts, views, wording
 from fetchfe._report.diagram import diagram
+from fetchfe._report.protection import protections
+from fetchfe._report.record import record_lines
 from fetchfe._search.findings import Findings
 
 
@@ -18,6 +20,8 @@ def render_page(findings: Findings) -> str:
         shared,
         task=wording.task(findings.sample_target),
         effort=wording.effort(findings),
+        scores=views.scores(gain),
+        why_dropped=wording.why_dropped(findings.contents),
         scaling=wording.scaling(findings.contents),
         # With nothing changed there is no difference to put an interval on.
         ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
@@ -38,8 +42,10 @@ def _shared(findings: Findings) -> dict[str, Any]:
     return {
         "findings": findings,
         "contents": findings.contents,
-        "verdict": wording.outcome(findings),
+        "verdict": verdicts.outcome(findings),
         "features": wording.features(findings.contents),
+        "protections": protections(findings),
+        "record": record_lines(findings.contents),
     }
 
 

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import TextIO
 
+import pandas as pd
 from rich import box
 from rich.cells import cell_len
 from rich.console import Console
@@ -11,14 +12,16 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from fetchfe._plan.contents import Contents
-from fetchfe._report import wording
+from fetchfe._plan.contents import Contents, Gain
+from fetchfe._report import verdicts, wording
+from fetchfe._report.protection import protections
+from fetchfe._report.record import record_in_brief, record_lines
 from fetchfe._search.findings import Epoch, Findings, Listener
 from fetchfe._table.schema import Field
 from fetchfe._table.target import Target
 from fetchfe._table.values import Kind
 
-_MOST_NAMES = 8
+_MOST_PROXIES = 5
 _LOGGED_STEPS = 4
 _COLOURS = {"gain": "green", "unclear": "yellow", "loss": "red", "neutral": "default"}
 _KINDS = {
@@ -55,7 +58,7 @@ class TerminalListener(Listener):
         self._screen.say(f"  Task: {wording.task(target)}. Model: {model}. Metric: {metric}.")
         for kind, title in _KINDS.items():
             if names := [field.label for field in fields if field.kind is kind]:
-                self._screen.say(f"  {title} ({len(names):,}): {_first_few(names)}")
+                self._screen.say(f"  {title} ({len(names):,}): {wording.first_few(names)}")
 
     def progressed(self, stage: str, done: float, latest: Epoch | None) -> None:
         tally = "" if latest is None else _tally(latest)
@@ -80,20 +83,26 @@ def print_findings(findings: Findings) -> None:
     screen, contents = _Screen(sys.stdout), findings.contents
     if features := wording.features(contents):
         shares = [wording.share(findings.contributions[feature.name]) for feature in features]
-        screen.table({"Contribution": shares, "Formula": [f.formula for f in features]})
+        formulas = [
+            f"{f.formula}  (required, as {f.name})" if f.required else f.formula for f in features
+        ]
+        screen.table({"Contribution": shares, "Formula": formulas})
+    _print_protections(screen, findings)
     _print_dropped(screen, contents)
     screen.say(wording.effort(findings), "dim")
-    _print_verdict(screen, wording.outcome(findings))
+    if recorded := record_in_brief(contents):
+        screen.say(recorded, "dim")
+    _print_verdict(screen, verdicts.outcome(findings))
 
 
 def print_plan(contents: Contents) -> None:
-    """Show a saved plan on stdout: each feature's name, formula and meaning, then the verdict."""
+    """Show a saved plan on stdout: each feature, then the verdict and the record."""
     screen, about = _Screen(sys.stdout), contents.about
     origin = [about.task, about.model, wording.counted(about.rows, "row") if about.rows else ""]
     screen.say(", ".join([f"A plan to predict {about.target}", *filter(None, origin)]), "bold")
     screen.say("")
     for number, feature in enumerate(wording.features(contents), start=1):
-        screen.say(f"{number:>2}. {feature.name}", "bold")
+        screen.say(f"{number:>2}. {feature.name}{' (required)' * feature.required}", "bold")
         screen.say(f"    {feature.formula}", "cyan")
         screen.say(f"    {feature.sentence}")
         screen.say("")
@@ -102,9 +111,40 @@ def print_plan(contents: Contents) -> None:
     if contents.tables:
         screen.say(f"It needs these tables too: {', '.join(contents.tables)}")
     _print_dropped(screen, contents)
-    _print_verdict(screen, wording.verdict(contents))
+    _print_verdict(screen, verdicts.verdict(contents))
+    label = "Warning from the search" if wording.is_refitted(contents) else "Warning"
     for warning in about.warnings:
-        screen.say(f"Warning: {warning}", "yellow")
+        screen.say(f"{label}: {warning}", "yellow")
+    if lines := record_lines(contents):
+        screen.say("")
+    for label, text in lines.items():
+        screen.say(f"{label}: {text}", "dim")
+
+
+def print_assessment(
+    contents: Contents,
+    gain: Gain,
+    scores: pd.DataFrame,
+    features: pd.DataFrame,
+    model: str,
+    searched: bool,
+) -> None:
+    """Show the parts of an `Assessment` on stdout: the metrics, each feature, then the verdict."""
+    screen, signed = _Screen(sys.stdout), wording.signed
+    before, after = zip(*map(wording.scores, scores["before"], scores["after"]), strict=True)
+    screen.table({"Before": before, "After": after, "Metric": list(scores["metric"])})
+    if len(features):
+        ends = zip(features["low"], features["high"], strict=True)
+        screen.table(
+            {
+                "Adds (searched)" if searched else "Adds": list(map(signed, features["adds"])),
+                "95% interval": [f"{signed(low)} to {signed(high)}" for low, high in ends],
+                "Without it": list(map(wording.score, features["without"])),
+                "Feature": list(features["feature"]),
+            }
+        )
+        screen.say(f"A feature adds this drop in error beside all the others, by {gain.metric}.")
+    _print_verdict(screen, verdicts.assessed(contents, gain, model, searched))
 
 
 class _Screen:
@@ -138,19 +178,24 @@ class _Screen:
         return Text(shown, style)
 
 
+def _print_protections(screen: _Screen, findings: Findings) -> None:
+    for each in protections(findings):
+        if rows := each.rows[:_MOST_PROXIES]:
+            screen.say(f"{each.column} is protected. These predict it best. {each.note}")
+            scores, names = [row.score for row in rows], [row.feature for row in rows]
+            screen.table({each.measure: scores, "Column": names})
+        else:
+            screen.say(f"{each.column} is protected. {each.note}")
+
+
 def _print_dropped(screen: _Screen, contents: Contents) -> None:
     if contents.dropped:
         screen.say(f"Dropped: {', '.join(map(str, contents.dropped))}")
 
 
-def _print_verdict(screen: _Screen, verdict: wording.Verdict) -> None:
+def _print_verdict(screen: _Screen, verdict: verdicts.Verdict) -> None:
     screen.say(f"{verdict.headline}.", f"bold {_COLOURS[verdict.tone]}")
     screen.say(verdict.detail)
-
-
-def _first_few(names: Sequence[str]) -> str:
-    rest = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def _tally(latest: Epoch) -> str:

@@ -50,6 +50,13 @@ def ruler(gain: Gain) -> Ruler:
     return Ruler(*(10 + 80 * (mark - min(marks)) / length for mark in marks))
 
 
+def scores(gain: Gain | None) -> tuple[str, str] | None:
+    """The metric without the plan and with it, which older plans lack."""
+    if gain is None or gain.before is None or gain.after is None:
+        return None
+    return wording.scores(gain.before, gain.after)
+
+
 def feature_plot(findings: Findings, name: str) -> Plot:
     target = findings.sample_target
     groups = profile(findings.sample_features[name], target)

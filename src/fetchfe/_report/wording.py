@@ -1,16 +1,15 @@
-"""The words that the terminal and the page share, above all the verdict."""
+"""The words that the terminal and the page share."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from fetchfe._expr.describing import sentence
-from fetchfe._plan.contents import Contents, Gain
+from fetchfe._plan.contents import Contents
 from fetchfe._search.findings import Findings
 from fetchfe._table.target import Target
 
-Tone = Literal["gain", "unclear", "loss", "neutral"]
-
+_MOST_NAMES = 8
 # Control characters, marks that reorder text, and halves of a character that UTF-8 refuses.
 _INVISIBLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STOPS = {
@@ -23,34 +22,39 @@ _STOPS = {
 
 
 @dataclass(frozen=True)
-class Verdict:
-    tone: Tone
-    headline: str
-    detail: str
-
-
-@dataclass(frozen=True)
 class Feature:
     name: str
     formula: str
     sentence: str
-
-
-_UNTESTED = Verdict(
-    "neutral",
-    "Nothing could be tested",
-    "There was too little time or data to confirm any formula, so the plan adds no feature and "
-    "drops no column.",
-)
+    required: bool
 
 
 def features(contents: Contents) -> list[Feature]:
     """What the search found, most useful first, without the inputs that were only recoded."""
+    target, required = contents.about.target, contents.record.required if contents.record else ()
     return [
-        Feature(output.name, output.expr.text, sentence(output.expr, contents.about.target))
-        for output in contents.outputs
-        if output.found
+        Feature(o.name, o.expr.text, sentence(o.expr, target), o.expr.text in required)
+        for o in contents.outputs
+        if o.found
     ]
+
+
+def column_limit(contents: Contents) -> str:
+    """In words, if the fit had one."""
+    most = contents.record and contents.record.options.get("max_columns")
+    return f"the limit of {counted(most, 'column')}" if isinstance(most, int) else ""
+
+
+def why_dropped(contents: Contents) -> str:
+    if limit := column_limit(contents):
+        return f"These were left out to meet {limit}, or because they did not help."
+    return "The search scored better without these as inputs to the model."
+
+
+def is_refitted(contents: Contents) -> bool:
+    """Whether its statistics come from other rows than those that chose its formulas."""
+    record = contents.record
+    return record is not None and record.fingerprint != record.searched_fingerprint
 
 
 def scaling(contents: Contents) -> str:
@@ -58,71 +62,6 @@ def scaling(contents: Contents) -> str:
     if not any(output.scaling for output in contents.outputs):
         return ""
     return "Every output column but an indicator is standardised, with 0 for a missing value."
-
-
-def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> Verdict:
-    """What may be claimed for a plan. Only rows that the search never saw can show a gain."""
-    change, gain = _change(contents), contents.about.gain
-    if not change and gain is not None and not gain.rows:
-        return _UNTESTED
-    if not change:
-        return Verdict(
-            "neutral",
-            "Nothing helped",
-            "No formula that was tried made the model reliably better, so the plan adds no "
-            "feature and drops no column.",
-        )
-    if gain is not None:
-        return _measured(change, gain)
-    if searched is not None:
-        return Verdict(
-            "neutral",
-            f"{change} took the searched score from {searched[0]:.4g} to {searched[1]:.4g}",
-            "A searched score comes from the folds that chose the plan, so it flatters. "
-            "The effect on unused rows was not measured.",
-        )
-    return Verdict(
-        "neutral",
-        f"{change}: the effect was not measured",
-        "This plan, as it stands, has not been tested on unused rows. Try it on new rows before "
-        "relying on it.",
-    )
-
-
-def outcome(findings: Findings) -> Verdict:
-    """The verdict on a fit. One that was cut short has not shown that nothing helps."""
-    if findings.stopped_by == "too few rows":
-        return _UNTESTED
-    if findings.stopped_by == "interrupt" and not _change(findings.contents):
-        return Verdict(
-            "neutral",
-            "Nothing was confirmed before the interruption",
-            "The plan adds no feature and drops no column. A whole search may find some.",
-        )
-    return verdict(findings.contents, findings.searched)
-
-
-def _change(contents: Contents) -> str:
-    added, dropped = sum(output.found for output in contents.outputs), len(contents.dropped)
-    steps = [f"adding {counted(added, 'feature')}"] if added else []
-    steps += [f"dropping {counted(dropped, 'column')}"] if dropped else []
-    return " and ".join(steps).capitalize()
-
-
-def _measured(change: str, gain: Gain) -> Verdict:
-    evidence = (
-        f"On {counted(gain.rows, 'row')} that took no part in the search, the gain was "
-        f"{signed(gain.estimate)} (95% interval {signed(gain.low)} to {signed(gain.high)}), "
-        f"judged by {gain.metric}."
-    )
-    size = signed(abs(gain.estimate)).removeprefix("+")
-    if gain.low > 0:
-        return Verdict("gain", f"{change} cut the error by {size}", evidence)
-    if gain.high < 0:
-        advice = "The model did better on the original columns, so prefer those."
-        return Verdict("loss", f"{change} raised the error by {size}", f"{evidence} {advice}")
-    doubt = "The interval includes zero, so the difference may be chance."
-    return Verdict("unclear", f"{change} made no clear difference", f"{evidence} {doubt}")
 
 
 def effort(findings: Findings) -> str:
@@ -152,12 +91,27 @@ def signed(percent: float) -> str:
     return f"{percent:+.1g}%" if abs(percent) < 0.1 else f"{percent:+,.1f}%"
 
 
+def scores(before: float, after: float) -> tuple[str, str]:
+    """With four digits, or as many more, within reason, as tell them apart."""
+    digits = next((n for n in range(4, 9) if score(before, n) != score(after, n)), 4)
+    return score(before, digits), score(after, digits)
+
+
+def score(value: float, digits: int = 4) -> str:
+    return f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e15 else f"{value:,.{digits}g}"
+
+
 def share(fraction: float) -> str:
     return "<1%" if 0 < fraction < 0.01 else f"{fraction:.0%}"
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def first_few(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def visible(text: str) -> str:

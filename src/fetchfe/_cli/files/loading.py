@@ -12,12 +12,15 @@ from fetchfe._table.frame import as_pandas
 
 
 def as_frame(
-    source: Source, saved: pa.Table, as_text: Collection[str]
+    source: Source, saved: pa.Table, as_text: Collection[str], known: Collection[str] = ()
 ) -> tuple[pd.DataFrame, str | None]:
-    """The frame and the file's decimal mark. The library infers the types other than numbers."""
+    """The frame and the file's decimal mark. The library infers the types other than numbers.
+
+    The `known` columns held numbers at fit, so any other cell in them is an error.
+    """
     columns = {name: source.with_gaps(saved[name]) for name in source.names}
     texts = {name: cells for name, cells in columns.items() if is_text(cells)}
-    numbers = [name for name, cells in texts.items() if name not in as_text and _is_numeric(cells)]
+    numbers = [n for n in texts if n in known or (n not in as_text and _is_numeric(texts[n]))]
     mark = source.find_decimal(numbers, [saved])
     if source.options.missing:
         columns = {name: source.with_gaps(cells, mark or ".") for name, cells in columns.items()}

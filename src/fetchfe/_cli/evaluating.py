@@ -1,0 +1,42 @@
+"""Measuring a plan on a data file."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+
+from fetchfe._cli.files.source import Source
+from fetchfe._cli.training import Roles
+from fetchfe._cli.upkeep import read_for_plan
+from fetchfe._errors import overheard
+from fetchfe._plan.plan import Plan
+from fetchfe._report.terminal import print_assessment
+from fetchfe._upkeep.assessment import Assessment
+
+
+def evaluate_file(
+    plan: Plan, source: Source, roles: Roles, settings: Mapping[str, Any], as_json: bool
+) -> None:
+    with overheard() as warned:
+        training = read_for_plan(plan._contents, source, roles)
+        result = plan.evaluate(**training.data, time_order=training.roles.time_order, **settings)
+    if as_json:
+        content = msgspec.json.encode(_plain(result) | {"warnings": warned})
+        sys.stdout.buffer.write(msgspec.json.format(content) + b"\n")
+        sys.stdout.flush()
+    else:
+        figures = result.gain, result.scores, result.features
+        print_assessment(plan._contents, *figures, result.model, result.searched)
+
+
+def _plain(result: Assessment) -> dict[str, Any]:
+    """A program that reads `gain` must never get a searched figure."""
+    drop = {name: getattr(result.gain, name) for name in ("estimate", "low", "high")}
+    return {
+        **{name: getattr(result, name) for name in ("model", "rows", "metric", "before", "after")},
+        "gain": None if result.searched else drop,
+        "searched": drop if result.searched else None,
+        "scores": result.scores.to_dict("records"),
+        "features": result.features.to_dict("records"),
+    }

@@ -1,0 +1,120 @@
+"""The commands that measure or change a saved plan. Each imports its work when it runs."""
+
+from pathlib import Path
+
+from typer import Context
+
+from fetchfe._cli import flags
+from fetchfe._cli.arguments import load_plan, read_order, read_renames, source_for
+from fetchfe._cli.messages import say
+from fetchfe._cli.paths import check_outputs
+from fetchfe._errors import FetchError
+
+
+def evaluate(
+    context: Context,
+    plan: flags.SavedPlan,
+    data: flags.Data,
+    target: flags.PlansTarget = None,
+    tables: flags.Tables = None,
+    keep: flags.Keep = None,
+    drop: flags.Drop = None,
+    as_json: flags.Json = False,
+    groups: flags.Groups = None,
+    weight: flags.Weight = None,
+    time_order: flags.TimeOrder = None,
+    in_time_order: flags.InTimeOrder = False,
+    drop_missing_target: flags.DropMissingTarget = False,
+    model: flags.PlansModel = None,
+    metric: flags.PlansMetric = None,
+    folds: flags.PlansFolds = None,
+    frozen: flags.Frozen = False,
+    seed: flags.FoldSeed = 0,
+    jobs: flags.Jobs = -1,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = "utf-8",
+    skip_rows: flags.SkipRows = None,
+    header_rows: flags.HeaderRows = 1,
+    skip_footer: flags.SkipFooter = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Measure a plan on a file that has the target."""
+    from fetchfe._cli.evaluating import evaluate_file
+    from fetchfe._cli.tables import TablesFile
+    from fetchfe._cli.training import Roles
+
+    order = read_order(time_order, in_time_order)
+    roles = Roles(target or "", groups, weight, order, drop_missing_target)
+    edited = load_plan(plan, keep, drop)
+    source, links = source_for(edited, data, context.params), tables and TablesFile.load(tables)
+    settings = {
+        "tables": links.tables(edited._contents, own_history=not links.history) if links else {},
+        "model": model,
+        "metric": metric,
+        "cv": folds,
+        "frozen": frozen,
+        "n_jobs": jobs,
+        "random_state": seed,
+    }
+    evaluate_file(edited, source, roles, settings, as_json)
+
+
+def refit(
+    context: Context,
+    plan: flags.SavedPlan,
+    data: flags.Data,
+    new_plan: flags.ChangedPlan = Path("refitted.json"),
+    output: flags.TrainingOutput = None,
+    target: flags.PlansTarget = None,
+    tables: flags.Tables = None,
+    groups: flags.Groups = None,
+    weight: flags.Weight = None,
+    time_order: flags.TimeOrder = None,
+    in_time_order: flags.InTimeOrder = False,
+    drop_missing_target: flags.DropMissingTarget = False,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = "utf-8",
+    skip_rows: flags.SkipRows = None,
+    header_rows: flags.HeaderRows = 1,
+    skip_footer: flags.SkipFooter = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> None:
+    """Renew a plan's statistics from a file, and keep its formulas and names."""
+    from fetchfe._cli.files.writing import check_format
+    from fetchfe._cli.refitting import refit_file
+    from fetchfe._cli.tables import TablesFile
+    from fetchfe._cli.training import Roles
+
+    order = read_order(time_order, in_time_order)
+    roles = Roles(target or "", groups, weight, order, drop_missing_target)
+    links = tables and TablesFile.load(tables)
+    inputs = {"the old plan": plan, "the data": data, **(links.files if links else {})}
+    check_outputs(inputs, {"--plan": new_plan, "--output": output})
+    if output and output.suffix.lower() == ".json":
+        raise FetchError("--output takes the training rows. Name the new plan with --plan.")
+    if output:
+        check_format(output)
+    old = load_plan(plan, None, None)
+    source = source_for(old, data, context.params)
+    linked = links.tables(old._contents, own_history=True) if links else {}
+    refit_file(old, source, roles, linked, new_plan, output)
+
+
+def edit(
+    plan: flags.SavedPlan,
+    new_plan: flags.ChangedPlan = Path("edited.json"),
+    rename: flags.Rename = None,
+    keep: flags.Keep = None,
+    drop: flags.Drop = None,
+) -> None:
+    """Rename, keep or drop a plan's features, and save that as a new plan."""
+    if not (rename or keep or drop):
+        raise FetchError("Say what to change, with --rename, --keep or --drop.")
+    check_outputs({"the old plan": plan}, {"--plan": new_plan})
+    edited = load_plan(plan, keep, drop)
+    edited.rename(read_renames(rename or (), edited.formulas)).save(new_plan)
+    say(f"Saved the plan to {new_plan}.")

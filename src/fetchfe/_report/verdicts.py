@@ -1,0 +1,132 @@
+"""What may be claimed for a plan. Only rows that the search never saw can show a gain."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from fetchfe._plan.contents import Contents, Gain
+from fetchfe._report import wording
+from fetchfe._report.wording import counted, signed
+from fetchfe._search.findings import Findings
+
+Tone = Literal["gain", "unclear", "loss", "neutral"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tone: Tone
+    headline: str
+    detail: str
+
+
+_NO_CHANGE = "adds no feature and drops no column"
+_MEASURE = "Measure it on new rows, with evaluate, before relying on it."
+_UNTESTED = Verdict(
+    "neutral",
+    "Nothing could be tested",
+    f"There was too little time or data to confirm any formula, so the plan {_NO_CHANGE}.",
+)
+_INTERRUPTED = Verdict(
+    "neutral",
+    "Nothing was confirmed before the interruption",
+    f"The plan {_NO_CHANGE}. A whole search may find some.",
+)
+_UNCHANGED = Verdict("neutral", "The plan changes nothing", f"It {_NO_CHANGE}.")
+
+
+def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> Verdict:
+    """On a saved plan. One without a gain may have been edited or refitted since its search."""
+    change, gain = _change(contents), contents.about.gain
+    if not change:
+        if gain is None:
+            return _nothing_helped(contents) if searched else _UNCHANGED
+        return _nothing_helped(contents) if gain.rows else _UNTESTED
+    if gain is not None:
+        evidence = f"On {counted(gain.rows, 'row')} that took no part in the search, the gain was"
+        result = _measured(contents, change, gain, evidence)
+    elif searched is not None:
+        result = Verdict(
+            "neutral",
+            f"{change} took the searched score from {searched[0]:.4g} to {searched[1]:.4g}",
+            "A searched score comes from the folds that chose the plan, so it flatters. "
+            "The effect on unused rows was not measured.",
+        )
+    else:
+        why = "This plan, as it stands, has not been tested on unused rows."
+        if wording.is_refitted(contents):
+            why = "This plan was refitted on other rows after its search, and not tested since."
+        result = Verdict("neutral", f"{change}: the effect was not measured", f"{why} {_MEASURE}")
+    features = wording.features(contents)
+    if features and all(feature.required for feature in features):
+        return replace(result, detail=f"{result.detail} The plan has only required formulas.")
+    return result
+
+
+def outcome(findings: Findings) -> Verdict:
+    """On a fit. One that was cut short has not shown that nothing helps."""
+    contents = findings.contents
+    if _change(contents):
+        return verdict(contents, findings.searched)
+    if findings.stopped_by == "too few rows":
+        return _UNTESTED
+    if findings.stopped_by == "interrupt":
+        return _INTERRUPTED
+    return verdict(contents) if contents.about.gain else _nothing_helped(contents)
+
+
+def assessed(contents: Contents, gain: Gain, model: str, searched: bool) -> Verdict:
+    """On a plan that was cross-validated, perhaps on the very rows that were `searched`."""
+    if not (change := _change(contents)):
+        return _UNCHANGED
+    rows = f"With the model {model}, on {counted(gain.rows, 'row')}"
+    if not searched:
+        return _measured(contents, change, gain, f"{rows}, the gain was")
+    return Verdict(
+        "neutral",
+        f"{change} gave a searched drop in error of {signed(gain.estimate)}",
+        f"{rows}, the searched drop was {_figures(gain)} These rows chose the formulas, so every "
+        "figure flatters.",
+    )
+
+
+def _change(contents: Contents) -> str:
+    added, dropped = sum(output.found for output in contents.outputs), len(contents.dropped)
+    steps = [f"adding {counted(added, 'feature')}"] if added else []
+    steps += [f"dropping {counted(dropped, 'column')}"] if dropped else []
+    return " and ".join(steps).capitalize()
+
+
+def _nothing_helped(contents: Contents) -> Verdict:
+    within = f" within {limit}" if (limit := wording.column_limit(contents)) else ""
+    return Verdict(
+        "neutral",
+        f"Nothing helped{within}",
+        f"No formula that was tried made the model reliably better{within}, so the plan "
+        f"{_NO_CHANGE}.",
+    )
+
+
+def _measured(contents: Contents, change: str, gain: Gain, opening: str) -> Verdict:
+    evidence, size = f"{opening} {_figures(gain)}", signed(abs(gain.estimate)).removeprefix("+")
+    limit = wording.column_limit(contents) if contents.dropped else ""
+    if limit:
+        evidence += f" The plan keeps to {limit}, but is compared with all of the original ones."
+    if gain.low > 0:
+        return Verdict("gain", f"{change} cut the error by {size}", evidence)
+    if gain.high >= 0:
+        doubt = "The interval includes zero, so the difference may be chance."
+        return Verdict("unclear", f"{change} made no clear difference", f"{evidence} {doubt}")
+    if limit:
+        advice = "A higher limit may do better."
+    elif any(feature.required for feature in wording.features(contents)):
+        advice = "A required formula is kept even if the model does better without it."
+    else:
+        advice = "The model did better on the original columns, so prefer those."
+    return Verdict("loss", f"{change} raised the error by {size}", f"{evidence} {advice}")
+
+
+def _figures(gain: Gain) -> str:
+    size = f"{signed(gain.estimate)} (95% interval {signed(gain.low)} to {signed(gain.high)})"
+    if gain.before is None or gain.after is None:
+        return f"{size}, judged by {gain.metric}."
+    before, after = wording.scores(gain.before, gain.after)
+    return f"{size}: {gain.metric} went from {before} to {after}."
