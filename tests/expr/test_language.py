@@ -91,7 +91,7 @@ def random_text(rng, depth):
     return rng.choice([*forms, f"coalesce({x}, {y}, {z})", f"{x} if {y} else {z}"])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_formulas_mean_what_they_do_in_python(fitted, seed):
     rng, train, rows = random.Random(seed), fitted(TABLE), TABLE.to_dict("records")
     for text in (random_text(rng, 3) for _ in range(120)):

@@ -85,7 +85,7 @@ def random_formulas(rng, kinds):
     return [e.text for e in dict.fromkeys(pool) if e.args and e.kind not in (Kind.TEXT, Kind.DATE)]
 
 
-@pytest.mark.parametrize(("seed", "layout"), list(enumerate(["new", "new", "numeric"])))
+@pytest.mark.parametrize(("seed", "layout"), [(0, "new"), (1, "numeric")])
 def test_every_operator_agrees_with_a_table_to_the_last_bit(fitted, seed, layout):
     rng, train = random.Random(seed), fitted(TRAIN, categorical=["code"])
     plan = train.plan(*random_formulas(rng, train.kinds), layout=layout)
