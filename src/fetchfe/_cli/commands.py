@@ -184,6 +184,43 @@ def transform(
 
 
 @app.command()
+def check(
+    context: Context,
+    plan: flags.SavedPlan,
+    data: flags.Data,
+    output: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the findings as a table.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an HTML page with plots.")
+    ] = None,
+    tables: flags.Tables = None,
+    delimiter: flags.Delimiter = None,
+    decimal: flags.Decimal = None,
+    encoding: flags.Encoding = "utf-8",
+    skip_rows: flags.SkipRows = None,
+    header_rows: flags.HeaderRows = 1,
+    skip_footer: flags.SkipFooter = None,
+    sheet: flags.Sheet = None,
+    missing: flags.Missing = None,
+) -> int:
+    """Compare a file with a plan's training rows. The exit status is 3 if they differ."""
+    from fetchfe._cli.checking import check_file
+    from fetchfe._cli.files.writing import check_format
+    from fetchfe._cli.tables import TablesFile
+
+    links = tables and TablesFile.load(tables)
+    inputs = {"the plan": plan, "the data": data, **(links.files if links else {})}
+    check_outputs(inputs, {"--output": output, "--report": report})
+    if output:
+        check_format(output)
+    saved = fetchfe.Plan.load(plan)
+    linked = links.tables(saved._contents) if links else {}
+    source = source_for(saved, data, context.params)
+    return check_file(saved._contents, source, linked, output, report)
+
+
+@app.command()
 def show(plan: flags.SavedPlan) -> None:
     """Print a plan's formulas, its measured gain and how it was made."""
     from fetchfe._report.terminal import print_plan

@@ -82,7 +82,7 @@ class _Evaluator:
     def __init__(
         self, columns: Columns, rows: int, cache_bytes: int | None, past: Answers | None
     ) -> None:
-        self.columns, self.rows, self._past = columns, rows, past
+        self.columns, self.rows, self.past = columns, rows, past
         self._cache_bytes = cache_bytes
         self._cache: Any = {} if cache_bytes is None else LRUCache(cache_bytes, self._size)
         self._lock = threading.Lock()
@@ -111,8 +111,8 @@ class _Evaluator:
         ]
 
     def _answer(self, leaf: Linked) -> Values:
-        assert self._past is not None
-        return self._past.values(leaf.query)
+        assert self.past is not None
+        return self.past.values(leaf.query)
 
     def _compute(self, call: Call) -> Any:
         raise NotImplementedError

@@ -162,6 +162,8 @@ def _contents(body: _Body) -> Contents:
         body.profile,
     )
     _check_formulas(contents)
+    if contents.profile is not None:
+        contents.profile.check(contents)
     return contents
 
 

@@ -121,12 +121,20 @@ class Plan:
     def _compiled(self) -> Compiled:
         return Compiled(self._contents)
 
-    def check(self, X: Any, tables: Mapping[str, Any] | None = None) -> pd.DataFrame:
+    def check(
+        self, X: Any, tables: Mapping[str, Any] | None = None, *, report: StrPath | None = None
+    ) -> pd.DataFrame:
         """Compare new rows with the training rows: ranges, gaps, levels and constant features.
 
         The result has a row per finding, with its `column` and the `finding`. Empty, all is well.
+        `report` is where to write a page with plots.
         """
-        return drift.check(self._contents, X, linked.given(self._contents, tables))
+        comparison = drift.compare(self._contents, X, linked.given(self._contents, tables))
+        if report is not None:
+            from fetchfe._report.drift import write_page
+
+            write_page(report, self._contents, comparison)
+        return comparison.findings()
 
     def evaluate(
         self,

@@ -1,20 +1,175 @@
 """What the training rows looked like, so that later rows can be compared with them."""
 
-from typing import TYPE_CHECKING
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 
-from fetchfe._expr.computing import Fitter
+from fetchfe._expr.computing import Applier, Fitter
+from fetchfe._expr.nodes import Expr, calls
+from fetchfe._expr.operator import Reads, Role
+from fetchfe._history.schema import HISTORY
+from fetchfe._plan import links
+from fetchfe._plan.contents import Contents
+from fetchfe._plan.summaries import Count, Levels, Numbers, of_levels, of_numbers, sampled, tally
+from fetchfe._table.schema import Field
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, is_gap
 
 if TYPE_CHECKING:
-    from fetchfe._plan.contents import Contents
+    from fetchfe._history.sweeps import Past
+
+_SAMPLE_ROWS = 10_000  # which give any share to within a point
+_SAMPLE_GROUPS = 50  # of the smallest size, which a sample must have room for
+_MOST_CATEGORIES = 30  # a key with so few values is a category, in which a new one is news
+_NAMES_AN_ID = re.compile(r"(?i:(?<![a-z])(id|uuid|guid|key))$|[a-z](Id|ID|Key)$|^(?i:id_)")
+_NAMES_A_YEAR = re.compile(r"(?i:year|(?<![a-z])yr|season)")
+_YEARS = 1800, 2200
+_SPARSEST_IDS = 4  # whole numbers to a row; measurements that dense would repeat
 
 
-class Profile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    def narrowed(self, contents: "Contents") -> "Profile":
+class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    link: tuple[str, ...]  # as `Table.link`
+    rows: Count  # of the parent, that have a key
+    matched: Count
+
+    def __post_init__(self) -> None:
+        if self.matched > self.rows:
+            raise ValueError("the profile of a link does not add up")
+
+
+class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    inputs: dict[str, Numbers | Levels] = {}
+    features: dict[str, Numbers] = {}  # by formula, as a name can change
+    tables: dict[str, dict[str, Numbers | Levels]] = {}
+    links: tuple[Link, ...] = ()
+
+    def narrowed(self, contents: Contents) -> "Profile":
         """Without what the plan, once edited, no longer reads or returns."""
-        return self
+        inputs = {field.label for field in _inputs(contents)}
+        formulas = {output.expr.text for output in contents.outputs if output.found}
+        read, followed = links.columns(contents), {table.link for table in contents.links}
+        return Profile(
+            _only(self.inputs, inputs),
+            _only(self.features, formulas),
+            {name: _only(each, read[name]) for name, each in _only(self.tables, read).items()},
+            tuple(link for link in self.links if link.link in followed),
+        )
+
+    def check(self, contents: Contents) -> None:
+        """Raise a `ValueError` unless each summary suits the type of its column."""
+        pairs = [(field, self.inputs) for field in contents.fields]
+        for name, fields in links.columns(contents).items():
+            pairs += [(field, self.tables.get(name, {})) for field in fields.values()]
+        for field, summaries in pairs:
+            if (summary := summaries.get(field.label)) and not _suits(summary, field.kind):
+                raise ValueError(f"the profile of {field.name!r} does not suit it")
 
 
-def profile_of(contents: "Contents", fitter: Fitter) -> Profile:
-    return Profile()
+def profile_of(contents: Contents, fitter: Fitter) -> Profile:
+    """Of a sample that depends on no seed, so that the same rows give the same profile."""
+    smallest = fitter.cross_fit.smallest_group
+    most = max(_SAMPLE_ROWS, _SAMPLE_GROUPS * smallest)
+    rows = sampled(fitter.rows, most)
+    keys = _keys(contents, None)
+    inputs = {
+        field.label: _summary(field, fitter.columns[field.label], rows, smallest, keys)
+        for field in _inputs(contents)
+    }
+    past: Any = fitter.past if contents.queries else None
+    features = dict(_features(contents, fitter, rows, past))
+    if past is None:
+        return Profile(inputs, features)
+    tables = {name: dict(_table(contents, name, past, most, smallest)) for name in contents.tables}
+    followed = sorted(contents.links, key=lambda table: table.link)
+    matches = (Link(table.link, *links.matches(past.index, table)) for table in followed)
+    return Profile(inputs, features, dict(sorted(tables.items())), tuple(matches))
+
+
+def _inputs(contents: Contents) -> list[Field]:
+    required = set(map(str, contents.required))
+    return [field for field in contents.fields if field.label in required]
+
+
+def _features(
+    contents: Contents, fitter: Fitter, rows: Indices | slice, past: "Past | None"
+) -> Iterator[tuple[str, Numbers]]:
+    """As new rows get them, since cross-fitting blurs the values that rows share."""
+    columns: Columns = {field.label: fitter.columns[field.label][rows] for field in contents.needed}
+    count = fitter.rows
+    if not isinstance(rows, slice):
+        columns = {name: v.compact() if isinstance(v, Keys) else v for name, v in columns.items()}
+        count, past = len(rows), past and past[rows]
+    applier, smallest = (
+        Applier(columns, count, contents.states, past),
+        fitter.cross_fit.smallest_group,
+    )
+    for expr in (output.expr for output in contents.outputs if output.found):
+        yield expr.text, of_numbers(applier.values(expr), smallest, lone=_lone(applier, expr))
+
+
+def _lone(applier: Applier, expr: Expr) -> int:
+    lone = np.zeros(applier.rows, bool)
+    for call in calls([expr]):
+        for position, arg in enumerate(call.args):
+            if call.operator.reads is not Reads.ROW and call.operator.role(position) is Role.KEY:
+                keys = applier.keys(arg)
+                lone |= keys.spread(keys.sizes()) == 1
+    return int(lone.sum())
+
+
+def _table(
+    contents: Contents, name: str, past: "Past", most: int, smallest: int
+) -> Iterator[tuple[str, Numbers | Levels]]:
+    rows, keys = sampled(len(past.index.tables[name]), most), _keys(contents, name)
+    # The history is the main table, whose keys and time may have been excluded.
+    allowed = {field.label for field in contents.fields} | {contents.schema.table(name).target}
+    for label, field in sorted(links.columns(contents)[name].items()):
+        if name != HISTORY or label in allowed:
+            yield label, _summary(field, past.index.read(name, field), rows, smallest, keys)
+
+
+def _keys(contents: Contents, name: str | None) -> set[str]:
+    """The columns by which that table, or the main one, is linked."""
+    tables = contents.schema.tables
+    own = (field for table in tables if table.name == name for field in table.keys)
+    onward = (field for table in tables if table.parent == name for field in table.parent_keys)
+    return {field.label for field in (*own, *onward)}
+
+
+def _summary(
+    field: Field, column: Values, rows: Indices | slice, smallest: int, keys: set[str]
+) -> Numbers | Levels:
+    values = column[rows]
+    is_key = field.label in keys or bool(_NAMES_AN_ID.search(field.label))
+    is_id = is_key and len(tally(values)) > _MOST_CATEGORIES
+    if isinstance(values, Keys) or field.kind is Kind.CODE:
+        return of_levels(values, smallest, is_id)
+    known = values[~is_gap(values)]
+    serial = field.kind is Kind.NUMBER and (is_id or _is_serial(field.label, known, len(column)))
+    return of_numbers(values, smallest, serial)
+
+
+def _is_serial(label: str, known: Floats, rows: int) -> bool:
+    """Whether numbers count rows or time: they only rise, they are years, or they never repeat."""
+    if not len(known):
+        return False
+    if (known[1:] >= known[:-1]).all() and (known[1:] > known[:-1]).sum() >= _MOST_CATEGORIES:
+        return True
+    low, high = float(known.min()), float(known.max())
+    if _NAMES_A_YEAR.search(label) and _YEARS[0] <= low <= high <= _YEARS[1]:
+        return True
+    dense = _MOST_CATEGORIES < len(known) <= high - low + 1 <= _SPARSEST_IDS * rows
+    return dense and not (known % 1).any() and len(np.unique(known)) == len(known)
+
+
+def _suits(summary: Numbers | Levels, kind: Kind) -> bool:
+    if isinstance(summary, Numbers):
+        return kind not in (Kind.TEXT, Kind.CODE)
+    typed = all(isinstance(level, str) == (kind is Kind.TEXT) for level in summary.levels)
+    return typed and kind in (Kind.TEXT, Kind.CODE)
+
+
+def _only(summaries: dict[str, Any], wanted: Any) -> dict[str, Any]:
+    return {key: summary for key, summary in summaries.items() if key in wanted}

@@ -16,12 +16,13 @@ def render_page(findings: Findings) -> str:
     """A whole document, with its styles and plots inside it and no script."""
     shared = _shared(findings)
     gain = findings.contents.about.gain
-    return _TEMPLATES.get_template("page.html.jinja").render(
+    return TEMPLATES.get_template("page.html.jinja").render(
         shared,
         task=wording.task(findings.sample_target),
         effort=wording.effort(findings),
         scores=views.scores(gain),
         why_dropped=wording.why_dropped(findings.contents),
+        constrained=wording.is_constrained(findings.contents),
         scaling=wording.scaling(findings.contents),
         # With nothing changed there is no difference to put an interval on.
         ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
@@ -35,7 +36,7 @@ def render_page(findings: Findings) -> str:
 
 def render_summary(findings: Findings) -> str:
     """The verdict and the formulas, styled so as to leave the notebook around them alone."""
-    return _TEMPLATES.get_template("summary.html.jinja").render(_shared(findings))
+    return TEMPLATES.get_template("summary.html.jinja").render(_shared(findings))
 
 
 def _shared(findings: Findings) -> dict[str, Any]:
@@ -54,7 +55,7 @@ def _printable(value: object) -> object:
     return wording.visible(str(value)) if is_text else value
 
 
-_TEMPLATES = jinja2.Environment(
+TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("fetchfe._report"),
     autoescape=True,
     finalize=_printable,
@@ -62,6 +63,6 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(
+TEMPLATES.filters.update(
     signed=wording.signed, share=wording.share, counted=wording.counted, thousands="{:,}".format
 )

@@ -1,0 +1,51 @@
+"""The parts of the linked tables that a plan reads, and how many of their keys match."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fetchfe._history.schema import Table
+from fetchfe._plan.contents import Contents
+from fetchfe._plan.summaries import sampled
+from fetchfe._table.frame import Frame
+from fetchfe._table.schema import Field
+from fetchfe._table.values import is_gap
+
+if TYPE_CHECKING:
+    from fetchfe._history.index import Index
+    from fetchfe._history.sweeps import Past
+
+_MOST_KEYS = 10_000
+
+
+def columns(contents: Contents) -> dict[str, dict[str, Field]]:
+    """By table and by label: those that formulas read, the keys and the times."""
+    read = [(a.table, a.field) for query in contents.queries for a in query.attributes]
+    for table in contents.links:
+        read += [(table.name, field) for field in (*table.keys, table.time) if field]
+        read += [(table.parent, field) for field in table.parent_keys if table.parent]
+    found: dict[str, dict[str, Field]] = {name: {} for name in contents.tables}
+    for name, field in read:
+        found[name].setdefault(field.label, field)
+    return found
+
+
+def past_of(contents: Contents, main: Frame, tables: dict[str, Any]) -> "Past":
+    from fetchfe._history.index import Index, read_table
+    from fetchfe._history.sweeps import Past
+
+    schema = contents.schema
+    frames = {name: read_table(name, each, schema.columns(name)) for name, each in tables.items()}
+    return Past(Index(schema, main, frames))
+
+
+def matches(index: "Index", table: Table) -> tuple[int, int]:
+    """How many of a sample of the parent's rows have a key, and how many find it in the table."""
+    from fetchfe._history.index import key_codes
+
+    asking = [index.read(table.parent, field) for field in table.parent_keys]
+    rows = sampled(len(asking[0]), _MOST_KEYS)
+    asking = [values[rows] for values in asking]
+    found = key_codes([index.read(table.name, field) for field in table.keys], asking)[1]
+    keyed = ~np.any([is_gap(values) for values in asking], axis=0)
+    return int(keyed.sum()), int((found >= 0).sum())

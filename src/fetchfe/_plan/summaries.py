@@ -1,0 +1,190 @@
+"""One column as a few counts, with no value that too few rows share or lie beyond."""
+
+import math
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from fetchfe._expr.operator import rounded
+from fetchfe._table.values import Floats, Indices, Keys, Values
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
+
+CASES = ("upper", "lower", "title", "mixed")
+_BINS = 10
+_MOST_LEVELS = 200
+_LEAST_NAMED = 5  # rows of a level; what is rarer may be somebody's name
+_LONGEST_NAMED = 80  # characters; what is longer is free text
+
+
+class Summary(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    rows: Count
+    gaps: Count = 0
+    top: Count = 0  # rows with the commonest value
+
+    @property
+    def known(self) -> int:
+        return self.rows - self.gaps
+
+
+class Numbers(Summary, frozen=True, tag="numbers"):
+    """Zeros are counted apart, as they stay the same in any unit and would hide a change of it."""
+
+    zeros: Count = 0
+    edges: tuple[float, ...] = ()  # the ends and the deciles of the other values, rounded
+    ranks: tuple[Count, ...] = ()  # how many are below the first edge, and then up to each
+    scale: float = 1.0  # their geometric mean, without signs
+    serial: bool = False  # an id or a clock, whose later values are new
+    lone: Count = 0  # rows of a feature whose key no other row has, and a new row would not find
+
+    @property
+    def others(self) -> int:
+        return self.known - self.zeros
+
+    def __post_init__(self) -> None:
+        edges, ranks = self.edges, self.ranks
+        if not (
+            len(edges) <= _BINS + 1
+            and len(ranks) == len(edges) + bool(edges)
+            and all(a < b for a, b in pairwise(edges))
+            and all(a <= b for a, b in pairwise([0, *ranks, self.others]))
+            and self.top <= self.known
+            and self.scale > 0
+        ):
+            raise ValueError("the profile of a column of numbers does not add up")
+
+
+class Levels(Summary, frozen=True, tag="levels"):
+    """Identifiers and free text have no `levels`."""
+
+    levels: tuple[str | float, ...] = ()  # the commonest first
+    counts: tuple[Count, ...] = ()
+    rare: Count = 0  # rows whose level would not be among them, but for that row itself
+    recased: Count = 0  # rows with one of them in another letter case
+    cases: tuple[Count, ...] = (0, 0, 0, 0)  # rows with any other level, by `CASES`
+
+    def __post_init__(self) -> None:
+        if not (
+            len(self.levels) == len(set(self.levels)) == len(self.counts) <= _MOST_LEVELS
+            and len(self.cases) == len(CASES)
+            and max(self.top, self.rare, self.recased, sum(self.counts)) <= self.known
+        ):
+            raise ValueError("the profile of a column of levels does not add up")
+
+
+def sampled(rows: int, most: int) -> Indices | slice:
+    """The same rows on every run, in their order."""
+    if rows <= most:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, most, replace=False))
+
+
+def of_numbers(values: Floats, smallest: int, serial: bool = False, lone: int = 0) -> Numbers:
+    known = in_order(values)
+    others = known[known != 0]
+    edges = _edges(others, smallest)
+    starts = np.flatnonzero(known[1:] != known[:-1]) + 1
+    return Numbers(
+        rows=len(values),
+        gaps=len(values) - len(known),
+        top=int(np.diff(starts, prepend=0, append=len(known)).max()),
+        zeros=len(known) - len(others),
+        edges=edges,
+        ranks=tuple(ranks(others, edges).tolist()),
+        scale=(edges and rounded(scale(others))) or 1.0,
+        serial=serial,
+        lone=lone,
+    )
+
+
+def of_levels(values: Values, smallest: int, identifier: bool = False) -> Levels:
+    sizes = tally(values)
+    known, ranked = sum(sizes.values()), list(sizes.values())
+    least = max(smallest, _LEAST_NAMED, ranked[_MOST_LEVELS] + 1 if ranked[_MOST_LEVELS:] else 0)
+    named = {level: n for level, n in sizes.items() if n >= least and _is_label(level)}
+    if identifier or 2 * sum(named.values()) < known:
+        named = {}
+    others = {level: n for level, n in sizes.items() if level not in named}
+    return Levels(
+        rows=len(values),
+        gaps=len(values) - known,
+        top=max(ranked, default=0),
+        levels=tuple(named),
+        counts=tuple(named.values()),
+        rare=known - sum(n for n in named.values() if n > least),
+        recased=sum(others[level] for level in recased(others, named)),
+        cases=cases(others),
+    )
+
+
+def in_order(values: Floats) -> Floats:
+    """Without the gaps."""
+    return np.sort(values[np.isfinite(values)])
+
+
+def ranks(ordered: Floats, edges: Sequence[float] | Floats) -> Indices:
+    """In single precision, so that the way in which 0.1 was stored moves it across no edge."""
+    with np.errstate(over="ignore"):
+        values, cuts = ordered.astype(np.float32), np.array(edges, np.float32)
+    return np.concatenate([values.searchsorted(cuts[:1]), values.searchsorted(cuts, "right")])
+
+
+def scale(others: Floats) -> float:
+    return math.exp(min(np.log(np.abs(others)).mean(), 700))
+
+
+def tally(values: Values) -> dict[Any, int]:
+    """The rows of each level, commonest first."""
+    if isinstance(values, Keys):
+        codes, sizes = np.unique(values.codes[values.codes >= 0], return_counts=True)
+        levels = values.levels[codes]
+    else:
+        levels, sizes = np.unique(values[np.isfinite(values)] + 0.0, return_counts=True)
+    order = np.argsort(-sizes, kind="stable")
+    return dict(zip(levels[order].tolist(), sizes[order].tolist(), strict=True))
+
+
+def recased(others: Iterable[Any], named: Iterable[Any]) -> dict[str, str]:
+    """Those that are a named level but for their letter case, each with that level."""
+    usual = {_folded(level): level for level in [*named][::-1] if isinstance(level, str)}
+    return {level: usual[key] for level in others if usual and (key := _folded(level)) in usual}
+
+
+def cases(sizes: dict[Any, int]) -> tuple[int, ...]:
+    counts = [0] * len(CASES)
+    for level, rows in sizes.items():
+        if isinstance(level, str) and level.lower() != level.upper():
+            counts[[level.isupper(), level.islower(), level.istitle(), True].index(True)] += rows
+    return tuple(counts)
+
+
+def _folded(text: str) -> str:
+    return text.upper().casefold()  # through the upper case, which merges the two Turkish i's
+
+
+def _is_label(level: Any) -> bool:
+    if not isinstance(level, str):
+        return True
+    return len(level) <= _LONGEST_NAMED and not any("\ud800" <= c <= "\udfff" for c in level)
+
+
+def _edges(ordered: Floats, smallest: int) -> tuple[float, ...]:
+    """The ends are rounded outward if single rows may show. Otherwise `smallest` rows lie beyond
+    each, and they are rounded inward."""
+    beyond = smallest if smallest > 1 else 0
+    inner = len(ordered) - 2 * beyond
+    if inner < 1:
+        return ()
+    places = np.linspace(beyond, beyond + inner - 1, min(_BINS, inner // smallest) + 1).astype(int)
+    values = np.clip(ordered[places], -1e38, 1e38)
+    # Three digits of each, or more for such as years, which differ only in their later digits.
+    size = np.minimum(np.abs(values), values[-1] - values[0] or np.inf)
+    steps = 10 ** (np.floor(np.log10(np.maximum(size, 1e-38))) - 2)
+    units = (values / steps).round(3)
+    first, last = (np.ceil, np.floor) if beyond else (np.floor, np.ceil)
+    ends = first(units[0]) * steps[0], last(units[-1]) * steps[-1]
+    edges = np.clip([*ends, *(units.round() * steps)[1:-1]], min(ends), max(ends))
+    return tuple(sorted({rounded(edge, 12) for edge in edges.tolist()}))
