@@ -172,6 +172,7 @@ def test_an_early_ctrl_c_does_not_replace_a_plan_with_an_empty_one(run, shops, i
     interrupt(epochs=-1)
     Path("plan.json").write_text("precious")
     assert run(FIT).status == 130
+    assert run(f"{FIT} --require square(x) --max-columns 1").status == 130
     assert Path("plan.json").read_text() == "precious"
     result = run(f"{FIT} --plan new.json")
     assert result.status == 130

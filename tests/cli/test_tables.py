@@ -109,3 +109,24 @@ def test_the_demo_finds_what_it_planted_and_its_suggestions_run(run):
     assert "mean(orders.products.price)" in formulas
     for line in outcome.out.split("Next, try:\n")[1].splitlines():
         assert run(line.strip().removeprefix("fetchfe ")).status == 0
+
+
+def test_a_linked_plan_is_protected_recorded_refitted_and_measured(run, tables):
+    tables["products"].assign(organic=lambda t: t.price > 9, note="x").to_csv(
+        "data/products.csv", index=False
+    )
+    tables["customers"][-1000:].to_csv("data/last.csv", index=False)
+    Path("data/tables.toml").write_text(f'{LINKS}exclude = ["note"]\n{HISTORY}')
+    rows = "data/last.csv --tables data/tables.toml"
+    result = run(
+        f"fit {rows} --target churn --time-order date --model linear --jobs 1 --policy random "
+        "--epochs 0 --max-features 2 --protected products.organic --output a.csv",
+        *(f"--require={formula}" for formula in FORMULAS),
+    )
+    assert "products.organic is protected. There is no figure: its table is aggre" in result.out
+    assert Plan.load("plan.json").record["excluded"] == ["products.note"]
+    assert run(f"refit plan.json {rows} --output b.csv").status == 0
+    assert Path("refitted.json").read_bytes() == Path("plan.json").read_bytes()
+    assert Path("b.csv").read_bytes() == Path("a.csv").read_bytes()
+    assert "latest_customer_churn" in run(f"evaluate plan.json {rows} --folds 2 --jobs 1").out
+    assert "--tables" in run("refit plan.json data/last.csv").error

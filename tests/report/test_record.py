@@ -1,0 +1,88 @@
+"""The record, the user's demands and the protected columns, in each view."""
+
+import html
+import re
+from dataclasses import replace
+
+import pytest
+
+from fetchfe._data.protected import Proxy
+from fetchfe._plan.contents import Gain, Record
+from fetchfe._report import verdicts, wording
+from fetchfe._report.page import render_page, render_summary
+from fetchfe._report.terminal import print_findings, print_plan
+
+LOSS = Gain(-3, -5, -1, "rmse", 99)
+
+
+def recorded(findings, **parts):
+    made = {"version": "9.9", "fingerprint": "f" * 64, "searched_fingerprint": "f" * 64}
+    contents = replace(findings.contents, record=Record(41, **made | parts))
+    return replace(findings, contents=contents, history=[], favoured={})
+
+
+@pytest.fixture
+def text_of(capsys):
+    def text_of(view, findings):
+        page = view(findings.contents if view is print_plan else findings)
+        assert "<script" not in (page or "")
+        text = html.unescape(re.sub("<[^>]+>", " ", page)) if page else capsys.readouterr().out
+        return " ".join(text.split())
+
+    return text_of
+
+
+@pytest.mark.parametrize("view", [render_page, render_summary, print_findings, print_plan])
+def test_each_view_has_the_metric_the_record_and_what_was_required(make_findings, text_of, view):
+    findings = make_findings(["a / b"], gain=Gain(60, 50, 70, "roc_auc", 99, 0.955, 0.983))
+    parts = {"options": {"formulas": ["<script>"], "cv": None}, "excluded": ("<script>[b]",)}
+    text = text_of(view, recorded(findings, required=("a / b",), **parts))
+    wanted = ["roc_auc went from 0.955 to 0.983", "fetchfe 9.9", "41", "f" * 12, "<script>[b]"]
+    assert [words for words in wanted if words not in text] == []
+    assert re.search(r"a_over_b \(?required|required, as a_over_b", text)
+    assert ('formulas=["<script>"]' in text) == (view is not print_findings)
+    assert "cv=" not in text
+
+
+@pytest.mark.parametrize("view", [render_page, render_summary, print_findings])
+def test_protected_columns_show_their_strongest_proxies_or_why_not(make_findings, text_of, view):
+    proxies = [Proxy(f"<script>{i}", "sex", "AUC", 0.9 - i / 100) for i in range(12)]
+    proxies += [Proxy("a", "age", "R²", 0.25), Proxy("a", "rare", "AUC", float("nan"))]
+    findings = make_findings([], proxies=tuple(proxies))
+    text = text_of(view, recorded(findings, protected=("sex", "age", "rare", "orders.tip")))
+    parts = ["sex", "0.5 is chance", "0.90", "<script>1", "age", "R²", "0.25", "rare", "too few"]
+    assert re.search(".*".join(map(re.escape, [*parts, "orders.tip", "aggregated"])), text)
+    assert ("<script>11" in text) == (view is render_page)
+
+
+def test_a_cap_is_not_taken_for_what_the_model_prefers(make_findings, text_of):
+    cap = {"options": {"max_columns": 2}}
+    capped = recorded(make_findings([], dropped=["b"], gain=LOSS), **cap)
+    text = text_of(render_page, capped)
+    assert "left out to meet the limit of 2 columns" in text
+    assert "better without" not in text
+    assert "prefer those" not in text
+    full = recorded(make_findings([]), **cap)
+    assert verdicts.outcome(full).headline == "Nothing helped within the limit of 2 columns"
+
+
+def test_required_formulas_are_not_taken_for_findings(make_findings):
+    only = recorded(make_findings(["a / b"], gain=LOSS), required=("a / b",))
+    assert "required formula is kept even if" in verdicts.outcome(only).detail
+    assert "only required formulas" in verdicts.outcome(only).detail
+    some = recorded(make_findings(gain=None, stopped_by="too few rows"), required=("a / b",))
+    assert verdicts.outcome(some).headline == "Adding 2 features: the effect was not measured"
+    assert "only required" not in verdicts.outcome(some).detail
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        ((0.123456, 0.5), ("0.1235", "0.5")),
+        ((0.999991, 0.999996), ("0.99999", "1")),
+        ((48123.4, 9999.7), ("48,123", "10,000")),
+        ((2.0, 2.0), ("2", "2")),
+    ],
+)
+def test_a_metric_has_the_digits_that_show_its_change(values, shown):
+    assert wording.scores(*values) == shown
