@@ -38,7 +38,6 @@ from fetchfe._search.options import (
     check_options,
     read_seed,
     search_config,
-    searched_rows,
 )
 from fetchfe._search.record import new_record
 
@@ -398,7 +397,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         )
         seed, state, path = read_seed(self.random_state), None, self.checkpoint
         identity = {} if path is None else checkpoint.identify(problem, options)
-        rows = searched_rows(problem, config, budget.seconds)
+        rows = config.affordable_rows(len(problem.fields), budget.seconds)
         if path is None or not Path(path).exists():
             policy = make_policy(self.policy, seed)
         else:
@@ -410,7 +409,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             # Time already spent counts, but enough is left to confirm what it found.
             budget.charge(min(state.history[-1].seconds, budget.seconds / 2))
         run = problem, config, policy, budget, seed, rows, listener
-        return Fit(*run, new_record(problem, options, seed), warned, state, path, identity)
+        made = new_record(problem, options, seed, config.limits.required)
+        return Fit(*run, made, warned, state, path, identity)
 
     def _listener(self) -> Listener:
         if not self.verbose:

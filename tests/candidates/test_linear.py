@@ -70,13 +70,13 @@ def test_for_two_classes_a_curve_follows_the_log_odds(searching, X):
     assert miss(scene, scene.generator.curve(scene.expr("a")), SHAPES["bowl"]) < 0.4
 
 
-def test_gaps_do_not_bend_a_curve(searching, X, noise):
+def test_gaps_do_not_bend_a_curve_and_have_a_height_of_their_own(searching, X, noise):
     gaps = X.d > 0.4
     y = np.where(gaps, 9, SHAPES["bowl"](X.a)) + 0.2 * noise
     scene = searching({"a": X.a.mask(gaps), "b": X.b}, y, "linear")
     a = scene.expr("a")
-    distance = scene.columns.numbers(scene.generator.curve(a)) - 2 * scene.columns.numbers(a) ** 2
-    assert np.nanstd(distance) < 0.1
+    truth = np.nan_to_num(2 * scene.columns.numbers(a) ** 2, nan=9)
+    assert np.std(scene.columns.numbers(scene.generator.curve(a)) - truth) < 0.1
 
 
 def test_a_column_of_two_values_has_no_curve(searching, X, noise):

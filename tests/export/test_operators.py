@@ -33,7 +33,10 @@ OPTIONS = {
     float: [2.5, 0, -1],
     object: ["O'Hara", 2, -0.1],
     valid_share: [0.25, 1],
-    valid_points: ["(-0.1, 3) (1, -2) (2.5, 1e-7)", " ".join(f"({x}, {x % 3})" for x in range(32))],
+    valid_points: [
+        "(-0.1, 3) (1, -2) (2.5, 1e-7) (missing, 4)",
+        " ".join(f"({x}, {x % 3})" for x in range(32)),
+    ],
 }
 LABELS = ["O'Hara", 'say "hi"', "back\\", "a b", "A b", " lead", "  ", "", None, "naïve 🙂", "a\nb"]
 NOTES = [

@@ -304,6 +304,8 @@ def test_a_curve_has_one_spelling():
         ("curve(x, through=3)", "must list finite points"),
         ('curve(x, through="(0, 0) (1, nan)")', "must list finite points"),
         ('curve(x, through="(0, 0) (1, 1) or so")', "must list finite points"),
+        ('curve(x, through="(missing, 2) (0, 0) (1, 1)")', "must list finite points"),
+        ('curve(x, through="(0, 0) (1, 1) (missing, 1e999)")', "must be finite"),
         ('curve(x, through="(0, 0)")', "2 to 32 points, not 1"),
         (f'curve(x, through="{"(0, 0)" * 33}")', "2 to 32 points, not 33"),
         ('curve(x, through="(0, 0) (0, 1)")', "to the right"),

@@ -32,6 +32,9 @@ class Scripted:
         self.scored += sets
         return np.array([self._errors(features) for features in sets])
 
+    def importance(self, features):
+        return self.study(features).importance
+
     def study(self, features):
         importance = {expr: self.gains.get(expr, 0.0) for expr in features}
         return Study(features, self._errors(features), None, importance)

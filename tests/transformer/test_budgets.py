@@ -1,3 +1,4 @@
+import re
 import signal
 import time
 
@@ -61,6 +62,20 @@ def test_a_model_slower_than_the_budget_is_fitted_once_and_says_so(searcher, rat
     assert clock.now - started == 100
     assert search.gain_.rows == 0
     assert "Nothing could be tested" in search.report()
+
+
+@pytest.mark.parametrize(("step", "fit"), [(2, 0.01), (0.01, 20)], ids=["search", "model"])
+def test_too_short_a_fit_names_a_budget_that_is_enough(
+    searcher, ratio, clock, on_each_step, step, fit
+):
+    on_each_step(lambda _: clock.advance(step))
+    options = {"model": ridge_that(lambda _: clock.advance(fit)), "operators": ["divide"]}
+    with pytest.warns(FetchWarning, match="time budget ran out"):
+        short = searcher(**options, max_epochs=None, time_budget=10).fit(*ratio)
+    advice = re.findall(r"time_budget=(\d+)", " ".join(short.plan_.warnings))
+    enough = searcher(**options, max_epochs=4, time_budget=int(*advice)).fit(*ratio)
+    assert not any("time budget" in text for text in enough.plan_.warnings)
+    assert "a / b" in enough.formulas_.values()
 
 
 def test_without_a_budget_the_clock_changes_nothing(searcher, ratio, clock, outcome):

@@ -65,7 +65,10 @@ class LinearResiduals:
         return standard_scores(Operands.of_numbers(numbers), candidates, self._rows)
 
     def curve(self, expr: Expr) -> Expr:
-        """The column's whole effect, beside the others', as straight lines between a few knots."""
+        """The column's whole effect, beside the others', as straight lines between a few knots.
+
+        Gaps get a height too, as in a scorecard, so that the model needs no flag beside it.
+        """
         values = self._columns.numbers(expr)[: self._rows]
         gaps = np.isnan(values)
         knots = _plain_knots(np.clip(values[~gaps], -1e30, 1e30))
@@ -80,15 +83,15 @@ class LinearResiduals:
         # Where few rows lie, neighbouring knots are pulled level.
         steps = np.diff(np.eye(len(hats) + 1)[:-1, 1:], axis=0)
         ridge = np.mean(self._root**2) * (2 * steps.T @ steps + 1e-3 * np.eye(len(hats)))
-        heights = np.linalg.solve(gram + ridge, moment)[:-1]
+        has_gaps = bool(gaps.sum() >= self._columns.config.smallest_cell)
+        heights = np.linalg.solve(gram + ridge, moment)[: len(knots) - 1 + has_gaps]
         if heights.shape[1] > 1:  # one curve serves all classes: the shape that they most share
             heights = heights @ np.linalg.svd(heights)[2][:1].T
         if not (reach := np.abs(heights).max()) > 0:
             raise FetchError("The column has no effect.")
         decimals = 2 - int(np.floor(np.log10(reach)))
-        return curve_through(
-            expr, knots, [0.0, *(round(h, decimals) for h in heights[:, 0].tolist())]
-        )
+        plain = [0.0, *(round(h, decimals) for h in heights[:, 0].tolist())]
+        return curve_through(expr, knots, plain[: len(knots)], *plain[len(knots) :])
 
     @cached_property
     def _moments(self) -> Floats:
@@ -108,7 +111,8 @@ class LinearResiduals:
             common = np.argsort(-keys.sizes(), kind="stable")[:MOST_INDICATORS]
             return (keys.codes[: self._rows] == common[:, None]).astype(np.float32)
         values = self._columns.numbers(expr)
-        return self.scores([values, np.isnan(values)][: 1 + np.isnan(values).any()])
+        flagged = self._columns.model.flags_gaps(expr) and np.isnan(values).any()
+        return self.scores([values, np.isnan(values)][: 1 + flagged])
 
 
 def _shapes(column: Expr, expr: Expr) -> bool:

@@ -165,7 +165,7 @@ def pose(
     indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
     resolved = resolve_model(model, target, evaluation.forest, indicators, len(fields))
     if output == "numeric":
-        resolved = replace(resolved, design=partial(numeric_design, fields))
+        resolved = replace(resolved, design=partial(numeric_design, fields), numeric=True)
     return Problem(
         frame,
         fields,

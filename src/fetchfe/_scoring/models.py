@@ -16,6 +16,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from fetchfe._errors import FetchError, unknown
+from fetchfe._expr.nodes import Column, Expr
 from fetchfe._scoring.designs import (
     MOST_DENSE_TERMS,
     Design,
@@ -50,6 +51,11 @@ class Model:
     family: Family
     design: Callable[[Fold, FeatureSet], Design]
     estimator: Any = None
+    numeric: bool = False  # it is given the numeric output
+
+    def flags_gaps(self, expr: Expr) -> bool:
+        """Whether a linear model is told of them. The numeric output flags only an input's."""
+        return not self.numeric or isinstance(expr, Column)
 
     @property
     def gives_probabilities(self) -> bool:

@@ -149,8 +149,10 @@ def _merged(target: Target) -> tuple[Floats, int]:
 class LinearProxy:
     """Ridge or logistic regression by Newton steps. Importance is the loss without the column."""
 
-    def __init__(self, folds: Sequence[Fold], fitter: Fitter) -> None:
-        self.folds, self._fitter = folds, fitter
+    def __init__(
+        self, folds: Sequence[Fold], fitter: Fitter, flags_gaps: Callable[[Any], bool] = bool
+    ) -> None:
+        self.folds, self._fitter, self._flags_gaps = folds, fitter, flags_gaps
         self._memo = _Memo()
 
     def outcome(self, features: FeatureSet, index: int, seed: int, rivals: int = 0) -> Outcome:
@@ -184,7 +186,8 @@ class LinearProxy:
 
     def _block(self, index: int, expr: Any) -> tuple[Any, ...]:
         sides = dense_block(self.folds[index], expr, refit=not is_costly(expr))
-        return tuple(np.clip(side, -1e6, 1e6).astype(np.float32) for side in sides)
+        terms = slice(None if is_category(expr) or self._flags_gaps(expr) else 1)
+        return tuple(np.clip(side[terms], -1e6, 1e6).astype(np.float32) for side in sides)
 
 
 def _loss_without_each(design: np.ndarray, weights: Floats, sizes: list[int]) -> Floats:

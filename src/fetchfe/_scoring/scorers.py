@@ -59,7 +59,8 @@ class Scorers:
             count = 4 if len(self.sample) < 4_000 else 2
             splits = self.sample.splitter.search_folds(count, self.seed + deal)
             folds = [Fold(self.sample, split, self.seed, self.fitter) for split in splits]
-            proxy = LinearProxy(folds, self.fitter) if self.linear else BoostingProxy(folds)
+            linear = folds, self.fitter, self.model.flags_gaps
+            proxy = LinearProxy(*linear) if self.linear else BoostingProxy(folds)
             self._proxies[deal] = proxy
         return self._proxies[deal]
 

@@ -47,6 +47,10 @@ class Config:
     """Of the budget, so that a short one or a wide table still gets a few epochs."""
     fewest_rows: int = 1_000
     """Whatever the budget: on fewer, the screen sees only noise."""
+    least_searched: float = 1 / 3
+    fewest_epochs: int = 3
+    """A fit says that it had too little time if it searched a smaller share of the rows than it
+    would with time enough, or ran fewer epochs."""
 
     # An episode.
     steps: int = 3
@@ -155,6 +159,14 @@ class Config:
             max_features=max(self.max_features, 20),
             draws_per_second=self.draws_per_second / 3,
         )
+
+    def row_rate(self, columns: int) -> float:
+        return min(self.rows_per_second, self.cells_per_second / columns)
+
+    def affordable_rows(self, columns: int, seconds: float) -> int:
+        """The most that the search looks at."""
+        rows = self.row_rate(columns) * min(seconds, 120)
+        return int(min(max(rows, self.fewest_rows), self.most_rows))
 
     def paced(self, core_seconds: float, linear: bool) -> "Config":
         """With the draws that this time affords. Pairs grow with the square of the operands."""

@@ -27,6 +27,7 @@ from fetchfe._search.findings import Findings, Listener
 from fetchfe._search.given import left_out
 from fetchfe._search.loop import Search
 from fetchfe._search.record import stamped
+from fetchfe._search.shortage import too_little_time
 from fetchfe._search.state import State
 from fetchfe._selection.path import Path
 from fetchfe._table.values import Floats, Indices
@@ -37,16 +38,12 @@ from fetchfe._validation.selection import Validator
 _PLOTTED_ROWS = 4_000
 _TOO_SMALL = (
     "The table is too small, in rows, groups or periods, to confirm any feature on rows that the "
-    "search did not see. The plan is empty."
+    "search did not see. The search adds none."
 )
 _LONG_HORIZON = " Its times must span the horizon several times over."
 _OTHER_FOLDS = (
     "cv tests only rows that are set aside to measure the gain, so other folds confirmed the "
     "features."
-)
-_TOO_LATE = (
-    "The time budget ran out before the model could confirm anything, so the plan is empty. Raise "
-    "time_budget, or choose a faster model."
 )
 
 
@@ -110,8 +107,10 @@ class Fit:
             self._stopped_by = "interrupt"
         self._features, self._skipped = validator.best, validator.skipped
         self._searched = validator.searched_scores
-        if untried := self._stopped_by == "time budget" and not validator.had_time:
-            self._warnings.append(_TOO_LATE)
+        untried = self._stopped_by == "time budget" and not validator.had_time
+        if self._stopped_by == "time budget":
+            done = self.state.epoch if self.state else 0, validator.had_time
+            self._warnings += too_little_time(validator.scorers, self.config, self.budget, *done)
         if len(test) and self._features == raw:
             metric, rows = self.problem.metric.name, 0 if untried else len(test)
             score = self._gain.before if self._gain else None

@@ -134,10 +134,3 @@ def _limits(
 
 def _facts(name: str) -> Operator:
     return REGISTRY.get(name) or CATALOGUE[name].facts
-
-
-def searched_rows(problem: Problem, config: Config, seconds: float) -> int:
-    """The most that the search can afford."""
-    seconds, cells = min(seconds, 120), config.cells_per_second / len(problem.fields)
-    affordable = min(config.rows_per_second, cells) * seconds
-    return int(np.clip(affordable, config.fewest_rows, config.most_rows))

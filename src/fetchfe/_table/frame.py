@@ -229,12 +229,12 @@ class Frame:
             return pd.DataFrame(dict(categories), self._table.index)
         if isinstance(self.native, pa.Table):
             return pa.table({str(name): pa.array(each) for name, each in categories.items()})
-        backend, series = self._table.implementation, {}
+        cells, types = {}, {}
         for name, each in categories.items():
             labels = list(map(str, each.categories))
-            cells = np.array([*labels, None], object)[each.codes].tolist()
-            series[str(name)] = nw.new_series("", cells, nw.Enum(labels), backend=backend)
-        return nw.from_dict(series, backend=backend).to_native()
+            cells[str(name)] = np.array([*labels, None], object)[each.codes].tolist()
+            types[str(name)] = nw.Enum(labels)
+        return nw.from_dict(cells, types, backend=self._table.implementation).to_native()
 
 
 def as_pandas(series: Any) -> pd.Series:

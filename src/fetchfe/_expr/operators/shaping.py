@@ -20,6 +20,7 @@ MOST_CURVE_POINTS = 32
 
 _NUMBER = r"-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _POINT = re.compile(rf"\( *({_NUMBER}) *, *({_NUMBER}) *\)")
+_GAP = re.compile(rf"\( *missing *, *({_NUMBER}) *\) *$")
 
 
 def _at_some_quantile(scene: Scene, x: Expr) -> Draft:
@@ -62,13 +63,18 @@ def _points(through: str) -> list[tuple[float, float]]:
     return [(float(x), float(y)) for x, y in _POINT.findall(through)]
 
 
-def _written(points: Iterable[tuple[float, float]]) -> str:
-    return " ".join(f"({printing.literal(x)}, {printing.literal(y)})" for x, y in points)
+def _gap_height(through: str) -> float | None:
+    return float(found[1]) if (found := _GAP.search(through)) else None
+
+
+def _written(points: Iterable[tuple[float, float]], gap: float | None) -> str:
+    line = " ".join(f"({printing.literal(x)}, {printing.literal(y)})" for x, y in points)
+    return line if gap is None else f"{line} (missing, {printing.literal(gap)})"
 
 
 def valid_points(through: Option) -> str:
     """The points written afresh from their numbers, so that no other text is ever kept."""
-    if not isinstance(through, str) or _POINT.sub("", through).strip():
+    if not isinstance(through, str) or _POINT.sub("", _GAP.sub("", through)).strip():
         raise FetchError('through in curve must list finite points, as in "(1, 0) (7, 12.5)".')
     points = _points(through)
     if not 2 <= len(points) <= MOST_CURVE_POINTS:
@@ -78,7 +84,9 @@ def valid_points(through: Option) -> str:
             raise FetchError("Each point of a curve must lie to the right of the one before.")
         if not (math.isfinite(x1 - x0) and math.isfinite((y1 - y0) / (x1 - x0))):
             raise FetchError("The points of a curve, and the slopes between them, must be finite.")
-    return _written(points)
+    if not math.isfinite((gap := _gap_height(through)) or 0.0):
+        raise FetchError("The height of a curve where its operand is missing must be finite.")
+    return _written(points, gap)
 
 
 def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: str) -> str:
@@ -89,9 +97,10 @@ def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: 
         f"THEN {number((y1 - y0) / (x1 - x0))} * ({x} - {number(x0)}) + {number(y0)}"
         for (x0, y0), (x1, y1) in pairwise(points)
     )
+    otherwise = "" if (gap := _gap_height(through)) is None else f"ELSE {number(gap)} "
     return (
         f"CASE WHEN {x} < {number(first)} THEN {number(low)} {lines} "
-        f"WHEN {x} >= {number(last)} THEN {number(high)} END"
+        f"WHEN {x} >= {number(last)} THEN {number(high)} {otherwise}END"
     )
 
 
@@ -103,16 +112,22 @@ def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: 
     picks=0,
     monotone=True,
     sentence="{0} read off the straight lines through {through}",
-    missing="the operand is missing; beyond the first and the last point the curve is flat",
+    missing=(
+        "the operand is missing, unless the points end with one such as (missing, 1.5); "
+        "beyond the first and the last point the curve is flat"
+    ),
     sql=_curve_in_sql,
 )
 def curve(x: Floats, through: str) -> Floats:
     xs, ys = np.array(_points(through)).T
-    return np.interp(x, xs, ys)
+    heights, gap = np.interp(x, xs, ys), _gap_height(through)
+    return heights if gap is None else np.where(np.isnan(x), gap, heights)
 
 
-def curve_through(operand: Expr, xs: Iterable[float], ys: Iterable[float]) -> Call:
-    return Call(curve, [operand], {"through": _written(zip(xs, ys, strict=True))})
+def curve_through(
+    operand: Expr, xs: Iterable[float], ys: Iterable[float], gap: float | None = None
+) -> Call:
+    return Call(curve, [operand], {"through": _written(zip(xs, ys, strict=True), gap)})
 
 
 @operator(

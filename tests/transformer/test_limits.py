@@ -1,0 +1,173 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from fetchfe import FetchError, FetchWarning
+from fetchfe._expr.parsing import parse
+from fetchfe._table.values import Kind
+
+pytestmark = pytest.mark.filterwarnings("ignore:Left out of your formulas")
+
+
+@pytest.fixture
+def wide():
+    """Three of nine columns matter, and they come last."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 8)), columns=[*"stuvwabc"])
+    X.insert(0, "kind", rng.choice([*"pqr"], len(X)))
+    return X, 3 * X.a + 2 * X.b + X.c + 0.3 * rng.normal(size=len(X))
+
+
+def test_a_required_formula_is_kept_under_its_name_though_it_is_useless(judge, ratio):
+    X, y = ratio
+    search = judge(required={"c squared": "c ** 2"})
+    np.testing.assert_allclose(search.fit_transform(X, y)["c squared"], X.c**2)
+    assert list(search.formulas_) == ["c squared"]
+
+
+@pytest.mark.parametrize("options", [{"model": "lightgbm"}, {"preset": "paper"}, {}])
+def test_required_formulas_lead_what_the_search_finds(searcher, ratio, options):
+    required = ["square(c)", "abs(c)"]
+    search = searcher(required=required, operators=["divide"], max_epochs=0, **options).fit(*ratio)
+    assert list(search.formulas_.values())[:2] == required
+    assert {"a / b", "b / a"} & set(search.formulas_.values())
+
+
+def test_the_search_builds_on_a_required_formula(searcher, wide):
+    X = wide[0][[*"abc"]]
+    search = searcher(required=["a * b"], operators=["multiply"], max_epochs=0, policy="heuristic")
+    assert "a * b * c" in search.fit(X, X.a * X.b * X.c).formulas_.values()
+
+
+@pytest.mark.filterwarnings("ignore:The table is too small")
+def test_limits_hold_also_where_nothing_can_be_searched(judge, wide):
+    X, y = (part[:12] for part in wide)
+    plan = judge(required={"ab": "a * b"}, max_columns=3).fit(X, y).plan_
+    assert plan.columns == ["kind", "s", "ab"]
+
+
+def test_a_required_input_is_never_dropped(judge, wide):
+    assert judge(required=["s"], max_columns=3).fit(*wide).plan_.columns == [*"sab"]
+
+
+def test_the_fit_says_which_suggestions_it_left_out(judge, ratio):
+    search = judge("a / b", "square(c)", "a / b * square(c)", max_complexity=2)
+    with pytest.warns(FetchWarning, match="Left out") as caught:
+        search.fit(*ratio)
+    (said,) = (text for text in search.plan_.warnings if text.startswith("Left out"))
+    assert said in [str(each.message) for each in caught]
+    assert "square(c) did not earn a place" in said
+    assert "is longer than max_complexity" in said
+    assert list(search.formulas_.values()) == ["a / b"]
+    assert ": a / b " not in said.replace("a / b *", "")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"required": {"A": "a / b"}}, "cannot be called 'A': a column is called 'a'"),
+        ({"required": {"y": "a / b"}}, "cannot be called 'y'"),
+        ({"required": {"": "a / b"}}, "one line of text"),
+        ({"required": {"p": "a * b", "q": "b * a"}}, "twice, as 'p' and 'q'"),
+        ({"required": {"p": "a"}}, "an input keeps its name"),
+        ({"required": ["a / b", "a * b"], "max_columns": 1}, "required makes 2 columns"),
+        ({"required": ["a / c"], "protected": "c"}, "reads 'c', which is protected"),
+        ({"required": ["neighbours(a, b, k=3)"], "min_group_size": 9}, "values of single rows"),
+        ({"protected": ["C2"]}, "Unknown column 'C2'"),
+        ({"max_columns": 0}, "max_columns must be a whole number, 1 or more"),
+        ({"min_group_size": 2.5}, "min_group_size must be a whole number"),
+    ],
+)
+def test_demands_that_cannot_be_met_are_refused(searcher, ratio, options, message):
+    with pytest.raises(FetchError, match=message):
+        searcher(**options).fit(*ratio)
+
+
+@pytest.mark.parametrize("model", ["linear", "lightgbm"])
+def test_a_cap_on_columns_keeps_the_inputs_that_matter(judge, wide, model):
+    search = judge(model=model, max_columns=2).fit(*wide)
+    assert search.plan_.columns == [*"ab"]
+    # The gain is still against the whole table, so it shows what the cap costs.
+    assert search.gain_.estimate < 0
+    assert search.gain_.after > search.gain_.before
+
+
+def test_under_a_cap_a_formula_takes_the_place_of_inputs(searcher, ratio):
+    search = searcher(max_columns=1, operators=["divide"]).fit(*ratio)
+    assert search.plan_.columns == ["a_over_b"]
+
+
+@pytest.mark.parametrize(("output", "most"), [("numeric", 5), ("categorical", 3), ("new", 1)])
+def test_the_cap_counts_the_columns_that_come_out(searcher, wide, output, most):
+    X, y = wide
+    y = y + 9 * (X.kind == "p") + 4 * X.s * X.t + 4 * X.u * X.v
+    search = searcher(output=output, max_columns=most, operators=["multiply"], max_epochs=0)
+    assert search.fit_transform(X, y).shape[1] == most
+
+
+@pytest.mark.parametrize("most", [1, 2])
+def test_no_formula_is_longer_than_the_cap(searcher, wide, most):
+    X = wide[0][[*"abcs"]]
+    search = searcher(max_complexity=most, policy="heuristic")
+    search.fit(X, X.a * X.b * X.c + X.a * X.s + np.sin(2 * X.b) + np.abs(X.c * X.s))
+    sizes = [parse(f, dict.fromkeys(X, Kind.NUMBER)).size for f in search.formulas_.values()]
+    assert max(sizes) == most
+
+
+@pytest.mark.parametrize("output", ["all", "numeric", "categorical"])
+def test_no_small_group_leaves_a_trace_in_the_plan(judge, tmp_path, output):
+    rng = np.random.default_rng(0)
+    town = np.repeat(["Large", "Exact", "Short", "Gappy"], [200, 30, 29, 40])
+    X = pd.DataFrame(
+        {"town": town, "x": rng.normal(size=299), "side": ["left", "right"] * 149 + ["left"]}
+    )
+    X.loc[X.index[-11:], "x"] = np.nan
+    y = X.town.factorize()[0] + rng.normal(size=len(X))
+    required = {
+        "n": "count(town)",
+        "mean": "group_mean(x, town)",
+        "rate": "target_mean(town)",
+        "cell": "target_mean(cross(town, side))",
+    }
+    search = judge(required=required, min_group_size=30, output=output).fit(X, y)
+    for plan in (search.plan_, search.plan_.refit(X[::-1], y[::-1])):
+        plan.save(tmp_path / "plan.json")
+        text = (tmp_path / "plan.json").read_text()
+        assert "Short" not in text
+        states = json.loads(text)["plan"]["states"]
+        assert states["count(town)"]["keys"] == ["Exact", "Gappy", "Large"]
+        assert states["group_mean(x, town)"]["keys"] == ["Exact", "Large"]
+        assert states["cross(side, town)"]["right"] == ["Large"]
+    if output == "all":
+        counts = search.transform(X).groupby(town)["n"].first().to_dict()
+        assert counts == {"Large": 200, "Exact": 30, "Short": 0, "Gappy": 40}
+
+
+def test_a_floor_on_groups_bars_what_stores_single_rows(searcher):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(size=(600, 2)), columns=["lat", "lon"])
+    y = np.sin(9 * X.lat) * np.sin(9 * X.lon)
+    options = {"operators": ["neighbours"], "max_epochs": 0, "policy": "heuristic"}
+    assert searcher(**options).fit(X, y).formulas_
+    assert not searcher(**options, min_group_size=2).fit(X, y).formulas_
+
+
+def test_protected_columns_stay_out_and_their_proxies_are_measured(judge):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(2_000, 3)), columns=[*"abc"])
+    X["sex"] = np.where(X.a * X.b + 0.5 * rng.normal(size=len(X)) > 0, "f", "m")
+    X["age"] = X.c + rng.normal(size=len(X))
+    search = judge(required={"ab": "a * b"}, protected=["sex", "age"])
+    search.fit(X, X.a + X.b + X.c + X.age + (X.sex == "f"))
+    assert list(search.transform(X[[*"abc"]])) == ["a", "b", "c", "ab"]
+    assert search.plan_.record["protected"] == ["sex", "age"]
+    assert search.plan_.record["excluded"] == []
+    scores = search.protected_.set_index(["protected", "feature", "measure"])["score"]
+    auc = roc_auc_score(X.sex == "f", X.a * X.b)
+    assert scores["sex", "ab", "AUC"] == pytest.approx(auc, abs=0.01)
+    assert scores["sex", "c", "AUC"] < 0.53
+    assert scores["age", "c", "R²"] == pytest.approx(0.5, abs=0.04)
+    assert scores["age", "ab", "R²"] < 0.01
