@@ -104,13 +104,13 @@ def _outputs(
     taken: Sequence[Name],
     given: Mapping[Expr, str] | None,
 ) -> list[Output]:
-    names = dict(given or {})
-    unnamed = [expr for expr in features if expr not in names]
-    names |= zip(unnamed, feature_names(unnamed, [*taken, *names.values()]), strict=True)
-    leading = zip(recoded, feature_names(recoded, [*taken, *names.values()]), strict=True)
+    given = given or {}
+    made = iter(feature_names([e for e in features if e not in given], [*taken, *given.values()]))
+    found = [Output(given.get(expr) or next(made), expr) for expr in features]
+    leading = zip(recoded, feature_names(recoded, [*taken, *(o.name for o in found)]), strict=True)
     return [
         *(Output(e.name if isinstance(e, Column) else name, e, found=False) for e, name in leading),
-        *(Output(names[expr], expr) for expr in features),
+        *found,
     ]
 
 
