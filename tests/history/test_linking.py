@@ -1,5 +1,6 @@
 """Links that are wrong, or only look it, at fit and at transform."""
 
+import json
 import warnings
 
 import numpy as np
@@ -238,6 +239,11 @@ def test_a_plan_holds_no_related_rows_and_needs_only_what_it_reads(shop, fit, tm
     plan.save(tmp_path / "small.json")
     shop.orders = pd.concat([shop.orders] * 5)
     fit()[0].save(tmp_path / "large.json")
-    assert (tmp_path / "small.json").read_bytes() == (tmp_path / "large.json").read_bytes()
+    small, large = (
+        json.loads((tmp_path / f).read_text())["plan"] for f in ("small.json", "large.json")
+    )
+    # The profile counts the rows, so it differs, but it does not grow with them.
+    assert len(str(large.pop("profile"))) < 1.2 * len(str(small.pop("profile")))
+    assert small == large
     assert plan.tables == ["orders", "products"]
     assert plan.keep(list(plan.formulas)[1]).tables == ["orders"]

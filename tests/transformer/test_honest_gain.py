@@ -53,7 +53,8 @@ def test_a_gain_that_later_rows_lack_names_the_time(judge, drifts):
     y = drifts * 4 * np.sin(X["t"] / 25) + X["x"] ** 2 / 2 + rng.normal(0, 0.3, len(X))
     search = judge("neighbours(t, x, k=6)", "target_mean(round_down(t, step=10))", "square(x)")
     assert search.fit(X, y).gain_.low > 30
-    assert ["time_order='t'" in text for text in search.plan_.warnings] == [True] * drifts
+    doubts = [text for text in search.plan_.warnings if not text.startswith("Left out")]
+    assert ["time_order='t'" in text for text in doubts] == [True] * drifts
 
 
 def test_later_rows_that_are_much_harder_draw_a_warning_though_the_gain_stays(judge):

@@ -41,9 +41,9 @@ def test_a_rare_class_does_not_silence_a_metric_that_wants_every_class(judge, ma
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_target_that_is_all_but_constant_blames_no_column(judge, ratio, seed):
-    with pytest.warns(FetchWarning, match="Rare class") as caught:
+    with pytest.warns(FetchWarning, match="Rare class|Left out") as caught:
         search = judge("a / b", random_state=seed).fit(ratio[0], np.arange(240) == 17)
-    assert len(caught) == 1
+    assert [str(each.message).split()[0] for each in caught] == ["Rare", "Left"]
     assert not search.formulas_
 
 
