@@ -95,10 +95,10 @@ def changes(pair: Pair, test: Test) -> Iterator[Change]:
         rules = [_earlier]
     elif pair.old.serial:
         rules = [_unit]
-    elif pair.field is None:  # a feature is constant because of another column's fault
+    elif pair.field is None:  # a constant feature has no unit or range to speak of
         rules = [_constant, _unit, _range, _zeros, _shift]
     else:
-        rules = [_unit, _range, _zeros, _constant, _shift]
+        rules = [_unit, _range, _constant, _zeros, _shift]
     if change := next(filter(None, (rule(pair, pair.old, test) for rule in rules)), None):
         yield change
 
@@ -156,7 +156,8 @@ def _unit(pair: Pair, old: Numbers, test: Test) -> Change | None:
     Half of a column in another unit is neither, and is left to `_range`.
     """
     values, ranks = pair.others, summaries.ranks(pair.others, old.edges)
-    if test.moved(old.ranks, old.others, ranks, len(values)) is None:
+    moved = test.moved(old.ranks, old.others, ranks, len(values)) is not None
+    if not (moved or _all_far_out(pair, old, test)):
         return None
     factor = min(max(summaries.scale(values) / old.scale, 1e-300), 1e300)
     power = 10.0 ** round(math.log10(factor))
@@ -177,6 +178,18 @@ def _unit(pair: Pair, old: Numbers, test: Test) -> Change | None:
         f"a typical one is {number(rounded(summaries.scale(values), 3))}, against "
         f"{number(rounded(old.scale, 3))}.{' The unit may have changed.' if pair.field else ''}",
     )
+
+
+def _all_far_out(pair: Pair, old: Numbers, test: Test) -> bool:
+    """Too few values to tell by their ranks can still tell by their distance."""
+    if not (old.edges and len(pair.others) and pair.field):
+        return False
+    sizes, ends = np.abs(pair.others), (abs(old.edges[0]), abs(old.edges[-1]))
+    times = float(sizes.min()) / (max(ends) or 1.0)
+    if old.edges[0] * old.edges[-1] > 0:
+        times = max(times, min(ends) / float(sizes.max()))
+    outside = old.others - old.ranks[-1] + old.ranks[0]
+    return times >= _PLAIN_FACTOR and test.beyond(outside, old.others, len(sizes), times)
 
 
 def _same_shape(values: Floats, old: Numbers, factor: float) -> bool:
@@ -223,8 +236,6 @@ def _zeros(pair: Pair, old: Numbers, test: Test) -> Change | None:
     if pair.known < FEWEST_VARIED or not (test.rose(*counts) or test.fell(*counts)):
         return None
     figures = _against(zeros, pair.known, f"values are {pair.show(0)}", old.zeros, old.known)
-    if zeros == pair.known:
-        return Change("constant", f"It has gone constant: {figures}")
     is_quantity = pair.field and len(old.edges) > 1
     cause = " Gaps may have become zeros." if is_quantity and test.rose(*counts) else ""
     return Change("shift", figures + cause)
@@ -232,8 +243,9 @@ def _zeros(pair: Pair, old: Numbers, test: Test) -> Change | None:
 
 def _shift(pair: Pair, old: Numbers, test: Test) -> Change | None:
     count, ranks = len(pair.others), summaries.ranks(pair.others, old.edges)
-    moved = test.moved(old.ranks[1:], old.others, ranks[1:], count)
-    if count < FEWEST_VARIED or moved is None:
+    if count < FEWEST_VARIED:
+        return None
+    if (moved := test.moved(old.ranks[1:], old.others, ranks[1:], count)) is None:
         return None
     what = f"{_values(pair, old)} are above {pair.show(old.edges[moved])}"
     above = old.others - old.ranks[moved + 1]
@@ -280,8 +292,9 @@ def _case(pair: Pair, old: Levels, test: Test) -> Change | None:
 
 def _mix(pair: Pair, old: Levels, test: Test) -> Change | None:
     now = [pair.sizes.get(level, 0) for level in old.levels]
-    moved = test.moved(old.counts, old.known, now, pair.known)
-    if pair.known < FEWEST_VARIED or moved is None:
+    if pair.known < FEWEST_VARIED:
+        return None
+    if (moved := test.moved(old.counts, old.known, now, pair.known)) is None:
         return None
     what = f"values are {pair.show(old.levels[moved])}"
     return Change("shift", _against(now[moved], pair.known, what, old.counts[moved], old.known))

@@ -152,7 +152,7 @@ class _Check:
         required = set(map(str, contents.required))
         read = {field.label: field for field in (*contents.linking, *contents.fields)}
         for label in map(str, contents.inputs):
-            if label in required:
+            if label in required and label in read:
                 self._input(read[label])
         if contents.queries:
             past = links.past_of(contents, self._frame, self._tables)
@@ -182,11 +182,11 @@ class _Check:
         )
         if table is None and field.label in self._unread:
             checked.found.append(Change("unreadable", self._unread[field.label]))
-        elif field.label not in map(str, frame.names):
-            checked.found.append(Change("missing", "The column is missing."))
         else:
             try:
                 return field.read(frame.column(field.name))
+            except KeyError:
+                checked.found.append(Change("missing", "The column is missing."))
             except FetchError as error:
                 checked.found.append(Change("unreadable", str(error)))
         self._broken.add(key)
@@ -229,7 +229,13 @@ class _Check:
         old = next((each for each in self._profile.links if each.link == table.link), None)
         if old is None or _ends(table) & self._broken:
             return
-        rows, matched = links.matches(past.index, table)
+        checked = self._checked[table.parent, table.parent_keys[0].label]
+        try:
+            rows, matched = links.matches(past.index, table)
+        except FetchError as error:  # a link can read its key more strictly than a formula does
+            checked.found.append(Change("unreadable", str(error)))
+            self._broken.add((table.parent, table.parent_keys[0].label))
+            return
         test = self._test if table.lookup else self._test.gross
         # In training the history was the rows themselves, so its share says nothing of later rows.
         if rows < FEWEST_VARIED or (table.name == HISTORY and matched):
@@ -241,8 +247,7 @@ class _Check:
                 f"against {percent(old.matched, old.rows)} in training. That table may be "
                 "incomplete, or the keys may be written differently."
             )
-            key = table.parent, table.parent_keys[0].label
-            self._checked[key].found.append(Change("unmatched", sentence))
+            checked.found.append(Change("unmatched", sentence))
 
     def _feature(self, applier: Applier, output: Output) -> Checked:
         expr, checked = output.expr, Checked(output.name, "feature", formula=output.expr.text)

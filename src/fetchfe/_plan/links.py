@@ -2,14 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from fetchfe._history.schema import Table
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.summaries import sampled
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Field
-from fetchfe._table.values import is_gap
 
 if TYPE_CHECKING:
     from fetchfe._history.index import Index
@@ -24,9 +21,12 @@ def columns(contents: Contents) -> dict[str, dict[str, Field]]:
     for table in contents.links:
         read += [(table.name, field) for field in (*table.keys, table.time) if field]
         read += [(table.parent, field) for field in table.parent_keys if table.parent]
-    found: dict[str, dict[str, Field]] = {name: {} for name in contents.tables}
+    # A column can be a key in one link and a number in another. An edit must not change its type.
+    tables, found = contents.schema.tables, {name: dict[str, Field]() for name in contents.tables}
+    typed = {(table.name, field.label): field for table in tables for field in table.keys}
+    typed |= {(table.name, field.label): field for table in tables for field in table.fields}
     for name, field in read:
-        found[name].setdefault(field.label, field)
+        found[name][field.label] = typed.get((name, field.label), field)
     return found
 
 
@@ -40,12 +40,11 @@ def past_of(contents: Contents, main: Frame, tables: dict[str, Any]) -> "Past":
 
 
 def matches(index: "Index", table: Table) -> tuple[int, int]:
-    """How many of a sample of the parent's rows have a key, and how many find it in the table."""
+    """The size of a sample of the parent's rows, and how many find their key in the table."""
     from fetchfe._history.index import key_codes
 
     asking = [index.read(table.parent, field) for field in table.parent_keys]
     rows = sampled(len(asking[0]), _MOST_KEYS)
     asking = [values[rows] for values in asking]
     found = key_codes([index.read(table.name, field) for field in table.keys], asking)[1]
-    keyed = ~np.any([is_gap(values) for values in asking], axis=0)
-    return int(keyed.sum()), int((found >= 0).sum())
+    return len(found), int((found >= 0).sum())

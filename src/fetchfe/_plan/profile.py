@@ -31,7 +31,7 @@ _SPARSEST_IDS = 4  # whole numbers to a row; measurements that dense would repea
 
 class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     link: tuple[str, ...]  # as `Table.link`
-    rows: Count  # of the parent, that have a key
+    rows: Count  # of the parent
     matched: Count
 
     def __post_init__(self) -> None:

@@ -41,6 +41,13 @@ class Test:
     def fell(self, old: int, of_old: int, new: int, of_new: int) -> bool:
         return self.rose(of_old - old, of_old, of_new - new, of_new)
 
+    def beyond(self, old: int, of_old: int, new: int, times: float) -> bool:
+        """Whether all `new` values can lie so many `times` beyond a bound that `old` ones passed.
+
+        It takes the tail to be no heavier than Cauchy's, in which twice as far is half as likely.
+        """
+        return min((old + new) / (of_old + new) / times, 1.0) ** new < self.chance
+
     def moved(self, old: ArrayLike, of_old: int, new: ArrayLike, of_new: int) -> int | None:
         """Which of these counts differs most, of those that pass Fisher's exact test."""
         before, after = np.asarray(old), np.asarray(new)
@@ -50,7 +57,7 @@ class Test:
         for i in np.argsort(-np.abs(sizes), kind="stable").tolist():
             if abs(sizes[i]) < self.size:
                 break
-            from scipy.stats import hypergeom  # slow to load, and ordinary batches never need it
+            from scipy.stats import hypergeom  # slow to load, and ordinary batches seldom need it
 
             drawn = of_old + of_new, before[i] + after[i], of_new
             tail = (
