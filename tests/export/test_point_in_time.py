@@ -12,6 +12,8 @@ import pytest
 
 from fetchfe import Related
 
+from .engines import CHOSEN
+
 pytestmark = pytest.mark.filterwarnings("ignore::fetchfe.FetchWarning")
 
 SEEDS = range(8)
@@ -269,17 +271,13 @@ def test_training_rows_get_what_the_loop_gives_whatever_came_later(linked_plan, 
     assert_agrees(values[now], expected[rows.id[now]], formulas)
 
 
-@pytest.mark.parametrize(
-    "runtime", ["transform", "record", "python", "duckdb", "postgres", "sqlite"]
-)
+@pytest.mark.parametrize("runtime", ["transform", "record", "python", *CHOSEN])
 @pytest.mark.parametrize("seed", SEEDS)
 def test_new_rows_get_what_the_loop_gives_whatever_came_later(
     linked_plan, run_linked, runtime, seed
 ):
     world, expected = case(seed)
-    formulas = np.array(world.formulas())
-    usable = [runtime != "sqlite" or not f.startswith(("std", "trend")) for f in formulas]
-    formulas, expected = formulas[usable].tolist(), expected[:, usable]
+    formulas = world.formulas()
     plan, _ = linked_plan(world.rows, world.y, formulas, related=world.related, **world.options())
     plan, rows = pickle.loads(pickle.dumps(plan)), world.rows[: 4 if runtime == "record" else None]
     assert_agrees(run_linked(runtime, plan, rows, world.tables), expected[: len(rows)], formulas)
@@ -302,7 +300,7 @@ def subscriptions(linked_plan):
     return linked_plan(rows, rng.normal(size=30), formulas, **options)[0], rows, paid
 
 
-@pytest.mark.parametrize("runtime", ["transform", "python", "duckdb", "postgres"])
+@pytest.mark.parametrize("runtime", ["transform", "python", *CHOSEN])
 def test_equal_values_have_no_spread_or_trend_at_all(subscriptions, run_linked, runtime):
     plan, rows, paid = subscriptions
     assert not run_linked(runtime, plan, rows, {"paid": paid}).any()

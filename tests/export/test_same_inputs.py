@@ -14,6 +14,8 @@ import pytest
 
 from fetchfe import FetchError, Plan, Related
 
+from .engines import CHOSEN
+
 pytestmark = pytest.mark.filterwarnings("error")
 
 ROUTES = ["transform", "record", "python"]
@@ -175,7 +177,7 @@ def test_a_name_is_no_pattern(make, layout, make_plan):
 TOWNS = ["Besançon", "Huế", "Huế", "서울", "Rome", "Besançon", "Huế"]
 
 
-@pytest.mark.parametrize("route", [*ROUTES, "duckdb", "sqlite", "postgres"])
+@pytest.mark.parametrize("route", [*ROUTES, *CHOSEN])
 @pytest.mark.parametrize("spell", [str, decomposed])
 def test_an_accent_is_the_same_in_one_character_or_two(spell, route, make_plan, features):
     frame = pd.DataFrame({"id": range(7), "town": [*map(spell, TOWNS[:5]), *TOWNS[5:]]})
@@ -185,7 +187,7 @@ def test_an_accent_is_the_same_in_one_character_or_two(spell, route, make_plan, 
     np.testing.assert_array_equal(features(route, plan, later), expected)
 
 
-@pytest.mark.parametrize("route", [*ROUTES, "duckdb", "sqlite", "postgres"])
+@pytest.mark.parametrize("route", [*ROUTES, *CHOSEN])
 def test_a_plan_of_the_first_release_matches_texts_as_stored(route, make_plan, features):
     frame = pd.DataFrame({"id": range(3), "town": ["x", "x", "é"]})
     contents = make_plan(frame, ["count(town)"])._contents
@@ -196,7 +198,7 @@ def test_a_plan_of_the_first_release_matches_texts_as_stored(route, make_plan, f
     assert counts[:, 0].tolist() == [2, 1, 0]
 
 
-@pytest.mark.parametrize("route", [*ROUTES, "duckdb", "sqlite", "postgres"])
+@pytest.mark.parametrize("route", [*ROUTES, *CHOSEN])
 @pytest.mark.parametrize("categorical", [(), ["price"]])
 def test_half_floats_are_the_same_keys_as_doubles(categorical, route, make_plan, features):
     prices = [9.99, 9.99, 0.1, 1e-6, 2049, 2051, 65519, -0.3]
@@ -234,7 +236,7 @@ def test_a_narrow_float_matches_the_text_that_spells_it(make_plan, features):
         assert features(route, plan, pd.DataFrame({"size": np.float32([1.1])})).item() == 2
 
 
-@pytest.mark.parametrize("route", [*ROUTES, "duckdb", "sqlite", "postgres"])
+@pytest.mark.parametrize("route", [*ROUTES, *CHOSEN])
 def test_a_time_of_day(route, make_plan, features):
     frame = pd.DataFrame({"id": range(3), "at": ["13:00", "01:30:00 AM", None]})
     plan = make_plan(frame, ["hour(at)", "day_number(at)"])
@@ -245,7 +247,7 @@ def test_a_time_of_day(route, make_plan, features):
     )
 
 
-@pytest.mark.parametrize("route", [*ROUTES, "duckdb", "sqlite", "postgres"])
+@pytest.mark.parametrize("route", [*ROUTES, *CHOSEN])
 def test_an_interval_is_the_same_with_whole_or_float_ends(route, make_plan, features):
     plan = make_plan(pd.DataFrame({"id": range(4), "band": BANDS}), ["count(band)"])
     later = pd.DataFrame({"id": range(3), "band": ["(0, 5]", "(0.0, 5.0]", "(0.0, 5.05]"]})
@@ -259,7 +261,7 @@ def test_dates_in_another_spelling(route, make_plan, features):
     assert features(route, plan, later).tolist() == [[4, 13], [3, 0], [7, 0], [2, 0]]
 
 
-@pytest.mark.parametrize("route", [*ROUTES, "duckdb", "sqlite", "postgres"])
+@pytest.mark.parametrize("route", [*ROUTES, *CHOSEN])
 def test_linked_tables_are_matched_as_loosely(route, linked_plan, features):
     rows = pd.DataFrame({"Town": ["Huế", "Rome"] * 6, "size": np.float32([9.99, 0.1] * 6)})
     rows["id"] = range(12)
@@ -269,6 +271,6 @@ def test_linked_tables_are_matched_as_loosely(route, linked_plan, features):
     plan, _ = linked_plan(rows, np.arange(12) / 7, ["towns.Shops + sizes.price"], related=related)
     tables = {"towns": towns.rename(columns=str.upper), "sizes": sizes.rename(columns=str.title)}
     later = rows[:2].rename(columns=str.upper)
-    if route == "postgres":  # where a quoted name has one spelling
+    if route in ("postgres", "clickhouse"):  # where a quoted name has one spelling
         later, tables = rows[:2], {"towns": towns, "sizes": sizes}
     assert features(route, plan, later, tables)[:, 0].tolist() == [23, 14]

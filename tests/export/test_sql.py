@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import sqlglot
 
-from fetchfe import FetchError
+from fetchfe import FetchError, FetchWarning
 
 
 def numbers(rows=40, seed=0):
@@ -37,8 +37,12 @@ def test_many_keys_of_any_size_match_exactly(dialect, make_plan, check_export):
     x = rng.normal(size=20_000) * 10.0 ** rng.integers(-20, 20, 20_000)
     x[::2] = rng.integers(10**9, size=10_000) / 10**6
     frame = pd.DataFrame({"id": np.arange(len(x)), "x": x})
-    rows = frame.iloc[:500] if dialect == "duckdb" else frame  # it is slow to insert row by row
-    check_export(dialect, make_plan(frame, ["count(x)"]), rows)
+    lookups = "join" if dialect in ("clickhouse", "mysql") else "inline"
+    plan = make_plan(frame, ["count(x)"])
+    check_export(dialect, plan, frame, lookups=lookups)
+    if lookups == "join":
+        with pytest.warns(FetchWarning, match='may be too many.*lookups="join"'):
+            plan.to_sql(dialect=dialect)
 
 
 def test_more_joins_than_sqlite_takes_at_once(dialect, make_plan, check_export):
@@ -61,24 +65,13 @@ def test_most_bins(dialect, make_plan, check_export):
     check_export(dialect, make_plan(numbers(3_000), ["bin(x, bins=1000)"]), numbers(seed=1))
 
 
-@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
 def test_overflow_is_null(dialect, make_plan, check_export):
+    if dialect in ("postgres", "mysql", "mariadb"):
+        pytest.skip("it stops the query there")
     frame = pd.DataFrame({"id": range(4), "x": [1e308, -1e200, 1e-320, 2.0]})
     frame["text"] = ["a " + "9" * 400, "b", "c", "d 1"]
     texts = ["square(x)", "1 / power3(x)", "x + x", "inverse(x)", "cycle_sin(x, period=0.5)"]
     check_export(dialect, make_plan(frame, [*texts, "number_in(text)"]), frame)
-
-
-@pytest.mark.parametrize("zone", ["UTC", "-03:30", "Europe/Rome"])
-def test_dates_are_read_on_the_clock_of_their_zone(dialect, zone, make_plan, check_export):
-    when = pd.date_range("2024-03-30 20:00", periods=12, freq="h", tz="UTC").tz_convert(zone)
-    frame = pd.DataFrame({"id": range(12), "when": when})
-    plan = make_plan(frame, ["hour(when)", "day(when)"])
-    if (dialect, zone) == ("sqlite", "Europe/Rome"):
-        with pytest.raises(FetchError, match=r"'when'.*SQLite has no time zones"):
-            plan.to_sql(dialect=dialect)
-    else:
-        check_export(dialect, plan, frame)
 
 
 def test_sqlite_reads_text_as_its_csv_import_leaves_it(make_plan):
@@ -103,14 +96,6 @@ def test_table_in_a_schema_with_nan(make_plan):
         database.execute('CREATE SCHEMA "my shop"')
         database.execute("""CREATE TABLE "my shop".orders AS SELECT CAST('nan' AS DOUBLE) x""")
         assert database.execute(query).fetchall() == [(1.0,)]
-
-
-@pytest.mark.parametrize("other", ["mysql", "bigquery", "snowflake", "spark"])
-def test_other_dialects_say_that_they_are_untested(other, make_plan):
-    plan = make_plan(numbers(), ["log(x)", "target_mean(key)", "number_in(key)"])
-    first_line, _, query = plan.to_sql(dialect=other).partition("\n")
-    assert first_line.startswith(f"-- The {other} dialect is untested")
-    assert sqlglot.parse_one(query, dialect=other).named_selects == plan.columns
 
 
 @pytest.mark.parametrize(

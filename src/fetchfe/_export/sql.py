@@ -1,39 +1,46 @@
 """A plan as one SELECT. Each step of the query adds columns, so that nothing is computed twice."""
 
-from collections.abc import Iterable, Iterator, Mapping
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from sqlglot import Dialects, ErrorLevel, exp
-from sqlglot.errors import UnsupportedError
+from sqlglot import exp
 
-from fetchfe._errors import FetchError, listing, unknown
+from fetchfe._errors import FetchError, FetchWarning, listing, unknown
+from fetchfe._export.dialects import dialect_named
+from fetchfe._export.sql_inputs import read_table
 from fetchfe._export.sql_linked import Joins
-from fetchfe._export.sql_states import Statistics, total
+from fetchfe._export.sql_lookups import lookup_tables
+from fetchfe._export.sql_states import Statistics
 from fetchfe._export.sql_values import (
+    ROW,
     Sql,
+    all_columns,
     column,
     double,
     fill,
-    finite,
     identifier,
+    level,
     literal,
+    named,
     nonempty,
-    read,
     table_named,
+    total,
 )
+from fetchfe._export.sql_writer import Writer
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
-from fetchfe._plan.contents import Contents
+from fetchfe._plan import tables as linked
+from fetchfe._plan.contents import Category, Contents
 from fetchfe._table.values import Kind
 
-TESTED_DIALECTS = ("duckdb", "postgres", "sqlite")
-
-_JOINS_PER_STEP = 20  # with the 40 that one more call may add, this stays under SQLite's 64
-_ROW = "r"
-_MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Pow, exp.Cast)
+_LOOKUPS = ("inline", "join")
+_JOINS_PER_STEP = 20  # with the 40 that one more call may add, this stays within MySQL's 61
+_FIRST_STEP = "fetchfe_step_1"
+_MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Pow, exp.Exp, exp.Cast)
 
 
 def to_sql(
@@ -41,24 +48,37 @@ def to_sql(
     table: str,
     dialect: str,
     passthrough: Iterable[str],
-    tables: Mapping[str, str],
+    tables: Any,
+    lookups: str,
 ) -> str:
     """A query for the kept and the computed columns. Dots in `table` set off its schema."""
-    dialects = dict.fromkeys(
-        [*TESTED_DIALECTS, *(known.value for known in Dialects if known.value)]
-    )
-    if dialect not in dialects:
-        raise unknown("dialect", dialect, dialects)
+    writer = Writer(dialect_named(dialect))
+    if lookups not in _LOOKUPS:
+        raise unknown("value of lookups", lookups, _LOOKUPS)
     contents = _also_keeping(contents, passthrough)
     _check_exportable(contents)
-    query = _Query(contents, dialect, tables).over(table_named(table))
-    try:
-        text = query.sql(dialect, copy=False, pretty=True, unsupported_level=ErrorLevel.RAISE)
-    except UnsupportedError as error:
-        raise FetchError(f"This plan cannot be written for {dialect}: {error}") from None
-    if dialect in TESTED_DIALECTS:
-        return text
-    return f"-- The {dialect} dialect is untested: compare the result with Plan.transform.\n{text}"
+    text = _Query(contents, writer, _table_names(contents, tables)).over(table, lookups == "inline")
+    if lookups == "inline" and len(text.encode()) > writer.dialect.longest:
+        writer.doubts.append(
+            f"The query has {len(text):,} characters, which may be too many for "
+            f'{writer.dialect.title}. Keep its lookups in tables, with lookups="join".'
+        )
+    if not writer.dialect.tested:
+        doubt = f"The {dialect} dialect is untested: compare the result with Plan.transform."
+        writer.doubts.insert(0, doubt)
+        text = f"-- {doubt}\n{text}"
+    for doubt in dict.fromkeys(writer.doubts):
+        warnings.warn(doubt, FetchWarning, stacklevel=3)
+    return text
+
+
+def _table_names(contents: Contents, tables: Any) -> Mapping[str, str]:
+    """The user's names for linked tables and for lookups, checked."""
+    if not tables or not isinstance(tables, Mapping):
+        return linked.given(contents, tables)
+    lookups = lookup_tables(contents)
+    linked.given(contents, {name: None for name in tables if name not in lookups})
+    return tables
 
 
 def _also_keeping(contents: Contents, names: Iterable[str]) -> Contents:
@@ -82,96 +102,111 @@ def _check_exportable(contents: Contents) -> None:
 
 
 class _Query:
-    def __init__(self, contents: Contents, dialect: str, tables: Mapping[str, str]) -> None:
-        self._contents, self._dialect = contents, dialect
-        self._statistics = Statistics(dialect)
-        self._inputs = {Column(field.label, field.kind): field for field in contents.needed}
+    def __init__(self, contents: Contents, writer: Writer, tables: Mapping[str, str]) -> None:
+        self._contents, self._writer, self._tables = contents, writer, tables
+        self._statistics = Statistics(writer)
         self._calls = sorted(calls(o.computed for o in contents.outputs), key=lambda c: c.depth)
         self._leaves = linked_parts(output.expr for output in contents.outputs)
-        parts: list[Expr] = [*self._inputs, *self._leaves, *self._calls]
-        self._names = dict(zip(parts, feature_names(parts, contents.kept), strict=True))
+        inputs = {field.label: Column(field.label, field.kind) for field in contents.needed}
+        self._categories = {each: inputs[str(each.name)] for each in contents.categories}
+        parts: list[Expr] = [*inputs.values(), *self._leaves, *self._calls]
+        # These two are no parts of a formula, and need only names that nothing else has.
         keys = [Column(f"link {field.label}", field.kind) for field in contents.linking]
-        names = feature_names(keys, [*contents.kept, *self._names.values()])
-        self._keys = dict(zip(contents.linking, names, strict=True))
+        levels = [Column(f"level {each.name}", Kind.TEXT) for each in contents.categories]
+        names = iter(feature_names([*parts, *keys, *levels], contents.kept))
+        self._names: dict[Expr | Category, str] = {part: next(names) for part in parts}
+        linking = {field: next(names) for field in contents.linking}
+        self._names |= {category: next(names) for category in contents.categories}
+        self._fields = {self._names[inputs[field.label]]: field for field in contents.needed}
+        self._fields |= {name: field for field, name in linking.items()}
         self._joins = Joins(
-            contents.schema,
-            dialect,
-            tables,
-            "fetchfe_step_1",
-            lambda f: column(_ROW, self._keys[f]),
+            contents.schema, writer, tables, _FIRST_STEP, lambda field: column(ROW, linking[field])
         )
 
-    def over(self, table: exp.Table) -> exp.Select:
-        steps: dict[str, exp.Select] = {}
-        for number, step in enumerate(self._steps(), 1):
+    def over(self, name: str, inline: bool) -> str:
+        contents, writer, table = self._contents, self._writer, table_named(name)
+        self._check_names()
+        parts: dict[str, exp.Select] = {}
+        if self._fields:
+            parts = read_table(writer, _FIRST_STEP, table, self._fields, contents.kept)
+            writer.fenced(parts[_FIRST_STEP])
+            table = exp.table_(_FIRST_STEP)
+        for number, step in enumerate(self._steps(), 2):
             if step.args.get("from_"):  # the linked tables are read just before their step
-                steps |= self._joins.tables()
+                parts |= self._joins.tables()
             else:
-                step = _select_from(step, table)
-            steps[f"fetchfe_step_{number}"] = self._fenced(step)
+                step.from_(table.as_(ROW), copy=False)
+            parts[f"fetchfe_step_{number}"] = writer.fenced(step)
             table = exp.table_(f"fetchfe_step_{number}")
-        outputs = [self._value(o.computed).as_(identifier(o.name)) for o in self._contents.outputs]
-        query = _select_from(exp.select(*self._kept(), *outputs), table)
-        for name, body in (self._statistics.tables() | steps).items():
-            query.with_(name, as_=body, copy=False)
-        return query
+        lookups = {
+            alias: frozen.inline(writer)
+            if inline
+            else frozen.loaded(writer, table_named(self._tables.get(frozen.name, frozen.name)))
+            for alias, frozen in self._statistics.tables.items()
+        }
+        result: dict[str, Sql] = {str(name): column(ROW, name) for name in contents.kept}
+        result |= {str(each.name): column(ROW, self._names[each]) for each in self._categories}
+        result |= {output.name: self._value(output.computed) for output in contents.outputs}
+        return writer.query(lookups | parts, exp.select(*named(result)).from_(table.as_(ROW)))
+
+    def _check_names(self) -> None:
+        contents, check = self._contents, self._writer.check_names
+        check([*contents.kept, *(output.name for output in contents.outputs)], (), "columns")
+        read = {field.label for field in self._fields.values()} | set(map(str, contents.kept))
+        check([name for name in contents.inputs if str(name) in read], contents.inputs, "columns")
 
     def _steps(self) -> Iterator[exp.Select]:
-        """The inputs, what the linked tables say, and then the calls in order of depth."""
-        inputs = [
-            self._named(part, read(field, _ROW, self._dialect))
-            for part, field in self._inputs.items()
-        ]
-        inputs += [read(f, _ROW, self._dialect).as_(identifier(n)) for f, n in self._keys.items()]
-        if inputs:
-            yield exp.select(*self._kept(), *inputs)
+        """After the inputs: what the linked tables say, and then the calls in order of depth."""
         if self._leaves:
             yield self._joins.step({leaf: self._names[leaf] for leaf in self._leaves})
-        for _, level in groupby(self._calls, key=lambda call: call.depth):
-            pending = list(level)
-            while pending:
-                added: list[Sql] = [exp.Column(this=exp.Star(), table=exp.to_identifier(_ROW))]
-                joins = self._statistics.joins = []
-                while pending and len(joins) < _JOINS_PER_STEP:
-                    call = pending.pop(0)
-                    added.append(self._named(call, self._computed(call)))
-                yield exp.Select(expressions=added, joins=joins)
+        yield from self._adding(list(self._categories))
+        for _, same_depth in groupby(self._calls, key=lambda call: call.depth):
+            yield from self._adding(list(same_depth))
 
-    def _fenced(self, step: exp.Select) -> exp.Select:
-        """Stop the planner from pasting each column's formula into every use of that column."""
-        return step.offset(0, copy=False) if self._dialect in ("postgres", "sqlite") else step
-
-    def _kept(self) -> list[Sql]:
-        return [column(_ROW, name).as_(identifier(name)) for name in self._contents.kept]
-
-    def _named(self, part: Expr, value: Sql) -> Sql:
-        return value.as_(identifier(self._names[part]), copy=False)
+    def _adding(self, parts: Sequence[Call | Category]) -> Iterator[exp.Select]:
+        pending = list(parts)
+        while pending:
+            added: list[Sql] = [all_columns()]
+            joins = self._statistics.joins = []
+            while pending and len(joins) < _JOINS_PER_STEP:
+                part = pending.pop(0)
+                added.append(self._computed(part).as_(identifier(self._names[part]), copy=False))
+            yield exp.Select(expressions=added, joins=joins)
 
     def _value(self, part: Expr) -> Sql:
-        if isinstance(part, Constant):
-            return literal(part.value) if part.kind is Kind.TEXT else double(literal(part.value))
-        return column(_ROW, self._names[part])
+        if not isinstance(part, Constant):
+            return column(ROW, self._names[part])
+        value = literal(part.value)
+        return self._writer.exact(value) if part.kind is Kind.TEXT else double(value)
 
-    def _computed(self, call: Call) -> Sql:
-        value = self._filled(call)
-        if call.kind is Kind.TEXT:
+    def _computed(self, part: Call | Category) -> Sql:
+        if isinstance(part, Category):
+            return self._statistics.among(part, self._value(self._categories[part]))
+        writer, name = self._writer, part.operator.name
+        operands = [self._value(arg) for arg in part.args]
+        value = declared = self._filled(part, operands)
+        if name in writer.dialect.operators:
+            if (form := writer.dialect.operators[name]) is None:
+                raise writer.refusal(name)
+            value = writer.form(form, *operands)
+        if part.kind is Kind.TEXT:
             return nonempty(value)
-        if self._dialect == "postgres":  # it raises an error where others give an infinity
+        if writer.dialect.stops_at_overflow:
             return double(value)
         for wave in list(value.find_all(exp.Sin, exp.Cos)):  # DuckDB refuses an infinite angle
-            wave.set("this", finite(wave.this))
-        return finite(double(value)) if value.find(*_MAY_OVERFLOW) else double(value)
+            wave.set("this", writer.finite(wave.this))
+        is_calendar = part.args[0].kind is Kind.DATE
+        may_overflow = declared.find(*_MAY_OVERFLOW) and not is_calendar
+        return writer.finite(double(value)) if may_overflow else double(value)
 
-    def _filled(self, call: Call) -> Sql:
+    def _filled(self, call: Call, operands: Sequence[Sql]) -> Sql:
         """The operator's template, with SQL for every placeholder."""
-        operands = [self._value(arg) for arg in call.args]
         slots = [f":operand_{i}" for i in range(len(operands))]
         parts = {slot[1:]: operand for slot, operand in zip(slots, operands, strict=True)}
         parts |= {name: _option(call, name) for name in call.options}
-        words = _across(slots)
         if call.operator.state is not None:
             found = self._statistics.find(self._contents.states[call.text], operands)
-            parts |= {"found": found[0], "passed": self._passed(found, operands[0])}
+            parts |= {"found": found[0], "passed": _passed(found, operands[0])}
 
         def number(value: float) -> str:
             name = f"number_{len(parts)}"
@@ -181,25 +216,24 @@ class _Query:
         template = call.operator.sql
         if callable(template):
             template = template(slots, number, **call.options)
-        words |= {name: f":{name}" for name in parts}
-        return fill(_formatted(template, slots, words), self._dialect, **parts)
-
-    def _passed(self, edges: list[Sql], x: Sql) -> Sql:
-        below = "CASE WHEN :edge < :x THEN 1 ELSE 0 END"
-        count = total([fill(below, self._dialect, edge=edge, x=x) for edge in edges])
-        return fill("CASE WHEN :x IS NOT NULL THEN :count END", self._dialect, x=x, count=count)
+        assert isinstance(template, str)
+        words = _across(slots) | {name: f":{name}" for name in parts}
+        return fill(template.format(*slots, **words), **parts)
 
 
-def _select_from(select: exp.Select, table: exp.Table) -> exp.Select:
-    return select.from_(table.as_(_ROW), copy=False)
+def _passed(edges: list[Sql], x: Sql) -> Sql:
+    count = total([fill("CASE WHEN :edge < :x THEN 1 ELSE 0 END", edge=e, x=x) for e in edges])
+    return fill("CASE WHEN :x IS NOT NULL THEN :count END", x=x, count=count)
 
 
 def _option(call: Call, name: str) -> Sql:
     value = call.options[name]
-    is_level = call.operator.options[name] is object
-    if is_level and isinstance(value, str) != (call.args[0].kind is Kind.TEXT):
-        return exp.Null()  # a text never equals a number, and some databases refuse to compare them
-    return literal(value)
+    if call.operator.options[name] is not object:
+        return literal(value)
+    # A text never equals a number, and some databases refuse to compare them.
+    return (
+        level(value) if isinstance(value, str) == (call.args[0].kind is Kind.TEXT) else exp.Null()
+    )
 
 
 def _across(slots: list[str]) -> dict[str, str]:
@@ -208,9 +242,3 @@ def _across(slots: list[str]) -> dict[str, str]:
     added = " + ".join(f"COALESCE({slot}, 0)" for slot in slots)
     count = str(len(slots))
     return {"all": ", ".join(slots), "count": count, "known": f"({known})", "sum": f"({added})"}
-
-
-def _formatted(template: Any, slots: list[str], words: Mapping[str, str]) -> Any:
-    if isinstance(template, str):
-        return template.format(*slots, **words)
-    return {dialect: text.format(*slots, **words) for dialect, text in template.items()}

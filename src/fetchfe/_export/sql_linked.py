@@ -10,18 +10,20 @@ from collections.abc import Callable, Mapping, Sequence
 
 from sqlglot import exp
 
-from fetchfe._errors import FetchError
+from fetchfe._export.sql_inputs import read_table
 from fetchfe._export.sql_values import (
+    ROW,
     Sql,
+    all_columns,
     column,
     double,
     fill,
-    finite,
-    identifier,
+    level,
     literal,
-    read,
+    named,
     table_named,
 )
+from fetchfe._export.sql_writer import Writer, slots
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Column
@@ -30,7 +32,7 @@ from fetchfe._history.schema import Schema, Table
 from fetchfe._history.windows import DAY
 from fetchfe._table.schema import Field
 
-_ROW, _ASKED, _EVENT, _PAIR = "r", "a", "e", "p"
+_ASKED, _EVENT, _PAIR = "a", "e", "p"
 
 
 class Joins:
@@ -39,12 +41,12 @@ class Joins:
     def __init__(
         self,
         schema: Schema,
-        dialect: str,
+        writer: Writer,
         names: Mapping[str, str],
         source: str,
         own: Callable[[Field], Sql],
     ) -> None:
-        self._schema, self._dialect, self._names = schema, dialect, names
+        self._schema, self._writer, self._names = schema, writer, names
         self._source, self._own = source, own
         self._read: dict[str, dict[Field, str]] = defaultdict(dict)
         self._parts: dict[str, exp.Select] = {}
@@ -66,20 +68,20 @@ class Joins:
             same = (column(name, key).eq(value) for key, value in self._asking(table).items())
             step.join(name, on=exp.and_(*same), join_type="left", copy=False)
             for leaf in asked:
-                value, statistic = finite(double(column(name, leaves[leaf]))), leaf.query.statistic
-                counts = statistic and statistic.empty == 0
+                value = self._writer.finite(double(column(name, leaves[leaf])))
+                counts = leaf.query.statistic and leaf.query.statistic.empty == 0
                 values[leaf] = exp.func("COALESCE", value, double(literal(0))) if counts else value
-        everything = exp.Column(this=exp.Star(), table=exp.to_identifier(_ROW))
-        return step.select(everything, *_named({leaves[k]: v for k, v in values.items()}))
+        return step.select(all_columns(), *named({leaves[k]: v for k, v in values.items()}))
 
     def tables(self) -> dict[str, exp.Select]:
         """What `step` relies on: each table with its columns typed, and then the aggregates."""
-        typed = {
-            self._alias(name): exp.select(
-                *_named({label: read(f, _ROW, self._dialect) for f, label in fields.items()})
-            ).from_(table_named(self._names.get(name, [name])).as_(_ROW))
-            for name, fields in self._read.items()
-        }
+        typed, check = dict[str, exp.Select](), self._writer.check_names
+        check([self._names.get(name, name) for name in self._read], (), "tables")
+        for name, fields in self._read.items():
+            check((f.name for f in fields), self._schema.columns(name), f"columns of {name}")
+            table = table_named(self._names.get(name, [name]))
+            labelled = {label: field for field, label in fields.items()}
+            typed |= read_table(self._writer, self._alias(name), table, labelled)
         return typed | self._parts
 
     def _alias(self, name: str) -> str:
@@ -100,7 +102,7 @@ class Joins:
 
     def _main_rows(self, tables: Sequence[Table]) -> exp.Select:
         """With the lookups that lead to those tables."""
-        select = exp.Select().from_(exp.table_(self._source).as_(_ROW))
+        select = exp.Select().from_(exp.table_(self._source).as_(ROW))
         paths = (each for table in tables for each in self._schema.path(table))
         for lookup in dict.fromkeys(each for each in paths if not self._schema.chain(each)):
             self._join(select, lookup, "left")
@@ -130,7 +132,7 @@ class Joins:
             )
             select.where(*(time.copy().is_(exp.Null()).not_() for time in times), copy=False)
         columns |= {f"x_{i}": self._taken(query) for i, query in enumerate(queries.values(), 1)}
-        return select.select(*_named(columns))
+        return select.select(*named(columns))
 
     def _taken(self, query: Query) -> Sql:
         _, statistic, attribute, where, _ = query
@@ -141,9 +143,7 @@ class Joins:
         template = "CASE WHEN :tested = :level THEN :x END"
         if is_share:
             template = "CASE WHEN :tested = :level THEN :x WHEN :tested <> :level THEN 0 END"
-        return self._fill(
-            template, x=x, tested=self._column(*where.attribute), level=literal(where.level)
-        )
+        return fill(template, x=x, tested=self._column(*where.attribute), level=level(where.level))
 
     def _aggregated(self, number: int, table: Table, queries: Mapping[str, Query]) -> str:
         """The name of a part with a row for each key and time, and a column for each query."""
@@ -152,7 +152,7 @@ class Joins:
         )
         asking = self._asking(table)
         group = [column(_ASKED, name) for name in asking]
-        age = self._fill(":a - :b", a=column(_ASKED, "moment"), b=column(_EVENT, "time"))
+        age = fill(":a - :b", a=column(_ASKED, "moment"), b=column(_EVENT, "time"))
         matches: list[Sql] = [
             column(_EVENT, key).eq(column(_ASKED, key)) for key in asking if key != "moment"
         ]
@@ -169,12 +169,12 @@ class Joins:
             paired |= columns
         keys = {name: column(_PAIR, name) for name in asking}
         self._parts |= {
-            rows: self._main_rows([table]).select(*_named(asking)).distinct(),
+            rows: self._main_rows([table]).select(*named(asking)).distinct(),
             events: self._events(table, queries),
-            pairs: exp.select(*_named(paired))
+            pairs: exp.select(*named(paired))
             .from_(exp.table_(rows).as_(_ASKED))
             .join(exp.table_(events).as_(_EVENT), on=exp.and_(*matches)),
-            past: exp.select(*_named(keys | results))
+            past: exp.select(*named(keys | results))
             .from_(exp.table_(pairs).as_(_PAIR))
             .group_by(*keys.values()),
         }
@@ -186,8 +186,6 @@ class Joins:
         """The columns that the pairs need for the query, and its aggregate of those."""
         statistic, reach = query.statistic, query.reach(self._schema.horizon)
         assert statistic is not None
-        if self._dialect == "sqlite" and not statistic.in_sqlite:
-            raise FetchError(f"SQLite has no function for {statistic.name}, which a feature uses.")
         x: Sql = column(_EVENT, f"x_{i}")
         tests: list[Sql] = [age >= literal(reach.nearest)] if reach.nearest else []
         if math.isfinite(reach.furthest):
@@ -197,38 +195,44 @@ class Joins:
                 )
             )
         x = exp.case().when(exp.and_(*tests), x) if tests else x
-        peers = [*group, self._fill("CASE WHEN :x IS NULL THEN 0 ELSE 1 END", x=x)]
+        peers = [*group, fill("CASE WHEN :x IS NULL THEN 0 ELSE 1 END", x=x)]
         columns, window = {f"x_{i}": x}, query.window
         kept: Sql = column(_PAIR, f"x_{i}").is_(exp.Null()).not_()
-        scaled = self._fill(":age / :day", age=column(_PAIR, "age"), day=literal(DAY))
+        scaled = fill(":age / :day", age=column(_PAIR, "age"), day=literal(DAY))
         rank = column(_PAIR, f"rank_{i}")
         if statistic.window == "half_life" and window and window.seconds:
             columns[f"least_{i}"] = _over(exp.Min(this=age.copy()), peers)
-            parts = {"age": column(_PAIR, "age"), "least": column(_PAIR, f"least_{i}")}
-            scaled = self._fill("(:age - :least) / :unit", unit=literal(window.seconds), **parts)
+            scaled = _since_least(i, window.seconds)
         elif reach.ranks or statistic.window == "half_life":
             columns[f"rank_{i}"] = _over(exp.func("DENSE_RANK"), peers, order=age)
             if reach.ranks:
                 kept = exp.and_(kept, rank.between(*reach.ranks))
             elif window:
-                scaled = self._fill(
-                    "(:rank - 1) / :unit", rank=double(rank), unit=literal(window.rows)
-                )
-        inside = {"x": column(_PAIR, f"x_{i}"), "age": scaled}
-        return columns, self._fill(
-            statistic.sql, **{k: exp.case().when(kept, v) for k, v in inside.items()}
-        )
+                scaled = fill("(:rank - 1) / :unit", rank=double(rank), unit=literal(window.rows))
+        inside: dict[str, Sql] = {"x": column(_PAIR, f"x_{i}"), "age": scaled}
+        if (form := self._writer.dialect.statistics.get(statistic.name)) is None:
+            return columns, fill(statistic.sql, **_only(kept, inside))
+        # A window of the latest rows always holds the very latest, to measure from.
+        order = age if query.table.timed else x
+        columns[f"origin_{i}"] = _over(exp.FirstValue(this=x.copy()), peers, order=order)
+        inside["dx"] = column(_PAIR, f"x_{i}") - column(_PAIR, f"origin_{i}")
+        if "dage" in slots(form):
+            columns[f"least_{i}"] = _over(exp.Min(this=age.copy()), peers)
+            inside["dage"] = _since_least(i, DAY)
+        return columns, self._writer.form(form, **_only(kept, inside))
 
-    def _fill(self, template: str, **parts: Sql) -> Sql:
-        return fill(template, self._dialect, **parts)
+
+def _since_least(i: int, unit: float) -> Sql:
+    parts = {"age": column(_PAIR, "age"), "least": column(_PAIR, f"least_{i}")}
+    return fill("(:age - :least) / :unit", unit=literal(unit), **parts)
+
+
+def _only(kept: Sql, values: Mapping[str, Sql]) -> dict[str, Sql]:
+    return {name: exp.case().when(kept, value) for name, value in values.items()}
 
 
 def _keys(values: Sequence[Sql]) -> dict[str, Sql]:
     return {f"key_{i}": value for i, value in enumerate(values, 1)}
-
-
-def _named(values: Mapping[str, Sql]) -> list[Sql]:
-    return [value.as_(identifier(name)) for name, value in values.items()]
 
 
 def _over(function: Sql, peers: Sequence[Sql], order: Sql | None = None) -> Sql:

@@ -72,10 +72,10 @@ class Operator:
     missing: str = "an operand is missing"
     """When the result is missing, or what stands in for it."""
     output: Kind = Kind.NUMBER
-    sql: str | Mapping[str, str] | Callable[..., str] | None = None
+    sql: str | Callable[..., str] | None = None
     """A PostgreSQL template like `sentence`, or None if SQL cannot express the operator.
 
-    Where SQLGlot cannot translate it, give templates by dialect; the first serves for the rest.
+    Where SQLGlot cannot translate it, give that dialect a form in `_export/dialects.py`.
     Numbers arrive as doubles and dates as seconds. Further placeholders:
 
     - {found}: what the state's `find` returns for the row;

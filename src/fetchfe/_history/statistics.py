@@ -25,7 +25,7 @@ class Statistic:
     sentence: str
     """Plain words, with {x} for the column and {rows} for the rows in the window."""
     sql: str
-    """An aggregate of :x and :age, which are NULL outside the window."""
+    """An aggregate in PostgreSQL of :x and :age, which are NULL outside the window."""
     reads: Literal["rows", "number", "key", "condition"] = "number"
     """With "condition", x says whether a row meets the filter, which then leaves out no row."""
     window: Literal["last", "back", "half_life"] = "last"
@@ -34,7 +34,6 @@ class Statistic:
     """The kinds of window that the search tries."""
     empty: float = np.nan
     timed: bool = False
-    in_sqlite: bool = True
     complexity: float = 0.5
     prior: float = 1.0
 
@@ -100,7 +99,6 @@ def past_mean(x: Floats, age: Floats) -> float:
     "the standard deviation of {x} among {rows}",
     # Equal values give exactly 0, not a rounding error that a ratio would blow up.
     "CASE WHEN MAX(:x) > MIN(:x) THEN STDDEV_SAMP(:x) WHEN COUNT(:x) > 1 THEN 0e0 END",
-    in_sqlite=False,
     complexity=1,
 )
 def past_std(x: Floats, age: Floats) -> float:
@@ -171,7 +169,6 @@ def past_days_since_first(x: Floats, age: Floats) -> float:
     "CASE WHEN MAX(:age) > MIN(:age) THEN"
     " CASE WHEN MAX(:x) > MIN(:x) THEN REGR_SLOPE(:x, -:age) ELSE 0e0 END END",
     timed=True,
-    in_sqlite=False,
     complexity=1,
 )
 def past_trend(x: Floats, age: Floats) -> float:

@@ -227,16 +227,24 @@ class Plan:
         *,
         passthrough: str | Iterable[str] = (),
         tables: Mapping[str, str] | None = None,
+        lookups: str = "inline",
     ) -> str:
         """A SELECT over `table` that returns what `transform` does.
 
         `passthrough` names further columns to return first, such as a row's id. `tables` gives a
-        linked table's name in the database, where that is another.
+        linked table's name in the database, where that is another. With `lookups="join"`, what is
+        stored per key stays out of the query, which joins the tables of `lookup_tables`.
         """
         from fetchfe._export.sql import to_sql
 
         names = [passthrough] if isinstance(passthrough, str) else passthrough
-        return to_sql(self._contents, table, dialect, names, linked.given(self._contents, tables))
+        return to_sql(self._contents, table, dialect, names, tables, lookups)
+
+    def lookup_tables(self) -> dict[str, pd.DataFrame]:
+        """The tables that `to_sql(lookups="join")` reads, by the names to load them under."""
+        from fetchfe._export.sql_lookups import lookup_tables
+
+        return lookup_tables(self._contents)
 
     def to_python(self) -> str:
         """The source of a module with `transform(frame)` that needs only pandas and NumPy.

@@ -34,30 +34,26 @@ def _calendar(seconds: Floats, field: Callable[[np.ndarray], np.ndarray]) -> Flo
     return np.where(known, field(np.where(known, days, 0).astype("M8[D]")).astype(int), np.nan)
 
 
-def _part_in_sql(part: str, sqlite_format: str) -> dict[str, str]:
-    days = "CAST(FLOOR({0} / 86400) AS INTEGER)"
-    return {
-        "postgres": f"EXTRACT({part} FROM DATE '1970-01-01' + {days})",
-        "sqlite": f"STRFTIME('{sqlite_format}', {days} * 86400, 'unixepoch')",
-    }
+def _part_in_sql(part: str) -> str:
+    return f"EXTRACT({part} FROM DATE '1970-01-01' + CAST(FLOOR({{0}} / 86400) AS INTEGER))"
 
 
-@_field(sentence="the year of {0}", sql=_part_in_sql("YEAR", "%Y"))
+@_field(sentence="the year of {0}", sql=_part_in_sql("YEAR"))
 def year(seconds: Floats) -> Floats:
     return _calendar(seconds, lambda days: days.astype("M8[Y]")) + 1970
 
 
-@_field(sentence="the month of {0}", sql=_part_in_sql("MONTH", "%m"))
+@_field(sentence="the month of {0}", sql=_part_in_sql("MONTH"))
 def month(seconds: Floats) -> Floats:
     return _calendar(seconds, lambda days: days.astype("M8[M]").astype(int) % 12) + 1
 
 
-@_field(sentence="the day of the month of {0}", sql=_part_in_sql("DAY", "%d"))
+@_field(sentence="the day of the month of {0}", sql=_part_in_sql("DAY"))
 def day(seconds: Floats) -> Floats:
     return _calendar(seconds, lambda days: days - days.astype("M8[M]")) + 1
 
 
-@_field(sentence="the day of the year of {0}", sql=_part_in_sql("DOY", "%j"))
+@_field(sentence="the day of the year of {0}", sql=_part_in_sql("DOY"))
 def day_of_year(seconds: Floats) -> Floats:
     return _calendar(seconds, lambda days: days - days.astype("M8[Y]")) + 1
 
@@ -110,11 +106,12 @@ def _with_period(scene: Scene, x: Expr) -> Draft:
 
 
 _cycle = partial(operator, Role.NUMBER, options={"period": float}, complete=_with_period)
+_ANGLE = f"{{0}} / NULLIF({{period}}, 0) * {2 * np.pi}e0"  # not every database has PI()
 
 
 @_cycle(
     sentence="the sine of {0} on a cycle of {period}",
-    sql="SIN({0} / NULLIF({period}, 0) * (2 * PI()))",
+    sql=f"SIN({_ANGLE})",
 )
 def cycle_sin(x: Floats, period: float) -> Floats:
     return np.sin(x / period * (2 * np.pi))
@@ -122,7 +119,7 @@ def cycle_sin(x: Floats, period: float) -> Floats:
 
 @_cycle(
     sentence="the cosine of {0} on a cycle of {period}",
-    sql="COS({0} / NULLIF({period}, 0) * (2 * PI()))",
+    sql=f"COS({_ANGLE})",
 )
 def cycle_cos(x: Floats, period: float) -> Floats:
     return np.cos(x / period * (2 * np.pi))

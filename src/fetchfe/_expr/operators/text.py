@@ -14,11 +14,12 @@ _POINTS_GROUP = "[1-9].*[.][0-9][0-9][0-9][.,][0-9].*"
 _COMMAS_GROUP = "[1-9].*,[0-9][0-9][0-9][.,].*"
 _LISTED = ".*[.,].*[.,].*[.]"
 
-_NUMERAL = "^[0-9]+(?:[.][0-9]+)?"
-_TEXT = "' ' || REPLACE({0}, '−', '-')"
+# These have no groups, on which databases disagree.
+_RUN = "[0-9][0-9.,]*[0-9]|[0-9]"
+_NUMERAL = "^[0-9]+[.][0-9]+|^[0-9]+"
 
 
-def _number_sql(head: str, run: str, fits: str, number: str, wildcard: str = ".*") -> str:
+def number_in_sql(head: str, run: str, fits: str, number: str, wildcard: str = ".*") -> str:
     """`number_in`, from a dialect's ways to match a shape and to read the start of a text."""
     points, commas, listed = (
         fits.format(text=f"({run} || '.')", shape=shape.replace(".*", wildcard))
@@ -34,23 +35,6 @@ def _number_sql(head: str, run: str, fits: str, number: str, wildcard: str = ".*
     return f"{number.format(text=plain)} * {sign}"
 
 
-def _number_by_regex(extract: str, fits: str) -> str:
-    head = f"{extract}({_TEXT}, '^[^0-9]*')"
-    run = f"NULLIF({extract}({{0}}, '[0-9](?:[0-9.,]*[0-9])?'), '')"
-    number = f"CAST({extract}({{text}}, '{_NUMERAL}') AS DOUBLE PRECISION)"
-    return _number_sql(head, run, fits, number)
-
-
-def _number_in_sqlite() -> str:
-    """With no regular expressions: find the first digit, trim the run, and let CAST read it."""
-    first = ", ".join(f"INSTR(s || '{digit}', '{digit}')" for digit in range(10))
-    found = f"SELECT s, MIN({first}) AS i FROM (SELECT {_TEXT} AS s)"
-    size = "LENGTH(s) + 1 - i - LENGTH(LTRIM(SUBSTR(s, i), '0123456789.,'))"
-    parts = f"SUBSTR(s, 1, i - 1) AS head, NULLIF(RTRIM(SUBSTR(s, i, {size}), '.,'), '') AS run"
-    number = _number_sql("head", "run", "{text} GLOB '{shape}'", "CAST({text} AS REAL)", "*")
-    return f"(SELECT {number} FROM (SELECT {parts} FROM ({found})))"
-
-
 @operator(
     Role.TEXT,
     discrete=True,
@@ -59,14 +43,15 @@ def _number_in_sqlite() -> str:
     complexity=0.5,
     sentence="the first number in {0}",
     missing="the text is missing or has no digit",
-    sql={
-        "duckdb": _number_by_regex("REGEXP_EXTRACT", "REGEXP_MATCHES({text}, '^{shape}$')"),
-        "postgres": _number_by_regex("SUBSTRING", "{text} ~ '^{shape}$'"),
-        "sqlite": _number_in_sqlite(),
-    },
+    sql=number_in_sql(
+        head="REGEXP_SUBSTR(' ' || REPLACE({0}, '−', '-'), '^[^0-9]*')",
+        run=f"NULLIF(REGEXP_SUBSTR({{0}}, '{_RUN}'), '')",
+        fits="LENGTH(REGEXP_SUBSTR({text}, '^{shape}$')) > 0",
+        number=f"CAST(REGEXP_SUBSTR({{text}}, '{_NUMERAL}') AS DOUBLE PRECISION)",
+    ),
 )
 def number_in(text: str) -> float:
-    found = re.match("([^0-9]*)([0-9](?:[0-9.,]*[0-9])?)", " " + text.replace("−", "-"))
+    found = re.match(f"([^0-9]*)({_RUN})", " " + text.replace("−", "-"))
     if not found:
         return np.nan
     head, run = found.groups()
@@ -91,7 +76,7 @@ def number_in(text: str) -> float:
     many_levels=True,
     sentence="first word of {0}",
     missing="the text is missing or all spaces",
-    sql="SUBSTRING(LTRIM({0}, ' '), 1, STRPOS(LTRIM({0}, ' ') || ' ', ' ') - 1)",
+    sql="SUBSTRING({0}, 1, STRPOS({0} || ' ', ' ') - 1)",  # texts arrive trimmed
 )
 def first_word(text: str) -> str:
     return text.lstrip(" ").partition(" ")[0]
