@@ -51,7 +51,8 @@ The paper preset uses {paper}.
 CLOSING = """\
 ## Training data in a plan
 
-Treat a plan with statistics as you would the table that it was fitted on.
+A plan holds values from its training rows. Before you share one, fit it with
+[`min_group_size`](api.md#small-groups), or else treat it as you would the table itself.
 
 | Stores | Values from training rows |
 |---|---|
@@ -67,14 +68,16 @@ are in effect training rows. |
 | In the formula | A level, quantiles, a span, a curve's points, a mean and deviation, or in \
 `distance` one row's rounded coordinates. |
 
-In classification, an operator that reads the target also names a class. To keep such values out of
-a plan, restrict `operators=`. The all-numeric output always uses `equals` and `standardize`.
+In classification, an operator that reads the target also names a class. To keep an operator's values
+out of a plan, leave it out of `operators=`. Whatever the operators, `output="numeric"` uses `equals`
+and `standardize`, `output="categorical"` stores levels, and the [profile](monitoring.md) holds
+rounded quantiles and common levels.
 """
 
 FROM_THE_TARGET = """\
 In regression these describe the target. In classification they describe the share of the class
 that `class="..."` names, and `linear` gives its log odds. They are
-[cross-fitted](pipelines.md#in-a-pipeline) on the training rows.
+[cross-fitted](pipelines.md#training-rows-and-new-rows) on the training rows.
 """
 
 LOGIC = """\

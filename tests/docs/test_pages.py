@@ -69,6 +69,12 @@ def test_api_page_names_every_parameter(name):
     assert parameters.keys() - quoted_words(section("api.md", name)) == set()
 
 
+@pytest.mark.parametrize("method", ["evaluate", "refit", "check", "to_sql"])
+def test_api_page_names_the_parameters_of_a_plans_methods(method):
+    parameters = inspect.signature(getattr(fetchfe.Plan, method)).parameters
+    assert parameters.keys() - quoted_words(section("api.md", "Plan")) == {"self"}
+
+
 def test_api_page_names_the_public_surface():
     members = [name for name in vars(fetchfe.Plan) if not name.startswith("_")]
     names = {*fetchfe.__all__, *members, *(field.name for field in fields(Epoch))}
