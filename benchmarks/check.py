@@ -1,6 +1,6 @@
 """What `plan.check` finds on held-out rows, as they are and with a fault planted in one column.
 
-    python -m benchmarks.check FOLDER [--budget 5]
+    python -m benchmarks.check FOLDER [--epochs 1]
     python -m benchmarks.check FOLDER --later
 
 Each plan comes from a short fit on three quarters of a table. With --later the folder holds tasks
@@ -80,7 +80,9 @@ def outcomes(plan: Plan, rows: pd.DataFrame, tables: Any = None) -> Iterator[Row
 
 
 def search(args: Namespace, **options: Any) -> FetchTransformer:
-    return FetchTransformer(time_budget=args.budget, n_jobs=args.jobs, random_state=0, **options)
+    return FetchTransformer(
+        time_budget=None, max_epochs=args.epochs, n_jobs=args.jobs, random_state=0, **options
+    )
 
 
 def random_rows(table: Table, args: Namespace) -> Iterator[Row]:
@@ -103,7 +105,7 @@ def later_rows(task: Task, args: Namespace) -> Iterator[Row]:
 
 
 def measure(args: Namespace, ledger: Ledger) -> None:
-    key = {"folder": args.folder.name, "budget": args.budget}
+    key = {"folder": args.folder.name, "epochs": args.epochs}
     if not args.later:
         for table in read_tables(args.folder, args.only):
             ledger.fill(key | {"table": table.name}, random_rows, table, args)
@@ -115,7 +117,7 @@ def measure(args: Namespace, ledger: Ledger) -> None:
 
 
 def summarise(args: Namespace, rows: pd.DataFrame) -> None:
-    rows = rows[(rows["folder"] == args.folder.name) & (rows["budget"] == args.budget)]
+    rows = rows[(rows["folder"] == args.folder.name) & (rows["epochs"] == args.epochs)]
     totals = rows.groupby("batch", sort=False)[["tried", "found"]].sum()
     command.show("Batches with a finding", totals)
     named = rows.dropna(subset="which").set_index("table")[["batch", "which"]]
@@ -124,11 +126,11 @@ def summarise(args: Namespace, rows: pd.DataFrame) -> None:
 
 def main() -> None:
     parser = command.options(__doc__)
-    parser.add_argument("--budget", type=int, default=5, help="seconds for each fit")
+    parser.add_argument("--epochs", type=int, default=1, help="of each fit, which has no clock")
     parser.add_argument("--later", action="store_true", help="tasks with related tables")
     args = parser.parse_args()
     values = ["features", "batch", "tried", "found", "which"]
-    ledger = Ledger(args.results / "check.csv", ["folder", "budget", "table"], values)
+    ledger = Ledger(args.results / "check.csv", ["folder", "epochs", "table"], values)
     command.run(args, ledger, measure, summarise)
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -143,6 +144,16 @@ def test_a_difference_must_be_sure_and_large(fitted):
     assert not plan.check(flags(0.3, 500)).empty
 
 
+def test_numbers_that_tell_the_time_may_rise(fitted):
+    weeks = np.arange(400) % 20
+    rows = pd.DataFrame({"week": weeks, "signed_at": 1.7e9 + weeks * 604_800})
+    later = rows + np.array([20, 2e7])
+    contents = fitted(rows).contents("square(week)", layout="all")
+    assert list(Plan(contents).check(later)["column"]) == ["week", "square_week"]
+    record = SimpleNamespace(options={"time_order": "week"})
+    assert Plan(replace(contents, record=record)).check(later).empty
+
+
 def test_the_way_a_number_is_stored_is_no_change(fitted):
     rows = pd.DataFrame({"x": [0.1, 0.2, 0.3, 1 / 3] * 100})
     assert fitted(rows).plan(layout="all").check(rows.astype("float32")).empty
@@ -209,6 +220,7 @@ def linked(linked_plan):
     }
     formulas = [
         "count(orders)",
+        "count(orders, last=10)",
         "days_since_first(orders)",
         'sum(orders.amount, last="30D")',
         'share(orders, where items.kind = "toys", last="30D")',

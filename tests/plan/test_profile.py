@@ -41,7 +41,7 @@ def test_identifiers_free_text_and_excluded_columns_are_not_stored(fitted):
 
 
 def test_nothing_stored_rests_on_fewer_rows_than_the_smallest_group(fitted):
-    rows = table(1_000)
+    rows = table(1_000).assign(age=np.arange(1_000) % 50 + 20)
     contents = fitted(rows, cross_fit=CrossFit([], smallest_group=30)).contents(
         "log(pay)", layout="all"
     )
@@ -50,6 +50,7 @@ def test_nothing_stored_rests_on_fewer_rows_than_the_smallest_group(fitted):
     assert profile["inputs"]["bonus"].keys().isdisjoint({"edges", "scale"})
     for values, summary in [
         (rows.pay, profile["inputs"]["pay"]),
+        (rows.age, profile["inputs"]["age"]),
         (np.log(rows.pay), profile["features"]["log(pay)"]),
     ]:
         assert (

@@ -16,7 +16,7 @@ from fetchfe._table.schema import Field
 from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Floats, Kind, Values, is_gap
 
-Scope = Literal["gaps", "constant", "all"]  # each includes the one before
+Scope = Literal["gaps", "window", "constant", "all"]  # each includes the one before
 
 FEWEST_VARIED = 30  # fewer rows often share a customer or an hour, and are alike for that
 _LEAST_FACTOR = 1.5  # of a changed unit
@@ -88,7 +88,7 @@ def changes(pair: Pair, test: Test) -> Iterator[Change]:
         yield change
     rules: list[Callable[[Pair, Any, Test], Change | None]]
     if pair.scope != "all":
-        rules = [_constant] if pair.scope == "constant" else []
+        rules = [] if pair.scope == "gaps" else [_constant]
     elif isinstance(pair.old, Levels):
         rules = [_recased, _unseen, _case, _constant, _mix]
     elif pair.kind is Kind.DATE:
@@ -141,7 +141,9 @@ def _constant(pair: Pair, old: Numbers | Levels, test: Test) -> Change | None:
         return None
     distinct = list(pair.sizes)[:2] if isinstance(old, Levels) else pair.ordered[[0, -1]].tolist()
     usual, repeats = old.top + (old.lone if isinstance(old, Numbers) else 0), pair.known - 1
-    if len(set(distinct)) > 1 or not test.of_faults.rose(usual, old.known, repeats, repeats):
+    # Windows fill up with time, and then their rows agree. Empty ones give 0.
+    test = test.gross if pair.scope == "window" and distinct[0] else test.of_faults
+    if len(set(distinct)) > 1 or not test.rose(usual, old.known, repeats, repeats):
         return None
     return Change(
         "constant",

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -69,7 +70,12 @@ def profile_in(contents: Contents) -> Profile:
             "This plan holds no profile of its training rows, as an older fetchfe made it. "
             "plan.refit(X, y) (fetchfe refit) gives it one."
         )
-    return contents.profile
+    profile = contents.profile
+    clock = str(contents.record and contents.record.options.get("time_order"))
+    if isinstance(times := profile.inputs.get(clock), Numbers):  # the fit was told that they rise
+        inputs = profile.inputs | {clock: msgspec.structs.replace(times, serial=True)}
+        return msgspec.structs.replace(profile, inputs=inputs)
+    return profile
 
 
 def compare(
@@ -120,11 +126,8 @@ def _gross_changes(contents: Contents, columns: Columns, values: Floats) -> list
     constant = [
         output.name
         for output, computed in zip(contents.outputs, values, strict=True)
-        if output.found and _scope(profile, output.expr) != "gaps"
-        for change in changes(
-            Pair(profile.features[output.expr.text], computed[rows], None, "constant"),
-            Test.over(len(values)),
-        )
+        if output.found
+        for change in changes(_pair(profile, output.expr, computed[rows]), Test.over(len(values)))
         if change.kind == "constant"
     ]
     gone = [f"of the features, {listing(constant)} went constant"] if constant else []
@@ -251,15 +254,15 @@ class _Check:
 
     def _feature(self, applier: Applier, output: Output) -> Checked:
         expr, checked = output.expr, Checked(output.name, "feature", formula=output.expr.text)
-        sources, old = self._sources(expr), self._profile.features.get(expr.text)
-        if sources & self._broken or old is None or not applier.rows:
+        sources = self._sources(expr)
+        if sources & self._broken or expr.text not in self._profile.features or not applier.rows:
             return checked
         try:
             values = applier.values(expr)
         except FetchError as error:
             checked.found.append(Change("unreadable", f"It cannot be computed. {error}"))
             return checked
-        self._compare(checked, Pair(old, values, None, _scope(self._profile, expr)))
+        self._compare(checked, _pair(self._profile, expr, values))
         if causes := [c.column for key, c in self._checked.items() if key in sources and c.found]:
             cause = f" It reads {listing(causes)}, which changed."
             checked.found = [Change(kind, sentence + cause) for kind, sentence in checked.found]
@@ -289,6 +292,10 @@ def _added_rows(old: Numbers | Levels | None, times: Any) -> Any:
     return later[sampled(len(later), COMPARED_ROWS)]
 
 
+def _pair(profile: Profile, feature: Expr, values: Floats) -> Pair:
+    return Pair(profile.features[feature.text], values, None, _scope(profile, feature))
+
+
 def _scope(profile: Profile, expr: Expr) -> Scope:
     """How much of a feature should stay as it was.
 
@@ -308,7 +315,7 @@ def _scope(profile: Profile, expr: Expr) -> Scope:
         if query and query.statistic and query.table.timed:
             if query.window is None and query.statistic.window == "last":
                 return "gaps"
-            scope = "constant"
-        elif isinstance(old, Levels) and not old.levels:
+            scope = "window"
+        elif scope == "all" and isinstance(old, Levels) and not old.levels:
             scope = "constant"
     return scope

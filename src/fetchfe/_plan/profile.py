@@ -24,8 +24,11 @@ _SAMPLE_ROWS = 10_000  # which give any share to within a point
 _SAMPLE_GROUPS = 50  # of the smallest size, which a sample must have room for
 _MOST_CATEGORIES = 30  # a key with so few values is a category, in which a new one is news
 _NAMES_AN_ID = re.compile(r"(?i:(?<![a-z])(id|uuid|guid|key))$|[a-z](Id|ID|Key)$|^(?i:id_)")
-_NAMES_A_YEAR = re.compile(r"(?i:year|(?<![a-z])yr|season)")
-_YEARS = 1800, 2200
+# Times as numbers, by their name and their range: years, and such as 20240131 or Unix seconds.
+_CLOCKS = (
+    (re.compile(r"(?i:year|(?<![a-z])yr|season)"), 1800, 2200),
+    (re.compile(r"(?i:date|time|_at$|(?<![a-z])ts$)"), 1.8e7, np.inf),
+)
 _SPARSEST_IDS = 4  # whole numbers to a row; measurements that dense would repeat
 
 
@@ -152,13 +155,13 @@ def _summary(
 
 
 def _is_serial(label: str, known: Floats, rows: int) -> bool:
-    """Whether numbers count rows or time: they only rise, they are years, or they never repeat."""
+    """Whether numbers count rows or time: they only rise, they are dates, or they never repeat."""
     if not len(known):
         return False
     if (known[1:] >= known[:-1]).all() and (known[1:] > known[:-1]).sum() >= _MOST_CATEGORIES:
         return True
     low, high = float(known.min()), float(known.max())
-    if _NAMES_A_YEAR.search(label) and _YEARS[0] <= low <= high <= _YEARS[1]:
+    if any(name.search(label) and least <= low <= high <= most for name, least, most in _CLOCKS):
         return True
     dense = _MOST_CATEGORIES < len(known) <= high - low + 1 <= _SPARSEST_IDS * rows
     return dense and not (known % 1).any() and len(np.unique(known)) == len(known)

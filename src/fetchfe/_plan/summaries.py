@@ -172,19 +172,28 @@ def _is_label(level: Any) -> bool:
 
 
 def _edges(ordered: Floats, smallest: int) -> tuple[float, ...]:
-    """The ends are rounded outward if single rows may show. Otherwise `smallest` rows lie beyond
-    each, and they are rounded inward."""
-    beyond = smallest if smallest > 1 else 0
-    inner = len(ordered) - 2 * beyond
-    if inner < 1:
+    """The ends are rounded outward if single rows may show, and otherwise inward."""
+    inner = ordered if smallest == 1 else _inner(ordered, smallest)
+    if not len(inner):
         return ()
-    places = np.linspace(beyond, beyond + inner - 1, min(_BINS, inner // smallest) + 1).astype(int)
-    values = np.clip(ordered[places], -1e38, 1e38)
+    places = np.linspace(0, len(inner) - 1, min(_BINS, len(inner) // smallest) + 1).astype(int)
+    values = np.clip(inner[places], -1e38, 1e38)
     # Three digits of each, or more for such as years, which differ only in their later digits.
     size = np.minimum(np.abs(values), values[-1] - values[0] or np.inf)
     steps = 10 ** (np.floor(np.log10(np.maximum(size, 1e-38))) - 2)
     units = (values / steps).round(3)
-    first, last = (np.ceil, np.floor) if beyond else (np.floor, np.ceil)
+    first, last = (np.floor, np.ceil) if smallest == 1 else (np.ceil, np.floor)
     ends = first(units[0]) * steps[0], last(units[-1]) * steps[-1]
     edges = np.clip([*ends, *(units.round() * steps)[1:-1]], min(ends), max(ends))
     return tuple(sorted({rounded(edge, 12) for edge in edges.tolist()}))
+
+
+def _inner(ordered: Floats, smallest: int) -> Floats:
+    """The values that `smallest` rows lie beyond on each side, or that as many share."""
+    if len(ordered) < smallest:
+        return ordered[:0]
+    low, high = ordered[smallest - 1], ordered[-smallest]
+    above = (ordered > low) | (low == ordered[0])
+    inner = ordered[above & ((ordered < high) | (high == ordered[-1]))]
+    shared = ordered[ordered == ordered[len(ordered) // 2]]
+    return inner if len(inner) or len(shared) < smallest else shared

@@ -1,7 +1,6 @@
 """The page of a check: its findings, and each column in training beside the new rows."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from fetchfe._plan.contents import Contents
 from fetchfe._plan.drift import Comparison
 from fetchfe._plan.summaries import CASES, Levels, Numbers
 from fetchfe._report.page import TEMPLATES
+from fetchfe._table.values import Kind
 
 _MOST_PLOTS = 200
 _MOST_LEVELS = 8
@@ -64,8 +64,9 @@ def _of_numbers(pair: Pair, old: Numbers) -> list[Group]:
     if not old.edges:
         return [zeros, ("other values", old.others, len(pair.others))]
     edges = list(map(pair.show, old.edges))
-    between = [f"over {a} to {b}" for a, b in pairwise(edges)]
-    labels = [f"below {edges[0]}", edges[0], *between, f"above {edges[-1]}"]
+    below, above = ("before", "after") if pair.kind is Kind.DATE else ("below", "above")
+    between = [f"up to {edge}" for edge in edges[1:]]
+    labels = [f"{below} {edges[0]}", edges[0], *between, f"{above} {edges[-1]}"]
     before = np.diff([0, *old.ranks, old.others]).tolist()
     now = np.diff([0, *summaries.ranks(pair.others, old.edges), len(pair.others)]).tolist()
     groups = list(zip(labels, before, now, strict=True))
@@ -88,5 +89,5 @@ def _of_levels(pair: Pair, old: Levels) -> list[Group]:
         labels = (f"in {case} case" for case in CASES)
         groups = list(zip(labels, old.cases, summaries.cases(pair.unnamed), strict=True))
     before, now = sum(group[1] for group in groups), sum(group[2] for group in groups)
-    rest = "other values" if old.levels else "without letters"
+    rest = "other values" if before or now else "any value"
     return [*groups, (rest, old.known - before, pair.known - now)]
