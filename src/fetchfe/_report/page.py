@@ -22,7 +22,6 @@ def render_page(findings: Findings) -> str:
         effort=wording.effort(findings),
         scores=views.scores(gain),
         why_dropped=wording.why_dropped(findings.contents),
-        constrained=wording.is_constrained(findings.contents),
         scaling=wording.scaling(findings.contents),
         # With nothing changed there is no difference to put an interval on.
         ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,

@@ -45,12 +45,6 @@ def column_limit(contents: Contents) -> str:
     return f"the limit of {counted(most, 'column')}" if isinstance(most, int) else ""
 
 
-def is_constrained(contents: Contents) -> bool:
-    """Whether the user's demands may have changed the table before any search did."""
-    capped = column_limit(contents) and contents.dropped
-    return bool(capped) or any(feature.required for feature in features(contents))
-
-
 def why_dropped(contents: Contents) -> str:
     if limit := column_limit(contents):
         return f"These were left out to meet {limit}, or because they did not help."
