@@ -33,6 +33,7 @@ from fetchfe._export.sql_writer import Writer
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
+from fetchfe._expr.operators.shaping import curve, standardize
 from fetchfe._plan import tables as linked
 from fetchfe._plan.contents import Category, Contents
 from fetchfe._table.values import Kind
@@ -195,8 +196,8 @@ class _Query:
             return double(value)
         for wave in list(value.find_all(exp.Sin, exp.Cos)):  # DuckDB refuses an infinite angle
             wave.set("this", writer.finite(wave.this))
-        is_calendar = part.args[0].kind is Kind.DATE
-        may_overflow = declared.find(*_MAY_OVERFLOW) and not is_calendar
+        is_bounded = part.operator in (curve, standardize) or part.args[0].kind is Kind.DATE
+        may_overflow = not is_bounded and declared.find(*_MAY_OVERFLOW)  # guarding it doubles it
         return writer.finite(double(value)) if may_overflow else double(value)
 
     def _filled(self, call: Call, operands: Sequence[Sql]) -> Sql:
