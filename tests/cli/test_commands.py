@@ -4,6 +4,7 @@ import re
 import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -81,6 +82,8 @@ def test_no_arguments_show_the_commands(run):
         ("show absent.json", "absent.json"),
         ("export plan.json --to python --dialect nonsense", "only to --to sql"),
         ("export plan.json --to python --passthrough id", "only to --to sql"),
+        ("export plan.json --to python --lookup-tables here", "only to --to sql"),
+        ("export plan.json --to sql --lookup-format csv", "needs --lookup-tables"),
         ("export plan.json --to cobol", "'sql', 'python'"),
         ("export plan.json --to sql --output plan.json", "the same file as the plan"),
         ("pretrain . --output index.json", "the same file as the input index.json"),
@@ -122,6 +125,28 @@ def test_exports_run(run, ratio_plan):
     module = {}
     exec(Path("features.py").read_text(encoding="utf-8"), module)
     assert module["transform"](pd.DataFrame({"a": [1], "b": [4]}))["a_over_b"].tolist() == [0.25]
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_a_query_joins_the_lookup_tables_that_are_written_beside_it(run, save_plan, suffix):
+    shops = pd.DataFrame({"shop": ["007", "007", "a,b", "a,b", "a,b", "=x"]})
+    save_plan(shops, ["count(shop)"])
+    export = f"export plan.json --to sql --dialect sqlite --lookup-format {suffix} --lookup-tables"
+    assert "is a file" in run(f"{export} plan.json").error
+    query = run(f"{export} lookups").out
+    [path] = Path("lookups").iterdir()
+    table = pd.read_csv(path, dtype={"key_1": str}) if suffix == "csv" else pd.read_parquet(path)
+    with closing(sqlite3.connect(":memory:")) as database:
+        shops.to_sql("t", database, index=False)
+        table.to_sql(path.stem, database, index=False)
+        assert dict(database.execute(query)) == {"007": 2, "a,b": 3, "=x": 1}
+    assert "007" not in query
+
+
+def test_an_untested_dialect_gets_a_warning(run, ratio_plan):
+    result = run("export plan.json --to sql --dialect trino")
+    assert (result.status, result.err.count("Warning: The trino dialect is untested")) == (0, 1)
+    assert not run("export plan.json --to sql --dialect mysql").err
 
 
 @pytest.mark.parametrize(

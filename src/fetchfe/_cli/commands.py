@@ -1,6 +1,5 @@
 """The commands. Each imports its work when it runs, so that --help answers at once."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -12,7 +11,6 @@ from fetchfe._cli.arguments import load_plan, read_options, read_order, source_f
 from fetchfe._cli.messages import say
 from fetchfe._cli.paths import check_outputs
 from fetchfe._errors import FetchError
-from fetchfe._files import write_whole
 
 FIT_SECONDS = 60.0
 PRETRAIN_SECONDS = 600.0
@@ -239,33 +237,38 @@ def export(
     to: Annotated[Literal["sql", "python"], Option(help="The language to write.")],
     output: Annotated[Path | None, Option(metavar="FILE", help="Else it is printed.")] = None,
     table: Annotated[str, Option(metavar="NAME", help="The table that the SQL reads.")] = "t",
-    dialect: Annotated[str, Option(metavar="NAME", help="duckdb, sqlite or postgres.")] = "duckdb",
+    dialect: flags.Dialect = "duckdb",
     passthrough: flags.Passthrough = None,
     table_name: flags.TableName = None,
+    lookup_tables: flags.LookupTables = None,
+    lookup_format: flags.LookupFormat = None,
     keep: flags.Keep = None,
     drop: flags.Drop = None,
 ) -> None:
     """Write a plan as a SQL query or a Python module."""
+    from fetchfe._cli.exporting import read_table_names, write_code, write_lookups
+
+    for_sql = passthrough or table_name or lookup_tables or (table, dialect) != ("t", "duckdb")
+    if for_sql and to != "sql":
+        raise FetchError(
+            "--table, --table-name, --dialect, --passthrough and --lookup-tables apply only to "
+            "--to sql."
+        )
+    if lookup_format and not lookup_tables:
+        raise FetchError("--lookup-format needs --lookup-tables, the folder for the tables.")
     check_outputs({"the plan": plan}, {"--output": output})
     edited = load_plan(plan, keep, drop)
     if to == "sql":
-        if not all("=" in text for text in table_name or ()):
-            raise FetchError("Give --table-name as TABLE=NAME, as in orders=shop.orders.")
-        names = dict(text.split("=", 1) for text in table_name or ())
-        code = edited.to_sql(table, dialect, passthrough=passthrough or (), tables=names)
-    elif passthrough or table_name or (table, dialect) != ("t", "duckdb"):
-        raise FetchError(
-            "--table, --table-name, --dialect and --passthrough apply only to --to sql."
+        names, how = read_table_names(table_name or ()), "join" if lookup_tables else "inline"
+        code = edited.to_sql(
+            table, dialect, passthrough=passthrough or (), tables=names, lookups=how
         )
     else:
         code = edited.to_python()
-    content = (code.rstrip("\n") + "\n").encode()
-    if output:
-        write_whole(output, content)
-        say(f"Wrote {output}.")
-    else:
-        sys.stdout.buffer.write(content)
-        sys.stdout.flush()
+    if lookup_tables:  # first, so that no query is left without its tables
+        taken = {"the plan": plan, **({"--output": output} if output else {})}
+        write_lookups(edited.lookup_tables(), lookup_tables, lookup_format or "parquet", taken)
+    write_code(code, output)
 
 
 @app.command()

@@ -34,6 +34,16 @@ Tables = Annotated[
 TableName = Annotated[
     Names, _main("A linked table's name in the database, if another. Repeatable.", "TABLE=NAME")
 ]
+Dialect = Annotated[
+    str, _main("duckdb, postgres, sqlite, mysql, spark or clickhouse; others are untested.", "NAME")
+]
+LookupTables = Annotated[
+    Path | None,
+    _main("Write what is stored per key here, as tables for the SQL to join.", "FOLDER"),
+]
+LookupFormat = Annotated[
+    Literal["parquet", "csv"] | None, _main("The format of those tables; else parquet.")
+]
 
 Target = Annotated[str, _main("The column to predict.", "COLUMN")]
 PlansTarget = Annotated[str | None, _main("The column to predict; else the plan's.", "COLUMN")]
