@@ -161,9 +161,11 @@ class Spark:
         from pyspark.sql import SparkSession
 
         settings = {
+            "spark.buffer.pageSize": "1m",  # each join on a text takes a page, by default of 64 MB
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.memory": "3g",
+            "spark.sql.adaptive.enabled": "false",  # on so few rows, replanning is all of the work
             "spark.sql.session.timeZone": SESSION_ZONE,
             "spark.sql.shuffle.partitions": "1",
             "spark.ui.enabled": "false",

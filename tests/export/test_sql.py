@@ -11,6 +11,10 @@ import sqlglot
 
 from fetchfe import FetchError, FetchWarning
 
+from .engines import CHOSEN
+
+STOP_AT_OVERFLOW = ("postgres", "mysql", "mariadb")
+
 
 def numbers(rows=40, seed=0):
     rng = np.random.default_rng(seed)
@@ -65,9 +69,8 @@ def test_most_bins(dialect, make_plan, check_export):
     check_export(dialect, make_plan(numbers(3_000), ["bin(x, bins=1000)"]), numbers(seed=1))
 
 
+@pytest.mark.parametrize("dialect", [each for each in CHOSEN if each not in STOP_AT_OVERFLOW])
 def test_overflow_is_null(dialect, make_plan, check_export):
-    if dialect in ("postgres", "mysql", "mariadb"):
-        pytest.skip("it stops the query there")
     frame = pd.DataFrame({"id": range(4), "x": [1e308, -1e200, 1e-320, 2.0]})
     frame["text"] = ["a " + "9" * 400, "b", "c", "d 1"]
     texts = ["square(x)", "1 / power3(x)", "x + x", "inverse(x)", "cycle_sin(x, period=0.5)"]

@@ -101,23 +101,17 @@ def test_dates_are_read_on_the_clock_of_their_zone(dialect, zone, make_plan, che
         check_export(dialect, plan, table(at=at.tz_localize(None)))
 
 
-def test_offsets_in_text(dialect, make_plan, check_export):
+def test_no_offset_is_misread(dialect, make_plan, check_export, monkeypatch):
     frame = table(at=["2021-03-04 23:30:00+02:00", "2021-03-04 23:30:00-03:30"])
     plan = make_plan(frame, CLOCK)
-    if dialect in ("mysql", "mariadb"):
-        with pytest.raises(Exception, match="Store at in UTC"):
-            check_export(dialect, plan, frame)
-    else:
-        check_export(dialect, plan, frame)
-
-
-def test_a_session_off_utc_stops_mysql(dialect, make_plan, check_export, monkeypatch):
     if dialect not in ("mysql", "mariadb"):
-        return  # the others' sessions are always off it
-    frame = table(at=pd.to_datetime(["2021-03-04 23:30"], utc=True))
-    monkeypatch.setattr(ENGINES[dialect], "zone", "+02:00")
+        check_export(dialect, plan, frame)
+        return
     with pytest.raises(Exception, match="Store at in UTC"):
-        check_export(dialect, make_plan(frame, CLOCK), frame)
+        check_export(dialect, plan, frame)
+    monkeypatch.setattr(ENGINES[dialect], "zone", "+02:00")
+    with pytest.raises(Exception, match="set the session"):
+        check_export(dialect, plan, table(at=pd.to_datetime(frame["at"], utc=True)))
 
 
 def test_bytes_are_the_text_that_they_spell(dialect, make_plan, check_export):

@@ -373,7 +373,8 @@ _UNTESTED = [
 ]
 
 _KNOWN = {each.name: each for each in (_DUCKDB, _POSTGRES, _SQLITE, _SPARK, _MYSQL, _CLICKHOUSE)}
-_KNOWN |= {"mariadb": replace(_MYSQL, title="MariaDB")} | {each.name: each for each in _UNTESTED}
+_KNOWN |= {"mariadb": replace(_MYSQL, title="MariaDB", longest=math.inf)}
+_KNOWN |= {each.name: each for each in _UNTESTED}
 _NOT_SQL = {"dax", "prql", "tableau"}
 
 

@@ -39,7 +39,7 @@ def wall_seconds(writer: Writer, field: Field, stages: Stages) -> Sql:
     if spelling is None or spelling == ISO:
         seconds = _seconds(writer, field, cell)
         if not writer.dialect.lenient_with_dates:
-            return seconds
+            return writer.finite(seconds)
     else:
         stored = stages.add(stored)
         seconds = _from_text(writer, field, spelling, stored, stages)
@@ -98,7 +98,7 @@ def _seconds(writer: Writer, field: Field, moment: Sql) -> Sql:
         raise writer.refusal(f"dates, which column {field.name!r} holds")
     seconds = double(writer.form(dialect.seconds, x=moment))
     if field.timezone is None:
-        return writer.finite(seconds)
+        return seconds
     offset = pd.Timestamp(0, tz=field.timezone).tzinfo.utcoffset(None)
     if (form := dialect.in_zone if offset is None else dialect.instant) is None:
         usable = "are in UTC or have no zone" if dialect.instant else "have no zone"
@@ -113,4 +113,4 @@ def _seconds(writer: Writer, field: Field, moment: Sql) -> Sql:
     if dialect.unsure_of_zone:
         message = f"Store {field.label} in UTC, and set the session's time zone to UTC. "
         zoned = writer.unless(writer.form(dialect.unsure_of_zone, x=moment), zoned, message, moment)
-    return writer.finite(zoned)
+    return zoned
