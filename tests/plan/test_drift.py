@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import pytest
 
 from fetchfe import FetchError, FetchWarning, Plan, Related
 from fetchfe._plan import drift
+from fetchfe._plan.contents import Record
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -150,7 +150,7 @@ def test_numbers_that_tell_the_time_may_rise(fitted):
     later = rows + np.array([20, 2e7])
     contents = fitted(rows).contents("square(week)", layout="all")
     assert list(Plan(contents).check(later)["column"]) == ["week", "square_week"]
-    record = SimpleNamespace(options={"time_order": "week"})
+    record = Record(options={"time_order": "week"})
     assert Plan(replace(contents, record=record)).check(later).empty
 
 
