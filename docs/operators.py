@@ -68,10 +68,10 @@ are in effect training rows. |
 | In the formula | A level, quantiles, a span, a curve's points, a mean and deviation, or in \
 `distance` one row's rounded coordinates. |
 
-In classification, an operator that reads the target also names a class. To keep an operator's values
-out of a plan, leave it out of `operators=`. Whatever the operators, `output="numeric"` uses `equals`
-and `standardize`, `output="categorical"` stores levels, and the [profile](monitoring.md) holds
-rounded quantiles and common levels.
+In classification, an operator that reads the target also names a class. To keep an operator's
+values out of a plan, leave it out of `operators=`. Whatever the operators, `output="numeric"` uses
+`equals` and `standardize`, `output="categorical"` stores levels, and the
+[profile](monitoring.md#what-the-profile-stores) holds rounded quantiles and common levels.
 """
 
 FROM_THE_TARGET = """\

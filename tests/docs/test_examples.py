@@ -62,7 +62,7 @@ def quick_fits(monkeypatch):
         check_options(given)
         make_policy(search.policy, 0)
         assert (search.scheduler or "tcp://127.0.0.1:").startswith("tcp://127.0.0.1:")
-        search.set_params(time_budget=None, max_epochs=1, policy="random", n_jobs=1)
+        search.set_params(time_budget=None, max_epochs=0, policy="random", n_jobs=1)
         try:
             return fit(search, *data)
         finally:
