@@ -51,7 +51,7 @@ def warns(transform: Callable[..., Any], *arguments: Any) -> bool:
 def outcomes(plan: Plan, rows: pd.DataFrame, tables: Any = None) -> Iterator[Row]:
     """For each kind of batch, how many were tried and how many had a finding."""
     findings = plan.check(rows, tables)
-    listed = "; ".join(f"{row.column}: {row.kind}" for row in findings.itertuples())
+    listed = "; ".join(f"{row.column}: {row.finding}" for row in findings.itertuples())
     yield {"batch": "held out", "tried": 1, "found": int(not findings.empty), "which": listed}
     yield {
         "batch": "transform warns",

@@ -117,7 +117,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     plan_ : Plan
         The result, which can be saved, exported and applied without this object.
     formulas_ : dict
-        Each new column's formula, most useful first.
+        Each new column's formula: the required ones, and then the most useful first.
     summary_ : DataFrame
         A row per feature: its name, formula, description and contribution.
     path_ : DataFrame

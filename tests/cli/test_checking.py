@@ -32,7 +32,7 @@ def test_ordinary_rows_pass_in_any_dialect(run):
     outcome = run("check plan.json new.csv --output found.csv")
     assert (outcome.status, outcome.out) == (0, "")
     assert "No findings in 300 rows" in outcome.err
-    assert Path("found.csv").read_text() == "column;finding;kind;role\n"
+    assert Path("found.csv").read_text() == "column;finding\n"
 
 
 def test_findings_are_printed_and_written_with_text_as_text(run, plan):

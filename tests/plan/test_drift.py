@@ -10,6 +10,7 @@ import pytest
 from fetchfe import FetchError, FetchWarning, Plan, Related
 from fetchfe._plan import drift
 from fetchfe._plan.contents import Record
+from fetchfe._plan.drift import compare
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -55,15 +56,18 @@ def plan(fitted):
 
 
 def found(plan, rows, tables=None, role="input"):
-    findings = plan.check(rows, tables)
-    chosen = findings[findings["role"] == role]
-    return {(row.column, row.kind): row.finding for row in chosen.itertuples()}
+    """The sentences that `check` returns, by column and by the kind of change."""
+    columns = compare(plan._contents, rows, tables or {}).columns
+    changes = [(each, change) for each in columns for change in each.found]
+    said = plan.check(rows, tables).to_numpy().tolist()
+    assert said == [[each.column, change.sentence] for each, change in changes]
+    return {(each.column, kind): text for each, (kind, text) in changes if each.role == role}
 
 
 def test_later_rows_with_new_ids_and_dates_have_no_finding(plan, as_table):
     findings = plan.check(as_table(NEW))
     assert findings.empty
-    assert list(findings.columns[:2]) == ["column", "finding"]
+    assert list(findings.columns) == ["column", "finding"]
     plan.transform(as_table(NEW))
 
 

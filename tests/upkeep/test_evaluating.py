@@ -1,3 +1,6 @@
+import re
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,8 +77,31 @@ def test_a_mean_of_the_target_cannot_flatter_on_its_own_rows(keeping):
     assert result.searched
     assert "Searched" in repr(result)
     assert "Gain" not in repr(result)
-    with pytest.raises(FetchError, match="each row would see its own target"):
+    with pytest.raises(FetchError, match="would see its own target"):
         plan.evaluate(X, y, frozen=True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "share"), [(1_500, 0, 100), (600, 0, 100), (1_500, 1_500, 50), (0, 1_500, 0)]
+)
+def test_searched_rows_are_recognised_in_any_order_and_company(
+    keeping, make_table, old, new, share
+):
+    X, y = make_table(3_000)
+    plan = keeping(["a * b"]).fit(X[:1_500], y[:1_500]).plan_
+    rows = np.random.default_rng(0).permutation(np.r_[:old, 1_500 : 1_500 + new])
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert plan.evaluate(X.iloc[rows], y.iloc[rows]).searched == bool(share)
+    said = [int(n) for each in caught for n in re.findall(r"about (\d+)%", str(each.message))]
+    assert said == ([pytest.approx(share, abs=20)] if share else [])
+
+
+def test_rows_that_equal_searched_ones_by_chance_are_not_called_searched(keeping):
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.integers(6, size=(6_000, 4))), rng.integers(2, size=6_000)
+    plan = keeping([]).fit(X[:3_000], y[:3_000]).plan_
+    assert not plan.evaluate(X[3_000:], y[3_000:]).searched
 
 
 @pytest.mark.parametrize("output", ["all", "numeric"])

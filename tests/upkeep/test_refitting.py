@@ -112,6 +112,8 @@ def test_a_renamed_plan_computes_the_same(keeping, make_table):
     renamed = plan.rename(names)
     pd.testing.assert_frame_equal(renamed.transform(X), plan.transform(X).rename(columns=names))
     assert renamed.gain == plan.gain
+    edits = ["renamed ab to rate", "renamed rate to shop's rate", "dropped rate = a * b"]
+    assert renamed.drop("rate").record["edits"] == edits
     assert renamed.refit(X, y) == renamed
     for wrong, message in [({"ab": "Usual"}, "called 'usual'"), ({"a": "z"}, "Unknown feature")]:
         with pytest.raises(FetchError, match=message):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import msgspec
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from fetchfe._plan.profile import Profile
 
 _NO_TABLES = Schema()
+_NOT_EMPTY = msgspec.Meta(min_length=1)
+_Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 
 
 class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -35,6 +37,15 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     after: float | None = None
 
 
+class Sketch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Sums of the rows' hashes, by which other rows can be told to be largely the same."""
+
+    sums: Annotated[tuple[Annotated[int, msgspec.Meta(gt=-(2**40), lt=2**40)], ...], _NOT_EMPTY]
+    distinct: _Count
+    repeated: _Count  # rows that equal another
+    rows: Annotated[int, msgspec.Meta(ge=1, lt=2**40)]
+
+
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How a plan was made. It holds no time, path or machine, so equal fits give equal files."""
 
@@ -43,10 +54,14 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     excluded: tuple[Name, ...] = ()
     protected: tuple[Name, ...] = ()
     required: tuple[str, ...] = ()  # formulas and inputs, as the plan prints them
-    searched_fingerprint: str | None = None  # of the rows that chose the formulas
-    # These three describe the rows behind the statistics, so a refit renews them.
+    edits: tuple[str, ...] = ()
+    # These two describe the rows that chose the formulas.
+    searched_fingerprint: str | None = None
+    searched_sketch: Sketch | None = None
+    # The rest describe the rows behind the statistics, so a refit renews them.
     version: str | None = None
     fingerprint: str | None = None
+    sketch: Sketch | None = None
     table_fingerprints: dict[str, str] = {}
 
 

@@ -60,8 +60,8 @@ class Comparison:
     columns: list[Checked]
 
     def findings(self) -> pd.DataFrame:
-        rows = [(c.column, f.sentence, f.kind, c.role) for c in self.columns for f in c.found]
-        return pd.DataFrame(rows, columns=["column", "finding", "kind", "role"])
+        rows = [(each.column, change.sentence) for each in self.columns for change in each.found]
+        return pd.DataFrame(rows, columns=["column", "finding"])
 
 
 def profile_in(contents: Contents) -> Profile:

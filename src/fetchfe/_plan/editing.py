@@ -18,7 +18,8 @@ def without(contents: Contents, unwanted: Collection[str]) -> Contents:
     used = {call.text for call in calls(output.expr for output in outputs)}
     states = {text: state for text, state in contents.states.items() if text in used}
     about = msgspec.structs.replace(contents.about, gain=None)  # it counted those features
-    edited = replace(contents, outputs=outputs, states=states, about=about)
+    gone = [f"dropped {o.name} = {o.expr.text}" for o in contents.outputs if o.name in unwanted]
+    edited = _noted(replace(contents, outputs=outputs, states=states, about=about), gone)
     return replace(edited, profile=contents.profile.narrowed(edited) if contents.profile else None)
 
 
@@ -26,7 +27,14 @@ def renamed(contents: Contents, names: Mapping[str, str]) -> Contents:
     others = [output.name for output in contents.outputs if output.name not in names]
     check_names(names.values(), [*contents.inputs, contents.about.target, *others])
     outputs = tuple(replace(o, name=names.get(o.name, o.name)) for o in contents.outputs)
-    return replace(contents, outputs=outputs)
+    changes = [f"renamed {old} to {new}" for old, new in names.items() if old != new]
+    return _noted(replace(contents, outputs=outputs), changes)
+
+
+def _noted(contents: Contents, edits: Iterable[str]) -> Contents:
+    if (record := contents.record) is None:
+        return contents
+    return replace(contents, record=msgspec.structs.replace(record, edits=(*record.edits, *edits)))
 
 
 def check_names(names: Iterable[Any], taken: Iterable[Name]) -> None:

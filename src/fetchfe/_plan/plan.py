@@ -51,7 +51,7 @@ class Plan:
 
     @property
     def formulas(self) -> dict[str, str]:
-        """Each new column's formula, most useful first, without any scaling of the output."""
+        """Each new column's formula, before any scaling: the required, and then the most useful."""
         return {o.name: o.expr.text for o in self._contents.outputs if o.found}
 
     @property
@@ -61,7 +61,7 @@ class Plan:
 
     @property
     def dropped(self) -> list[Name]:
-        """Input columns that the model did better without."""
+        """Inputs that the model did better without, or that `max_columns` left no room for."""
         return list(self._contents.dropped)
 
     @property
@@ -84,11 +84,12 @@ class Plan:
         """How the plan was made, as plain data. None if it is older than such records.
 
         It has the library's `version`, the `options`, the `seed`, the data's `fingerprint`, the
-        `excluded` and `protected` columns, and the fit's `warnings`.
+        `excluded` and `protected` columns, later `edits`, and the fit's `warnings`.
         """
         if self._contents.record is None:
             return None
         record = msgspec.json.decode(msgspec.json.encode(self._contents.record))
+        del record["sketch"], record["searched_sketch"]  # they say nothing to a reader
         return record | {"warnings": self.warnings}
 
     def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:

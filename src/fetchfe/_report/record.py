@@ -26,6 +26,7 @@ def record_lines(contents: Contents) -> dict[str, str]:
             if name not in _UNLISTED and value not in (None, {}, []) and value is not False
         ),
         "Required": "; ".join(record.required),
+        "Edits": "; ".join(record.edits),
         "Excluded columns": ", ".join(map(str, record.excluded)),
         "Protected columns": ", ".join(map(str, record.protected)),
         "Fingerprint of the data": record.fingerprint,

@@ -213,7 +213,7 @@ class Fit:
             problem.schema,
             self.config.names,
         )
-        contents = stamped(contents, self.record, sample)
+        contents = stamped(contents, self.record, sample, searched=True)
         values = building.training_values(fitter, contents)
 
         names = [output.name for output in contents.outputs if output.found]

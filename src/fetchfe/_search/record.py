@@ -14,6 +14,7 @@ import pandas as pd
 import fetchfe
 from fetchfe._data import fingerprints
 from fetchfe._data.names import read_names
+from fetchfe._data.overlap import sketch_of
 from fetchfe._data.problem import Problem
 from fetchfe._history.related import Related
 from fetchfe._plan.contents import Contents, Record
@@ -44,20 +45,27 @@ def new_record(
     known = {*(field.name for field in problem.fields), *problem.protected}
     excluded = tuple(name for name in frame.names if name not in known)
     plain["model_family"] = problem.model.family
-    texts, fingerprint = tuple(expr.text for expr in required), fingerprints.of_rows(problem.sample)
-    return Record(seed, plain, excluded, tuple(problem.protected), texts, fingerprint)
+    return Record(seed, plain, excluded, tuple(problem.protected), tuple(e.text for e in required))
 
 
-def stamped(contents: Contents, record: Record, sample: Sample) -> Contents:
-    """The plan, with a record that names the rows from which it learned."""
+def stamped(contents: Contents, record: Record, sample: Sample, searched: bool) -> Contents:
+    """The plan, with a record that names the rows from which it learned.
+
+    If they were `searched`, they also chose its formulas.
+    """
     weight, groups = sample.target.weight, sample.splitter.groups
     per_row = {"groups": groups, "sample_weight": weight if (weight != 1).any() else None}
     given = {n: None if v is None else fingerprints.digest(v) for n, v in per_row.items()}
+    fingerprint, sketch = fingerprints.of_rows(sample), sketch_of(sample)
+    if searched:
+        marks = {"searched_fingerprint": fingerprint, "searched_sketch": sketch}
+        record = msgspec.structs.replace(record, **marks)
     record = msgspec.structs.replace(
         record,
         options=record.options | given,
         version=fetchfe.__version__,
-        fingerprint=fingerprints.of_rows(sample),
+        fingerprint=fingerprint,
+        sketch=sketch,
         table_fingerprints=fingerprints.of_tables(contents, sample),
     )
     return replace(contents, record=record)

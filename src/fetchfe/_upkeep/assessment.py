@@ -26,7 +26,7 @@ class Assessment:
     rows : int
         How many were predicted.
     searched : bool
-        These are the very rows on which the formulas were chosen, so the figures flatter.
+        The formulas were chosen on these rows, or on many of them, so the figures flatter.
     """
 
     gain: Gain

@@ -11,13 +11,14 @@ import pandas as pd
 from sklearn.metrics import get_scorer_names
 
 from fetchfe._data import fingerprints
+from fetchfe._data.overlap import shared_share
 from fetchfe._data.problem import HELD_OUT, Problem, pose
 from fetchfe._errors import FetchError, FetchWarning, listing
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, column_names
 from fetchfe._expr.operators.arithmetic import add
 from fetchfe._plan import batch
-from fetchfe._plan.contents import Contents, Gain, Output
+from fetchfe._plan.contents import Contents, Gain, Output, Record, Sketch
 from fetchfe._scoring import metrics
 from fetchfe._scoring.models import NAMES, quiet_fits
 from fetchfe._scoring.sample import FeatureSet, Fold, Sample
@@ -76,20 +77,25 @@ def evaluate(
 
 
 def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
-    """Whether the formulas were chosen on these rows."""
+    """Whether the formulas were chosen on these rows, or on many of them."""
     if absent := [field.name for field in contents.fields if field not in rows.fields]:
         _warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
-    if contents.record is None:
-        return False
-    fingerprint = fingerprints.of_rows(rows.sample)
-    if frozen and fingerprint == contents.record.fingerprint:
+    record, fingerprint = contents.record or Record(), fingerprints.of_rows(rows.sample)
+
+    def among(digest: str | None, sketch: Sketch | None) -> str:
+        if digest == fingerprint:
+            return "these rows"
+        share = shared_share(sketch, rows.sample)
+        return f"about {share:.0%} of these rows" if share else ""
+
+    if frozen and (seen := among(record.fingerprint, record.sketch)):
         raise FetchError(
-            "The stored statistics were learned from these rows, so each row would see its own "
+            f"The stored statistics were learned from {seen}, so each of those would see its own "
             "target. Give other rows, or leave frozen off."
         )
-    if searched := fingerprint == contents.record.searched_fingerprint:
-        _warn("The formulas were chosen on these rows, so the figures flatter. Give other rows.")
-    return searched
+    if seen := among(record.searched_fingerprint, record.searched_sketch):
+        _warn(f"The formulas were chosen on {seen}, so the figures flatter. Give other rows.")
+    return bool(seen)
 
 
 def _with_stored_statistics(

@@ -41,7 +41,7 @@ def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     fitter = rows.sample.fitter(record.seed)
     fields = tuple(_with_new_letters(field, rows.sample.columns) for field in contents.fields)
     renewed = building.renewed(replace(contents, fields=fields), fitter)
-    renewed = stamped(renewed, record, rows.sample)
+    renewed = stamped(renewed, record, rows.sample, searched=False)
     # The gain was measured with the statistics of the fit's own rows.
     gain = contents.about.gain if _same_rows(contents, renewed) else None
     about = msgspec.structs.replace(contents.about, rows=len(rows.sample), gain=gain)
