@@ -272,9 +272,9 @@ _CLICKHOUSE = Dialect(
     ),
     functions={
         "regexpsubstr": "extract({this}, {expression})",
-        # Its own is inexact on subnormal numbers.
-        "pow": "CASE WHEN {this} > 0 AND {this} < 1e-307 THEN exp({expression} * log({this}))"
-        " ELSE pow({this}, {expression}) END",
+        # Its own is inexact on subnormal numbers. The function saves writing the operands thrice.
+        "pow": "arrayMap((b, e) -> if(b > 0 AND b < 1e-307, exp(e * log(b)), pow(b, e)),"
+        " [{this}], [{expression}])[1]",
     },
 )
 
