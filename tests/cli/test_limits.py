@@ -112,3 +112,11 @@ def test_categories_are_written_in_every_format_with_the_plans_levels(run, peopl
         assert written.a.tolist() == new.a.tolist()
     for name in ("town", "zone"):
         assert written[name].cat.categories.tolist() == train[name].cat.categories.tolist()
+
+
+@pytest.mark.parametrize(("flags", "kept"), [("", True), ("--min-group-size 9", False)])
+def test_a_floor_on_groups_keeps_quoted_cells_out_of_the_plan(run, people, flags, kept):
+    people.loc[:2, "town"] = ["Jane Rare", "Jane Rare", "JANE RARE"]
+    people.to_csv("data.csv", index=False)
+    assert "JANE RARE" in run(f"{FIT} {flags}").err
+    assert ("JANE RARE" in Path("plan.json").read_text()) == kept

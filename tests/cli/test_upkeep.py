@@ -53,7 +53,7 @@ def test_a_refit_learns_from_the_new_file_and_claims_no_gain(run, files):
     level = run("transform new.json new.csv").table().level
     np.testing.assert_allclose(level, shops(5).groupby("shop").y.transform("mean"), atol=0.2)
     shown = run("show new.json").out
-    assert "was refitted on other rows" in shown
+    assert "was refitted after its search" in shown
     assert "gain" not in shown
     assert "weight_column" not in shown
 

@@ -111,6 +111,8 @@ def test_any_emptied_column_is_found(plan, column):
         ("town", lambda c: "Rome", "constant", "every value is 'Rome'"),
         ("height", lambda c: c.mask(c.index < 120), "gaps", "20% of rows are empty, against 0%"),
         ("height", lambda c: c.mask(c.index < 30, -999), "range", "-999 stands for a gap"),
+        ("height", lambda c: c.mask(c.index < 18, -999), "range", "3% of values are outside"),
+        ("row", lambda c: c.mask(c.index < 200, -999), "range", "33% of values are below"),
         ("height", lambda c: c.mask(c.index < 300, c * 100), "range", "outside the range"),
         ("height", lambda c: c.mask(c.index < 60, 0), "shift", "Gaps may have become zeros"),
         ("height", lambda c: c + 0.08, "shift", "of values are above"),

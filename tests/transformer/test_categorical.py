@@ -65,6 +65,13 @@ def test_levels_are_those_of_the_fit(judge, table):
     assert set(map(str, rows.dtypes)) == {"category", "float64"}
 
 
+def test_a_category_without_a_level_is_dropped(judge, table):
+    X, y = table[0][["x", "city", "user"]], table[1]
+    search = judge(output="categorical", min_group_size=30)
+    make_pipeline(search, BOOSTERS[1]).fit(X, y)
+    assert (search.plan_.columns, search.plan_.dropped) == (["city", "x"], ["user"])
+
+
 def test_other_tables_get_their_own_kind_of_category(judge, table):
     X, y = table[0][["city", "x"]], table[1]
     plan = judge(output="categorical").fit(X, y).plan_

@@ -1,12 +1,15 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from fetchfe import FetchError, FetchWarning
 from fetchfe._expr.parsing import parse
+from fetchfe._report import plots
 from fetchfe._table.values import Kind
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out of your formulas")
@@ -72,10 +75,12 @@ def test_the_fit_says_which_suggestions_it_left_out(judge, ratio):
         ({"required": {"y": "a / b"}}, "cannot be called 'y'"),
         ({"required": {"": "a / b"}}, "one line of text"),
         ({"required": {"p": "a * b", "q": "b * a"}}, "twice, as 'p' and 'q'"),
-        ({"required": {"p": "a"}}, "an input keeps its name"),
+        ({"required": {"p": "a"}}, "but an input keeps its name"),
         ({"required": ["a / b", "a * b"], "max_columns": 1}, "required makes 2 columns"),
         ({"required": ["a / c"], "protected": "c"}, "reads 'c', which is protected"),
         ({"required": ["neighbours(a, b, k=3)"], "min_group_size": 9}, "values of single rows"),
+        ({"required": ["group_quantile(a, b, share=1)"], "min_group_size": 9}, "of single rows"),
+        ({"required": ["a"], "output": "new"}, "has no column for it"),
         ({"protected": ["C2"]}, "Unknown column 'C2'"),
         ({"max_columns": 0}, "max_columns must be a whole number, 1 or more"),
         ({"min_group_size": 2.5}, "min_group_size must be a whole number"),
@@ -153,6 +158,67 @@ def test_a_floor_on_groups_bars_what_stores_single_rows(searcher):
     options = {"operators": ["neighbours"], "max_epochs": 0, "policy": "heuristic"}
     assert searcher(**options).fit(X, y).formulas_
     assert not searcher(**options, min_group_size=2).fit(X, y).formulas_
+
+
+def test_a_small_group_gets_the_mean_of_all_rows_and_copies_do_not_enlarge_it(judge):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": rng.normal(size=200), "key": np.r_[[0] * 40, [1] * 12, 2:150]})
+    X["x"] += X["key"] > 0
+    y, rows = rng.normal(size=200), np.r_[:200, 40:52, 40:52]
+    options = {"categorical": ["key"], "min_group_size": 30}
+    search = judge(required=["group_mean(x, key)", "target_mean(key)"], **options)
+    new = search.fit(X.iloc[rows], y[rows]).transform(X[39:41]).iloc[:, -2:].to_numpy()
+    np.testing.assert_allclose(new[:, 0], [X.x[:40].mean(), X.x.mean()])
+    assert new[1, 1] == pytest.approx(y[rows].mean())
+
+
+def test_a_lone_value_is_no_columns_centre_and_no_dot_in_the_report(judge, ratio, monkeypatch):
+    X, y = ratio
+    X["bonus"] = np.where(X.index == 7, 123456.0, np.nan)
+    search = judge(required=["bonus", "abs(bonus)"], output="numeric", min_group_size=30).fit(X, y)
+    assert "1234" not in search.plan_.to_python()
+    drawn = []
+    monkeypatch.setattr(plots, "profile_plot", lambda groups, **_: drawn.append(groups) or Figure())
+    X["b"] = X["b"].mask(X.index < 2)
+    judge(required=["log(b)"], min_group_size=30).fit(X, y).report()
+    assert drawn[0].rows.min() >= 30
+
+
+def test_the_search_names_no_rare_level(searcher):
+    X = pd.DataFrame({"floor": np.repeat([1, 7, 20], 150)})
+    y = (X.floor == 7) + 0.1 * np.random.default_rng(0).normal(size=len(X))
+    fits = (searcher(operators=["equals"], min_group_size=n) for n in (None, 151))
+    assert [bool(search.fit(X, y).formulas_) for search in fits] == [True, False]
+
+
+def test_the_search_measures_no_distance_to_a_single_row(searcher):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(size=(500, 2)), columns=["lat", "lon"])
+
+    def is_at_a_row(floor):
+        search = searcher(operators=["distance"], min_group_size=floor)
+        text = str(search.fit(X, np.hypot(X.lat - 0.5, X.lon - 0.5)).formulas_)
+        points = np.array(re.findall(r"distance\(l.., l.., ([\d.]+), ([\d.]+)\)", text), float)
+        return np.abs(np.sort(X)[:, None] - np.sort(points)).max(axis=2).min() < 1e-5
+
+    assert [is_at_a_row(floor) for floor in (None, 30)] == [True, False]
+
+
+def test_a_list_of_operands_counts_as_a_sum_does(judge, wide):
+    X, y = wide[0], wide[0][[*"abcs"]].max(axis=1)
+    kept = [judge("row_max(a, b, c, s)", max_complexity=n).fit(X, y).formulas_ for n in (2, 3)]
+    assert list(map(len, kept)) == [0, 1]
+
+
+def test_a_required_formula_is_kept_as_written(judge, ratio):
+    rows = judge(required={"z": "standardize(log(b), centre=1, scale=2)"}).fit_transform(*ratio)
+    np.testing.assert_allclose(rows["z"], (np.log(ratio[0].b) - 1) / 2)
+
+
+def test_an_unreadable_protected_column_does_not_stop_the_fit(judge, ratio):
+    X, y = ratio
+    with pytest.warns(FetchWarning, match="'born' is protected, but .* not measured"):
+        search = judge(protected="born").fit(X.assign(born="01/02/1990"), y)
+    assert (search.plan_.record["protected"], len(search.protected_)) == (["born"], 0)
 
 
 def test_protected_columns_stay_out_and_their_proxies_are_measured(judge):

@@ -8,7 +8,8 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import KFold
 
 import fetchfe
-from fetchfe import FetchWarning, Plan
+from fetchfe import FetchError, FetchWarning, Plan
+from fetchfe._plan.file import checksum
 
 
 def test_the_record_says_how_the_plan_was_made(judge, raw_table, tmp_path):
@@ -23,6 +24,26 @@ def test_the_record_says_how_the_plan_was_made(judge, raw_table, tmp_path):
     )
     wanted = {"model": "linear", "metric": "RMSE", "max_columns": 9, "formulas": ["a / b"]}
     assert record["options"].items() >= wanted.items()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"options": {"preset": "x"}},
+        {"options": {"min_group_size": -3}},
+        {"options": {"metric": [1]}},
+        {"seed": -1},
+        {"protected": ["a"]},
+    ],
+    ids=str,
+)
+def test_a_record_that_no_fit_could_have_made_is_refused(judge, ratio, tmp_path, change):
+    judge().fit(*ratio).plan_.save(path := tmp_path / "plan.json")
+    saved = json.loads(path.read_text())
+    saved["plan"]["record"] |= change
+    path.write_text(json.dumps(saved | {"sha256": checksum(json.dumps(saved["plan"]).encode())}))
+    with pytest.raises(FetchError, match=r"not a usable plan: (?!it was changed)"):
+        Plan.load(path)
 
 
 def test_a_drawn_seed_repeats_the_fit(searcher, ratio):

@@ -1,5 +1,6 @@
 import re
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score, root_mean_squared_error
 from sklearn.model_selection import KFold, cross_val_predict
 
-from fetchfe import FetchError, FetchWarning
+from fetchfe import FetchError, FetchWarning, Plan
 
 FOLDS = KFold(4)
 
@@ -79,6 +80,17 @@ def test_a_mean_of_the_target_cannot_flatter_on_its_own_rows(keeping):
     assert "Gain" not in repr(result)
     with pytest.raises(FetchError, match="would see its own target"):
         plan.evaluate(X, y, frozen=True)
+
+
+@pytest.mark.filterwarnings("ignore:The rows lack")
+def test_frozen_statistics_know_their_rows_without_a_dropped_input(keeping, make_table):
+    X, y = make_table()
+    plan = keeping(["a", "target_mean(shop)"], max_columns=2).fit(X, y).plan_
+    with pytest.raises(FetchError, match="would see its own target"):
+        plan.evaluate(X.drop(columns="b"), y, frozen=True)
+    older = Plan(replace(plan._contents, record=None))
+    with pytest.warns(FetchWarning, match="cannot tell whether it learned from these rows"):
+        older.evaluate(X, y, frozen=True)
 
 
 @pytest.mark.parametrize(

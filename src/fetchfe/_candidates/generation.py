@@ -110,6 +110,7 @@ class Generator:
         self.columns, self.study, self.rng, self.config = columns, study, rng, columns.config
         self.related, self.values = columns.related, columns.fitter.values
         self.schema = columns.past.schema if columns.past else Schema()
+        self.smallest_group = columns.smallest_group
         # With many classes an epoch follows a few, the worst predicted most often.
         residuals = columns.fitter.target.channels - study.fitted
         turn = rng.exponential(size=residuals.shape[1]) / (residuals.var(axis=0) + 1e-12)
@@ -233,8 +234,7 @@ class Generator:
     def _is_defined(self, formula: Call) -> bool:
         if is_costly(formula):
             return True
-        fewest = self.columns.fitter.cross_fit.smallest_group
-        if formula.operator is shaping.equals and self.values(formula).sum() < fewest:
+        if formula.operator is shaping.equals and self.values(formula).sum() < self.smallest_group:
             return False  # it would name a level that too few rows have
         gaps = [is_gap(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
         gaps += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]

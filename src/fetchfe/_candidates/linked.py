@@ -30,8 +30,9 @@ _PROFILED_EVENTS = 20_000
 class Links:
     """A series is what statistics are taken of: a table's rows, some of them, or a column."""
 
-    def __init__(self, past: Past, config: "Config") -> None:
+    def __init__(self, past: Past, config: "Config", smallest_group: int) -> None:
         self._past, self._config, self._schema = past, config, past.schema
+        self._smallest_group = smallest_group
         tables = [table for table in past.schema.tables if not table.lookup]
         self._ladders = {table: self._ladder(table) for table in tables}
         self._series = [*self._lookups(), *(q for table in tables for q in self._series_of(table))]
@@ -129,7 +130,7 @@ class Links:
             return []
         shares = sizes / max(len(rows), 1)
         common = np.argsort(-sizes, kind="stable")[: config.few_levels]
-        rare = config.rarest_filter
+        common, rare = common[sizes[common] >= self._smallest_group], config.rarest_filter
         return [keys.levels.tolist()[i] for i in common if rare <= shares[i] <= 1 - rare]
 
     def _ladder(self, table: Table) -> list[Window]:

@@ -21,6 +21,7 @@ from fetchfe._report import wording
 from fetchfe._report.terminal import print_findings
 
 INTERRUPTED = 130
+_UNQUOTED = ". With --min-group-size, a plan does not keep what may quote a single row."
 
 
 def fit_file(
@@ -81,7 +82,12 @@ def _completed(contents: Contents, warned: Sequence[str], links: TablesFile | No
     record, about = contents.record, contents.about
     if links and record:
         record = msgspec.structs.replace(record, excluded=(*record.excluded, *links.excluded))
-    warnings = dict.fromkeys([*(links.warnings if links else ()), *warned, *about.warnings])
+    on_cells = [*(links.warnings if links else ()), *warned]
+    if on_cells and contents.smallest_group > 1:
+        on_cells = [
+            f"The fit gave {wording.counted(len(on_cells), 'warning')} about cells{_UNQUOTED}"
+        ]
+    warnings = dict.fromkeys([*on_cells, *about.warnings])
     about = msgspec.structs.replace(about, warnings=tuple(warnings))
     return replace(contents, record=record, about=about)
 

@@ -59,4 +59,8 @@ def described(value: Any) -> str:
         value = sorted(map(described, value))
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(described, value))}]"
-    return re.sub(r" at 0x\w+", "", repr(value))
+    return without_addresses(repr(value))
+
+
+def without_addresses(text: str) -> str:
+    return re.sub(r" at 0x\w+", "", text)

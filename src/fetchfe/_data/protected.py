@@ -1,5 +1,6 @@
 """Protected columns: kept from every formula, and compared with what the model is given."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from scipy.stats import rankdata
 
 from fetchfe._data.names import as_list, read_names
-from fetchfe._errors import FetchError
+from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._expr.operators.keys import quantile_cuts
 from fetchfe._history.index import Index, read_table
 from fetchfe._history.linking import checked_related
@@ -29,7 +30,7 @@ _FEWEST_ROWS = 20  # the AUC of a smaller class is mostly luck
 
 class Protected(NamedTuple):
     kind: Kind
-    values: Values | None  # None if a main row has many, as in a table that is aggregated
+    values: Values | None  # None if it is unreadable, or a main row has many of them
 
 
 class Proxy(NamedTuple):
@@ -68,10 +69,8 @@ def protect(
     date_format: Any,
 ) -> tuple[Index | None, dict[Name, Protected]]:
     """The linked tables without the protected columns, and each of those for the main rows."""
-    own = [name for table, name in places if table is None]
-    others = [name for name in frame.names if name not in own]
-    fields = infer_fields(frame, categorical, date_format, others) if own else []
-    found = {f.name: Protected(f.kind, f.read(frame.column(f.name))) for f in fields}
+    own = (name for table, name in places if table is None)
+    found = {name: _read(frame, name, categorical, date_format) for name in own}
     if index is None or not places:
         return index, found
     schema, tables = index.schema, []
@@ -89,6 +88,19 @@ def protect(
         tables.append(replace(table, fields=tuple(f for f in table.fields if f not in hidden)))
     index.schema = replace(schema, tables=tuple(tables))
     return index, found
+
+
+def _read(frame: Frame, name: Name, categorical: Sequence[Name], date_format: Any) -> Protected:
+    others = [other for other in frame.names if other != name]
+    try:
+        (field,) = infer_fields(frame, categorical, date_format, others)
+        return Protected(field.kind, field.read(frame.column(name)))
+    except FetchError as error:  # the search has no need of it
+        message = (
+            f"{name!r} is protected, but how well it can be predicted is not measured. {error}"
+        )
+        warnings.warn(message, FetchWarning, stacklevel=2)
+        return Protected(Kind.TEXT, None)
 
 
 def _refuse_links(places: Sequence[Place], table: str | None, fields: Sequence[Field]) -> None:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
+from fetchfe._expr.small_groups import without_small_groups
 from fetchfe._history.query import Query
 from fetchfe._table.target import Target
-from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys, is_gap
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys
 
 Split = tuple[Indices, Indices]
 
@@ -56,24 +57,6 @@ def _without_itself(counts: Any) -> Floats:
     were one higher on new rows.
     """
     return counts - ((counts > 0) & (counts <= _SELF_COUNT_LIMIT))
-
-
-def _without_small_groups(
-    operands: Sequence[Values], counted: NDArray[np.bool_], fewest: int
-) -> list[Values]:
-    """With gaps in the rows whose keys too few whole rows share. Without keys, all share them."""
-    group = np.zeros(len(counted), np.int64)
-    for operand in operands:
-        counted = counted & ~is_gap(operand)
-        if isinstance(operand, Keys):
-            group = pd.factorize(group * (len(operand.levels) + 1) + operand.codes)[0]
-    large = np.bincount(group, counted)[group] >= fewest
-    return [
-        Keys(np.where(large, each.codes, -1), each.levels)
-        if isinstance(each, Keys)
-        else np.where(large, each, np.nan)
-        for each in operands
-    ]
 
 
 class _Evaluator:
@@ -213,10 +196,11 @@ class Fitter(_AllClasses):
             # How often a row was copied can give its target away.
             rows = np.intersect1d(np.arange(self.rows)[rows], self.cross_fit.originals)
         operands = [operand[rows] for operand in self.operands(call)]
-        if (fewest := self.cross_fit.smallest_group) > 1:
-            operands = _without_small_groups(operands, self._counted[rows], fewest)
         leading = (target,) if operator.reads is Reads.TARGET else ()
-        return operator.fit(*leading, *operands, **call.options)
+        fit = partial(operator.fit, *leading, **call.options)
+        if (fewest := self.cross_fit.smallest_group) == 1:
+            return fit(*operands)
+        return without_small_groups(fit, operator.state, operands, self._counted[rows], fewest)
 
     def _compute(self, call: Call) -> Any:
         reads = call.operator.reads

@@ -44,6 +44,8 @@ class Scene(Protocol):
 
     rng: np.random.Generator
     schema: Schema
+    smallest_group: int
+    """The fewest rows that a constant may describe."""
     target: Floats
     """On the first rows of `values`: the target, or whether a row is of one class."""
 

@@ -66,6 +66,10 @@ class Lookup(State, tag="lookup"):
     def find(self, keys: Keys) -> Floats:
         return self._rows.take(positions(self.keys, keys), axis=0)
 
+    def only(self, own: Array) -> "Lookup":
+        """With the default for every key but those marked."""
+        return Lookup(self.keys, np.where(own[:, None], self.values, self.default), self.default)
+
     def compact(self) -> "Lookup":
         """Without the keys that only repeat the default. A fit keeps them, for `positions`."""
         both_missing = np.isnan(self.values) & np.isnan(self.default)

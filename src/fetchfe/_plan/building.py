@@ -42,6 +42,8 @@ def build(
     for expr in features:
         if expr.kind in (Kind.TEXT, Kind.DATE):
             raise FetchError(f"A feature must be a number, but {expr.text} is {expr.kind}.")
+    if layout != "new":
+        dropped = {*dropped, *(f.label for f in fields if not width(fitter, f, layout))}
     used = [field for field in fields if field.label not in dropped and layout != "new"]
     taken = [*inputs, about.target]  # the command line writes the target beside the features
     if layout == "numeric":
@@ -81,7 +83,9 @@ def renewed(contents: Contents, fitter: Fitter) -> Contents:
 
 
 def width(fitter: Fitter, field: Field, layout: str) -> int:
-    """How many columns of the output a kept input takes."""
+    """How many columns of the output a kept input takes. A category with no level takes none."""
+    if layout == "categorical" and field.kind in _CATEGORIES:
+        return len(fitter.common_levels(Column(field.label, field.kind), 1))
     return len(_recoded(fitter, field)) if layout == "numeric" else int(layout != "new")
 
 
@@ -147,6 +151,7 @@ def _is_indicator(expr: Expr) -> bool:
 def _scaled(fitter: Fitter, output: Output) -> Output:
     values = fitter.values(output.expr)
     known = np.clip(values[~np.isnan(values)], -1e150, 1e150)
+    known = known if len(known) >= fitter.cross_fit.smallest_group else known[:0]
     centre = known.mean() if len(known) else 0.0
     # A constant's deviation is rounding noise rather than zero, and would be magnified.
     scale = known.std() if len(known) and np.ptp(known) else 0.0

@@ -94,7 +94,7 @@ def changes(pair: Pair, test: Test) -> Iterator[Change]:
     elif pair.kind is Kind.DATE:
         rules = [_earlier]
     elif pair.old.serial:
-        rules = [_unit]
+        rules = [_unit, _earlier]
     elif pair.field is None:  # a constant feature has no unit or range to speak of
         rules = [_constant, _unit, _range, _zeros, _shift]
     else:
@@ -207,9 +207,13 @@ def _range(pair: Pair, old: Numbers, test: Test) -> Change | None:
         return None
     values, ranks = pair.others, summaries.ranks(pair.others, old.edges)
     before, now = (old.ranks[0], old.others - old.ranks[-1]), (ranks[0], len(values) - ranks[-1])
-    if not test.rose(sum(before), old.others, sum(now), len(values)):
-        return None
     below, above = values[: ranks[0]], values[ranks[-1] :]
+    # Values further out than the range is wide matter, however small their share.
+    width = old.edges[-1] - old.edges[0]
+    wild = np.sum(below < old.edges[0] - width) + np.sum(above > old.edges[-1] + width)
+    usual, rows = (sum(before), old.others), len(values)
+    if not (test.rose(*usual, sum(now), rows) or test.of_faults.rose(*usual, int(wild), rows)):
+        return None
     low, high = map(pair.show, (old.edges[0], old.edges[-1]))
     what = f"{_values(pair, old)} are outside the range from {low} to {high}"
     figures = _against(sum(now), len(values), what, sum(before), old.others)
@@ -227,7 +231,8 @@ def _earlier(pair: Pair, old: Numbers, test: Test) -> Change | None:
     usual = old.ranks[0] + (old.zeros if old.edges[0] > 0 else 0)
     if not test.rose(usual, old.known, early, pair.known):
         return None
-    what = f"dates are before {pair.show(old.edges[0])}"
+    what = "dates are before" if pair.kind is Kind.DATE else "values are below"
+    what += f" {pair.show(old.edges[0])}"
     figures = _against(early, pair.known, what, usual, old.known)
     return Change("range", f"{figures} They go back to {pair.show(pair.ordered[0])}.")
 

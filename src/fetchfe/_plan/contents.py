@@ -40,16 +40,31 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
 class Sketch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Sums of the rows' hashes, by which other rows can be told to be largely the same."""
 
+    columns: tuple[str, ...]  # that were hashed, beside the target
     sums: Annotated[tuple[Annotated[int, msgspec.Meta(gt=-(2**40), lt=2**40)], ...], _NOT_EMPTY]
     distinct: _Count
     repeated: _Count  # rows that equal another
     rows: Annotated[int, msgspec.Meta(ge=1, lt=2**40)]
 
 
+class _Options(msgspec.Struct):
+    """Those of a record's options by which later rows are read."""
+
+    preset: Literal["default", "paper"] = "default"
+    metric: str = ""
+    model_family: str = ""
+    time_order: bool | Name = False
+    horizon: str | None = None
+    date_format: str | dict[str, Any] | None = None
+    min_group_size: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    groups_column: str | None = None
+    weight_column: str | None = None
+
+
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How a plan was made. It holds no time, path or machine, so equal fits give equal files."""
 
-    seed: int = 0
+    seed: Annotated[int, msgspec.Meta(ge=0, lt=2**30)] | None = None  # of the search, if known
     options: dict[str, Any] = {}
     excluded: tuple[Name, ...] = ()
     protected: tuple[Name, ...] = ()
@@ -63,6 +78,9 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fingerprint: str | None = None
     sketch: Sketch | None = None
     table_fingerprints: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        msgspec.convert(self.options, _Options)
 
 
 class About(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -154,6 +172,11 @@ class Contents:
         """Those that the queries follow, parents first."""
         joins = (self.schema.joins(query.table, query.attributes) for query in self.queries)
         return list(dict.fromkeys(table for each in joins for table in each))
+
+    @property
+    def smallest_group(self) -> int:
+        """The fit's `min_group_size`."""
+        return (self.record.options.get("min_group_size") if self.record else None) or 1
 
     @property
     def tables(self) -> list[str]:

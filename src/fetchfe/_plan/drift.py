@@ -217,14 +217,16 @@ class _Check:
             checked, is_target = self._checked[name, label], label == table.target
             self._compare(checked, replace(pair, scope="gaps") if label == clock else pair)
             checked.found = [c for c in checked.found if not (is_target and c.kind == "gaps")]
-            if not checked.found and added is not None:
+            # The rows since training may tell why some of the table is out of range.
+            if added is not None and all(change.kind == "range" for change in checked.found):
                 self._added(checked, replace(pair, values=values[added]), is_target)
 
     def _added(self, checked: Checked, pair: Pair, is_target: bool) -> None:
         """A long past would hide a fault in the rows that a table has gained since training."""
         for kind, sentence in changes(pair, self._test.gross):
             if kind in _GROSS and not (is_target and kind in ("gaps", "empty")):
-                checked.found.append(Change(kind, f"In the rows since training: {sentence}"))
+                others = [change for change in checked.found if change.kind != "range"]
+                checked.found = [*others, Change(kind, f"In the rows since training: {sentence}")]
                 checked.pair = pair
 
     def _link(self, past: "Past", table: Table) -> None:

@@ -138,6 +138,8 @@ def _contents(body: _Body) -> Contents:
         or len(inputs) < len(body.inputs)
     ):
         raise ValueError("two columns share a name")
+    if body.record and not kinds.keys().isdisjoint(map(str, body.record.protected)):
+        raise ValueError("it uses a column that it calls protected")
     body.schema.check()
     for category in body.categories:
         _check_category(category, body.kept, kinds)

@@ -1,6 +1,6 @@
 """How the target moves with a feature: its mean in groups of rows, from low values to high."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,12 +27,13 @@ class Profile:
         return int(np.isfinite(self.positions).sum())
 
 
-def profile(values: Floats, target: Target) -> Profile:
+def profile(values: Floats, target: Target, smallest: int = 1) -> Profile:
+    """A group of under `smallest` rows is left out."""
     weighted = target.weight > 0
     values, target = values[weighted], target[weighted]
     known = np.isfinite(values)
     _, codes, sizes = np.unique(values[known], return_inverse=True, return_counts=True)
-    groups = int(np.clip(known.sum() // _FEWEST_ROWS, 2, _MOST_GROUPS))
+    groups = int(np.clip(known.sum() // max(_FEWEST_ROWS, 2 * smallest), 2, _MOST_GROUPS))
     exact = len(sizes) <= 2 * groups
     if not exact:
         # Grouping by middle rank keeps ties together, and rare values apart from a common one.
@@ -43,12 +44,12 @@ def profile(values: Floats, target: Target) -> Profile:
     if not known.all():
         members.append(np.flatnonzero(~known))
         positions.append(np.nan)
+    counts, means = np.array(list(map(len, members))), [_mean(target[rows]) for rows in members]
+    if not (shown := counts >= smallest).any():  # only all rows together may be shown
+        middle = np.median(values[known]) if known.any() else np.nan
+        return replace(profile(np.full(len(target), middle), target), exact=False)
     return Profile(
-        np.array(positions),
-        np.array([len(rows) for rows in members]),
-        np.array([_mean(target[rows]) for rows in members]),
-        _mean(target),
-        exact,
+        np.array(positions)[shown], counts[shown], np.array(means)[shown], _mean(target), exact
     )
 
 

@@ -18,8 +18,7 @@ def record_lines(contents: Contents) -> dict[str, str]:
     refitted, options = wording.is_refitted(contents), record.options
     lines = {
         "Refitted by" if refitted else "Made by": record.version and f"fetchfe {record.version}",
-        # An older plan gets a record when it is refitted, which knows nothing of its search.
-        "Seed": record.searched_fingerprint and str(record.seed),
+        "Seed": record.seed is not None and str(record.seed),
         "Options": ", ".join(
             f"{name}={_spelt(value)}"
             for name, value in options.items()

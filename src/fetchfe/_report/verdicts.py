@@ -53,7 +53,7 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
     else:
         why = "This plan, as it stands, has not been tested on unused rows."
         if wording.is_refitted(contents):
-            why = "This plan was refitted on other rows after its search, and not tested since."
+            why = "This plan was refitted after its search, and not tested since."
         result = Verdict("neutral", f"{change}: the effect was not measured", f"{why} {_MEASURE}")
     features = wording.features(contents)
     if features and all(feature.required for feature in features):

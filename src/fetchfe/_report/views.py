@@ -59,7 +59,7 @@ def scores(gain: Gain | None) -> tuple[str, str] | None:
 
 def feature_plot(findings: Findings, name: str) -> Plot:
     target = findings.sample_target
-    groups = profile(findings.sample_features[name], target)
+    groups = profile(findings.sample_features[name], target, findings.contents.smallest_group)
     legend = zip(map(str, target.channel_labels), plots.COLOURS, strict=False)
     return Plot(
         plots.data_uri(plots.profile_plot(groups, shares=bool(target.classes))),

@@ -34,6 +34,7 @@ def read_given(required: Any, formulas: Any) -> Given:
     """A list may hold dicts, so that some formulas have names and others do not."""
     parts = [required] if isinstance(required, Mapping) else as_list(required)
     pairs = [pair for p in parts for pair in (p.items() if isinstance(p, Mapping) else [(None, p)])]
+    pairs = [(name, str(text) if type(text) is int else text) for name, text in pairs]  # a column
     read_texts("required", [text for _, text in pairs])
     return Given(pairs, read_texts("formulas", formulas))
 
@@ -52,12 +53,9 @@ def read_required(given: Given, problem: Problem, exportable: bool) -> dict[Expr
     inputs = {text: c for c in problem.inputs if isinstance(c, Column) for text in (c.name, c.text)}
     required: dict[Expr, str | None] = {}
     for name, text in given.required:
-        expr = inputs.get(text) or read_start(text, problem, exportable)
-        if isinstance(expr, Column) and (problem.output == "new" or name not in (None, expr.name)):
-            raise FetchError(
-                f"The input {expr.name!r} is required, but an input keeps its name, and "
-                'output="new" returns none.'
-            )
+        expr = inputs.get(text) or _allowed(text, read_feature(text, problem), problem, exportable)
+        if isinstance(expr, Column) and name not in (None, expr.name):
+            raise FetchError(f"{expr.name!r} is required as {name!r}, but an input keeps its name.")
         if required.setdefault(expr, name) != name:
             raise FetchError(f"required has {expr.text} twice, as {required[expr]!r} and {name!r}.")
     names = [n for e, n in required.items() if n is not None and not isinstance(e, Column)]
@@ -65,10 +63,14 @@ def read_required(given: Given, problem: Problem, exportable: bool) -> dict[Expr
     return required
 
 
-def read_start(text: str, problem: Problem, exportable: bool) -> Expr:
+def read_suggestion(text: str, problem: Problem, exportable: bool) -> Expr:
     formula = read_feature(text, problem)
     if head(formula) is standardize and (bare := formula.args[0]).size:
         formula = bare  # older plans show the output's scaling as a part of each formula
+    return _allowed(text, formula, problem, exportable)
+
+
+def _allowed(text: str, formula: Expr, problem: Problem, exportable: bool) -> Expr:
     for call in calls([formula]):
         if exportable and call.operator.sql is None:
             raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")

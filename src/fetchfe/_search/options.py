@@ -11,15 +11,15 @@ import numpy as np
 
 from fetchfe._candidates.limits import Limits
 from fetchfe._data.problem import Problem
-from fetchfe._errors import FetchError, unknown
+from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._expr.actions import CATALOGUE
 from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import REGISTRY, Operator, Reads
 from fetchfe._files import check_writable
 from fetchfe._plan.building import LAYOUTS, width
-from fetchfe._scoring.sample import formulas_of
+from fetchfe._scoring.sample import formulas_of, inputs_of
 from fetchfe._search.config import PRESETS, Config
-from fetchfe._search.given import NO_FORMULAS, Given, read_required, read_start, read_texts
+from fetchfe._search.given import NO_FORMULAS, Given, read_required, read_suggestion, read_texts
 
 MOST_ROWS_FOR_COSTLY = 250_000
 _SEEDS = 2**30
@@ -97,7 +97,7 @@ def search_config(
         # With no horizon, it is unknown when a target could have been read.
         allowed = {name for name in allowed if _facts(name).reads is not Reads.TARGET}
     required = read_required(given, problem, exportable)
-    suggested = [read_start(text, problem, exportable) for text in given.suggested]
+    suggested = [read_suggestion(text, problem, exportable) for text in given.suggested]
     limits, fixed = _limits(problem, required, max_columns, max_complexity), formulas_of(required)
     most = config.max_features + len(fixed) if max_features is None else max_features
     return replace(
@@ -117,12 +117,17 @@ def _limits(
     problem: Problem, required: Iterable[Expr], max_columns: int | None, max_complexity: int | None
 ) -> Limits:
     limits = Limits(tuple(required), max_columns or math.inf, max_complexity or math.inf)
-    if max_columns is None:
+    if max_columns is None and not inputs_of(limits.required):
         return limits
     fitter = problem.sample.fitter(0)
     widths = (width(fitter, field, problem.output) for field in problem.fields)
     limits = replace(limits, widths=dict(zip(problem.inputs, widths, strict=True)))
-    if (needed := limits.width(limits.required)) > max_columns:
+    if empty := [expr.text for expr in limits.required if not limits.width([expr])]:
+        raise FetchError(
+            f"The input {listing(empty)} is required, but output={problem.output!r} has no column "
+            "for it" + (", as no level has enough rows." if problem.output != "new" else ".")
+        )
+    if (needed := limits.width(limits.required)) > limits.most_columns:
         raise FetchError(f"max_columns is {max_columns}, but required makes {needed} columns.")
     if not limits.plainest(problem.inputs):
         raise FetchError(

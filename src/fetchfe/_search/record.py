@@ -1,6 +1,6 @@
 """The record of how a plan was made."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import timedelta
 from numbers import Integral, Real
@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 import pandas as pd
+from sklearn import config_context
 
 import fetchfe
 from fetchfe._data import fingerprints
@@ -56,7 +57,7 @@ def stamped(contents: Contents, record: Record, sample: Sample, searched: bool) 
     weight, groups = sample.target.weight, sample.splitter.groups
     per_row = {"groups": groups, "sample_weight": weight if (weight != 1).any() else None}
     given = {n: None if v is None else fingerprints.digest(v) for n, v in per_row.items()}
-    fingerprint, sketch = fingerprints.of_rows(sample), sketch_of(sample)
+    fingerprint, sketch = fingerprints.of_rows(sample), sketch_of(sample, contents.required)
     if searched:
         marks = {"searched_fingerprint": fingerprint, "searched_sketch": sketch}
         record = msgspec.structs.replace(record, **marks)
@@ -87,6 +88,11 @@ def _plain(value: Any) -> Any:
         return {str(as_name(key)): _plain(part) for key, part in value.items()}
     if isinstance(value, set | frozenset):
         return sorted(map(_plain, value), key=str)
-    if isinstance(value, Iterable) and not hasattr(value, "get_params"):
+    if hasattr(value, "get_params"):
+        with config_context(print_changed_only=True):
+            return " ".join(fingerprints.without_addresses(repr(value)).split())
+    if isinstance(value, Iterator):
+        return "an iterator"  # which the fit has used up
+    if isinstance(value, Iterable):
         return list(map(_plain, value))
     return fingerprints.described(value)

@@ -82,16 +82,21 @@ def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
         _warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
     record, fingerprint = contents.record or Record(), fingerprints.of_rows(rows.sample)
 
-    def among(digest: str | None, sketch: Sketch | None) -> str:
+    def among(digest: str | None, sketch: Sketch | None) -> str | None:
         if digest == fingerprint:
             return "these rows"
         share = shared_share(sketch, rows.sample)
-        return f"about {share:.0%} of these rows" if share else ""
+        return None if share is None else f"about {share:.0%} of these rows" if share else ""
 
     if frozen and (seen := among(record.fingerprint, record.sketch)):
         raise FetchError(
             f"The stored statistics were learned from {seen}, so each of those would see its own "
             "target. Give other rows, or leave frozen off."
+        )
+    if frozen and seen is None and any(output.expr.reads_target for output in contents.outputs):
+        _warn(
+            "This plan cannot tell whether it learned from these rows. If it did, each sees its "
+            "own target, and the frozen figures mean nothing."
         )
     if seen := among(record.searched_fingerprint, record.searched_sketch):
         _warn(f"The formulas were chosen on {seen}, so the figures flatter. Give other rows.")

@@ -38,7 +38,7 @@ def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     if given.time_order is not None:
         order = given.time_order if isinstance(given.time_order, bool) else str(given.time_order)
         record = msgspec.structs.replace(record, options=record.options | {"time_order": order})
-    fitter = rows.sample.fitter(record.seed)
+    fitter = rows.sample.fitter(record.seed or 0)
     fields = tuple(_with_new_letters(field, rows.sample.columns) for field in contents.fields)
     renewed = building.renewed(replace(contents, fields=fields), fitter)
     renewed = stamped(renewed, record, rows.sample, searched=False)

@@ -60,8 +60,7 @@ def read_rows(contents: Contents, given: Given) -> Rows:
     columns, past = frame.read(fields), _past(contents, frame, given)
     if PRESETS[options.get("preset", "default")].evaluation.held_out:
         splitter = with_copies(splitter, columns, target, order, linked=past is not None)
-    smallest_group = options.get("min_group_size") or 1
-    return Rows(frame, fields, Sample(columns, target, splitter, past, smallest_group))
+    return Rows(frame, fields, Sample(columns, target, splitter, past, contents.smallest_group))
 
 
 def _target(contents: Contents, given: Given, rows: int) -> Target:

@@ -194,7 +194,10 @@ def abs_diff(a: Floats, b: Floats) -> Floats:
 
 
 def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
-    """Measure to a related pair of columns if there is one, or else to a training row."""
+    """Measure to a related pair of columns if there is one, or else to a training row.
+
+    Where no single row may be stored, the middle of the rows around it stands in.
+    """
     known = [values[~np.isnan(values)] for values in map(scene.values, (x, y))]
     spreads = [values.std() if len(values) else 0.0 for values in known]
     if not max(spreads) < _MOST_STRETCH * min(spreads):
@@ -202,8 +205,12 @@ def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
     twins = [next((c for c in scene.related(axis) if c not in (x, y)), None) for axis in (x, y)]
     if twins[0] and twins[1] and twins[0] != twins[1] and scene.rng.random() < 0.7:
         return [x, y, twins[0], twins[1]], {}
-    row = scene.rng.integers(len(scene.values(x)))
-    return [x, y, *(Constant(rounded(scene.values(axis)[row], 5)) for axis in (x, y))], {}
+    points = np.column_stack([scene.values(x), scene.values(y)])
+    away = np.hypot(*(points - points[scene.rng.integers(len(points))]).T)
+    middle = points[np.argsort(away, kind="stable")[: scene.smallest_group]].mean(axis=0)
+    if np.count_nonzero(~np.isnan(away)) < scene.smallest_group:
+        raise FetchError("Too few rows have both coordinates.")
+    return [x, y, *(Constant(rounded(value, 5)) for value in middle)], {}
 
 
 @operator(

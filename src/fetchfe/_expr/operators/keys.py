@@ -214,6 +214,7 @@ def _some_quartile(scene: Scene, x: Expr, key: Expr) -> Draft:
 @_of_key(
     options={"share": valid_share},
     fit=_fit_quantile,
+    stores_rows=True,
     complete=_some_quartile,
     sentence="the {share} quantile of {0} among rows with the same {1}",
     missing=f"never: {_FALLBACK}",
@@ -246,6 +247,7 @@ def group_ratio(table: Lookup, x: Floats, key: Keys) -> Floats:
 
 @_grouped(
     fit=_fit_deciles,
+    stores_rows=True,
     sentence="the decile of {0} among rows with the same {1}",
     missing=f"the number is missing; {_FALLBACK}",
     sql="{passed}",
