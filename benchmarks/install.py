@@ -1,4 +1,4 @@
-"""Install as a new user would, and measure the size and the first `fetchfe demo`.
+"""Install as a new user would, and measure the size, and run both demos.
 
     python -m benchmarks.install
 
@@ -47,7 +47,8 @@ def measure(route: str, requirement: str | Path) -> None:
         started = time.perf_counter()
         printed = run(folder, programs / "fetchfe", "demo")
         seconds = time.perf_counter() - started
-    print(printed.partition("Next, try")[0].rstrip())
+        related = run(folder, programs / "fetchfe", "demo", "--related", "--folder", "related")
+    print(*(text.partition("Next, try")[0].rstrip() for text in (printed, related)), sep="\n\n")
     print(f"{route}: {size:,.0f} MB installed, first demo in {seconds:.0f} s\n", flush=True)
 
 
