@@ -7,6 +7,7 @@ from fetchfe._expr.parsing import parse
 from fetchfe._policy.spaces import POSITION
 from fetchfe._search.config import Config
 from fetchfe._selection.complexity import Price, complexity
+from fetchfe._table.target import read_target
 from fetchfe._table.values import Kind
 
 KINDS = dict.fromkeys(["a", "b", "c", "net_price", "gross_price"], Kind.NUMBER)
@@ -40,8 +41,18 @@ def test_the_net_error_worked_by_hand():
 
 def test_few_rows_raise_the_price():
     config = replace(Config(), price=0.001, price_of_chance=0.5)
-    units = [Price.of(config, rows, exprs("a")).unit for rows in (100, 10_000)]
+    targets = (read_target(np.arange(rows) / 7, rows) for rows in (100, 10_000))
+    units = [Price.of(config, target, exprs("a")).unit for target in targets]
     assert units == pytest.approx([0.006, 0.00105])
+
+
+def test_a_curve_pays_a_nat_for_each_height_that_was_fitted():
+    price = Price.of(Config(), read_target(np.arange(1_000) < 100, 1_000), ())
+    total_log_loss = -100 * np.log(0.1) - 900 * np.log(0.9)
+    short, long = exprs(
+        'curve(a, through="(0, 0) (1, 1)")', 'curve(a, through="(0, 0) (1, 1) (2, 0) (missing, 3)")'
+    )
+    assert price.total((long,)) - price.total((short,)) == pytest.approx(2 / total_log_loss)
 
 
 def test_a_batch_is_priced_as_its_formulas_would_be():

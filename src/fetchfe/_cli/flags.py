@@ -35,7 +35,10 @@ TableName = Annotated[
     Names, _main("A linked table's name in the database, if another. Repeatable.", "TABLE=NAME")
 ]
 Dialect = Annotated[
-    str, _main("duckdb, postgres, sqlite, mysql, spark or clickhouse; others are untested.", "NAME")
+    str,
+    _main(
+        "duckdb, postgres, sqlite, mysql, mariadb, spark, clickhouse, or an untested one.", "NAME"
+    ),
 ]
 LookupTables = Annotated[
     Path | None,

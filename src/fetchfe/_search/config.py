@@ -34,6 +34,8 @@ class Config:
     """What a reader's attention is worth, however many rows there are."""
     price_of_chance: float = 0.6
     """Divided by the rows, and added: on few rows, some candidate gains that much by luck."""
+    price_of_height: float = 1.0
+    """Nats of log likelihood for each fitted height of a curve, as in Akaike's criterion."""
     dropping_complexity: float = 2.0
     """Of leaving out an input, which users expect to keep."""
     tolerance: float = 0.3

@@ -34,7 +34,7 @@ class Search:
         self._seed, self._workers = scorers.seed, workers
         self.proxy = ProxyScorer(scorers, workers, config, budget)
         self.columns = Columns(scorers, config)
-        self.price = Price.of(config, len(scorers.sample), self.columns.expected)
+        self.price = Price.of(config, scorers.sample.target, self.columns.expected)
 
     def baseline(self) -> FeatureSet:
         """The result if nothing helps: the raw table, as far as the user's limits let it be."""

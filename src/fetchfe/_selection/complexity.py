@@ -6,16 +6,18 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from scipy.stats import entropy
 
 from fetchfe._candidates.batch import Batch
 from fetchfe._candidates.columns import overlaps
 from fetchfe._expr.describing import name_words
 from fetchfe._expr.linked import linked_parts
-from fetchfe._expr.nodes import Call, Constant, Expr, Variable
-from fetchfe._expr.operators.shaping import log_odds
+from fetchfe._expr.nodes import Call, Constant, Expr, Variable, calls
+from fetchfe._expr.operators.shaping import curve, free_heights, log_odds
 from fetchfe._history.query import Query
 from fetchfe._policy.spaces import FACTS, LIKE_UNITS
 from fetchfe._scoring.sample import FeatureSet, formulas_of
+from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
 
 if TYPE_CHECKING:
@@ -40,6 +42,11 @@ def _length(expr: Expr) -> float:
     return operations + questions + 0.5 * (len(columns) - len(set(columns)))
 
 
+@lru_cache(maxsize=2**14)
+def _heights(expr: Expr) -> int:
+    return sum(free_heights(call) for call in calls([expr]) if call.operator is curve)
+
+
 def _question_length(query: Query) -> float:
     """A window is no longer to read than the whole past, and a lookup is as short as an input."""
     return (query.statistic.complexity if query.statistic else 0) + bool(query.where)
@@ -60,16 +67,20 @@ def _own_complexity(call: Call) -> float:
 @dataclass(frozen=True)
 class Price:
     """`unit` is the share of the error that a unit of complexity has to remove. `expected` are the
-    inputs that users expect to keep."""
+    inputs that users expect to keep. `height` is the share by which each height of a curve seems
+    to help, only because it was fitted to the rows that score it."""
 
     unit: float
     expected: FeatureSet
     dropping: float
+    height: float = 0.0
 
     @classmethod
-    def of(cls, config: "Config", rows: int, expected: FeatureSet) -> Self:
-        unit = config.price + config.price_of_chance / rows
-        return cls(unit, expected, config.dropping_complexity)
+    def of(cls, config: "Config", target: Target, expected: FeatureSet) -> Self:
+        unit = config.price + config.price_of_chance / len(target)
+        loss = entropy(np.bincount(target.values.astype(int))) if target.classes else 1.0
+        height = config.price_of_height / max(len(target) * loss, 1.0)
+        return cls(unit, expected, config.dropping_complexity, height)
 
     complexity = staticmethod(complexity)  # for the screen, which lies below this package
 
@@ -82,9 +93,13 @@ class Price:
         own = _OF_ACTION[action] + _UNEXPLAINED * unexplained
         return (1 + own + sizes[left] + sizes[right] * (left != right)) ** 2 / 2
 
+    def of_formula(self, formula: Expr) -> float:
+        return self.unit * complexity(formula) + self.height * _heights(formula)
+
     def total(self, features: FeatureSet) -> float:
         dropped = len(set(self.expected).difference(features))
-        return self.unit * (sum(map(complexity, formulas_of(features))) + self.dropping * dropped)
+        formulas = sum(map(self.of_formula, formulas_of(features)))
+        return formulas + self.unit * self.dropping * dropped
 
     def net_error(self, features: FeatureSet, errors: Floats) -> float:
         """The error with the price added. As a share of what is left, a large gain buys more."""

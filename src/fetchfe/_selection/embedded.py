@@ -42,7 +42,7 @@ def _forward(
     if not forms:
         return {}
     columns, residuals = model.beyond(forms), model.residuals.copy()
-    prices = price.unit * np.array([complexity(form) for form in forms])
+    prices = np.array(list(map(price.of_formula, forms)))
     chosen: dict[Expr, float] = {}
     while len(chosen) < generator.config.max_features:
         gains = -np.log1p(-model.explained(columns, residuals)) / 2

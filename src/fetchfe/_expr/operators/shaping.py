@@ -124,6 +124,12 @@ def curve(x: Floats, through: str) -> Floats:
     return heights if gap is None else np.where(np.isnan(x), gap, heights)
 
 
+def free_heights(call: Call) -> int:
+    """How many numbers of a curve were fitted. The first height is always 0."""
+    through = call.options["through"]
+    return len(_points(through)) - (_gap_height(through) is None)
+
+
 def curve_through(
     operand: Expr, xs: Iterable[float], ys: Iterable[float], gap: float | None = None
 ) -> Call:
