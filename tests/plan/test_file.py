@@ -201,3 +201,23 @@ def test_a_mutated_plan_is_refused_or_transforms():
         assert not np.isinf(result[list(plan.formulas)].to_numpy()).any()
         loaded += 1
     assert loaded > 100
+
+
+def reviewed_rows():
+    rows = np.arange(300)
+    X = pd.DataFrame({"x": rows * 37 % 300 / 4, "k": np.array([*"aabbc"])[rows % 5], "age": rows})
+    return X, pd.Series((X.k == "a") + rows * 7 % 11 / 8, name="y")
+
+
+@pytest.mark.filterwarnings("ignore:The formulas were chosen on")
+def test_a_plan_of_format_2_keeps_its_categories_record_and_profile():
+    """Never regenerate this sample. It was fitted on `reviewed_rows`."""
+    plan, (X, y) = Plan.load(SAMPLES / "format2_reviewed.json"), reviewed_rows()
+    rows = plan.transform(pd.DataFrame({"x": [3.0, None], "k": ["b", "unseen"]}))
+    assert rows["k"].cat.codes.tolist() == [1, -1]
+    assert rows[["bend", "choice"]].to_numpy().tolist() == [[1.5, 9], [7, 0]]
+    assert (plan.record["protected"], plan.record["edits"]) == (["age"], ["renamed if to choice"])
+    assert plan.check(X).empty
+    assert "1,000 times as large" in plan.check(X.assign(x=X.x * 1_000))["finding"][0]
+    assert plan.refit(X, y).gain == plan.gain is not None  # the fingerprint is still that
+    assert plan.evaluate(X[::-1], y[::-1]).searched  # and so is the sketch
