@@ -1,3 +1,4 @@
+import io
 import re
 from pathlib import Path
 
@@ -33,6 +34,14 @@ def test_ordinary_rows_pass_in_any_dialect(run):
     assert (outcome.status, outcome.out) == (0, "")
     assert "No findings in 300 rows" in outcome.err
     assert Path("found.csv").read_text() == "column;finding\n"
+
+
+def test_a_finding_is_printed_in_a_locale_that_lacks_its_letters(run, monkeypatch):
+    rows(1).assign(**{HOSTILE: "Zoë"}).to_csv("new.csv", index=False, encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", stream := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert run("check plan.json new.csv").status == 3
+    stream.seek(0)
+    assert "Zo\\xeb" in stream.read()
 
 
 def test_findings_are_printed_and_written_with_text_as_text(run, plan):

@@ -13,7 +13,7 @@ from fetchfe._cli import doubts
 from fetchfe._cli.files import writing
 from fetchfe._cli.files.numerals import is_text, read_numbers
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.messages import say
+from fetchfe._cli.messages import print_result, say
 from fetchfe._errors import FetchError
 from fetchfe._plan import drift
 from fetchfe._plan.contents import Contents
@@ -38,7 +38,7 @@ def check_file(
     comparison = replace(drift.compare(contents, sample, tables, unread), rows=rows)
     findings = comparison.findings().astype(str).map(visible)
     for column, finding in zip(findings["column"], findings["finding"], strict=True):
-        print(f"{column}: {finding}")
+        print_result(f"{column}: {finding}")
     if output:
         _write(findings, output, source.delimiter)
     if report:
