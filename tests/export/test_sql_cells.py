@@ -1,8 +1,10 @@
 """Where a database would read a table its own way, SQL gives what `transform` does, or refuses."""
 
+import sqlite3
 import unicodedata
 from datetime import time
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -181,3 +183,31 @@ def test_too_many_letters_to_compose_are_a_warning(make_plan):
         plan.to_sql(dialect="mysql")
     later = table(word=[unicodedata.normalize("NFD", each) for each in syllables])
     assert set(run_sql("sqlite", plan.to_sql(dialect="sqlite"), {"t": later}).length_word) == {1}
+
+
+@pytest.mark.parametrize(
+    ("dialect", "cell"),
+    [
+        ("duckdb", "2021-03-04 02:07 PM"),
+        ("duckdb", "infinity"),
+        *(("sqlite", cell) for cell in ("2021", "2021-02-30", "10:30", "now")),
+    ],
+)
+def test_a_date_that_the_engine_would_misread_stops_the_query(dialect, cell, make_plan):
+    plan = make_plan(pd.DataFrame({"d": ["2021-03-04 14:07", "2021-03-05 09:00"]}), ["hour(d)"])
+    database = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE t (d TEXT)")
+    database.execute("INSERT INTO t VALUES ('2021-03-04 14:07')")
+    assert database.execute(plan.to_sql("t", dialect)).fetchone()[-1] == 14
+    database.execute("INSERT INTO t VALUES (?)", [cell])
+    with pytest.raises((duckdb.Error, sqlite3.Error), match="Store the column d as dates"):
+        database.execute(plan.to_sql("t", dialect)).fetchall()
+
+
+@pytest.mark.parametrize("dialect", ["duckdb", "sqlite"])
+def test_a_long_id_matches_also_as_a_double(dialect, make_plan):
+    plan = make_plan(pd.DataFrame({"k": [10**15 + 13] * 3 + [10**15 + 14]}), ["count(k)"])
+    database = duckdb.connect() if dialect == "duckdb" else sqlite3.connect(":memory:")
+    database.execute("CREATE TABLE t (k DOUBLE)")
+    database.execute("INSERT INTO t VALUES (?)", [1e15 + 13])
+    assert database.execute(plan.to_sql("t", dialect)).fetchone()[-1] == 3

@@ -38,6 +38,11 @@ def write_lookups(
         writing.write_file(paths[name], iter([table]), ",")
     count = counted(len(tables), "lookup table")
     say(f"Wrote {count} to {folder}. Load each into the database under its file's name.")
+    if suffix == "csv":
+        say(
+            "Warning: CSV holds no types. Load keys of text as text, with no mark for a gap. A "
+            "loader that guesses will change keys such as 007, NA or Yes, and the features too."
+        )
 
 
 def write_code(code: str, output: Path | None) -> None:

@@ -89,6 +89,8 @@ class Dialect:
     """A text that is no date may give NULL, and not an error."""
     seconds: str | None = None
     """Since 1970, on the clock of a date that has no zone."""
+    misread: str | None = None
+    """Whether `seconds` or `instant` makes a wrong number of this cell, and no error."""
     instant: str | None = None
     """Seconds since 1970 in UTC, of a date that has a zone."""
     in_zone: str | None = None
@@ -131,11 +133,15 @@ _DUCKDB = Dialect(
     tested=True,
     ignores_case="ascii",
     extremes_skip_nulls=True,
-    decoded="CASE WHEN TYPEOF({x}) = 'BLOB' THEN DECODE(CAST({text} AS BLOB)) ELSE {text} END",
+    decoded="CASE WHEN TYPEOF({x}) = 'BLOB' THEN DECODE(CAST({text} AS BLOB))"
+    " WHEN TYPEOF({x}) IN ('DOUBLE', 'FLOAT') THEN REGEXP_REPLACE({text}, '[.]0$', '')"
+    " ELSE {text} END",
     exact='({x} COLLATE "binary")',
     composed="NFC_NORMALIZE({x})",
     lenient_with_dates=False,
     seconds="EPOCH(CAST({x} AS TIMESTAMP))",
+    misread="CASE WHEN TYPEOF({x}) = 'VARCHAR'"  # it takes PM for a zone, and skips it
+    " THEN REGEXP_MATCHES(CAST({x} AS VARCHAR), '(?i)[0-9 ][ap][.]?m([^a-z]|$)|inf|epoch') END",
     instant="EPOCH(CAST({x} AS TIMESTAMPTZ))",
     in_zone="EPOCH(CAST({x} AS TIMESTAMPTZ) AT TIME ZONE {zone})",
     zoneless="TYPEOF({x}) NOT IN ('TIMESTAMP WITH TIME ZONE', 'VARCHAR')",
@@ -176,6 +182,8 @@ _SQLITE = Dialect(
     ignores_case="ascii",
     number="NULLIF({x}, '')",  # it would read '' as 0
     boolean="CASE LOWER({x}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE NULLIF({x}, '') END",
+    decoded="CASE WHEN TYPEOF({x}) = 'real' AND {x} = CAST({x} AS INTEGER)"
+    " THEN CAST(CAST({x} AS INTEGER) AS TEXT) ELSE {text} END",
     exact="({x} COLLATE BINARY)",
     # A step for each letter, since it limits how deep calls may nest.
     composed="CASE WHEN {x} GLOB '*[' || {marks} || ']*' THEN ("
@@ -185,6 +193,9 @@ _SQLITE = Dialect(
     " WHERE done < LENGTH({letters}))"
     " SELECT spelt FROM composing WHERE done = LENGTH({letters})) ELSE {x} END",
     seconds=_SQLITE_SECONDS,
+    # It reads 2021 as a Julian day, 10:30 as in the year 2000, and 30 February as in March.
+    misread="(TYPEOF({x}) <> 'real' AND DATE({x}) IS NOT NULL"
+    " AND DATE(SUBSTR({x}, 1, 10), '+0 days') IS NOT SUBSTR({x}, 1, 10))",
     instant=_SQLITE_SECONDS,
     stop="JSON_EXTRACT('0', {message} || {cell})",
     fence="LIMIT -1 OFFSET 0",
@@ -379,6 +390,7 @@ _NOT_SQL = {"dax", "prql", "tableau"}
 
 
 def dialect_named(name: str) -> Dialect:
+    name = str(name)
     if name in _NOT_SQL:
         raise FetchError(f"SQLGlot cannot write a query in {name}, which is not a dialect of SQL.")
     others = [each.value for each in Dialects if each.value and each.value not in _NOT_SQL]

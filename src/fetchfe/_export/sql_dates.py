@@ -93,6 +93,14 @@ def _branch(pieces: list[str], sizes: tuple[int, ...]) -> str:
 
 def _seconds(writer: Writer, field: Field, moment: Sql) -> Sql:
     """Of a date, or of its ISO text. One that has no zone is on the field's clock already."""
+    seconds = _on_its_clock(writer, field, moment)
+    if writer.dialect.misread is None:
+        return seconds
+    misread = writer.form(writer.dialect.misread, x=moment)
+    return writer.unless(misread, seconds, f"Store the column {field.label} as dates. ", moment)
+
+
+def _on_its_clock(writer: Writer, field: Field, moment: Sql) -> Sql:
     dialect = writer.dialect
     if dialect.seconds is None:
         raise writer.refusal(f"dates, which column {field.name!r} holds")

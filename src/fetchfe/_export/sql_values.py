@@ -36,7 +36,7 @@ def table_named(name: str | Sequence[str]) -> exp.Table:
     if not isinstance(name, str | Sequence):
         raise FetchError(f"SQL takes a table's name in the database, not a {type(name).__name__}.")
     parts = name.split(".") if isinstance(name, str) else name
-    if len(parts) > 3 or not all(parts):
+    if not 1 <= len(parts) <= 3 or not all(parts):
         raise FetchError(f"Expected a table's name, as in 'orders' or 'shop.orders', not {name!r}.")
     table, schema, catalog = [*map(identifier, reversed(parts)), None, None][:3]
     return exp.Table(this=table, db=schema, catalog=catalog)
