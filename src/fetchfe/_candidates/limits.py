@@ -47,6 +47,8 @@ class Limits:
 
         Twins hide each other's worth, so half of the excess goes at a time.
         """
+        if self.most_columns == math.inf:  # every trial of every fit comes through here
+            return features
         room = self.most_columns - self.width(self.required)
         features = tuple(e for e in features if e in self.required or self.width([e]) <= room)
         while (excess := self.width(features) - self.most_columns) > 0:

@@ -1,5 +1,6 @@
 """Comparing a file of any size with a plan's training rows."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +14,11 @@ from fetchfe._cli import doubts
 from fetchfe._cli.files import writing
 from fetchfe._cli.files.numerals import is_text, read_numbers
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.messages import print_result, say
+from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError
 from fetchfe._plan import drift
 from fetchfe._plan.contents import Contents
-from fetchfe._report.wording import counted, visible
+from fetchfe._report.wording import counted, encodable, visible
 from fetchfe._table.frame import as_pandas
 from fetchfe._table.values import Kind
 
@@ -38,7 +39,7 @@ def check_file(
     comparison = replace(drift.compare(contents, sample, tables, unread), rows=rows)
     findings = comparison.findings().astype(str).map(visible)
     for column, finding in zip(findings["column"], findings["finding"], strict=True):
-        print_result(f"{column}: {finding}")
+        print(encodable(f"{column}: {finding}", sys.stdout.encoding or "utf-8"))
     if output:
         _write(findings, output, source.delimiter)
     if report:

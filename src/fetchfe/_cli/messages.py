@@ -1,4 +1,4 @@
-"""Lines for the user: messages on standard error, which leave standard output to results."""
+"""One-line messages on standard error, which leave standard output to results."""
 
 import sys
 
@@ -9,12 +9,6 @@ def say(message: str) -> None:
     """Print one line, in which control characters from a user's file cannot steer the terminal."""
     line = " ".join(part.strip() for part in message.splitlines())
     print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
-
-
-def print_result(line: str) -> None:
-    """On standard output, which unlike standard error fails on a letter that its locale lacks."""
-    encoding = sys.stdout.encoding or "utf-8"
-    print(line.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def describe(error: Exception) -> str:

@@ -14,7 +14,7 @@ from fetchfe._table.values import Kind
 def read_for_plan(contents: Contents, source: Source, given: Roles) -> Training:
     """A role that is not given is the fit's. An empty target stands for the plan's."""
     check_columns(contents, source)
-    options = contents.record.options if contents.record else {}
+    options = contents.options
     target = given.target or contents.about.target
     if not given.target and not source.find(target):
         raise FetchError(

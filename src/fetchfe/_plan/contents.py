@@ -174,9 +174,14 @@ class Contents:
         return list(dict.fromkeys(table for each in joins for table in each))
 
     @property
+    def options(self) -> dict[str, Any]:
+        """The fit's, which an older plan does not know."""
+        return self.record.options if self.record else {}
+
+    @property
     def smallest_group(self) -> int:
         """The fit's `min_group_size`."""
-        return (self.record.options.get("min_group_size") if self.record else None) or 1
+        return self.options.get("min_group_size") or 1
 
     @property
     def tables(self) -> list[str]:

@@ -20,6 +20,7 @@ from fetchfe._plan.contents import Contents, Output
 from fetchfe._plan.profile import Profile
 from fetchfe._plan.shares import Test
 from fetchfe._plan.summaries import Levels, Numbers, sampled
+from fetchfe._plan.tables import past_of
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Columns, Floats, Keys, Kind, Values
@@ -71,7 +72,7 @@ def profile_in(contents: Contents) -> Profile:
             "plan.refit(X, y) (fetchfe refit) gives it one."
         )
     profile = contents.profile
-    clock = str(contents.record and contents.record.options.get("time_order"))
+    clock = str(contents.options.get("time_order"))
     if isinstance(times := profile.inputs.get(clock), Numbers):  # the fit was told that they rise
         inputs = profile.inputs | {clock: msgspec.structs.replace(times, serial=True)}
         return msgspec.structs.replace(profile, inputs=inputs)
@@ -158,7 +159,7 @@ class _Check:
             if label in required and label in read:
                 self._input(read[label])
         if contents.queries:
-            past = links.past_of(contents, self._frame, self._tables)
+            past = past_of(contents, self._frame, self._tables)
             for name, fields in links.columns(contents).items():
                 self._table(past, name, fields)
             for table in contents.links:

@@ -1,16 +1,14 @@
 """The parts of the linked tables that a plan reads, and how many of their keys match."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from fetchfe._history.schema import Table
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.summaries import sampled
-from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Field
 
 if TYPE_CHECKING:
     from fetchfe._history.index import Index
-    from fetchfe._history.sweeps import Past
 
 _MOST_KEYS = 10_000
 
@@ -28,15 +26,6 @@ def columns(contents: Contents) -> dict[str, dict[str, Field]]:
     for name, field in read:
         found[name][field.label] = typed.get((name, field.label), field)
     return found
-
-
-def past_of(contents: Contents, main: Frame, tables: dict[str, Any]) -> "Past":
-    from fetchfe._history.index import Index, read_table
-    from fetchfe._history.sweeps import Past
-
-    schema = contents.schema
-    frames = {name: read_table(name, each, schema.columns(name)) for name, each in tables.items()}
-    return Past(Index(schema, main, frames))
 
 
 def matches(index: "Index", table: Table) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._history.query import Query
@@ -10,6 +10,9 @@ from fetchfe._history.schema import HISTORY
 from fetchfe._plan.contents import Contents
 from fetchfe._table.frame import Frame
 from fetchfe._table.values import Values
+
+if TYPE_CHECKING:
+    from fetchfe._history.sweeps import Past
 
 
 @dataclass(frozen=True)
@@ -35,11 +38,15 @@ def given(contents: Contents, tables: Any) -> Mapping[str, Any]:
     return tables
 
 
-def answers(contents: Contents, main: Frame, tables: Mapping[str, Any]) -> dict[Query, Values]:
+def past_of(contents: Contents, main: Frame, tables: Mapping[str, Any]) -> "Past":
     from fetchfe._history.index import Index, read_table
     from fetchfe._history.sweeps import Past
 
     schema, present = contents.schema, [name for name in contents.tables if name in tables]
     frames = {name: read_table(name, tables[name], schema.columns(name)) for name in present}
-    past = Past(Index(schema, main, frames))
+    return Past(Index(schema, main, frames))
+
+
+def answers(contents: Contents, main: Frame, tables: Mapping[str, Any]) -> dict[Query, Values]:
+    past = past_of(contents, main, tables)
     return {query: past.values(query) for query in contents.queries}

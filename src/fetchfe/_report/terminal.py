@@ -173,9 +173,7 @@ class _Screen:
         self.console.print(table)
 
     def _text(self, text: str, style: str = "") -> Text:
-        encoding = self.console.encoding
-        shown = wording.visible(text).encode(encoding, "backslashreplace").decode(encoding)
-        return Text(shown, style)
+        return Text(wording.encodable(wording.visible(text), self.console.encoding), style)
 
 
 def _print_protections(screen: _Screen, findings: Findings) -> None:

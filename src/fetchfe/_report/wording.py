@@ -41,7 +41,7 @@ def features(contents: Contents) -> list[Feature]:
 
 def column_limit(contents: Contents) -> str:
     """In words, if the fit had one."""
-    most = contents.record and contents.record.options.get("max_columns")
+    most = contents.options.get("max_columns")
     return f"the limit of {counted(most, 'column')}" if isinstance(most, int) else ""
 
 
@@ -112,6 +112,11 @@ def counted(count: int, noun: str) -> str:
 def first_few(names: Sequence[str]) -> str:
     rest = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def encodable(text: str, encoding: str) -> str:
+    """With an escape for each character that a terminal of that encoding would fail on."""
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def visible(text: str) -> str:

@@ -53,7 +53,7 @@ def _accuracy(target: Target, predicted: Floats) -> float:
 
 def _one_minus_rae(target: Target, predicted: Floats) -> float:
     spread = _mean(np.abs(target.values - _mean(target.values, target)), target)
-    return 1 - _mean(np.abs(predicted[:, 0] - target.values), target) / spread if spread else 0.0
+    return 1 + _mae(target, predicted) / spread if spread else 0.0
 
 
 def _mae(target: Target, predicted: Floats) -> float:

@@ -1,6 +1,6 @@
 """The user's own formulas: those that are required, and those that are suggested."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -40,9 +40,7 @@ def read_given(required: Any, formulas: Any) -> Given:
 
 
 def read_texts(option: str, given: Any) -> list[str]:
-    if given is None:
-        return []
-    texts = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    texts = as_list(given)
     if not all(isinstance(text, str) for text in texts):
         raise FetchError(f"{option} must be a list of strings, not {given!r}.")
     return texts

@@ -27,7 +27,7 @@ from fetchfe._search.options import check_options, read_seed
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices, Kind
 from fetchfe._upkeep.assessment import Assessment
-from fetchfe._upkeep.rows import Given, Rows, options_of, read_rows
+from fetchfe._upkeep.rows import Given, Rows, read_rows
 from fetchfe._validation.holdout import gain_of
 
 _FOLDS = 5
@@ -120,7 +120,7 @@ def _with_stored_statistics(
 
 def _problem(contents: Contents, rows: Rows, model: Any, metric: Any, cv: Any) -> Problem:
     """A plan names its model and metric, but cannot hold the user's own."""
-    options = options_of(contents)
+    options = contents.options
     if model is None and (model := contents.about.model or "lightgbm") not in NAMES:
         own, model = model, _STAND_INS.get(options.get("model_family", ""), "lightgbm")
         _warn(f"The plan was made for {own}. Without model= (--model), {model!r} stands in for it.")

@@ -14,7 +14,7 @@ from fetchfe._search.record import stamped
 from fetchfe._table.infer import text_field
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Columns, Keys
-from fetchfe._upkeep.rows import Given, Rows, options_of, read_rows
+from fetchfe._upkeep.rows import Given, Rows, read_rows
 
 
 def refit(contents: Contents, given: Given) -> Contents:
@@ -29,7 +29,7 @@ def refit_transform(contents: Contents, given: Given) -> tuple[Contents, Any]:
 
 def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     rows, record = read_rows(contents, given), contents.record or Record()
-    if options_of(contents).get("sample_weight") and given.sample_weight is None:
+    if contents.options.get("sample_weight") and given.sample_weight is None:
         message = "The plan was fitted with sample_weight (--weight), but is refitted without."
         warnings.warn(message, FetchWarning, stacklevel=4)
     if given.sample_weight is None:  # the command line records where weights came from

@@ -8,11 +8,11 @@ from fetchfe._data.problem import check_size
 from fetchfe._data.structure import read_order, read_splitter, with_copies
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import calls
-from fetchfe._history.index import Index, read_table
 from fetchfe._history.linking import history_frame, read_horizon
 from fetchfe._history.schema import HISTORY
 from fetchfe._history.sweeps import Past
 from fetchfe._plan.contents import Contents
+from fetchfe._plan.tables import past_of
 from fetchfe._scoring.sample import Sample
 from fetchfe._search.config import PRESETS
 from fetchfe._table.frame import Frame
@@ -37,12 +37,8 @@ class Rows(NamedTuple):
     sample: Sample
 
 
-def options_of(contents: Contents) -> dict[str, Any]:
-    return contents.record.options if contents.record else {}
-
-
 def read_rows(contents: Contents, given: Given) -> Rows:
-    options = options_of(contents)
+    options = contents.options
     if options.get("groups") and given.groups is None:
         raise FetchError(
             "The plan was fitted with groups, so these rows need groups too (--groups). Without "
@@ -81,7 +77,7 @@ def _target(contents: Contents, given: Given, rows: int) -> Target:
 
 
 def _order(contents: Contents, frame: Frame, time_order: Any) -> Field | bool:
-    options = options_of(contents)
+    options = contents.options
     time_order = options.get("time_order") if time_order is None else time_order
     known = {field.name: field for field in (*contents.fields, contents.schema.time) if field}
     if isinstance(time_order, str) and time_order in known:
@@ -94,14 +90,12 @@ def _order(contents: Contents, frame: Frame, time_order: Any) -> Field | bool:
 
 def _past(contents: Contents, frame: Frame, given: Given) -> Past | None:
     """As at fit, the rows are their own history unless another is given."""
-    schema = contents.schema
-    if not schema.tables:
+    if not contents.schema.tables:
         return None
-    names = [name for name in contents.tables if name in given.tables]
-    frames = {name: read_table(name, given.tables[name], schema.columns(name)) for name in names}
-    if HISTORY in contents.tables and HISTORY not in frames:
-        tables = [table for table in contents.links if table.name == HISTORY]
-        target = next((f for f in tables[0].fields if f.label == tables[0].target), None)
+    tables = given.tables
+    if HISTORY in contents.tables and HISTORY not in tables:
+        links = [table for table in contents.links if table.name == HISTORY]
+        target = next((f for f in links[0].fields if f.label == links[0].target), None)
         known = (target, read_vector(given.y, "y", len(frame))) if target else None
-        frames[HISTORY] = history_frame(frame, tables, known)
-    return Past(Index(schema, frame, frames))
+        tables = {**tables, HISTORY: history_frame(frame, links, known).native}
+    return past_of(contents, frame, tables)
