@@ -219,6 +219,7 @@ def test_an_unreadable_protected_column_does_not_stop_the_fit(judge, ratio):
     with pytest.warns(FetchWarning, match="'born' is protected, but .* not measured"):
         search = judge(protected="born").fit(X.assign(born="01/02/1990"), y)
     assert (search.plan_.record["protected"], len(search.protected_)) == (["born"], 0)
+    assert "its cells could not be read" in search.report()
 
 
 def test_protected_columns_stay_out_and_their_proxies_are_measured(judge):

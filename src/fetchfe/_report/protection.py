@@ -10,6 +10,7 @@ _SCALES = {
     "R²": "An R² of 0 is chance, and 1 gives the column away.",
 }
 _AGGREGATED = "There is no figure: its table is aggregated, so a row has no single value of it."
+_UNREADABLE = "There is no figure: its cells could not be read. A warning says why."
 _TOO_FEW = "There is no figure: too few rows have a value of it, or they are nearly all alike."
 
 
@@ -38,7 +39,8 @@ def protections(findings: Findings) -> list[Protection]:
 def _protection(findings: Findings, column: object) -> Protection:
     proxies = [proxy for proxy in findings.proxies if proxy.protected == column]
     if not (known := [proxy for proxy in proxies if not math.isnan(proxy.score)]):
-        return Protection(str(column), _TOO_FEW if proxies else _AGGREGATED)
+        unmeasured = _UNREADABLE if column in findings.contents.inputs else _AGGREGATED
+        return Protection(str(column), _TOO_FEW if proxies else unmeasured)
     measure = known[0].measure
     chance = 0.5 if measure == "AUC" else 0.0
     rows = (
