@@ -1,4 +1,4 @@
-"""What release 0.1.0 saved still opens whole. `0.1.0/make.py` wrote the samples."""
+"""What commit 3ef20a3 saved still opens whole. `3ef20a3/make.py` wrote the samples."""
 
 import pickle
 import shutil
@@ -11,7 +11,7 @@ import pytest
 from fetchfe import FetchTransformer, Plan, pretrain
 from fetchfe._tensors import TensorFormat
 
-SAMPLES = Path(__file__).parent / "0.1.0"
+SAMPLES = Path(__file__).parent / "3ef20a3"
 COMMON = {"time_budget": None, "n_jobs": 1, "random_state": 0}
 
 
