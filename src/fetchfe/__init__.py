@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fetchfe._pretrain.train import pretrain
     from fetchfe._transformer import FetchTransformer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "FetchError",
     "FetchTransformer",

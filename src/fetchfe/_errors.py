@@ -20,16 +20,27 @@ class FetchWarning(UserWarning):
     __module__ = "fetchfe"
 
 
+def warn(message: str, quoting: str = "") -> None:
+    """Issue a `FetchWarning`. A plan may store `message`, so only `quoting` may hold cells."""
+    warning = FetchWarning(f"{message} {quoting}".rstrip())
+    vars(warning)["stored"] = message
+    warnings.warn(warning, stacklevel=3)
+
+
 @contextmanager
 def overheard() -> Iterator[list[str]]:
-    """Our warnings within the block, whatever the user's filters hide. All are passed on."""
+    """Our warnings within the block as a plan stores them, whatever the user's filters hide.
+
+    All are passed on whole.
+    """
     messages: list[str] = []
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FetchWarning)
             yield messages
     finally:
-        messages += dict.fromkeys(str(w.message) for w in caught if w.category is FetchWarning)
+        ours = (each.message for each in caught if each.category is FetchWarning)
+        messages += dict.fromkeys(getattr(warning, "stored", str(warning)) for warning in ours)
         for each in caught:
             warnings.warn_explicit(each.message, each.category, each.filename, each.lineno)
 

@@ -127,7 +127,7 @@ def with_formula(formula):
 
 REFUSED = {
     "changed after it was saved": SAMPLE.replace(b"abs(a)", b"log(a)"),
-    "format 3.*Upgrade": b'{"format": "fetchfe-plan", "version": 3, "anything": []}',
+    "format 4.*Upgrade": b'{"format": "fetchfe-plan", "version": 4, "anything": []}',
     "another kind of file": b'{"format": "other", "version": 1}',
     "malformed": b"\x80\x04cos\nsystem\n.",
     "not a usable plan": b'{"x": ' + b"[" * 100_000,

@@ -15,6 +15,7 @@ from fetchfe._expr.parsing import parse
 from fetchfe._expr.states import AnyState
 from fetchfe._history.schema import Schema
 from fetchfe._plan.contents import About, Category, Contents, Output, Reading, Record, Scaling
+from fetchfe._plan.migrations import migrated
 from fetchfe._plan.profile import Profile
 from fetchfe._plan.tables import Answered
 from fetchfe._table.date_formats import check_date_format
@@ -23,7 +24,7 @@ from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Kind
 
 FORMAT = "fetchfe-plan"
-VERSION = 2
+VERSION = 3
 MAX_OUTPUTS = 100_000
 
 _OFFSET = re.compile(r"[+-]([01][0-9]|2[0-3]):[0-5][0-9]")
@@ -107,7 +108,8 @@ def decode(content: bytes, source: str) -> Contents:
             file = msgspec.json.decode(content, type=_File)
             if checksum(bytes(file.plan)) != file.sha256:
                 raise ValueError("it was changed after it was saved")
-            return _contents(msgspec.json.decode(file.plan, type=_Body, dec_hook=_array))
+            plan = file.plan if header.version == VERSION else migrated(bytes(file.plan))
+            return _contents(msgspec.json.decode(plan, type=_Body, dec_hook=_array))
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise FetchError(f"{source} is not a usable plan: {error}") from None
     raise FetchError(

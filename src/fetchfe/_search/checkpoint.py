@@ -56,7 +56,14 @@ def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
     return {names.get(key, key): value for key, value in record.items() if key not in obsolete}
 
 
-FORMAT = TensorFormat("checkpoint", 2, Record, {1: _from_version_1})
+def _from_version_2(record: dict[str, Any]) -> dict[str, Any]:
+    """Its digests of linked tables and horizons followed that release's classes and spans."""
+    unknown = dict.fromkeys(record.get("identity", {}).keys() & {"related", "horizon"}, _ANY)
+    return record | {"identity": record.get("identity", {}) | unknown}
+
+
+_ANY = "any"  # stands for a digest that cannot be compared
+FORMAT = TensorFormat("checkpoint", 3, Record, {1: _from_version_1, 2: _from_version_2})
 _SCREENED = "screened"
 
 
@@ -83,7 +90,8 @@ def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
         identity["horizon"] = digest(sample.splitter.settled)
     if past := sample.past:
         read = ((t.name, f) for t in past.schema.tables for f in (*t.keys, *t.fields, t.time) if f)
-        identity["related"] = digest(past.schema, *(past.index.read(*column) for column in read))
+        schema = msgspec.json.encode(past.schema)
+        identity["related"] = digest(schema, *(past.index.read(*column) for column in read))
     return identity | {
         name: described(value)
         for name, value in options.items()
@@ -119,6 +127,7 @@ def load(path: StrPath, identity: dict[str, str]) -> tuple[Record, Arrays]:
 
 
 def check_identity(path: StrPath, saved: dict[str, str], identity: dict[str, str]) -> None:
+    saved = {key: identity.get(key, own) if own == _ANY else own for key, own in saved.items()}
     if other := sorted({key for key, _ in saved.items() ^ identity.items()}):
         raise FetchError(
             f"The checkpoint {path} belongs to a run with other data or settings: it differs "
