@@ -22,6 +22,8 @@ class Related:
         The related table that it hangs from. Unset, the main table.
     categorical : list of columns
         Columns to treat as categories although they hold numbers.
+    unchanging : bool
+        Declares that every row was known before the first main row, so that no time is needed.
     """
 
     __module__ = "fetchfe"
@@ -31,3 +33,4 @@ class Related:
     time: str | None = None
     parent: str | None = None
     categorical: Iterable[str] | None = None
+    unchanging: bool = False

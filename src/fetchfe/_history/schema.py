@@ -26,6 +26,11 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     shadowed: bool = False  # a main column has its name
 
     @property
+    def timeless(self) -> bool:
+        """All of its rows count at any time, so features rest on its never changing."""
+        return not self.timed
+
+    @property
     def link(self) -> tuple[str, ...]:
         """Tells it from every other, and is quick to hash."""
         return self.name, *(field.label for field in (*self.parent_keys, *self.keys))

@@ -29,6 +29,11 @@ class Window(NamedTuple):
         )
 
     @property
+    def length(self) -> float:
+        """In seconds."""
+        return self.seconds
+
+    @property
     def written(self) -> int | str:
         return self.rows or "{}{}".format(*self._in_units())
 
