@@ -101,7 +101,7 @@ def _hints(columns: Columns, expr: Expr) -> list[float]:
     if not isinstance(expr, Linked):
         return [is_place, bool(linked_parts([expr])), *[0.0] * 6]
     query = expr.query
-    seconds, rows = query.window or (0, 0)
+    seconds, rows = (query.window.length, query.window.rows) if query.window else (0, 0)
     asked = bool(query.statistic), bool(query.where), query.reads_targets, bool(seconds)
     return [is_place, 1.0, *asked, np.log1p(seconds) / 16, np.log1p(rows) / 2]
 
