@@ -91,9 +91,9 @@ def test_names_that_python_could_not_use(make_plan, check_export):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"weight": "heavy"}, "'weight' must hold numbers.*'heavy'"),
-        ({"born": "soon"}, "'born' must hold dates.*'soon'"),
-        ({"zip": 1}, "'zip' has leading zeros"),
+        ({"weight": "heavy"}, "'weight' has the value 'heavy', but should hold numbers"),
+        ({"born": "soon"}, "'born' has the value 'soon', but should hold dates"),
+        ({"zip": 1}, "'zip' has the value 1, but should hold codes with leading zeros"),
     ],
 )
 def test_bad_cells_name_their_column(changes, message, make_plan):

@@ -1,6 +1,7 @@
 """A plan as a module that needs only pandas and NumPy. Users' text enters only through `repr`."""
 
 import builtins
+import inspect
 import keyword
 import math
 import unicodedata
@@ -20,12 +21,15 @@ from fetchfe._expr.operator import Reads, Role, on_shared_levels
 from fetchfe._expr.printing import ARITHMETIC
 from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
-from fetchfe._table.values import Kind, narrowed
+from fetchfe._table.values import Kind, finite
 
 _WIDTH = 88
 _TAB = "    "
 _MODULE = '''\
-"""Features exported by fetchfe. Call `transform` on a pandas DataFrame."""
+"""Features exported by fetchfe. Call `transform` on a pandas DataFrame.
+
+It is for new rows. On the training rows, a statistic of the target would include each row's own.
+"""
 
 {imports}
 
@@ -129,14 +133,14 @@ class _Module:
         return [f"categories = {_dictionary(coded)}"] if coded else []
 
     def _read(self, field: Field, frame: str = "inputs") -> str:
-        column = f"{frame}[{field.name!r}]"
-        if field.kind is Kind.DATE:
-            return self._helper("read_date", column, repr(field.date_format), repr(field.timezone))
-        if field.kind is Kind.TEXT:
-            reader = "read_padded_code" if field.zero_padded else "read_text"
-            return self._helper(reader, column, self._copied(field.spell))
-        numbers = self._helper("read_number", column)
-        return numbers if field.bits == 64 else f"{self._copied(narrowed)}({numbers}, {field.bits})"
+        read, arguments = field.reader, [repr(field.name), f"{frame}[{field.name!r}]"]
+        for name, parameter in inspect.signature(read.func).parameters.items():
+            if (rule := read.keywords.get(name, parameter.default)) != parameter.default:
+                arguments.append(f"{name}={self._copied(rule) if callable(rule) else repr(rule)}")
+        return f"{self._copied(read.func)}({', '.join(arguments)})"
+
+    def _finite(self, code: str) -> str:
+        return f"{self._copied(finite)}({code})"
 
     def _copied(self, function: Callable[..., Any]) -> str:
         return self._excerpt.add(function.__name__, function.__module__)
@@ -145,13 +149,13 @@ class _Module:
         operator = call.operator
         if call.symbol in ARITHMETIC and not all(isinstance(arg, Constant) for arg in call.args):
             left, right = (a.text if isinstance(a, Constant) else self._value(a) for a in call.args)
-            return self._helper("finite", f"{left} {call.symbol} {right}")
+            return self._finite(f"{left} {call.symbol} {right}")
         function = self._copied(operator.apply)
         operands = [self._operand(arg, operator.role(i)) for i, arg in enumerate(call.args)]
         if operator.inputs == (Role.TEXT,):
             if call.kind is Kind.TEXT:
                 return self._helper("as_text", function, *operands)
-            return self._helper("finite", self._helper("as_numbers", function, *operands))
+            return self._finite(self._helper("as_numbers", function, *operands))
         if operator.alike_from is not None and call.args[-1].kind is Kind.TEXT:
             shared = f"{self._copied(on_shared_levels)}({', '.join([function, *operands])})"
             return (
@@ -161,7 +165,7 @@ class _Module:
         options = [f"{name}={value!r}" for name, value in call.options.items()]
         channel = "[:, 0]" if operator.reads is Reads.TARGET else ""
         arguments = ", ".join([*state, *operands, *options])
-        return self._helper("finite", f"{function}({arguments}){channel}")
+        return self._finite(f"{function}({arguments}){channel}")
 
     def _operand(self, arg: Expr, role: Role) -> str:
         if role is Role.KEY and arg.kind is not Kind.TEXT:

@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._expr.states import PRIOR_WEIGHT
-from fetchfe._table.cells import as_number, distinct_cells, is_null, unpacked
-from fetchfe._table.dates import as_dates, first_unread, read_dates, wall_seconds
+from fetchfe._table.cells import unpacked
 from fetchfe._table.frame import as_name, respelt, with_labels
-from fetchfe._table.values import finite
 
 Floats = np.ndarray
+FetchError = ValueError
 
 
 class Keys:
@@ -24,6 +23,10 @@ class Keys:
 
     def __init__(self, values: np.ndarray) -> None:
         self.codes, self.levels = pd.factorize(values)
+
+    @classmethod
+    def of_labels(cls, labels: list[str | None], codes: np.ndarray) -> "Keys":
+        return cls(np.array([*labels, None], dtype=object)[codes])
 
     def spread(self, per_level: Any) -> Floats:
         return np.append(np.asarray(per_level, dtype=float), np.nan)[self.codes]
@@ -43,8 +46,7 @@ def is_gap(values: Values) -> np.ndarray:
 
 def as_text(function: Callable[[Any], str | None], keys: Keys) -> Keys:
     """Apply the function to each level. An empty text is missing."""
-    texts = [function(level) or None for level in keys.levels]
-    return Keys(np.array([*texts, None], dtype=object)[keys.codes])
+    return Keys.of_labels([function(level) or None for level in keys.levels], keys.codes)
 
 
 def as_numbers(function: Callable[[str], float], keys: Keys) -> Floats:
@@ -88,46 +90,6 @@ def as_category(values: Values, levels: list[Any], labels: list[Any]) -> pd.Cate
     keys = values if isinstance(values, Keys) else Keys(values)
     codes = keys.positions(np.array(levels, keys.levels.dtype))
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=str if is_text else None))
-
-
-def factorize(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    try:
-        return distinct_cells(column)
-    except TypeError:
-        raise ValueError(f"Column {column.name!r} has cells such as lists.") from None
-
-
-def read_text(column: pd.Series, label: Callable[[Any], str | None]) -> Keys:
-    codes, distinct = factorize(column)
-    return Keys(np.array([*(label(cell) or None for cell in distinct), None], object)[codes])
-
-
-def read_padded_code(column: pd.Series, label: Callable[[Any], str | None]) -> Keys:
-    if not all(isinstance(c, str | bytes) or is_null(c) for c in factorize(column)[1]):
-        raise ValueError(f"Column {column.name!r} has leading zeros, so it must be read as text.")
-    return read_text(column, label)
-
-
-def read_number(column: pd.Series) -> Floats:
-    if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column):
-        return finite(column.to_numpy(float, na_value=np.nan))
-    codes, distinct = factorize(column)
-    numbers = [as_number(cell) for cell in distinct]
-    if None in numbers:
-        cell = distinct[numbers.index(None)]
-        raise ValueError(f"Column {column.name!r} must hold numbers, but has {cell!r}.")
-    return np.array([*numbers, np.nan])[codes]
-
-
-def read_date(column: pd.Series, date_format: str | None, timezone: str | None) -> Floats:
-    """Seconds since 1970 on the wall clock."""
-    if pd.api.types.is_datetime64_any_dtype(column):
-        return wall_seconds(as_dates(column), timezone)
-    codes, distinct = factorize(column)
-    seconds = read_dates(distinct, date_format, timezone)
-    if (unread := first_unread(distinct, seconds)) is not None:
-        raise ValueError(f"Column {column.name!r} must hold dates, but has {distinct[unread]!r}.")
-    return np.append(seconds, np.nan)[codes]
 
 
 @dataclass

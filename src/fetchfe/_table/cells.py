@@ -6,6 +6,7 @@ import unicodedata
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -18,6 +19,19 @@ MISSING_MARKS = frozenset(
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 _PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.ASCII)
+_INEXACT = re.compile(r"[+-]?(0\d|\d{16})")  # codes that a float would confuse with others
+SPACERS = "'\u2019 \u00a0\u2009\u202f"
+
+
+def numeral_pattern(point: str, grouped: str = "") -> str:
+    return rf"^[+-]?(((\d+{grouped})({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$"
+
+
+# By the decimal mark. Python and Arrow both read these patterns.
+NUMERALS = {
+    ".": numeral_pattern(r"\.", rf"|[1-9]\d{{0,2}}([,{SPACERS}]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"),
+    ",": numeral_pattern(",", rf"|[1-9]\d{{0,2}}([.{SPACERS}]\d{{3}})+"),
+}
 
 
 def is_null(cell: Any) -> bool:
@@ -35,13 +49,41 @@ def is_blank(cell: Any) -> bool:
     return cell.strip().lower() in MISSING_MARKS if isinstance(cell, str) else is_null(cell)
 
 
-def as_number(cell: Any) -> float | None:
+def is_marked(cell: Any, marks: tuple[str, ...], decimal: str | None = None) -> bool:
+    """Whether the cell is one of the user's marks of a missing value, or the same number."""
+    text = (as_level(cell) or "").strip()
+    return text in marks or _quantity(text, decimal) in marked_numbers(marks)
+
+
+def _marked_numbers(marks: tuple[str, ...]) -> tuple[float, ...]:
+    return tuple(number for mark in marks if (number := _quantity(mark, None)) is not None)
+
+
+marked_numbers = lru_cache(_marked_numbers)  # as a decorator, the Python export would lose it
+
+
+def _quantity(text: str, decimal: str | None) -> float | None:
+    plain = _plain(text, decimal) or _plain(text, None)
+    return float(plain) if plain and not _INEXACT.match(plain) else None
+
+
+def _plain(text: str, decimal: str | None) -> str | None:
+    """A numeral as `float` takes it. None if the text is none."""
+    text = text.strip().lower().replace("\u2212", "-")
+    if decimal is None:
+        return text if _PLAIN_NUMBER.fullmatch(text) else None
+    if not re.match(NUMERALS[decimal], text, re.ASCII):
+        return None
+    return re.sub(f"[{'.' if decimal == ',' else ','}{SPACERS}]", "", text).replace(",", ".")
+
+
+def as_number(cell: Any, decimal: str | None = None) -> float | None:
     """The cell's number, NaN if it is blank or infinite, and None if it is something else."""
     if type(cell) in (float, int) and -1e308 < cell < 1e308:  # the usual case, and so the first
         return float(cell)
     if isinstance(cell, str | bytes):
         text = decoded(cell).strip().lower()
-        if not _PLAIN_NUMBER.fullmatch(text):
+        if (cell := _plain(text, decimal)) is None:
             return math.nan if text in MISSING_MARKS else TRUTH_VALUES.get(text)
     elif isinstance(cell, timedelta):
         return cell.total_seconds()

@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._table.cells import as_label, decoded, is_blank
-from fetchfe._table.spellings import TIME_ALONE, spelt_moment, split_time
+from fetchfe._table.spellings import (
+    FIRST_YEAR,
+    TIME_ALONE,
+    full_year,
+    in_century,
+    spelt_moment,
+    split_time,
+)
 from fetchfe._table.values import Floats
 
 ISO = "ISO8601"
@@ -23,7 +30,12 @@ _MICROSECOND = timedelta(microseconds=1)
 _UNREAD = np.iinfo(np.int64).min  # NaT
 
 
-def read_dates(given: Sequence[Any], date_format: str | None, timezone: str | None) -> Floats:
+def read_dates(
+    given: Sequence[Any],
+    date_format: str | None,
+    timezone: str | None,
+    first_year: int = FIRST_YEAR,
+) -> Floats:
     """Each cell's seconds, whatever the others hold. NaN if it is blank or no date.
 
     In a column without a zone, a date that has one keeps its own clock.
@@ -64,9 +76,11 @@ def read_dates(given: Sequence[Any], date_format: str | None, timezone: str | No
             unread = group[micros[group] == _UNREAD].tolist()
             if pending := _may_fit(unread, exact, attempt):
                 parsed = parse_dates([exact[i] for i in pending], attempt)
+                if "%y" in attempt and first_year != FIRST_YEAR:
+                    parsed = _in_century(parsed, first_year)
                 micros[pending] = parsed.as_unit("us").asi8
     for i in rows[micros[rows] == _UNREAD].tolist():
-        if spelt := spelt_moment(texts[i], date_format):
+        if spelt := spelt_moment(texts[i], date_format, first_year):
             note(i, *spelt)
 
     moments = pd.DatetimeIndex(micros.view("M8[us]"))
@@ -74,6 +88,13 @@ def read_dates(given: Sequence[Any], date_format: str | None, timezone: str | No
     if in_utc.any():
         seconds[in_utc] = wall_seconds(moments[in_utc].tz_localize("UTC"), timezone)
     return seconds
+
+
+def _in_century(parsed: pd.DatetimeIndex, first_year: int) -> pd.DatetimeIndex:
+    shifts = full_year(parsed.year, first_year) - parsed.year
+    for years in shifts.dropna().unique():
+        parsed = parsed.where(shifts != years, parsed + pd.DateOffset(years=int(years)))
+    return parsed
 
 
 def _may_fit(rows: list[int], texts: dict[int, str], date_format: str) -> list[int]:
@@ -91,7 +112,9 @@ def first_unread(given: Sequence[Any], seconds: Floats) -> int | None:
     return next((i for i in gaps if not is_blank(given[i])), None)
 
 
-def quick_seconds(cell: Any, date_format: str | None, timezone: str | None) -> float | None:
+def quick_seconds(
+    cell: Any, date_format: str | None, timezone: str | None, first_year: int = FIRST_YEAR
+) -> float | None:
     """One date, if it comes in a common form that can be read far faster than by `read_dates`."""
     if is_blank(cell):
         return np.nan
@@ -100,7 +123,7 @@ def quick_seconds(cell: Any, date_format: str | None, timezone: str | None) -> f
     elif isinstance(cell, pd.Timestamp):
         cell = cell.to_pydatetime(warn=False)
     elif isinstance(cell, str):
-        cell = _quick_moment(cell, None if date_format == ISO else date_format)
+        cell = _quick_moment(cell, None if date_format == ISO else date_format, first_year)
     elif type(cell) is date:
         cell = datetime.combine(cell, time())
     if not isinstance(cell, datetime):
@@ -114,18 +137,18 @@ def quick_seconds(cell: Any, date_format: str | None, timezone: str | None) -> f
     return micros / 1e6
 
 
-def _quick_moment(text: str, date_format: str | None) -> datetime | None:
+def _quick_moment(text: str, date_format: str | None, first_year: int) -> datetime | None:
     try:
         if date_format:
             moment = datetime.strptime(text, date_format)
-            return None if moment.tzinfo else moment
+            return None if moment.tzinfo else in_century(moment, date_format, first_year)
         if _PLAIN_ISO.fullmatch(text):
             return datetime.fromisoformat(text)
     except ValueError:
         pass
     text = text.strip()
     may_be_iso = text[:4].isdigit() or not text
-    spelt = None if may_be_iso else spelt_moment(text, date_format)
+    spelt = None if may_be_iso else spelt_moment(text, date_format, first_year)
     return spelt[0] if spelt and spelt[1] is None else None
 
 

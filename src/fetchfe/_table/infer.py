@@ -16,7 +16,8 @@ from fetchfe._table import cells
 from fetchfe._table.date_formats import check_date_format, find_format, fits
 from fetchfe._table.dates import MOMENTS, as_dates, has_zone
 from fetchfe._table.frame import Frame, Numbers
-from fetchfe._table.schema import Field, Name, complex_refused, factorize, is_numeric
+from fetchfe._table.readers import complex_refused, factorize, is_numeric
+from fetchfe._table.schema import Field, Name
 from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Indices, Kind
 

@@ -1,27 +1,19 @@
 """A fitted column type, and the conversion of any later values to it."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from functools import lru_cache, partial
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 import pandas as pd
 
-from fetchfe._errors import FetchError
-from fetchfe._table import cells, dates
-from fetchfe._table.values import (
-    Floats,
-    Indices,
-    Keys,
-    Kind,
-    Scalar,
-    Values,
-    finite,
-    narrowed,
-    of_one_row,
-)
+from fetchfe._table import cells, dates, readers
+from fetchfe._table.spellings import FIRST_YEAR
+from fetchfe._table.values import Floats, Kind, Scalar, Values, narrowed, of_one_row
 
 Name = str | int
+is_numeric = readers.is_numeric
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -38,6 +30,9 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     # and match texts as they are stored.
     accented: str | None = None
     intervals: bool = False
+    missing: tuple[str, ...] = ()  # the user's marks of a missing value, such as "-999"
+    decimal: Literal[".", ","] | None = None  # of numbers as text, which may then group digits
+    first_year: Annotated[int, msgspec.Meta(ge=1, le=9900)] = FIRST_YEAR  # that two digits mean
 
     @property
     def label(self) -> str:
@@ -56,15 +51,37 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             return cells.as_interval
         return cells.as_label if self.accented is None else cells.as_level
 
+    @property
+    def missing_values(self) -> list[float]:
+        """The numbers, or the seconds of the dates, for which its `missing` marks stand."""
+        if self.kind is Kind.DATE:
+            found = dates.read_dates(self.missing, self.date_format, self.timezone, self.first_year)
+        else:
+            found = narrowed(np.array(cells.marked_numbers(self.missing), float), self.bits)
+        return np.unique(found[~np.isnan(found)]).tolist()
+
+    @property
+    def reader(self) -> partial[Values]:
+        """What reads a column. The Python export prints this very call."""
+        read: Callable[..., Values]
+        rules: dict[str, Any]
+        if self.kind is Kind.TEXT:
+            read, rules = readers.read_text, {"spell": self.spell, "zero_padded": self.zero_padded}
+        elif self.kind is Kind.DATE:
+            read, rules = readers.read_date, {"first_year": self.first_year}
+            rules |= {"date_format": self.date_format, "timezone": self.timezone}
+        else:
+            read, rules = readers.read_number, {"decimal": self.decimal, "bits": self.bits}
+        return partial(read, self.name, missing=self.missing, **rules)
+
     def read(self, series: pd.Series) -> Values:
-        if self.kind is Kind.DATE and pd.api.types.is_datetime64_any_dtype(series):
-            return dates.wall_seconds(dates.as_dates(series), self.timezone)
-        if self.kind not in (Kind.TEXT, Kind.DATE) and is_numeric(series, self.name):
-            plain = isinstance(series.dtype, np.dtype)
-            numbers = series.to_numpy(float) if plain else series.to_numpy(float, False, np.nan)
-            return self.rounded(finite(numbers))
-        codes, distinct = factorize(self.name, series)
-        return self._convert(distinct, codes)
+        return self.reader(series)
+
+    def read_floats(self, numbers: Floats) -> Floats:
+        """What `read` makes of a numeric column, given as floats without infinities."""
+        return readers.cleaned(numbers, self.missing, self.bits)
+
+    rounded = read_floats
 
     def read_cell(self, cell: Any) -> Values:
         """Read one value as a column of one row."""
@@ -73,75 +90,22 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     def scalar(self, cell: Any) -> Scalar:
         """What `read` makes of the cell in any column."""
         if type(cell).__hash__ is None:
-            raise UnusableCell.of(self.name)
+            raise readers.UnusableCell.of(self.name)
         if self.kind is Kind.TEXT:
-            return self._label(cell) or None
+            return readers.cell_label(self.name, cell, self.spell, self.missing, self.zero_padded)
         if self.kind is Kind.DATE:
-            seconds = dates.quick_seconds(cell, self.date_format, self.timezone)
-            return self._seconds([cell]).item() if seconds is None else seconds
-        number = self._number(cell)
-        return number if self.bits == 64 else self.rounded(np.array([number])).item()
+            return self._seconds(cell)
+        number = readers.cell_number(self.name, cell, self.missing, self.decimal)
+        return number if self.bits == 64 else narrowed(np.array([number]), self.bits).item()
 
-    def rounded(self, numbers: Floats) -> Floats:
-        return numbers if self.bits == 64 else narrowed(numbers, self.bits)
-
-    def _convert(self, distinct: list[Any], codes: Indices) -> Values:
-        if self.kind is Kind.TEXT:
-            return Keys.of_labels([self._label(cell) for cell in distinct], codes)
-        if self.kind is Kind.DATE:
-            return np.append(self._seconds(distinct), np.nan)[codes]
-        return self.rounded(np.array([*map(self._number, distinct), np.nan]))[codes]
-
-    def _label(self, cell: Any) -> str | None:
-        if self.zero_padded and not isinstance(cell, str | bytes) and not cells.is_null(cell):
-            self._refuse(cell, "codes with leading zeros, so it must be read as text")
-        return self.spell(cell)
-
-    def _number(self, cell: Any) -> float:
-        number = cells.as_number(cell)
-        if number is None:
-            self._refuse(cell, "numbers")
-        return number
-
-    def _seconds(self, distinct: list[Any]) -> Floats:
-        seconds = dates.read_dates(distinct, self.date_format, self.timezone)
-        if (unread := dates.first_unread(distinct, seconds)) is not None:
-            own = f"the format {self.date_format or dates.ISO}"
-            self._refuse(distinct[unread], f"dates, in {own} or a spelling with only one reading")
-        return seconds
-
-    def _refuse(self, cell: Any, expected: str) -> NoReturn:
-        raise FetchError(
-            f"Column {self.name!r} has the value {cell!r}, but should hold {expected}."
-        )
+    def _seconds(self, cell: Any) -> float:
+        seconds = dates.quick_seconds(cell, self.date_format, self.timezone, self.first_year)
+        if seconds is None:
+            return np.asarray(self.read(pd.Series([cell], dtype=object))).item()
+        return np.nan if self.missing and seconds in _missing_values(self) else seconds
 
 
-def is_numeric(series: pd.Series, name: Name) -> bool:
-    if pd.api.types.is_complex_dtype(series):
-        raise complex_refused(name)
-    return bool(pd.api.types.is_numeric_dtype(series))
-
-
-def complex_refused(name: Name) -> FetchError:
-    return FetchError(
-        f"Complex data not supported, in column {name!r}. Use its real and imaginary parts."
-    )
-
-
-def factorize(name: Name, series: pd.Series) -> tuple[Indices, list[Any]]:
-    """Each row's position among the distinct cells (-1 for null), and those cells."""
-    try:
-        return cells.distinct_cells(series)
-    except TypeError as error:
-        raise UnusableCell.of(name) from error
-
-
-class UnusableCell(FetchError, TypeError):
-    """Also a TypeError, which is what scikit-learn expects of such input."""
-
-    @classmethod
-    def of(cls, name: Name) -> "UnusableCell":
-        return cls(
-            f"Column {name!r} has cells such as lists, but each argument must be a string, "
-            "a date or a number. Flatten or exclude the column."
-        )
+@lru_cache(1024)
+def _missing_values(field: Field) -> list[float]:
+    """Reading a date takes far longer than the rest of a record does."""
+    return field.missing_values

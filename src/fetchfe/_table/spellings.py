@@ -7,11 +7,12 @@ what is missing from today's date, and take over a minute for a million cells.
 import re
 from contextlib import suppress
 from datetime import datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 
 ANY_ORDER = ""  # stands for a format, where the spelling leaves no doubt which number is the day
 MONTH_ALONE = "%Y-%m"
 TIME_ALONE = "%H:%M:%S"
+FIRST_YEAR = 1969  # of the hundred that a two-digit year can mean, as strptime has it
 
 _DAY_OF_TIME_ALONE = datetime(1900, 1, 1)  # as strptime has it
 _LONGEST_DATE = 80
@@ -62,51 +63,71 @@ def split_time(text: str) -> tuple[str, timedelta, timedelta | None] | None:
     return rest, timedelta(0, seconds, int(second[3:9].ljust(6, "0"))), offset if zone else None
 
 
-def readings(text: str) -> dict[str, datetime | None]:
+def readings(text: str, first_year: int = FIRST_YEAR) -> dict[str, datetime | None]:
     """Each format that a day's text has the shape of, with the day if there is one so read."""
     if text.isspace():
         return {TIME_ALONE: _DAY_OF_TIME_ALONE}
+    day_of = partial(_day_of, first_year)
     text = re.sub("[年月]", "-", text.strip().lower()).replace("日", "")
     text = _FILLER.sub("", text).strip(" ,.:-")
     if found := _THREE_NUMBERS.fullmatch(text):
         first, mark, second, third = found.groups()
         if len(first) > 2:
-            return {ANY_ORDER: _day_of(first, second, third)}
+            return {ANY_ORDER: day_of(first, second, third)}
         year = "%Y" if len(third) > 2 else "%y"
         return {
-            f"%d{mark}%m{mark}{year}": _day_of(third, second, first),
-            f"%m{mark}%d{mark}{year}": _day_of(third, first, second),
-        } | ({f"%y{mark}%m{mark}%d": _day_of(first, second, third)} if len(third) == 2 else {})
+            f"%d{mark}%m{mark}{year}": day_of(third, second, first),
+            f"%m{mark}%d{mark}{year}": day_of(third, first, second),
+        } | ({f"%y{mark}%m{mark}%d": day_of(first, second, third)} if len(third) == 2 else {})
     for pattern in _MONTHS_ALONE:
         if found := pattern.fullmatch(text):
-            return {MONTH_ALONE: _day_of(found["year"], found["month"], "1")}
+            return {MONTH_ALONE: day_of(found["year"], found["month"], "1")}
     words = re.findall(r"\d+|[^-\d\s/.,']+", text)
     names, numbers = [w for w in words if w in _MONTHS], [w for w in words if w.isdecimal()]
     if (len(words), len(names), len(numbers)) != (3, 1, 2):
         return {}
     year, day = numbers if len(numbers[0]) == 4 else numbers[::-1]
-    return {ANY_ORDER: _day_of(year, names[0], day)}
+    return {ANY_ORDER: day_of(year, names[0], day)}
 
 
-def _day_of(year: str, month: str, day: str) -> datetime | None:
+def has_either_order(cell: object) -> bool:
+    """Whether the cell is a text such as 03/04/2021, which can mean more than one day."""
+    parts = split_time(cell) if isinstance(cell, str) else None
+    return parts is not None and len(set(readings(parts[0]).values()) - {None}) > 1
+
+
+def full_year(year: int, first_year: int) -> int:
+    """The year from `first_year` on that ends in the same two digits."""
+    return first_year + (year - first_year) % 100
+
+
+def _day_of(first_year: int, year: str, month: str, day: str) -> datetime | None:
     if len(year) not in (2, 4) or len(day) > 2:
         return None
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as strptime has it
+    whole = int(year) if len(year) == 4 else full_year(int(year), first_year)
     try:
         number = 3 * int(month[1:]) - 2 if month[0] == "q" else _MONTHS.get(month) or int(month)
-        return datetime(century + int(year), number, int(day))
+        return datetime(whole, number, int(day))
     except ValueError:
         return None
 
 
-def _spelt_day(text: str, date_format: str | None) -> datetime | None:
+def in_century(moment: datetime, date_format: str, first_year: int) -> datetime:
+    """Correct the century that strptime or pandas gave to a two-digit year."""
+    if "%y" not in date_format:
+        return moment
+    return moment.replace(year=full_year(moment.year, first_year))
+
+
+def _spelt_day(text: str, date_format: str | None, first_year: int) -> datetime | None:
     """In the fitted format, or else in a spelling that can be read only one way."""
     fitted = _TIME_CODES.sub("", date_format or "").strip()
-    found = readings(text)
+    found = readings(text, first_year)
     if date_format == TIME_ALONE or TIME_ALONE in found:
         return found.get(TIME_ALONE) if date_format == TIME_ALONE else None
     with suppress(ValueError):
-        return datetime.strptime(text.strip(), fitted) if text else None
+        day = datetime.strptime(text.strip(), fitted) if text else None
+        return day and in_century(day, fitted, first_year)
     for shape, day in found.items():
         # Among day-first dates, 01/13/2021 is a sign that 01/02/2021 would be misread.
         if shape and shape.lower() in fitted.lower():
@@ -119,10 +140,12 @@ def _spelt_day(text: str, date_format: str | None) -> datetime | None:
 _remembered_day = lru_cache(2**14)(_spelt_day)
 
 
-def spelt_moment(text: str, date_format: str | None) -> tuple[datetime, timedelta | None] | None:
+def spelt_moment(
+    text: str, date_format: str | None, first_year: int = FIRST_YEAR
+) -> tuple[datetime, timedelta | None] | None:
     """The time on the text's own clock, and that clock's offset if it gives one."""
     parts = split_time(text)
-    day = parts and _remembered_day(parts[0], date_format)
+    day = parts and _remembered_day(parts[0], date_format, first_year)
     try:
         return (day + parts[1], parts[2]) if parts and day else None
     except OverflowError:
