@@ -1,7 +1,10 @@
 import errno
 import os
+import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -18,27 +21,113 @@ def previous(tmp_path):
     return path
 
 
-def test_a_write_replaces_the_file_and_leaves_no_draft(previous):
-    with replacing(previous) as draft:
-        assert draft.name.endswith(".csv.gz")
-        draft.write_bytes(b"new")
+@pytest.fixture(params=["linked", "copied"])
+def system(request, monkeypatch):
+    """Code for a child process. Only Linux can link a nameless file, and others copy it."""
+    if request.param == "linked":
+        return ""
+    monkeypatch.setattr(os, "O_TMPFILE", 0, raising=False)  # opening a folder to write then fails
+    return "import os; os.O_TMPFILE = 0\n"
+
+
+def test_a_write_replaces_the_file_and_leaves_no_draft(previous, system):
+    with replacing(previous) as stream:
+        stream.write(b"new")
+        stream.close()
         assert previous.read_bytes() == b"previous"
     assert previous.read_bytes() == b"new"
     assert list(previous.parent.iterdir()) == [previous]
 
 
-def test_a_kill_during_a_write_leaves_the_previous_file(previous):
-    script = (
+@posix
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
+def test_a_signal_during_a_write_leaves_only_the_previous_file(previous, system, name):
+    script = system + (
         "import sys; from fetchfe._files import replacing\n"
-        "with replacing(sys.argv[1]) as draft:\n"
-        "    draft.write_bytes(b'half'); print(flush=True); sys.stdin.read()"
+        "with replacing(sys.argv[1]) as stream:\n"
+        "    stream.write(bytes(100_000)); print(flush=True); sys.stdin.read()"
     )
     command = [sys.executable, "-c", script, previous]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
         assert writer.stdout.readline()
-        writer.kill()
-        writer.wait()
+        writer.send_signal(signal.Signals[name])
+        assert writer.wait() == -signal.Signals[name]
     assert previous.read_bytes() == b"previous"
+    assert list(previous.parent.iterdir()) == [previous]
+
+
+@posix
+def test_sigterm_waits_for_a_draft_that_has_a_name(previous, system):
+    script = system + (
+        "import signal, sys; from fetchfe._files import write_whole\n"
+        "sys.addaudithook(lambda event, _: event == 'os.rename' and signal.raise_signal(15))\n"
+        "write_whole(sys.argv[1], b'new')"
+    )
+    assert subprocess.run([sys.executable, "-c", script, previous]).returncode == -signal.SIGTERM
+    assert previous.read_bytes() == b"new"
+    assert list(previous.parent.iterdir()) == [previous]
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, print])
+def test_a_write_leaves_the_programs_signal_handler(previous, handler):
+    before = signal.signal(signal.SIGTERM, handler)
+    try:
+        write_whole(previous, b"new")
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(write_whole, previous, b"newer").result()
+    finally:
+        assert signal.signal(signal.SIGTERM, before) is handler
+    assert previous.read_bytes() == b"newer"
+
+
+@posix
+@pytest.mark.parametrize(
+    ("old", "private", "new"),
+    [
+        (None, False, 0o644),
+        (None, True, 0o600),
+        (0o644, True, 0o600),
+        (0o400, False, 0o400),
+        (0o664, False, 0o664),
+    ],
+    ids=lambda value: oct(value) if type(value) is int else None,
+)
+def test_a_draft_is_never_more_open_than_its_file(tmp_path, monkeypatch, system, old, private, new):
+    path, modes, fsync = tmp_path / "plan.json", [], os.fsync
+    if old:
+        path.touch()
+        path.chmod(old)
+
+    def watch(descriptor):
+        modes.extend(each.stat().st_mode & 0o777 for each in tmp_path.iterdir() if each != path)
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", watch)
+    umask = os.umask(0o022)
+    try:
+        write_whole(path, b"new", private=private)
+    finally:
+        os.umask(umask)
+    assert not any(mode & ~new for mode in modes)
+    assert path.stat().st_mode & 0o777 == new
+
+
+@posix
+def test_another_group_does_not_inherit_the_old_groups_rights(previous, monkeypatch):
+    def of_another_group(path, **options):
+        found = list(stat(path, **options))
+        found[5] += path == previous
+        return os.stat_result(found)
+
+    def refuse(*_):
+        raise PermissionError
+
+    stat = Path.stat
+    previous.chmod(0o664)
+    monkeypatch.setattr(Path, "stat", of_another_group)
+    monkeypatch.setattr(os, "chown", refuse)
+    write_whole(previous, b"new")
+    assert previous.stat().st_mode & 0o777 == 0o644
 
 
 @posix

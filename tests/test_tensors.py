@@ -1,4 +1,5 @@
 import json
+import os
 import struct
 
 import msgspec
@@ -22,6 +23,13 @@ GRID = np.arange(12.0).reshape(3, 4)
 def path(tmp_path):
     NOTE.save(tmp_path / "note", Note("città"), {"grid": GRID})
     return tmp_path / "note"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+def test_a_private_file_is_its_owners_alone(path):
+    path.chmod(0o644)
+    NOTE.save(path, Note("secret"), {}, private=True)
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def edit_header(path, old, new):

@@ -2,18 +2,22 @@
 
 import os
 import shutil
+import signal
 import stat
+import tempfile
+import threading
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from fetchfe._errors import FetchError
 
 StrPath = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 512 * 2**20
-_DRAFT_ENDING = 32  # characters; with the whole of a long name, the draft's would be too long
 
 
 def checked_size(path: StrPath, what: str) -> Path:
@@ -52,28 +56,89 @@ def same_file(first: StrPath, second: StrPath) -> bool:
 
 
 @contextmanager
-def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a draft to write, which takes the place of `path` only once it is whole.
+def replacing(path: StrPath, *, private: bool = False) -> Iterator[IO[bytes]]:
+    """Yield a stream whose bytes take the place of `path` only once they are whole.
 
-    The draft's name ends like the file's, so writers that go by the suffix still work.
+    Until then they have no name, so a process that is killed leaves nothing behind. The new file
+    has the old one's permissions, unless it is `private`: for its owner alone.
     """
     check_writable(path)
     final = Path(path).resolve()
-    draft = final.with_name(f".{uuid.uuid4().hex[:8]}.{Path(path).name[-_DRAFT_ENDING:]}")
+    draft = final.with_name(f".{uuid.uuid4().hex[:8]}.fetchfe")
     try:
-        yield draft
-        with draft.open("rb+") as written:
+        old = final.stat() if final.exists() else None
+        mode = (old.st_mode & 0o600) if old else 0o600 if private else 0o666
+        with _nameless(final.parent, mode) as written:
+            with open(written.fileno(), "wb", closefd=False) as stream:  # which a writer may close
+                yield stream
             os.fsync(written.fileno())
-        if final.exists():
-            shutil.copymode(final, draft)
-        draft.replace(final)
+            with _sigterm_delayed():
+                try:
+                    _give_name(written, draft, mode)
+                    if old and not private:
+                        _copy_permissions(old, draft)
+                    draft.replace(final)
+                finally:
+                    draft.unlink(missing_ok=True)
     except OSError as error:  # which names the draft, or no file at all
         cause = os.strerror(error.errno) if error.errno else str(error)
         raise OSError(error.errno, cause, os.fspath(path)) from error
+
+
+def write_whole(path: StrPath, content: bytes, *, private: bool = False) -> None:
+    with replacing(path, private=private) as stream:
+        stream.write(content)
+
+
+def _nameless(folder: Path, mode: int) -> IO[bytes]:
+    """Linux can give such a file a name later, but not one that `tempfile` has made."""
+    with suppress(AttributeError, OSError):  # another system, or a disk that cannot
+        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, mode), "rb+")  # noqa: PTH123
+    return tempfile.TemporaryFile(dir=folder)
+
+
+def _give_name(written: IO[bytes], draft: Path, mode: int) -> None:
+    try:
+        # Python follows the link in /proc only when it is also given some descriptor.
+        os.link(f"/proc/self/fd/{written.fileno()}", draft, src_dir_fd=written.fileno())
+    except (OSError, NotImplementedError):
+        with open(draft, "xb", opener=partial(os.open, mode=mode)) as copy:
+            written.seek(0)
+            shutil.copyfileobj(written, copy)
+            copy.flush()
+            os.fsync(copy.fileno())
+
+
+def _copy_permissions(old: os.stat_result, draft: Path) -> None:
+    mode = stat.S_IMODE(old.st_mode)
+    if draft.stat().st_gid != old.st_gid:
+        try:
+            os.chown(draft, -1, old.st_gid)
+        except OSError:  # the draft's group is another, and gets only what everyone had
+            mode &= ~stat.S_IRWXG | (mode & stat.S_IRWXO) << 3
+    draft.chmod(mode)
+
+
+@contextmanager
+def on_sigterm(action: Callable[[int], object]) -> Iterator[None]:
+    """Handle SIGTERM within the block, unless the program has a handler or Python allows none."""
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGTERM) is not signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: action(number))
+    try:
+        yield
     finally:
-        draft.unlink(missing_ok=True)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
-def write_whole(path: StrPath, content: bytes) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content)
+@contextmanager
+def _sigterm_delayed() -> Iterator[None]:
+    received: list[int] = []
+    try:
+        with on_sigterm(received.append):
+            yield
+    finally:
+        if received:
+            signal.raise_signal(signal.SIGTERM)

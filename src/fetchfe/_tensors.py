@@ -42,14 +42,16 @@ class TensorFormat(Generic[Record]):
     )
     """From the record of each older version to that of the next."""
 
-    def save(self, path: StrPath, record: Record, arrays: Arrays) -> None:
+    def save(self, path: StrPath, record: Record, arrays: Arrays, *, private: bool = False) -> None:
+        """A `private` file is readable by its owner alone."""
         # safetensors copies an array's memory as it lies, whatever its strides.
         arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         encoded = msgspec.json.encode(record)
         envelope = _Envelope(
             self.name, self.version, _digest(encoded, arrays), msgspec.Raw(encoded)
         )
-        write_whole(path, save(arrays, {_KEY: msgspec.json.encode(envelope).decode()}))
+        content = save(arrays, {_KEY: msgspec.json.encode(envelope).decode()})
+        write_whole(path, content, private=private)
 
     def load(self, path: StrPath) -> tuple[Record, Arrays]:
         checked = checked_size(path, self.name)

@@ -45,6 +45,9 @@ def zipped(**members):
         ("tabs.tsv", CLEAN.replace(",", "\t"), {}),
         ("tabs.txt", CLEAN.replace(",", "\t"), {}),
         ("pipes", CLEAN.replace(",", "|"), {}),
+        ("spaces.txt", CLEAN.replace(",", " "), {}),
+        ("aligned.txt", ' id città size\n001 "Forlì"  1 \n002  €uro    2\n003  Roma    3\n', {}),
+        ("spaced-quotes.csv", 'id, "città",size\n001, "Forlì" ,1\n002,€uro,2\n003,Roma, "3"', {}),
         ("colons.csv", CLEAN.replace(",", ":"), {"delimiter": ":"}),
         ("mark.csv", "\ufeff" + CLEAN, {}),
         ("windows.csv", CLEAN.replace("\n", "\r\n").encode("cp1252"), {"encoding": "cp1252"}),
@@ -94,6 +97,34 @@ def test_odd_characters_in_a_bare_cell_are_kept(save, delimiter, cell):
 
 def test_reads_a_single_column(save):
     assert cells(save("a\n1\n2\n")) == {"a": ["1", "2"]}
+
+
+def test_an_empty_line_in_a_single_column_is_a_missing_value(save):
+    assert cells(save('a\n1\n\n2\n""\n\n')) == {"a": ["1", "", "2", ""]}
+    assert cells(save("a\n1\n\nSource: us\n"), skip_footer=1) == {"a": ["1"]}
+
+
+@pytest.mark.parametrize(
+    ("content", "table"),
+    [
+        ("a b c\n1  3\n 5 \n", {"a": ["1", ""], "b": ["", "5"], "c": ["3", ""]}),
+        ("a b\n1,5 2,5\n3,5 4\n", {"a": ["1,5", "3,5"], "b": ["2,5", "4"]}),
+        ('a b\n1 "x, y"\n', {"a": ["1"], "b": ["x, y"]}),
+        ("full name\nLi Na\nJo Bo\n", {"full name": ["Li Na", "Jo Bo"]}),
+        ("net mass,n\n5 kg,3\n", {"net mass": ["5 kg"], "n": ["3"]}),
+    ],
+)
+def test_spaces_split_a_file_only_where_nothing_else_does(save, content, table):
+    assert cells(save(content)) == table
+
+
+def test_only_spaces_around_a_quoted_cell_are_dropped(save):
+    content = 'a,b,c\n 1, "x, y", z\n2, "p, ""q"" ,\n, ""r"" " , "s"\n3, "Big" Jim," ""t"""\n'
+    assert cells(save(content)) == {
+        "a": [" 1", "2", "3"],
+        "b": ["x, y", 'p, "q" ,\n, "r" ', ' "Big" Jim'],
+        "c": [" z", "s", ' "t"'],
+    }
 
 
 def test_an_unnamed_index_is_not_taken_for_a_title(save):
@@ -166,8 +197,6 @@ def test_reads_a_sheet_with_a_title_a_margin_and_an_error_cell(tmp_path):
         }
     with pytest.raises(FetchError, match="Did you mean 'Sales'"):
         cells(tmp_path / "book.xlsx", sheet="sale")
-    with pytest.warns(FetchWarning, match="--sheet"), pytest.raises(FetchError, match="no header"):
-        cells(tmp_path / "book.xlsx")
 
 
 def test_refuses_repeated_names_in_parquet(tmp_path):

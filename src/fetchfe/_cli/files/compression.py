@@ -16,8 +16,8 @@ from fetchfe._errors import FetchError
 DAMAGE = (EOFError, OSError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 
 
-def _open_zstandard(path: Path, mode: str) -> Any:
-    return (pa.input_stream if mode == "rb" else pa.output_stream)(path, compression="zstd")
+def _open_zstandard(file: Path | IO[bytes], mode: str) -> Any:
+    return (pa.input_stream if mode == "rb" else pa.output_stream)(file, compression="zstd")
 
 
 def _open_zip(path: Path, mode: str) -> IO[bytes]:
@@ -29,7 +29,7 @@ def _open_zip(path: Path, mode: str) -> IO[bytes]:
         return archive.open(files[0])
 
 
-_OPENERS: dict[str, Callable[[Path, str], Any]] = {
+_OPENERS: dict[str, Callable[[Any, str], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
@@ -38,8 +38,14 @@ _OPENERS: dict[str, Callable[[Path, str], Any]] = {
 }
 
 
-def open_bytes(path: Path, mode: str) -> IO[bytes]:
-    return _OPENERS.get(path.suffix.lower(), open)(path, mode)
+def open_bytes(path: Path) -> IO[bytes]:
+    return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+def compressing(stream: IO[bytes], path: Path) -> IO[bytes]:
+    """The stream, behind the compression that `path` asks for."""
+    opener = _OPENERS.get(path.suffix.lower())
+    return opener(stream, "wb") if opener else stream
 
 
 def plain_suffix(path: Path) -> str:

@@ -1,28 +1,38 @@
 """Reading a sheet as text, and writing one in which text stays text."""
 
 import re
+import sys
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from itertools import islice
 from math import isfinite
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import ParseError
+from typing import IO, Any
+from xml.etree.ElementTree import Element, ParseError
 
 import openpyxl
 import pyarrow as pa
 from openpyxl.cell.cell import WriteOnlyCell
+from openpyxl.cell.read_only import EMPTY_CELL
+from openpyxl.utils.cell import coordinate_to_tuple
+from openpyxl.utils.datetime import to_excel
+from openpyxl.xml.functions import iterparse
 
-from fetchfe._cli.files.grid import Row
+from fetchfe._cli.files.grid import Row, Unreadable
 from fetchfe._cli.files.options import ReadOptions
-from fetchfe._errors import FetchError, FetchWarning, listing, unknown
+from fetchfe._errors import FetchError, listing, unknown, warn
+from fetchfe._files import on_sigterm
 
 MAX_ROWS = 1_048_576
 MAX_COLUMNS = 16_384
 MAX_CELL_CHARACTERS = 32_767
-_FIRST_INEXACT_INTEGER = 10**15
+_DIGITS = 15  # that a spreadsheet keeps of a number
+_HEADER_LINES = 20
+_MINUTES_AND_SECONDS = re.compile(r"mm?:ss(\.0+)?(;@)?", re.IGNORECASE)
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -34,51 +44,126 @@ def read_rows(path: Path, options: ReadOptions) -> Iterator[Row]:
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
         with closing(book):
             sheet = _choose_sheet(path, book, options.sheet)
-            sheet.reset_dimensions()  # some programs record too few rows
-            rows = sheet.iter_rows(min_row=first_line, values_only=True)
-            for line, cells in enumerate(rows, first_line):
-                yield line, [_as_text(cell, options.decimal or ".") for cell in cells]
+            reader = _CellReader(path, sheet, options.decimal or ".")
+            for line, cells in enumerate(sheet.iter_rows(min_row=first_line), first_line):
+                yield line, list(map(reader.text, cells))
     except (zipfile.BadZipFile, KeyError, ParseError) as error:
         raise FetchError(f"{path} is not a usable Excel workbook: {error}") from None
 
 
 def _choose_sheet(path: Path, book: Any, name: str | None) -> Any:
+    """Without a name, the first that is visible and filled, unless another has the same table."""
     sheets = {sheet.title: sheet for sheet in book.worksheets}
+    for sheet in sheets.values():
+        sheet.reset_dimensions()  # some programs record too few rows
     if name is None:
-        name = next(iter(sheets))
-        if len(sheets) > 1:
-            message = f"{path} has the sheets {listing(sheets)}. Read the first; see --sheet."
-            warnings.warn(message, FetchWarning, stacklevel=1)
+        headers = {
+            n: _header(sheet) for n, sheet in sheets.items() if sheet.sheet_state == "visible"
+        }
+        name, *others = [n for n, header in headers.items() if header] or [next(iter(sheets))]
+        if alike := [other for other in others if headers[other] == headers[name]]:
+            raise FetchError(
+                f"The sheets {listing([name, *alike])} of {path} have the same columns. Choose "
+                "one with --sheet, or gather their rows in one."
+            )
+        if others:
+            warn(f"{path} has the sheets {listing([name, *others])}. Read the first; see --sheet.")
     if name not in sheets:
         raise unknown("sheet", name, sheets)
     return sheets[name]
 
 
-def _as_text(cell: Any, decimal: str) -> str:
-    if isinstance(cell, float):
-        return repr(cell).removesuffix(".0").replace(".", decimal)
-    if isinstance(cell, datetime) and cell.time() == time():
-        return str(cell.date())
-    return "" if cell is None else str(cell)
+def _header(sheet: Any) -> set[Any]:
+    """The fullest of the first rows, which is near enough to tell two sheets apart."""
+    rows = (set(row) - {None} for row in sheet.iter_rows(values_only=True))
+    return max(islice(filter(None, rows), _HEADER_LINES), key=len, default=set())
 
 
-def write(draft: Path, batches: Iterable[pa.Table], path: Path) -> None:
+class _CellReader:
+    """openpyxl does not say whether a value was a formula's, nor what digits a float had. For the
+    cells where that matters, which must come in order, this looks at the sheet's XML."""
+
+    def __init__(self, path: Path, sheet: Any, decimal: str) -> None:
+        self._path, self._decimal, self._elements = path, decimal, _elements(sheet)
+        # Programs that compute nothing save 0 for each formula, and ask Excel to compute them all.
+        with zipfile.ZipFile(path) as archive:
+            parts = (archive.read(n) for n in archive.namelist() if n.endswith("/workbook.xml"))
+            uncomputed = any(re.search(rb'fullCalcOnLoad="(1|true)"', part) for part in parts)
+        self._placeholders = (None, 0, time(), timedelta()) if uncomputed else (None,)
+
+    def text(self, cell: Any) -> str:
+        if cell is EMPTY_CELL:
+            return ""
+        value = cell.value
+        if value in self._placeholders and self._is_unsaved(cell):
+            return Unreadable(
+                f"Cell {cell.coordinate} of {self._path} has a formula without a saved value. "
+                "Open the workbook in a spreadsheet program, recalculate it and save it."
+            )
+        if isinstance(value, timedelta):
+            value = value.total_seconds()
+        elif isinstance(value, time | datetime) and _MINUTES_AND_SECONDS.fullmatch(
+            cell.number_format
+        ):
+            value = round(to_excel(value) * 86_400, 3)
+        elif isinstance(value, float) and abs(value) >= 10**_DIGITS:
+            saved = Decimal(self._element(cell).findtext("{*}v", ""))
+            if len(saved.as_tuple().digits) > saved.adjusted():  # every digit is spelt out
+                return re.sub(r"\.0*$", "", f"{saved:f}").replace(".", self._decimal)
+        if isinstance(value, float):
+            return repr(value).removesuffix(".0").replace(".", self._decimal)
+        if isinstance(value, datetime) and value.time() == time():
+            return str(value.date())
+        return "" if value is None else str(value)
+
+    def _is_unsaved(self, cell: Any) -> bool:
+        element = self._element(cell)
+        saved = element.findtext("{*}v")
+        is_empty_text = saved == "" and element.get("t") == "str"
+        return element.find("{*}f") is not None and saved in (None, "", "0") and not is_empty_text
+
+    def _element(self, cell: Any) -> Element:
+        wanted = cell.row, cell.column
+        return next((each for place, each in self._elements if place == wanted), Element("c"))
+
+
+def _elements(sheet: Any) -> Iterator[tuple[tuple[int, int], Element]]:
+    line = 0
+    with sheet._get_source() as xml:
+        for _, row in iterparse(xml):
+            if row.tag.endswith("}row"):
+                line, column = int(float(row.get("r", line + 1))), 0
+                for cell in row:
+                    column = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else column + 1
+                    yield (line, column), cell
+                row.clear()
+
+
+# openpyxl keeps the rows in a temporary file, which it removes only on an orderly exit.
+@on_sigterm(lambda number: sys.exit(128 + number))
+def write(draft: IO[bytes], batches: Iterable[pa.Table], path: Path) -> None:
     def refusal(cause: str) -> FetchError:
         return FetchError(f"Cannot write {path}: {cause}. Write CSV or Parquet.")
 
+    def typed(text: str, data_type: str) -> Any:
+        written = WriteOnlyCell(sheet, text)
+        written.data_type = data_type
+        return written
+
     def cell(value: Any) -> Any:
         """The value itself where Excel can hold it, and otherwise a cell of text."""
-        if isinstance(value, float) and not isfinite(value):
+        if isinstance(value, float):
+            if isfinite(value):
+                return typed(repr(value), "n")  # openpyxl would leave out the last digit
             return None if value != value else cell(str(value))
-        too_long = isinstance(value, int) and abs(value) >= _FIRST_INEXACT_INTEGER
+        if isinstance(value, int | Decimal) and _is_too_long(Decimal(value)):
+            return cell(f"{Decimal(value):f}")
         zoned = getattr(value, "tzinfo", None) is not None
-        if not (too_long or zoned or isinstance(value, str | bytes | list | dict)):
+        if not (zoned or isinstance(value, str | bytes | list | dict)):
             return value
         if len(text := str(value)) > MAX_CELL_CHARACTERS or _NOT_XML.search(text):
             raise refusal(f"the text {text[:40]!r} is too long or has a control character")
-        written = WriteOnlyCell(sheet, text)
-        written.data_type = "s"  # or "=1+1" would become a formula
-        return written
+        return typed(text, "s")  # or "=1+1" would become a formula
 
     book, rows = openpyxl.Workbook(write_only=True), 1
     with closing(book.create_sheet()) as sheet:
@@ -91,3 +176,7 @@ def write(draft: Path, batches: Iterable[pa.Table], path: Path) -> None:
             for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
                 sheet.append(list(map(cell, values)))
     book.save(draft)
+
+
+def _is_too_long(number: Decimal) -> bool:
+    return abs(number) >= 10**_DIGITS or Decimal(f"{number:.{_DIGITS}g}") != number

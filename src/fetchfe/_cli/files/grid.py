@@ -1,7 +1,6 @@
 """Finding the table among the rows of a text file or a sheet."""
 
 import re
-import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
@@ -10,20 +9,25 @@ from statistics import median_low
 
 import pyarrow as pa
 
+from fetchfe._cli.files import apostrophes
 from fetchfe._cli.files.options import ReadOptions
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError, warn
 from fetchfe._report.wording import counted
 
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 SAMPLED_ROWS = 100
-_NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
+NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
+
+
+class Unreadable(str):
+    """Stands for a cell, and says what is wrong with it. Outside the table it does no harm."""
 
 
 class Grid:
     """A header and the rows under it. A row is read, refused, or skipped with a warning.
 
-    `ragged` says that rows leave out their last cells where those are empty, as in a sheet.
+    `ragged` says that it is a sheet, whose rows leave out their last cells where those are empty.
     """
 
     def __init__(
@@ -37,13 +41,13 @@ class Grid:
         titles = _count_titles(rows, ragged) if options.skip_rows is None else 0
         self._header_line, header = self.sample[titles]
         if titles:
-            message = (
+            warn(
                 f"Took line {self._header_line} of {path} as the header, and skipped the text "
                 "above it. If that is wrong, set --skip-rows."
             )
-            warnings.warn(message, FetchWarning, stacklevel=1)
         self._width = max(map(len, rows)) if ragged else len(header)
-        header = self._padded(header)
+        _refuse_unreadable(header)
+        header = self._texts(self._padded(header)).to_pylist()
         # Margins and trailing delimiters leave columns with neither a name nor a value.
         used = {i for cells in rows[titles:] for i, cell in enumerate(cells) if cell.strip()}
         self._positions = [i for i in range(self._width) if i in used]
@@ -54,29 +58,39 @@ class Grid:
         rows = map(self._checked, self._body())
         while batch := list(islice(rows, size)):
             columns = list(zip(*batch, strict=True))
-            yield pa.table([pa.array(columns[i], pa.string()) for i in self._positions], self.names)
+            yield pa.table([self._texts(columns[i]) for i in self._positions], self.names)
+
+    def _texts(self, cells: Sequence[str]) -> pa.Array:
+        texts = pa.array(cells, pa.string())
+        return texts if self._ragged else apostrophes.removed(texts)
 
     def _body(self) -> Iterator[Row]:
+        """Empty lines at the very end were never rows. In a single column, the others are missing
+        values, as is a quoted empty cell anywhere."""
         rows = (row for row in self._read_rows() if row[0] > self._header_line)
-        footer: deque[Row] = deque()
-        skipped = pending = 0  # empty lines at the very end were never rows
+        single = self._width == 1
+        footer: deque[tuple[int, Row]] = deque()  # each after so many empty lines
+        skipped = pending = 0
         for row in islice(rows, self._options.header_rows - 1, None):
-            if any(map(str.strip, row[1])):
-                skipped, pending = skipped + pending, 0
-                footer.append(row)
+            if any(map(str.strip, row[1])) or (single and row[1] == [""] and not self._ragged):
+                footer.append((pending if single else 0, row))
+                skipped, pending = skipped + (0 if single else pending), 0
                 if len(footer) > (self._options.skip_footer or 0):
-                    yield footer.popleft()
+                    empty, row = footer.popleft()
+                    yield from [(row[0], [""])] * empty
+                    yield row
             elif len(row[1]) > 1 and not self._ragged:
                 skipped += 1
             else:
                 pending += 1
         if skipped:
-            message = f"Skipped {counted(skipped, 'empty row')} in {self._path}."
-            warnings.warn(message, FetchWarning, stacklevel=1)
+            warn(f"Skipped {counted(skipped, 'empty row')} in {self._path}.")
 
     def _checked(self, row: Row) -> list[str]:
         """The row's cells, as many as the header has."""
         line, cells = row
+        if self._ragged:
+            _refuse_unreadable(cells)
         if len(cells) != self._width:
             too_short = len(cells) <= self._positions[-1] and not self._ragged
             if too_short or _filled(cells[self._width :]):
@@ -98,6 +112,12 @@ class Grid:
         return (cells + [""] * self._width)[: self._width]
 
 
+def _refuse_unreadable(cells: Sequence[str]) -> None:
+    for cell in cells:
+        if isinstance(cell, Unreadable):
+            raise FetchError(cell)
+
+
 def _filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
@@ -113,4 +133,4 @@ def _count_titles(rows: Sequence[list[str]], ragged: bool) -> int:
         if 2 * counts[i] > width or (len(cells) == width and all(cells[1:]) and not cells[0])
     ]
     across = next(i for i in full if len(rows[i]) >= reach)
-    return full[0] if any(map(_NUMERAL.fullmatch, rows[across])) else across
+    return full[0] if any(map(NUMERAL.fullmatch, rows[across])) else across

@@ -1,7 +1,6 @@
 """Rows that describe a table and are not part of it, which a model must not learn from."""
 
 import math
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fetchfe._cli.files.numerals import holds_numerals, is_text, tidy
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError, warn
 from fetchfe._report.wording import counted
 
 _TOTAL = r"(grand |sub-? ?)?totals?"
@@ -34,7 +33,7 @@ def refuse_units(table: pa.Table, path: Path) -> None:
 
 
 def refuse_totals(table: pa.Table, path: Path) -> None:
-    """Refuse a total at either end of the table, and warn of rows so labelled elsewhere."""
+    """Refuse a total at either end of the table, and subtotals that its numbers bear out."""
     rows = len(table)
     texts = {name: table[name] for name in table.column_names if is_text(table[name])}
     numbers = [column for column in table.columns if pa.types.is_floating(column.type)]
@@ -47,12 +46,26 @@ def refuse_totals(table: pa.Table, path: Path) -> None:
                 f"{remedy}, or keep it with --skip-footer 0."
             )
     for name, column in texts.items():
-        if count := pc.sum(_matches(column, _TOTAL)).as_py():
-            message = (
-                f"Column {name!r} says 'total' or 'subtotal' in {counted(count, 'row')}. "
-                "Remove rows that add up other rows."
+        labelled = np.flatnonzero(_matches(column, _TOTAL).fill_null(False).to_numpy())
+        if not len(labelled):
+            continue
+        found = f"Column {name!r} says 'total' or 'subtotal' in {counted(len(labelled), 'row')}"
+        if any(_add_up(each.to_numpy(), labelled) for each in numbers):
+            raise FetchError(
+                f"{found} of {path}, from data row {labelled[0] + 1:,}, whose numbers add up "
+                "other rows. Remove them, or keep them with --skip-footer 0."
             )
-            warnings.warn(message, FetchWarning, stacklevel=1)
+        warn(f"{found}. Remove rows that add up other rows.")
+
+
+def _add_up(values: np.ndarray, rows: np.ndarray) -> bool:
+    """Whether most of these rows hold the sum of those up to the previous one, or to the next."""
+    values = np.nan_to_num(values, posinf=0, neginf=0)
+    blocks = np.split(values, np.column_stack([rows, rows + 1]).ravel())[::2]
+    with np.errstate(all="ignore"):
+        sums = np.array([b.sum() if np.count_nonzero(b) > 1 else np.nan for b in blocks])
+        hits = (np.isclose(side, values[rows], 1e-4, 0).sum() for side in (sums[:-1], sums[1:]))
+        return bool(2 * max(hits) > len(rows))
 
 
 def _matches(column: pa.ChunkedArray, words: str) -> pa.ChunkedArray:

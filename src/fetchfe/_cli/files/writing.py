@@ -8,10 +8,11 @@ from types import SimpleNamespace
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fetchfe._cli.files import excel
-from fetchfe._cli.files.compression import open_bytes, plain_suffix
+from fetchfe._cli.files import apostrophes, excel
+from fetchfe._cli.files.compression import compressing, plain_suffix
 from fetchfe._cli.files.source import PARQUET
 from fetchfe._errors import FetchError
 from fetchfe._files import replacing
@@ -32,12 +33,23 @@ def is_typed(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() in _TYPED
 
 
+def check_exact(path: Path, table: pa.Table) -> None:
+    """Refuse a text file for a database, whose loader would keep the apostrophe in a key."""
+    for column in () if is_typed(path) else table.columns:
+        cells = column.cast(pa.string())
+        if len(formulas := cells.filter(apostrophes.is_formula(cells))):
+            raise FetchError(
+                f"Cannot write {path}: a spreadsheet would run {formulas[0].as_py()!r} as a "
+                "formula, and with an apostrophe it would match nothing. Write Parquet."
+            )
+
+
 def choose_delimiter(path: Path | None, source_delimiter: str | None) -> str:
     """A CSV keeps its source's delimiter, so that the program that saved one opens the other."""
     suffix = plain_suffix(path) if path else ""
     if suffix == ".tsv":
         return "\t"
-    if source_delimiter is None or (source_delimiter, suffix) == ("\t", ".csv"):
+    if source_delimiter is None or (source_delimiter.isspace() and suffix == ".csv"):
         return ","
     return source_delimiter
 
@@ -53,7 +65,7 @@ def write_file(path: Path, batches: Iterator[pa.Table], delimiter: str) -> None:
         elif is_typed(path):
             excel.write(draft, batches, path)
         else:
-            with open_bytes(draft, "wb") as stream:
+            with compressing(draft, path) as stream:
                 write_text(stream, batches, delimiter)
 
 
@@ -63,13 +75,17 @@ def write_text(stream: IO[bytes], batches: Iterable[pa.Table], delimiter: str) -
         # Only with its own line end, CR LF, does the writer quote every cell that has a CR.
         writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter)
         if position == 0:
-            writer.writerow(batch.column_names)
+            writer.writerow(_cells(pa.chunked_array([batch.column_names], pa.string())))
         writer.writerows(zip(*map(_cells, batch.columns), strict=True))
         stream.write("".join(line[:-2] + "\n" for line in lines).encode())
 
 
 def _cells(column: pa.ChunkedArray) -> list[Any]:
+    if pa.types.is_duration(column.type):  # in seconds, as a plan reads it
+        second = pa.scalar(1, pa.duration("s")).cast(column.type).value
+        column = pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), second)
     try:
-        return column.cast(pa.string()).to_pylist()
+        cells = column.cast(pa.string())
     except pa.ArrowException:  # lists, records and bytes, which Python can print
         return column.to_pylist()
+    return (cells if pa.types.is_primitive(column.type) else apostrophes.added(cells)).to_pylist()
