@@ -5,9 +5,10 @@ import pytest
 from fetchfe._expr import printing
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
-from fetchfe._plan.building import build, training_values
+from fetchfe._plan.building import build
 from fetchfe._plan.contents import About, Gain
 from fetchfe._search.findings import Epoch, Findings
+from fetchfe._search.profiles import profiles
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target
@@ -24,9 +25,14 @@ def _findings(
     dropped=(),
     gain=GAIN,
     layout="all",
+    values=None,
+    smallest=1,
     **changes,
 ):
-    """Findings for a table with the numbers `a` and `b`, and a category called `name`."""
+    """Findings for a table with the numbers `a` and `b`, and a category called `name`.
+
+    `values` are plotted in place of each feature's own.
+    """
     rng, rows = np.random.default_rng(0), np.arange(ROWS)
     table = pd.DataFrame({"a": rng.normal(size=ROWS), "b": rows % 4})
     table[name] = np.resize([name, "other", "third"], ROWS)
@@ -38,8 +44,11 @@ def _findings(
     exprs = [parse(text, {field.label: field.kind for field in fields}) for text in formulas]
     about = About(target.name, target.task, "lightgbm", ROWS, gain)
     contents = build(fitter, frame.names, fields, exprs, dropped, layout, about)
-    columns = zip(contents.outputs, training_values(fitter, contents), strict=True)
-    samples = {output.name: values for output, values in columns if output.found}
+    samples = {
+        output.name: fitter.values(output.expr) if values is None else np.resize(values, ROWS)
+        for output in contents.outputs
+        if output.found
+    }
     weights = 3.0 ** -np.arange(len(samples))
     defaults = {
         "metric": "rmse",
@@ -52,7 +61,7 @@ def _findings(
         "skipped": 0,
         "favoured": {"a": {"square": 7, "divide": 31}, name: {"count": 2}},
     }
-    return Findings(contents, sample_target=target, sample_features=samples, **defaults | changes)
+    return Findings(contents, profiles=profiles(samples, target, smallest), **defaults | changes)
 
 
 @pytest.fixture

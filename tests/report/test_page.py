@@ -118,14 +118,20 @@ def test_nothing_outside_is_referred_to(make_findings, render):
         ([0.0, 1.0], "By value"),
         ([-1e308, 1e-300, 1e308], "By value"),
         (np.arange(120.0), "groups of rows"),
+        ([7.0] * 118 + [8.0, np.nan], "By value of the feature. Groups too small to show hold 2"),
+        ([np.nan] * 119 + [8.0], "Missing in 99% of rows. Groups too small to show hold 1 row."),
     ],
 )
 def test_any_feature_gets_a_plot(make_findings, values, caption):
-    findings = make_findings(["a / b"], history=[])
-    samples = {"a_over_b": np.resize(values, len(findings.sample_target))}
-    page = Document(render_page(replace(findings, sample_features=samples)))
+    page = Document(render_page(make_findings(["a / b"], history=[], values=values, smallest=3)))
     assert caption in page.text
     assert page.tags.count("img") == 1
+
+
+def test_a_feature_with_no_group_of_enough_rows_gets_no_plot(make_findings):
+    page = Document(render_page(make_findings(["a / b"], history=[], smallest=100)))
+    assert "too few rows for a plot" in page.text
+    assert "img" not in page.tags
 
 
 def test_many_classes_show_the_commonest(make_findings):

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fetchfe._report import plots
-from fetchfe._report.profiles import profile
+from fetchfe._search.profiles import profile
 from fetchfe._table.target import read_target
 
 

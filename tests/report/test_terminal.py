@@ -2,11 +2,13 @@ import io
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from fetchfe._report.page import render_page
 from fetchfe._report.terminal import TerminalListener, print_findings, print_plan
 from fetchfe._table.schema import Field
+from fetchfe._table.target import Target
 from fetchfe._table.values import Kind
 
 LONG_FORMULA = " + ".join(["square(a)"] * 15)
@@ -27,7 +29,8 @@ def narrow_screen(monkeypatch):
 
 def listen(findings, fields=None):
     listener = TerminalListener()
-    listener.started(fields or findings.contents.fields, findings.sample_target, "forest", "rmse")
+    target = Target(np.zeros(9), np.ones(9), findings.contents.about.target)
+    listener.started(fields or findings.contents.fields, target, "forest", "rmse")
     listener.progressed("Reading", 0, None)
     for step in range(201):
         listener.progressed("Searching", step / 200, findings.history[-1])

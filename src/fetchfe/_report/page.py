@@ -18,7 +18,7 @@ def render_page(findings: Findings) -> str:
     gain = findings.contents.about.gain
     return TEMPLATES.get_template("page.html.jinja").render(
         shared,
-        task=wording.task(findings.sample_target),
+        task=wording.task(findings.profiles.classes),
         effort=wording.effort(findings),
         scores=views.scores(gain),
         why_dropped=wording.why_dropped(findings.contents),

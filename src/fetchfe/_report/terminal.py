@@ -55,7 +55,8 @@ class TerminalListener(Listener):
     def started(self, fields: Sequence[Field], target: Target, model: str, metric: str) -> None:
         size = f"{wording.counted(len(target), 'row')} and {wording.counted(len(fields), 'column')}"
         self._screen.say(f"Predicting {target.name} from {size}", "bold")
-        self._screen.say(f"  Task: {wording.task(target)}. Model: {model}. Metric: {metric}.")
+        task = wording.task(len(target.classes))
+        self._screen.say(f"  Task: {task}. Model: {model}. Metric: {metric}.")
         for kind, title in _KINDS.items():
             if names := [field.label for field in fields if field.kind is kind]:
                 self._screen.say(f"  {title} ({len(names):,}): {wording.first_few(names)}")

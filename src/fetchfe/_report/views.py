@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 from fetchfe._plan.contents import Gain
 from fetchfe._report import plots, wording
-from fetchfe._report.profiles import Profile, profile
 from fetchfe._search.findings import Epoch, Findings
-from fetchfe._table.target import Target
+from fetchfe._search.profiles import Profile, Profiles
 
 _MOST_COLUMNS = 15
 _MOST_ACTIONS = 10
@@ -57,16 +56,17 @@ def scores(gain: Gain | None) -> tuple[str, str] | None:
     return wording.scores(gain.before, gain.after)
 
 
-def feature_plot(findings: Findings, name: str) -> Plot:
-    target = findings.sample_target
-    groups = profile(findings.sample_features[name], target, findings.contents.smallest_group)
-    legend = zip(map(str, target.channel_labels), plots.COLOURS, strict=False)
+def feature_plot(findings: Findings, name: str) -> Plot | None:
+    profiles = findings.profiles
+    if (groups := profiles.features.get(name)) is None:
+        return None
+    title = _outcome(findings.contents.about.target, profiles)
     return Plot(
-        plots.data_uri(plots.profile_plot(groups, shares=bool(target.classes))),
-        _outcome(target),
-        _description(groups, target),
-        _caption(groups),
-        tuple(legend) if target.task == "multiclass" else (),
+        plots.data_uri(plots.profile_plot(groups, shares=bool(profiles.classes))),
+        title,
+        _description(groups, title),
+        _caption(groups, profiles.rows),
+        tuple(zip(profiles.labels, plots.COLOURS, strict=False)) if profiles.classes > 2 else (),
     )
 
 
@@ -116,32 +116,36 @@ def choices(favoured: Mapping[str, Mapping[str, int]]) -> Choices | None:
     return Choices(actions, counts, most, len(by_column), len(by_action))
 
 
-def _outcome(target: Target) -> str:
-    if target.task == "regression":
-        return f"Mean {target.name}"
-    if target.task == "binary":
-        return f"Share of {target.name} = {target.channel_labels[0]}"
-    if len(target.followed) < len(target.classes):
-        return f"Share of the {len(target.followed)} commonest classes of {target.name}"
-    return f"Share of each class of {target.name}"
+def _outcome(target: str, profiles: Profiles) -> str:
+    if not profiles.classes:
+        return f"Mean {target}"
+    if len(profiles.labels) == 1:
+        return f"Share of {target} = {profiles.labels[0]}"
+    if len(profiles.labels) < profiles.classes:
+        return f"Share of the {len(profiles.labels)} commonest classes of {target}"
+    return f"Share of each class of {target}"
 
 
-def _caption(groups: Profile) -> str:
-    if groups.known == 0:
+def _caption(groups: Profile, rows: int) -> str:
+    missing, hidden = groups.rows[groups.known :].sum(), rows - groups.rows.sum()
+    if missing == rows:
         return "Missing in all of the sampled rows."
-    if groups.known == 1:
-        caption = "The feature has one value in the sampled rows."
-    elif groups.exact:
-        caption = "By value of the feature."
-    else:
-        caption = "By the feature's median in groups of rows, low to high."
-    if missing := groups.rows[groups.known :].sum():
-        caption += f" Missing in {wording.share(missing / groups.rows.sum())} of rows."
-    return caption
+    parts = []
+    if groups.known and not groups.exact:
+        parts.append("By the feature's middle value in groups of rows, low to high.")
+    elif groups.known == 1 and not hidden:
+        parts.append("The feature has one value in the sampled rows.")
+    elif groups.known:
+        parts.append("By value of the feature.")
+    if missing:
+        parts.append(f"Missing in {wording.share(missing / rows)} of rows.")
+    if hidden:
+        parts.append(f"Groups too small to show hold {wording.counted(hidden, 'row')}.")
+    return " ".join(parts)
 
 
-def _description(groups: Profile, target: Target) -> str:
-    if target.task == "multiclass" or groups.known < 2:
-        return f"{_outcome(target)}, plotted against the feature."
+def _description(groups: Profile, title: str) -> str:
+    if len(groups.overall) > 1 or groups.known < 2:
+        return f"{title}, plotted against the feature."
     first, last = plots.numerals(groups.means[[0, groups.known - 1], 0].tolist())
-    return f"{_outcome(target)} is {first} where the feature is lowest and {last} where highest."
+    return f"{title} is {first} where the feature is lowest and {last} where highest."

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from fetchfe._expr.describing import sentence
 from fetchfe._plan.contents import Contents
 from fetchfe._search.findings import Findings
-from fetchfe._table.target import Target
 
 _MOST_NAMES = 8
 # Control characters, marks that reorder text, and halves of a character that UTF-8 refuses.
@@ -76,12 +75,10 @@ def effort(findings: Findings) -> str:
     return text
 
 
-def task(target: Target) -> str:
-    if not target.classes:
+def task(classes: int) -> str:
+    if not classes:
         return "regression"
-    if target.task == "binary":
-        return "binary classification"
-    return f"classification into {len(target.classes)} classes"
+    return "binary classification" if classes == 2 else f"classification into {classes} classes"
 
 
 def signed(percent: float) -> str:

@@ -1,6 +1,6 @@
 """What a search tells its user, while it runs and afterwards.
 
-Pickled transformers name this module and its classes, so they stay here.
+Pickles of version 0.1.0 name `Findings` and `Epoch` in this module, so they stay here.
 """
 
 from collections.abc import Sequence
@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fetchfe._plan.contents import Contents
+from fetchfe._search.profiles import Profiles
 from fetchfe._table.schema import Field
 from fetchfe._table.target import Target
-from fetchfe._table.values import Floats
 
 if TYPE_CHECKING:  # showing a plan must not load the search's libraries
     from fetchfe._data.protected import Proxy
@@ -47,7 +47,7 @@ class Listener:
 
 @dataclass(frozen=True)
 class Findings:
-    """Everything that the report shows."""
+    """Everything that the report shows, as plain data that holds no row of the table."""
 
     contents: Contents
     metric: str
@@ -59,8 +59,6 @@ class Findings:
     warnings: list[str]
     skipped: int  # feature sets that made the model fail
     favoured: dict[str, dict[str, int]]  # input column -> operator or action -> times chosen
-    sample_target: Target  # a few thousand training rows, for plots
-    sample_features: dict[str, Floats]  # the new columns on those rows, cross-fitted
-    # Pickles of release 0.1.0 lack the fields from here on.
+    profiles: Profiles  # for the plots
     path: tuple[tuple[int, float], ...] = ()  # by number of features, the searched gain in percent
     proxies: tuple["Proxy", ...] = ()  # of the protected columns, the strongest first

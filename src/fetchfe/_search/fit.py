@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,10 +13,11 @@ from fetchfe._data.problem import Problem
 from fetchfe._data.protected import proxies
 from fetchfe._data.splits import divide
 from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._expr.computing import Fitter
 from fetchfe._expr.nodes import Expr, column_names
 from fetchfe._files import StrPath
 from fetchfe._plan import building
-from fetchfe._plan.contents import About, Gain, Record
+from fetchfe._plan.contents import About, Contents, Gain, Record
 from fetchfe._policy.policies import Policy
 from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._scoring.workers import open_workers
@@ -26,6 +27,7 @@ from fetchfe._search.config import Config
 from fetchfe._search.findings import Findings, Listener
 from fetchfe._search.given import left_out
 from fetchfe._search.loop import Search
+from fetchfe._search.profiles import Profiles, profiles
 from fetchfe._search.record import stamped
 from fetchfe._search.shortage import too_little_time
 from fetchfe._search.state import State
@@ -219,7 +221,6 @@ class Fit:
         names = [output.name for output in contents.outputs if output.found]
         worth = np.array([max(self._importance.get(e, 0.0), 1e-12) for e in formulas])
         shuffled = np.random.default_rng(self.seed).permutation(np.flatnonzero(target.weight))
-        plotted = shuffled[:_PLOTTED_ROWS]
         returned = {name: sample.columns[str(name)] for name in contents.kept}
         returned |= zip((output.name for output in contents.outputs), values, strict=True)
         findings = Findings(
@@ -233,9 +234,23 @@ class Fit:
             self._warnings,
             self._skipped,
             state.favoured,
-            target[plotted],
-            dict(zip(names, values[len(values) - len(names) :, plotted], strict=True)),
+            self._profiles(fitter, contents, values),
             tuple(self._path.items()),
             proxies(returned, problem.protected, shuffled),
         )
         return findings, values
+
+    def _profiles(self, fitter: Fitter, contents: Contents, values: Floats) -> Profiles:
+        """In each formula's own unit. Copies of a row count as one row, with their total weight."""
+        sample = self.problem.sample
+        originals, place = sample.splitter.originals()
+        weight = np.bincount(place, sample.target.weight)
+        drawn = np.random.default_rng(self.seed).permutation(np.flatnonzero(weight))[:_PLOTTED_ROWS]
+        rows = originals[drawn]
+        features = {
+            output.name: (fitter.values(output.expr) if output.scaling else column)[rows]
+            for output, column in zip(contents.outputs, values, strict=True)
+            if output.found
+        }
+        target = replace(sample.target[rows], weight=weight[drawn])
+        return profiles(features, target, contents.smallest_group)
