@@ -164,7 +164,9 @@ def test_text_stays_text_in_csv_and_excel(run, ratio_plan):
     rows = [["a", "b", "=name()"], *(["1", "2", text] for text in [*HOSTILE, "00123"])]
     with Path("data.csv").open("w", newline="") as file:
         csv.writer(file).writerows(rows)
-    assert [row[:3] for row in csv.reader(io.StringIO(run(TRANSFORM).out))] == rows
+    assert [row[:3] for row in csv.reader(io.StringIO(run(TRANSFORM).out))] == [
+        [f"'{cell}" if cell.startswith("=") else cell for cell in row] for row in rows
+    ]
     assert run(f"{TRANSFORM} --output out.xlsx").status == 0
     sheet = openpyxl.load_workbook("out.xlsx").active
     assert [(cell.value, cell.data_type) for cell in sheet["C"]] == [(row[2], "s") for row in rows]

@@ -101,9 +101,49 @@ def test_one_late_day_in_a_long_column_settles_the_order():
     assert read(fit(texts), texts[:1]) == [at(1700, 1, 2)]
 
 
-def test_a_year_that_may_come_first_gets_a_warning():
-    with pytest.warns(FetchWarning, match="'c'.*'%y-%m-%d'"):
-        fit(["21-03-13", "21-03-28", "21-04-01"])
+def test_a_year_that_may_come_first_is_asked_about():
+    texts = ["21-03-13", "21-03-28", "21-04-01"]
+    with pytest.raises(FetchError, match=r"'c'.*'%y-%m-%d'"):
+        fit(texts)
+    assert read(fit(texts, date_format="%y-%m-%d"), texts[:1]) == [at(2021, 3, 13)]
+
+
+@pytest.mark.parametrize("spelling", ["%d/%m/%y", "%d-%b-%y %H:%M"])
+@pytest.mark.parametrize(
+    ("fitted", "later"),
+    [
+        (range(1950, 2000), [1938, 1965, 2010]),
+        (range(1921, 2004, 3), [1915, 2008]),
+        (range(1930, 2030), []),
+        (range(1975, 1999), [1965]),
+        (range(2019, 2025), [1965, 1999, 2035]),
+    ],
+)
+def test_two_digit_years_lie_around_those_of_the_fit(spelling, fitted, later):
+    days = [datetime(year, 3, 13 + year * 7 % 16) for year in [*fitted, *later]]
+    texts = [day.strftime(spelling) for day in days]
+    field = fit(texts[: len(fitted)])
+    assert read(field, texts) == [at(day.year, 3, day.day) for day in days]
+
+
+@pytest.mark.parametrize(("fitted", "later"), [(1955, 1935), (2050, 2065), (2020, 1965)])
+def test_full_years_at_the_fit_settle_short_ones_later(fitted, later):
+    for cell in (f"13/03/{fitted}", date(fitted, 3, 13), pd.Timestamp(fitted, 3, 13)):
+        [field] = infer_fields(Frame(pd.DataFrame({"c": [cell]})))
+        assert read(field, [f"13-Mar-{later % 100}"]) == [at(later, 3, 13)]
+
+
+def test_years_that_fit_either_century_are_asked_about():
+    texts = [f"13/03/{year}" for year in range(45, 66)]
+    with pytest.raises(FetchError, match=r"'13/03/65'.*'%d/%m/%y from 1930'"):
+        fit(texts)
+    for given, year in [({"c": "%d/%m/%y from 1930"}, 1965), ("%d/%m/%y from 2000", 2065)]:
+        assert read(fit(texts, date_format=given), texts[-1:]) == [at(year, 3, 13)]
+
+
+def test_a_later_cell_of_either_order_names_the_remedy():
+    with pytest.raises(FetchError, match=r"'03/07/2024'.*either way round.*--date-format"):
+        fit(["2021-01-13"]).read(pd.Series(["24/07/2024", "03/07/2024"]))
 
 
 @pytest.mark.parametrize(

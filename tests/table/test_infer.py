@@ -81,8 +81,22 @@ def test_spoilt_numbers_name_the_column_and_the_cell(field_of, cells):
 
 
 def test_numbers_with_many_words_among_them_become_text_with_a_warning(field_of):
-    with pytest.warns(FetchWarning, match="'c'.*'unknown'"):
-        assert field_of(["unknown"] * 10 + NUMERALS).kind == "text"
+    with pytest.warns(FetchWarning, match="'c'.*'over 20'") as caught:
+        assert field_of(["over 20"] * 10 + NUMERALS).kind == "text"
+    assert "over 20" not in caught[0].message.stored
+
+
+def test_a_word_that_repeats_among_numbers_marks_a_missing_one(field_of, read):
+    with pytest.warns(FetchWarning, match="'c'.* 3 rows.*missing value.*'N.V.'"):
+        field = field_of(["N.V."] * 3 + NUMERALS * 3)
+    assert read(field, ["7", " N.V.", "8"]) == [7, None, 8]
+    with pytest.raises(FetchError, match="'unknown'"):
+        read(field, ["unknown"])
+
+
+def test_codes_of_which_some_have_a_letter_are_text(field_of, read):
+    invoices = [f"{'C' * (number % 50 == 0)}{number}" for number in range(536_000, 537_000)]
+    assert read(field_of(invoices), invoices) == invoices
 
 
 def test_excluded_columns_are_never_read():

@@ -95,9 +95,12 @@ def test_a_target_of_the_wrong_shape_is_refused(y, rows, message):
         read_target(y, rows)
 
 
-def test_a_class_that_looks_like_a_gap_gets_a_warning():
-    with pytest.warns(FetchWarning, match="'churn' has the class 'N/A'"):
-        read_target(pd.Series(["yes", "no", "N/A"], name="churn"), 3)
+def test_a_mark_of_a_missing_value_is_a_class_only_if_declared():
+    y = pd.Series(["yes", "no", "N/A"], name="churn")
+    with pytest.raises(FetchError, match=r"'churn' has a class.*'N/A'.*--missing.*--task"):
+        read_target(y, 3)
+    with pytest.warns(FetchWarning, match="'churn' has a class.*'N/A'"):
+        assert read_target(y, 3, "classification").classes == ("N/A", "no", "yes")
 
 
 def test_features_follow_the_ten_commonest_classes():

@@ -24,8 +24,6 @@ from fetchfe._table.values import Kind
 
 FOUND = 3  # the exit status; 1 is for bad input and 2 for a mistyped command
 
-_STARTS_A_FORMULA = ("=", "+", "-", "@")
-
 
 def check_file(
     contents: Contents,
@@ -36,6 +34,8 @@ def check_file(
 ) -> int:
     drift.profile_in(contents)  # an older plan is refused before the file is read
     sample, rows, unread = _read(contents, source)
+    if not rows:
+        raise FetchError(f"{source.path} has a header, but no rows.")
     comparison = replace(drift.compare(contents, sample, tables, unread), rows=rows)
     findings = comparison.findings().astype(str).map(visible)
     for column, finding in zip(findings["column"], findings["finding"], strict=True):
@@ -89,9 +89,5 @@ def _read(contents: Contents, source: Source) -> tuple[pa.Table, int, dict[str, 
 
 
 def _write(findings: pd.DataFrame, path: Path, delimiter: str | None) -> None:
-    if not writing.is_typed(path):  # a spreadsheet would run such a cell of a text file
-        findings = findings.map(
-            lambda t: f"'{t}" if t.lstrip().startswith(_STARTS_A_FORMULA) else t
-        )
     table = pa.table({name: pa.array(findings[name].tolist(), pa.string()) for name in findings})
     writing.write_file(path, iter([table]), writing.choose_delimiter(path, delimiter))

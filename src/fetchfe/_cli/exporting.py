@@ -33,9 +33,14 @@ def write_lookups(
     folder.mkdir(parents=True, exist_ok=True)
     paths = {name: folder / f"{name}.{suffix}" for name in tables}
     check_outputs(taken, {f"the table {name}": path for name, path in paths.items()})
-    for name, frame in tables.items():
-        table = pa.table({heading: pa.array(frame[heading]) for heading in frame.columns})
-        writing.write_file(paths[name], iter([table]), ",")
+    files = {
+        paths[name]: pa.table({heading: pa.array(frame[heading]) for heading in frame.columns})
+        for name, frame in tables.items()
+    }
+    for path, table in files.items():
+        writing.check_exact(path, table)
+    for path, table in files.items():
+        writing.write_file(path, iter([table]), ",")
     count = counted(len(tables), "lookup table")
     say(f"Wrote {count} to {folder}. Load each into the database under its file's name.")
     if suffix == "csv":

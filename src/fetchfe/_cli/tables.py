@@ -33,6 +33,7 @@ class _Related(_File, kw_only=True):
     time: str | None = None
     parent: str | None = None
     categorical: tuple[str, ...] = ()
+    unchanging: bool = False
     exclude: tuple[str, ...] = ()
     date_format: dict[str, str] = msgspec.field(default_factory=dict)
 
@@ -81,7 +82,9 @@ class TablesFile:
             frame = self._frame(
                 name, [*([keys] if isinstance(keys, str) else keys), *entry.categorical]
             )
-            related[name] = Related(frame, entry.on, entry.time, entry.parent, entry.categorical)
+            related[name] = Related(
+                frame, entry.on, entry.time, entry.parent, entry.categorical, entry.unchanging
+            )
         history = links.history and links.history.keys
         return {"horizon": links.horizon, "history": history, "related": related}
 

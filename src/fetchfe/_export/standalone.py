@@ -157,7 +157,7 @@ class LinearModel:
 
 @dataclass
 class Points:
-    """Distinct training points, with the total weight and the mean target at each."""
+    """Cells of training rows, each with its position, total weight and mean target."""
 
     centre: Floats
     scale: Floats
@@ -165,6 +165,7 @@ class Points:
     weight: Floats
     mean: Floats
     prior: Floats
+    pooled: float = 1.0
 
     def place(self, raw: Floats) -> Floats:
         scaled = np.arcsinh((raw - self.centre) / self.scale)
@@ -173,7 +174,7 @@ class Points:
     def find(self, *operands: Floats, k: int) -> Floats:
         """The mean target of the k nearest points, each weighted by its closeness squared."""
         axes = np.ascontiguousarray(self.place(self.points).T)
-        last = min(k, len(self.points) - 1)
+        last = min(k, round(k / self.pooled) + 4, len(self.points) - 1)
         result = np.empty((len(operands[0]), 1))
         for row, place in enumerate(self.place(np.column_stack(operands))):
             squares = ((axes - place[:, None]) ** 2).sum(axis=0)

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
@@ -53,6 +54,13 @@ def is_marked(cell: Any, marks: tuple[str, ...], decimal: str | None = None) -> 
     """Whether the cell is one of the user's marks of a missing value, or the same number."""
     text = (as_level(cell) or "").strip()
     return text in marks or _quantity(text, decimal) in marked_numbers(marks)
+
+
+def plain_marks(marks: Iterable[str], decimal: str | None) -> tuple[str, ...]:
+    """The marks as a field holds them: trimmed, and a number with separators also without."""
+    texts = [text for mark in marks if (text := as_level(mark.strip()))]
+    numerals = (_plain(text, decimal) for text in texts if decimal)
+    return tuple(dict.fromkeys([*texts, *filter(None, numerals)]))
 
 
 def _marked_numbers(marks: tuple[str, ...]) -> tuple[float, ...]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from pandas.tseries.api import guess_datetime_format
 
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError, warn
+from fetchfe._table.centuries import split_format
 from fetchfe._table.dates import ISO, MOMENTS, parse_dates, read_dates
 from fetchfe._table.spellings import ANY_ORDER, MONTH_ALONE, TIME_ALONE, readings, split_time
 from fetchfe._table.values import Floats, Indices
@@ -41,6 +42,7 @@ def check_date_format(date_format: object) -> None:
 
 def fits(texts: list[str], date_format: str) -> bool:
     """Whether the format spells any of the texts, or their days."""
+    date_format = split_format(date_format)[0]
     return date_format in _shapes(texts) or bool(parse_dates(texts, date_format).notna().any())
 
 
@@ -110,9 +112,9 @@ def _chosen(name: object, whole: dict[str, Floats], example: str, remedy: str) -
         )
     for rival in rivals:
         if rival.startswith("%y") and np.ptp(whole[rival]) < np.ptp(whole[first]):
-            _warn(
-                f"Column {name!r} has dates such as {example!r}, which are read as {first!r}. If "
-                f"the year comes first, set date_format= (--date-format) to {rival!r}."
+            raise FetchError(
+                f"Column {name!r} has dates such as {example!r}, whose year could be first or "
+                f"last. Set date_format= (--date-format) to {rival!r} or {first!r}. {remedy}"
             )
     return first
 
@@ -129,11 +131,8 @@ def _report_unread(
             f"cell. {remedy}"
         )
     if mostly_read or (alike and 2 * len(alike) >= len(sample)):
-        _warn(
-            f"Column {name!r} looks like dates, but {cell!r} cannot be read as one, so the column "
-            f"is read as text. Correct such cells, or set date_format= (--date-format). {remedy}"
+        warn(
+            f"Column {name!r} looks like dates, but not every cell is one, so it is read as text. "
+            f"Correct such cells, or set date_format= (--date-format). {remedy}",
+            quoting=f"One is {cell!r}.",
         )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, FetchWarning, stacklevel=2)

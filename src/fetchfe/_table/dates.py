@@ -76,7 +76,7 @@ def read_dates(
             unread = group[micros[group] == _UNREAD].tolist()
             if pending := _may_fit(unread, exact, attempt):
                 parsed = parse_dates([exact[i] for i in pending], attempt)
-                if "%y" in attempt and first_year != FIRST_YEAR:
+                if "%y" in attempt:
                     parsed = _in_century(parsed, first_year)
                 micros[pending] = parsed.as_unit("us").asi8
     for i in rows[micros[rows] == _UNREAD].tolist():
@@ -92,7 +92,7 @@ def read_dates(
 
 def _in_century(parsed: pd.DatetimeIndex, first_year: int) -> pd.DatetimeIndex:
     shifts = full_year(parsed.year, first_year) - parsed.year
-    for years in shifts.dropna().unique():
+    for years in set(shifts.dropna().unique()) - {0}:
         parsed = parsed.where(shifts != years, parsed + pd.DateOffset(years=int(years)))
     return parsed
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import warnings
 from collections.abc import Collection, Iterable, Mapping
 from datetime import time
 from typing import Any
@@ -11,15 +10,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError
 from fetchfe._table import cells
+from fetchfe._table.centuries import first_year_near, first_year_of_cells, split_format
 from fetchfe._table.date_formats import check_date_format, find_format, fits
-from fetchfe._table.dates import MOMENTS, as_dates, has_zone
+from fetchfe._table.dates import MOMENTS, as_dates, has_zone, wall_seconds
 from fetchfe._table.frame import Frame, Numbers
+from fetchfe._table.mixed import marks_among_numbers
 from fetchfe._table.readers import complex_refused, factorize, is_numeric
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.spellings import TIME_ALONE
-from fetchfe._table.values import Indices, Kind
+from fetchfe._table.values import Kind
 
 MAX_COLUMNS = 10_000
 
@@ -28,8 +29,6 @@ _ZERO_PADDED = re.compile(r"0\d+")
 _WHOLE = re.compile(r"\s*-?\d+(\.0)?\s*")
 _LONG_ID = re.compile(r"-?\d{16,}")  # more digits than a float keeps
 _LEAST_LONG_ID = 1e15
-_SEPARATED_NUMBER = re.compile(r"\s*[+-]?(\d{1,3}([,.' \xa0]\d{3})+([.,]\d+)?|\d+,\d+)\s*")
-_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|NAME\?|NULL!|NUM!|REF!|VALUE!|##+)")
 
 
 def infer_fields(
@@ -49,14 +48,15 @@ def infer_fields(
     for given in formats.values() if shared is None else [shared]:
         check_date_format(given)
     fields = [
-        _declared_date(name, frame.column(name), formats[name])
+        declared_date(name, frame.column(name), formats[name])
         if name in formats
         else _plain_field(name, frame.numbers.get(str(name)), name in categorical)
         or infer_field(name, frame.column(name), name in categorical, shared)
         for name in frame.names
         if name not in exclude
     ]
-    unused = shared is not None and all(field.date_format != shared for field in fields)
+    used = {field.date_format for field in fields}
+    unused = shared is not None and split_format(shared)[0] not in used
     # An excluded column can still give the time order.
     if unused and not any(_has_text_dates(frame.column(name), str(shared)) for name in exclude):
         raise FetchError(
@@ -114,16 +114,24 @@ def _has_text_dates(series: pd.Series, date_format: str) -> bool:
     return fits([text.strip() for text in commonest], date_format)
 
 
-def _declared_date(name: Name, series: pd.Series, date_format: str) -> Field:
+def declared_date(name: Name, series: pd.Series, given: str) -> Field:
+    date_format, first_year = split_format(given)
     if pd.api.types.is_datetime64_any_dtype(series):
-        return Field(name, Kind.DATE, date_format, _zone_name(as_dates(series).tz))
-    return _text_dates(name, factorize(name, series)[1], date_format)
+        return _typed_dates(name, series, date_format)
+    return _text_dates(name, factorize(name, series)[1], date_format, first_year)
 
 
-def _text_dates(name: Name, texts: list[Any], date_format: str) -> Field:
+def _typed_dates(name: Name, series: pd.Series, date_format: str | None = None) -> Field:
+    dates = as_dates(series)
+    first_year = first_year_near(wall_seconds(dates, None))
+    return Field(name, Kind.DATE, date_format, _zone_name(dates.tz), first_year=first_year)
+
+
+def _text_dates(name: Name, texts: list[Any], date_format: str, first_year: int | None) -> Field:
     """Offsets name no zone and may change from row to row, so such a column is read in UTC."""
-    zoned = "%z" in date_format or any(map(has_zone, texts))
-    return Field(name, Kind.DATE, date_format or None, "UTC" if zoned else None)
+    zone = "UTC" if "%z" in date_format or any(map(has_zone, texts)) else None
+    first_year = first_year or first_year_of_cells(name, texts, date_format or None)
+    return Field(name, Kind.DATE, date_format or None, zone, first_year=first_year)
 
 
 def infer_field(
@@ -136,7 +144,7 @@ def infer_field(
     """One column's type. `remedy` tells the user how to have it `declared` a category."""
     declared = declared or is_categorical(series.dtype)
     if pd.api.types.is_datetime64_any_dtype(series):
-        return Field(name, Kind.DATE, timezone=_zone_name(as_dates(series).tz))
+        return _typed_dates(name, series)
     if pd.api.types.is_bool_dtype(series):
         return Field(name, Kind.BOOLEAN)
     if is_numeric(series, name) and not declared:
@@ -153,7 +161,10 @@ def infer_field(
     if declared and all(isinstance(cell, pd.Period | time) for cell in present):
         return text_field(name)
     if all(isinstance(cell, MOMENTS) for cell in present):
-        return Field(name, Kind.DATE, timezone=_zone_name(getattr(present[0], "tzinfo", None)))
+        zone = _zone_name(getattr(present[0], "tzinfo", None))
+        return Field(
+            name, Kind.DATE, None, zone, first_year=first_year_of_cells(name, present, None)
+        )
     if all(isinstance(cell, time) for cell in present):
         return Field(name, Kind.DATE, TIME_ALONE)
     if all(str(cell).strip().lower() in cells.TRUTH_VALUES for cell in present):
@@ -173,10 +184,12 @@ def infer_field(
         raise complex_refused(name)
     # Numbers pass for years, so one date among them must not decide.
     may_be_dates = 2 * sizes[numeric].sum() < sizes.sum()
-    found = find_format(name, present, sizes, date_format, remedy) if may_be_dates else None
+    given, first_year = split_format(date_format) if date_format else (None, None)
+    found = find_format(name, present, sizes, given, remedy) if may_be_dates else None
     if found is not None:
-        return _text_dates(name, present, found)
-    _check_for_spoilt_numbers(name, present, sizes, numeric, remedy)
+        return _text_dates(name, present, found, first_year if found == given else None)
+    if marks := marks_among_numbers(name, present, sizes, numeric, remedy):
+        return Field(name, Kind.NUMBER, missing=marks)
     return text_field(name, present)
 
 
@@ -189,35 +202,3 @@ def is_categorical(dtype: Any) -> bool:
 def _zone_name(zone: Any) -> str | None:
     """A name such as Europe/Rome or +02:00, whichever library made the zone."""
     return None if zone is None else str(pa.timestamp("s", zone).tz)
-
-
-def _check_for_spoilt_numbers(
-    name: Name, present: list[Any], sizes: Indices, numeric: Any, remedy: str
-) -> None:
-    """A column of numbers must not become a category in silence, because of a few cells."""
-    separated = np.array([bool(_SEPARATED_NUMBER.fullmatch(str(cell))) for cell in present])
-    bad = ~numeric & ~separated
-    if not bad.any():
-        raise FetchError(
-            f"Column {name!r} has numbers with separators, such as {present[numeric.argmin()]!r}. "
-            f"Say which mark is the decimal point when reading the file (--decimal). {remedy}"
-        )
-    if bad.all():
-        return
-    words = [present[i] for i in np.flatnonzero(bad)]
-    share = sizes[bad].sum() / sizes.sum()
-    varied = (~bad).sum() >= 10  # unlike a scale such as 2, 3, 4 and "5 or more"
-    stray = share <= (0.1 if varied else 0.01) or (sizes[bad].sum() <= 2 and share <= 0.25)
-    if stray or all(_SPREADSHEET_ERROR.fullmatch(str(word).strip()) for word in words):
-        raise FetchError(
-            f"Column {name!r} holds numbers, except for the cell {words[0]!r}. "
-            f"Correct or empty that cell (or name it in --missing). {remedy}"
-        )
-    if varied and (share <= 0.5 or len(words) <= 2):
-        warnings.warn(
-            f"Column {name!r} mixes numbers with cells such as {words[0]!r}, so it is read as "
-            "text. If it should hold numbers, correct or empty those cells (or name them in "
-            f"--missing). {remedy}",
-            FetchWarning,
-            stacklevel=2,
-        )

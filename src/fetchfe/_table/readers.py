@@ -112,7 +112,8 @@ def _refuse_date(name: Name, cell: Any, date_format: str) -> NoReturn:
             f"round, as its format at fit was {date_format}. Convert the column with "
             "pandas.to_datetime(column, format=...), or pass --date-format."
         )
-    refuse(name, cell, f"dates, in the format {date_format} or a spelling with only one reading")
+    own = f"the format {date_format} (--date-format)"
+    refuse(name, cell, f"dates, in {own} or a spelling with only one reading")
 
 
 def refuse(name: Name, cell: Any, expected: str) -> NoReturn:

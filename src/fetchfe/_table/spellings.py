@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 ANY_ORDER = ""  # stands for a format, where the spelling leaves no doubt which number is the day
 MONTH_ALONE = "%Y-%m"
 TIME_ALONE = "%H:%M:%S"
-FIRST_YEAR = 1969  # of the hundred that a two-digit year can mean, as strptime has it
+FIRST_YEAR = 1940  # of the hundred that a two-digit year means, unless its column shows others
 
 _DAY_OF_TIME_ALONE = datetime(1900, 1, 1)  # as strptime has it
 _LONGEST_DATE = 80

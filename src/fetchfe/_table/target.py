@@ -1,6 +1,5 @@
 """Reading the target, and deciding which task it poses."""
 
-import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fetchfe._errors import FetchError, FetchWarning, unknown
+from fetchfe._errors import FetchError, unknown, warn
 from fetchfe._table import cells
 from fetchfe._table.frame import as_pandas
 from fetchfe._table.infer import infer_field, is_categorical, text_field
@@ -101,6 +100,11 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
         field = text_field(name)
     if task == "regression" and field.kind is Kind.TEXT:
         field = Field(name, Kind.NUMBER)  # reading then names the first cell that is no number
+    if field.missing:
+        raise FetchError(
+            f"The target {name!r} holds numbers, except for {field.missing[0]!r}. Drop those rows "
+            "(name it in --missing and pass --drop-missing-target)."
+        )
     values = field.read(series)
     if gaps := int(is_gap(values).sum()):
         raise FetchError(
@@ -138,12 +142,13 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     originals = np.array(given if is_plain else keys.levels.tolist())
     classes = tuple(map(str, labels))
     if marks := [label for label in classes if label.strip().lower() in _LIKELY_GAPS]:
-        warnings.warn(
-            f"The target {name!r} has the class {marks[0]!r}. If it marks a gap, drop those rows "
-            "(name it in --missing and pass --drop-missing-target).",
-            FetchWarning,
-            stacklevel=2,
+        found = f"The target {name!r} has a class that usually marks a missing value"
+        advice = (
+            "If it does, drop those rows (name it in --missing and pass --drop-missing-target)."
         )
+        if not declared and not is_categorical(series.dtype):
+            raise FetchError(f"{found}: {marks[0]!r}. {advice} {_DECLARE}")
+        warn(f"{found}. {advice}", quoting=f"It is {marks[0]!r}.")
     return Target(keys.codes.astype(float), weight, name, classes, followed, originals)
 
 

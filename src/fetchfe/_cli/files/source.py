@@ -78,6 +78,8 @@ class Source:
         for line, cells in self._grid.sample if self._grid else ():
             if cells != self.saved_names and _match([absent], cells):
                 return f" If line {line} is the header, pass --skip-rows {line - 1}."
+            if len(cells) == 1 and self.delimiter and _match([absent], set(cells[0].split())):
+                return ' If spaces separate the cells, pass --delimiter " ".'
         return ""
 
     def find_decimal(self, numbers: Collection[str], batches: Iterable[pa.Table]) -> str | None:
