@@ -2,7 +2,7 @@
 
 import pickle
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from itertools import cycle
 
@@ -36,7 +36,8 @@ class World:
         self.y = pd.Series(rng.normal(size=40).round(2), name="y")
         on = {"customer": "buyer", **({"shop": "shop"} if rng.random() < 0.4 else {})}
         orders = self.table(150, "buyer", "shop", "product", time="at").assign(number=range(150))
-        items = self.table(200, time="at").assign(order=rng.integers(160, size=200))
+        items = self.table(200, time="at" if seed % 2 else None)
+        items["order"] = rng.integers(160, size=200)
         self.related = {
             "orders": Related(orders, on, "at"),
             "products": Related(self.lookup("code"), {"product": "code"}, parent="orders"),
@@ -45,7 +46,7 @@ class World:
             "people": Related(self.lookup("person", "town"), {"customer": "person"}),
             "towns": Related(self.lookup("town"), "town", parent="people"),
             "fairs": Related(self.table(40, "town", time="at"), "town", "at", "people"),
-            "staff": Related(self.table(20, "shop"), "shop"),
+            "staff": Related(self.table(20, "shop"), "shop", unchanging=True),
         }
         self.tables = {name: each.frame for name, each in self.related.items()}
         self.tables["history"] = self.rows.assign(y=self.y)
@@ -263,7 +264,7 @@ def test_training_rows_get_what_the_loop_gives_whatever_came_later(linked_plan, 
 
     moment = world.rows.date.sort_values().iloc[28]
     tables = world.known_at(moment)
-    related = {n: Related(tables[n], r.on, r.time, r.parent) for n, r in world.related.items()}
+    related = {n: replace(r, frame=tables[n]) for n, r in world.related.items()}
     rows = tables["history"]
     _, values = linked_plan(rows.drop(columns="y"), rows.y, formulas, related=related, **options)
     now = (rows.date == moment).to_numpy()

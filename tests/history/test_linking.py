@@ -87,8 +87,6 @@ ORDER_DOUBTS = {
     "Only 2 of the .* 'customer' .* 'buyer' in 'orders'": lambda o: o[o.buyer < 2],
     "'buyer' of 'orders' is empty in 3 ": lambda o: o.assign(buyer=o.buyer.mask(o.index < 3)),
     "'at' of 'orders' is empty in 3 ": lambda o: o.assign(at=o["at"].mask(o.index < 3)),
-    "'orders' has a column named as the target, 'spend'": lambda o: o.assign(spend=1.0),
-    "'at' of 'orders' ends at 2024-0": lambda o: o[o["at"] < "2024-09-01"],
 }
 
 
@@ -105,22 +103,12 @@ def test_a_missing_main_key_gets_a_warning_and_no_past(shop, fit):
         assert fit()[1][0, 1] == 0
 
 
-@pytest.mark.filterwarnings("ignore:'products' has no time")
 @pytest.mark.parametrize("copies", [1, 20])
 def test_a_lookup_with_a_repeated_key_gets_a_warning(shop, fit, copies):
-    shop.products = pd.concat([shop.products, shop.products[:copies]])
+    products = pd.concat([shop.products, shop.products[:copies]])
+    products = Related(products, {"product": "id"}, parent="orders", unchanging=True)
     with pytest.warns(FetchWarning, match=f"'products' looks like a lookup, but {copies} .* 'id'"):
-        fit(FORMULAS[1:])
-
-
-def test_a_child_without_a_time_is_trusted_only_if_it_belongs_to_one_event(shop, fit):
-    shop.orders["order"] = shop.orders.index
-    parts = shop.orders[["order", "product"]].sample(2_000, replace=True, random_state=0)
-    parts["stars"] = np.arange(2_000)
-    with warnings.catch_warnings(action="error"):
-        fit(more={"items": Related(parts, "order", parent="orders")})
-    with pytest.warns(FetchWarning, match="'reviews' has no time, so all of its rows count"):
-        fit(more={"reviews": Related(parts, "product", parent="orders")})
+        fit(FORMULAS[1:], more={"products": products})
 
 
 @pytest.mark.parametrize("spell", [lambda k: f"1.1{'0' * k}", lambda k: k - 10**18])
@@ -137,14 +125,6 @@ def test_times_may_be_a_category_of_texts(shop, fit):
     expected = fit()[1]
     shop.orders["at"] = shop.orders["at"].astype(str).astype("category")
     np.testing.assert_array_equal(fit()[1], expected)
-
-
-def test_a_table_without_a_time_may_hold_the_future(shop, fit):
-    with pytest.warns(FetchWarning) as caught:
-        fit(more={"orders": Related(shop.orders, {"customer": "buyer"})}, formulas=FORMULAS[1:])
-    messages = "\n".join(str(each.message) for each in caught)
-    assert "'orders' has no time, so its date column 'at' may hold the future" in messages
-    assert "'orders' has no time, so all of its rows count" in messages
 
 
 @pytest.mark.parametrize(
@@ -208,12 +188,6 @@ def test_faulty_tables_are_refused_at_transform(shop, fit, message):
 def test_a_row_without_a_time_is_refused_at_transform(shop, fit):
     rows = shop.X.assign(date=shop.X.date.mask(shop.X.index == 4))
     with pytest.raises(FetchError, match="'date' is empty in row 5"):
-        fit()[0].transform(rows, shop.tables)
-
-
-def test_stale_tables_get_a_warning_at_transform(shop, fit):
-    rows = shop.X.assign(date=shop.X.date + pd.Timedelta("200D"))
-    with pytest.warns(FetchWarning, match="'at' of 'orders' ends at .* long before"):
         fit()[0].transform(rows, shop.tables)
 
 

@@ -19,9 +19,12 @@ class Timeline:
         turn = np.lexsort([moments, keys])
         self.keys, self.moments, self.first = keys[turn], moments[turn], self.offsets[keys[turn]]
         self.start, self.stop = (self.older(age) for age in (rng.integers(2, 30), 1))
+        if seed % 2:  # bounds move back at a month's end
+            self.stop = self.older(rng.integers(1, 20, 80))
+            self.start = np.minimum(self.older(rng.integers(10, 40, 80)), self.stop)
 
     def older(self, age):
-        return windows.older(self.offsets, self.times, self.keys, self.moments, float(age))
+        return windows.earlier(self.offsets, self.times, self.keys, self.moments - age + 0.5)
 
     def each(self, function, *columns, empty=0.0):
         bounds = zip(self.start, self.stop, strict=True)
@@ -45,12 +48,12 @@ def test_grouping_sorts_and_leaves_out_rows_without_a_key_or_time():
     assert offsets.tolist() == [sum(k < key for k, _, _ in expected) for key in range(7)]
 
 
-def test_older_counts_the_events_of_at_least_that_age(line):
-    pairs = zip(line.keys, line.moments, strict=True)
-    expected = [
-        (m - line.times[line.offsets[k] : line.offsets[k + 1]] >= 7).sum() for k, m in pairs
-    ]
-    assert (line.older(7) - line.first).tolist() == expected
+def test_earlier_counts_the_events_before_each_bound(line):
+    bounds = np.random.default_rng(0).permutation(line.moments)
+    pairs = zip(line.keys, bounds, strict=True)
+    expected = [(line.times[line.offsets[k] : line.offsets[k + 1]] < b).sum() for k, b in pairs]
+    ends = windows.earlier(line.offsets, line.times, line.keys, bounds)
+    assert (ends - line.first).tolist() == expected
 
 
 def test_sums_are_exact_after_a_huge_value(line):

@@ -56,10 +56,11 @@ class Links:
             tables[i] for i in rng.permutation(len(tables))[: self._config.series_window // 4]
         ]
         holders = {window: table for table in tables for window in self._ladders[table]}
+        windows = sorted(holders, key=lambda window: (window.length, window.rows))
         return [
             *(Linked(Query(table, _COUNT)) for table in tables),
             *series,
-            *(Linked(Query(holders[window], _COUNT, window=window)) for window in sorted(holders)),
+            *(Linked(Query(holders[window], _COUNT, window=window)) for window in windows),
         ]
 
     def allowed(self, operands: Sequence[Expr]) -> np.ndarray:

@@ -8,7 +8,9 @@ import pandas as pd
 from fetchfe._data.copies import find_copies, is_row_label
 from fetchfe._data.names import read_names
 from fetchfe._errors import FetchError
-from fetchfe._history.linking import as_clock
+from fetchfe._history.clock import settled_by
+from fetchfe._history.spans import Span
+from fetchfe._history.times import as_clock, find_days
 from fetchfe._scoring.splitting import Splitter
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
@@ -27,7 +29,7 @@ def read_order(frame: Frame, time_order: Any, date_format: Any) -> Field | bool:
 
 
 def read_splitter(
-    frame: Frame, target: Target, groups: Any, order: Field | bool, horizon: float | None
+    frame: Frame, target: Target, groups: Any, order: Field | bool, horizon: Span | None
 ) -> Splitter:
     rows = np.arange(len(frame))
     if isinstance(order, Field):
@@ -65,15 +67,20 @@ def _group_codes(groups: Any, rows: int) -> Indices:
 
 
 def _times(
-    frame: Frame, field: Field, horizon: float | None
+    frame: Frame, field: Field, horizon: Span | None
 ) -> tuple[Indices | None, Indices | None]:
     """Each row's place among the distinct times, and the first place at which it is settled."""
-    name, field = field.name, field if horizon is None else as_clock(field, "the main table")
-    values = field.read(frame.column(name))
+    name, clock = field.name, field if horizon is None else as_clock(field, "the main table")
+    values = clock.read(frame.column(name))
     distinct = as_keys(values)
     times = distinct.codes
     if isinstance(values, Keys) or (times < 0).any():
         raise FetchError(f"To give the time order, {name!r} needs a date or number in every row.")
     if not times.any():
         raise FetchError(f"{name!r} has one value, so it cannot give the time order.")
-    return times, None if horizon is None else distinct.levels.searchsorted(values + horizon)
+    if horizon is None:
+        return times, None
+    days = find_days(frame, field, field.timezone)
+    known = settled_by(distinct.levels, horizon.parts, days or field.timezone, days is not None)
+    # In a repeated hour the bound goes back, so a target is settled once it stays known.
+    return times, np.minimum.accumulate(known[::-1])[::-1].searchsorted(values)

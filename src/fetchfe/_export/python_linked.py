@@ -30,20 +30,20 @@ class Reader:
         arguments: dict[str, object] = {}
         if table.timed and self._schema.time:
             arguments["moments"] = self._times(None, self._schema.time)
+            arguments["calendar"] = self._calendar(table)
         if column:
             arguments["x"] = self._call("as_codes", self._column(table.name, column))
         if where:
             tested = self._column(table.name, where.attribute)
             role = "x" if statistic.reads == "condition" else "where"
             arguments[role] = self._call("meets", tested, repr(where.level))
-        reach = query.reach(self._schema.horizon)
-        arguments |= {
-            name: value
-            for name, value in reach._asdict().items()
-            if value != reach._field_defaults[name]
-        }
+        *spans, ranks = query.limits(self._schema.horizon)
+        named_spans = zip(("horizon", "back", "last"), spans, strict=True)
+        arguments |= {name: span.parts for name, span in named_spans if span}
+        if ranks:
+            arguments["ranks"] = ranks
         if statistic.window == "half_life" and window:
-            arguments["half_life"] = tuple(window)
+            arguments["half_life"] = window.length, window.rows
         if not math.isnan(statistic.empty):
             arguments["empty"] = float(statistic.empty)
         named = (f"{name}={value}" for name, value in arguments.items())
@@ -51,14 +51,15 @@ class Reader:
 
     def _events(self, table: Table) -> str:
         first, *rest = self._schema.chain(table)
-        events = self._linked(None, first)
+        events = self._linked(None, first, table)
         for child in rest:
-            code = self._call("through", events, self._linked(child.parent, child))
+            code = self._call("through", events, self._linked(child.parent, child, table))
             events = self._variable("events", code)
         return events
 
-    def _linked(self, base: str | None, table: Table) -> str:
-        """The table's rows for each row of `base`, which is its parent or looks that up."""
+    def _linked(self, base: str | None, table: Table, end: Table) -> str:
+        """The table's rows for each row of `base`, which is its parent or looks that up. `end` is
+        the last table of the chain."""
         theirs = [
             self._column(base, Attribute(table.parent, field))
             if table.parent
@@ -67,13 +68,16 @@ class Reader:
         ]
         ours = [self._field(table.name, field) for field in table.keys]
         times = self._times(table.name, table.time) if table.time else "None"
+        if table.time and table.by_day is not False and table != self._schema.clocks(end)[-1]:
+            times = self._call("known_from", times, self._calendar(table), self._calendar(end))
         keys = (f"[{', '.join(side)}]" for side in (theirs, ours))
         return self._variable("events", self._call("linked", *keys, times))
 
     def _column(self, base: str | None, attribute: Attribute) -> str:
         if attribute.table == base:
             return self._field(*attribute)
-        matches = self._linked(base, self._schema.table(attribute.table))
+        lookup = self._schema.table(attribute.table)
+        matches = self._linked(base, lookup, lookup)
         return self._variable("column", self._call("looked_up", self._field(*attribute), matches))
 
     def _field(self, table: str | None, field: Field) -> str:
@@ -83,6 +87,14 @@ class Reader:
         column = f"{self._frame(table)}[{field.name!r}]"
         arguments = self._field(table, field), column, repr(bool(field.timezone))
         return self._variable("times", self._call("on_one_clock", *arguments))
+
+    def _calendar(self, table: Table) -> str:
+        clock = self._schema.clocks(table)[-1]
+        assert clock.time is not None
+        column = f"{self._frame(clock.name)}[{clock.time.name!r}]"
+        known = repr(self._schema.zone_of(table)), repr(clock.by_day)
+        code = self._call("calendar_of", self._times(clock.name, clock.time), column, *known)
+        return self._variable("calendar", code)
 
     def _frame(self, table: str | None) -> str:
         if table is None:

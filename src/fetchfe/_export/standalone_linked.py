@@ -8,6 +8,15 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._export.standalone import Floats, Keys, Table, Values, is_gap
+from fetchfe._history.clock import (
+    DAY,
+    Parts,
+    end_of_day,
+    lost_its_hours,
+    window_start,
+    window_stop,
+    zone_of_days,
+)
 from fetchfe._table.dates import has_zone
 from fetchfe._table.values import finite
 
@@ -31,6 +40,23 @@ def on_one_clock(times: Floats, column: pd.Series, zoned: bool) -> Floats:
     if len(known) and has_zone(column.iloc[int(known[0])]) != zoned:
         raise ValueError(f"Column {column.name!r} must have {'a' if zoned else 'no'} time zone.")
     return times
+
+
+def calendar_of(
+    times: Floats, column: pd.Series, zone: str | None, by_day: bool | None
+) -> tuple[Any, bool]:
+    """The zone of a table's days, and whether its rows count only once their day is over."""
+    if by_day is None:
+        found = zone_of_days(times, column, zone)
+        return found or zone, found is not None
+    if not by_day and lost_its_hours(times, zone):
+        raise ValueError(f"Column {column.name!r} must have times of day, as it had at fit.")
+    return zone, by_day
+
+
+def known_from(times: Floats, own: tuple[Any, bool], child: tuple[Any, bool]) -> Floats:
+    """A parent's day must be over for its children, even if those have times of day."""
+    return end_of_day(times, own[0]) if own[1] and not child[1] else times
 
 
 def linked(parent_keys: list[Values], keys: list[Values], times: Floats | None) -> Events:
@@ -82,22 +108,26 @@ def aggregate(
     moments: Floats | None = None,
     x: Floats | None = None,
     where: Floats | None = None,
-    nearest: float = 0.0,
-    furthest: float = np.inf,
-    closed: bool = True,
+    calendar: tuple[Any, bool] = (None, False),
+    horizon: Parts = (0, 0, 0),
+    back: Parts = (0, 0, 0),
+    last: Parts = (0, 0, 0),
     ranks: tuple[int, int] | None = None,
-    half_life: tuple[int, int] | None = None,
+    half_life: tuple[float, int] | None = None,
     empty: float = np.nan,
 ) -> Floats:
-    """For each row, of its events whose age in seconds is from `nearest` to `furthest`, and whose
-    time is among the `ranks`, counted from the latest. `half_life` is in seconds or in ranks."""
+    """For each row, of the events in its window whose time is among the `ranks`, counted from the
+    latest. Spans are (months, days, seconds), and `half_life` is (seconds, ranks)."""
     if moments is not None and np.isnan(moments).any():
         raise ValueError("A row has no time, so its past is unknown.")
-    result = np.full(len(events), empty)
+    result, start, stop = (np.full(len(events), fill) for fill in (empty, -np.inf, np.inf))
+    if moments is not None:
+        stop = window_stop(moments, *calendar, horizon, back)
+        start = window_start(moments, *calendar, horizon, last) if any(last) else start
     for i, (rows, times) in enumerate(events):
         age = np.ones(len(rows)) if moments is None else moments[i] - times
         values = np.ones(len(rows)) if x is None else x[rows]
-        inside = (age > 0) & (age >= nearest) & (age <= furthest if closed else age < furthest)
+        inside = (start[i] <= times) & (times < stop[i])
         inside &= ~np.isnan(values) & (True if where is None else where[rows] == 1)
         values, age = values[inside], age[inside]
         rank = np.unique(age, return_inverse=True)[1] + 1
@@ -109,5 +139,5 @@ def aggregate(
             lives = (age - age.min()) / seconds if seconds else (rank - 1) / count
             result[i] = statistic(values, lives)
         elif len(values):
-            result[i] = statistic(values, age / 86_400)
+            result[i] = statistic(values, age / DAY)
     return finite(result)

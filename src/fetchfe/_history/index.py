@@ -1,15 +1,15 @@
 """The linked tables, read as the schema prescribes and each sorted once by key and time."""
 
 import threading
-import warnings
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache
 
-from fetchfe._errors import FetchError, FetchWarning, listing
+from fetchfe._errors import FetchError, listing, warn
+from fetchfe._history.clock import end_of_day, lost_its_hours, zone_of_days
 from fetchfe._history.schema import Attribute, Schema, Table
 from fetchfe._kernels.windows import grouped
 from fetchfe._table.dates import has_zone
@@ -23,7 +23,6 @@ MOST_JOINED_ROWS = 200_000_000
 _CACHE_BYTES = 512 * 2**20
 _TELLING_KEYS = 20  # so many are hardly all new
 _FEW_MATCHES = 0.05  # of the parent's keys
-_STALE_SHARE = 0.05  # of the time that a table covers
 
 
 class Events(NamedTuple):
@@ -66,6 +65,13 @@ class Index:
         """When each main row's prediction is made."""
         time = self.schema.time
         return np.zeros(len(self.main)) if time is None else self.times(None, time)
+
+    def calendar(self, table: Table) -> tuple[Any, bool]:
+        """The zone in which the table's windows are counted, and whether it is known by day."""
+        clocks = self.schema.clocks(table)
+        if not clocks:
+            return None, False
+        return self._once((clocks[-1].link, "calendar"), lambda: self._calendar(clocks[-1]))
 
     def values(self, base: str | None, attribute: Attribute, rows: Any) -> Any:
         """For those rows of `base`, which is the attribute's table or looks it up."""
@@ -117,20 +123,30 @@ class Index:
                 "unknown. Give every row a time."
             )
         if gaps.any():
-            _warn(f"Column {field.name!r} of {where} is empty in {gaps.sum():,} row(s), which are "
-                  "left out, as it is unknown when they were known.")  # fmt: skip
-        if table is not None and len(self.main) and not gaps.all():
-            _warn_if_stale(
-                table, field, times[~gaps] if gaps.any() else times, self.moments().max()
-            )
+            warn(f"Column {field.name!r} of {where} is empty in {gaps.sum():,} row(s), which are "
+                 "left out, as it is unknown when they were known.")  # fmt: skip
         return times
+
+    def _calendar(self, table: Table) -> tuple[Any, bool]:
+        assert table.time is not None
+        zone, times = self.schema.zone_of(table), self.times(table.name, table.time)
+        if table.by_day is None:
+            found = zone_of_days(times, self._frame(table.name).column(table.time.name), zone)
+            return found or zone, found is not None
+        if not table.by_day and lost_its_hours(times, zone):
+            raise FetchError(
+                f"Column {table.time.name!r} of {table.name!r} had times of day at fit, but now "
+                "has only days, so a row would read later events of its own day. Pass the times, "
+                "or fit again."
+            )
+        return zone, table.by_day
 
     def _own_keys(self, table: Table) -> list[Values]:
         keys = [self.read(table.name, field) for field in table.keys]
         for field, values in zip(table.keys, keys, strict=True):
             if gaps := is_gap(values).sum():
-                _warn(f"The key {field.name!r} of {table.name!r} is empty in {gaps:,} row(s), "
-                      "which match nothing.")  # fmt: skip
+                warn(f"The key {field.name!r} of {table.name!r} is empty in {gaps:,} row(s), "
+                     "which match nothing.")  # fmt: skip
         return keys
 
     def _parent_keys(self, base: str | None, table: Table) -> list[Values]:
@@ -154,18 +170,21 @@ class Index:
         if count >= _TELLING_KEYS:
             check_matches(first, keys, count)
         rows: Any = np.flatnonzero(keys >= 0) if rest else slice(None)
-        keys, times = keys[rows], self._known_from(first)[rows]
+        by_day = self.calendar(table)[1]
+        keys, times = keys[rows], self._known_from(first, by_day)[rows]
         for child in rest:
             left, rows = self._joined(child, rows)
-            keys, times = keys[left], np.maximum(times[left], self._known_from(child)[rows])
+            keys, times = keys[left], np.maximum(times[left], self._known_from(child, by_day)[rows])
         order, times, offsets = grouped(keys, times, count + 1)
         events = Events(rows[order] if rest else order, times, offsets)
         return np.where(asking < 0, count, asking), events
 
-    def _known_from(self, table: Table) -> Floats:
+    def _known_from(self, table: Table, by_day: bool) -> Floats:
+        """Where the chain is not read `by_day`, a parent's day must be over for its children."""
         if table.time is None:
             return np.full(len(self._frame(table.name)), -np.inf)
-        return self.times(table.name, table.time)
+        times, (zone, holds_days) = self.times(table.name, table.time), self.calendar(table)
+        return end_of_day(times, zone) if holds_days and not by_day else times
 
     def _joined(self, child: Table, rows: Indices) -> tuple[Indices, Indices]:
         """The pairs of a position in the parent's `rows` and a row of the child."""
@@ -208,11 +227,18 @@ def _codes(ours: Any, theirs: Any) -> tuple[Indices, Indices, int]:
     return codes.astype(np.int64, copy=False), found.astype(np.int64, copy=False), len(levels)
 
 
+def repeats(columns: Iterable[Values]) -> tuple[int, int]:
+    """How many rows repeat an earlier one, and how many do not."""
+    values = list(columns)
+    codes, _, distinct = key_codes(values, [each[:0] for each in values])
+    return int(np.count_nonzero(codes >= 0)) - distinct, distinct
+
+
 def check_matches(table: Table, found: Indices, distinct: int) -> None:
     """Warn if the table's rows `found` few of its parent's `distinct` keys."""
     matched = np.count_nonzero(np.bincount(found + 1)[1:])
     if matched < _FEW_MATCHES * distinct:
-        _warn(f"Only {matched:,} of the {distinct:,} values of {link_in_words(table)}.")
+        warn(f"Only {matched:,} of the {distinct:,} values of {link_in_words(table)}.")
 
 
 def link_in_words(table: Table) -> str:
@@ -251,19 +277,6 @@ def _taken(values: Values, rows: Indices) -> Values:
     if isinstance(values, Keys):
         return Keys(np.append(values.codes, -1)[rows], values.levels)
     return np.append(values, np.nan)[rows]
-
-
-def _warn_if_stale(table: str, field: Field, times: Floats, latest: float) -> None:
-    """A pause is long if the table never had one of half that length."""
-    silence = latest - times.max()
-    if silence > _STALE_SHARE * np.ptp(times) > 0 and silence > 2 * np.diff(np.sort(times)).max():
-        ends, wanted = (pd.Timestamp(t, unit="s").isoformat(" ") for t in (times.max(), latest))
-        _warn(f"Column {field.name!r} of {table!r} ends at {ends}, long before the rows do, at "
-              f"{wanted}. If the table is out of date, their recent past is missing.")  # fmt: skip
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, FetchWarning, stacklevel=2)
 
 
 def _bytes(value: Any) -> int:

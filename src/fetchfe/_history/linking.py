@@ -1,9 +1,7 @@
 """From the user's options and tables to a schema, with every link checked."""
 
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import timedelta
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -11,7 +9,7 @@ import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from fetchfe._errors import FetchError, FetchWarning, listing, unknown
+from fetchfe._errors import FetchError, listing, unknown, warn
 from fetchfe._history.index import (
     Index,
     check_matches,
@@ -21,80 +19,79 @@ from fetchfe._history.index import (
     link_in_words,
     parent_in_words,
     read_table,
+    repeats,
 )
+from fetchfe._history.leaks import check_time_is_said, guard_targets, warn_of_later_dates
+from fetchfe._history.own_past import history_frame
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Schema, Table
+from fetchfe._history.spans import Span
+from fetchfe._history.spans import read_horizon as read_horizon
+from fetchfe._history.times import as_clock, dated, with_days
 from fetchfe._table.frame import Frame, as_name, match_names
 from fetchfe._table.infer import infer_field, infer_fields, infer_key
-from fetchfe._table.schema import Field, Name, is_numeric
-from fetchfe._table.values import Kind, Values, is_gap
+from fetchfe._table.readers import is_numeric
+from fetchfe._table.schema import Field, Name
+from fetchfe._table.values import Kind, is_gap
 
 MOST_TABLES = 100
 _NEARLY_UNIQUE = 0.9  # of a table's rows, as distinct keys
 _SAME_ROLE = 0.8  # of two keys' rows, whose value the other key takes too
 
 
-def read_horizon(horizon: Any) -> float:
-    """In seconds."""
-    is_span = isinstance(horizon, str | timedelta | np.timedelta64)
-    try:
-        if is_span and not str(horizon).strip().isdigit():  # pandas would count nanoseconds
-            seconds = pd.Timedelta(horizon).total_seconds()
-            if seconds >= 0:
-                return float(seconds)
-    except ValueError:
-        pass
-    raise FetchError(f'horizon must be a span of time such as "30D" or "12h", not {horizon!r}.')
-
-
-def as_clock(field: Field, table: str) -> Field:
-    """Zoned times are compared in UTC, as a wall clock goes back in autumn."""
-    if field.kind is not Kind.DATE:
-        raise FetchError(
-            f"Column {field.name!r} of {table} gives the time, so it must hold dates, but it is "
-            f"{field.kind}. Convert it, as with pandas.to_datetime."
-        )
-    return replace(field, timezone=field.timezone and "UTC")
-
-
 def link(
     main: Frame,
     fields: Sequence[Field],
     order: Field | bool,
-    horizon: float | None,
+    horizon: Span | None,
     target: tuple[Field, pd.Series],
     history: Any,
     related: Any,
+    earlier: Any = None,
 ) -> Index:
     """`fields` are the main columns that the search may see. `order` is the column with their
-    times, or else whether they are in time order."""
+    times, or else whether they are in time order. `earlier` has further rows for the history."""
     related, frames, tables = checked_related(related), dict[str, Frame](), list[Table]()
-    history_keys, time = _history_keys(history), None
+    history_keys, clock = _history_keys(history), None
     needs_clock = history_keys or any(each.time is not None for each in related.values())
     if needs_clock and isinstance(order, Field):
-        time = as_clock(order, "the main table")
+        clock = order
+    time, zone = clock and as_clock(clock, "the main table"), clock and clock.timezone
     if history_keys:
-        if time is None:
-            raise FetchError("history needs time_order to name the column with each row's time.")
+        if clock is None or time is None:
+            raise FetchError(f"history needs time_order to name {_row_time(main)}.")
         known = target if horizon is not None else None
-        tables += _history_tables(main, fields, time, known, history_keys)
-        frames[HISTORY] = history_frame(main, tables, known)
+        links = _history_tables(main, fields, time, known, history_keys)
+        frames[HISTORY] = history_frame(main, links, known, earlier)
+        frames[HISTORY].require([f.name for link in links for f in link.fields])
+        tables += with_days(links, frames[HISTORY], clock, zone)
     for name in _parents_first(related):
         parent = related[name].parent
         frames[name] = read_table(name, related[name].frame)
         try:
             above = main if parent is None else frames[parent]
             timed = parent is not None and Schema(tuple(tables)).table(parent).timed
-            tables.append(_table(name, related, frames[name], above, timed, time))
+            own = _time(related[name], frames[name], main, clock)
+            table = _table(name, related, frames[name], above, timed, own)
         except FetchError as error:
             raise in_table(name, error) from None
+        tables += with_days([table], frames[name], own, zone) if own else [table]
     labels = {field.label for field in fields}
     tables = [replace(table, shadowed=table.name in labels) for table in tables]
-    index = Index(Schema(tuple(tables), time, horizon or 0.0), main, frames)
+    index = Index(Schema(tuple(tables), time, horizon or Span(), zone), main, frames)
     for table in tables:
         _check_matches(index, table)
-        _warn_of_the_future(index, table, bool(order), target[0])
+        if table.name != HISTORY and not related[table.name].unchanging:
+            check_time_is_said(index, table, order)
+            warn_of_later_dates(index, table, order)
+    guarded = (guard_targets(index, table, target, horizon is not None) for table in tables)
+    index.schema = replace(index.schema, tables=tuple(guarded))
     return index
+
+
+def _row_time(main: Frame) -> str:
+    names = dated(main)
+    return f"the column with each main row's time{f' ({listing(names)}?)' if names else ''}"
 
 
 def checked_related(related: Any) -> Mapping[str, Related]:
@@ -175,15 +172,6 @@ def _same_role(main: Frame, a: Field, b: Field) -> bool:
     return bool(min(shares) >= _SAME_ROLE)
 
 
-def history_frame(
-    main: Frame, tables: Sequence[Table], target: tuple[Field, pd.Series] | None
-) -> Frame:
-    fields = [f for table in tables for f in (*table.keys, *table.fields, table.time) if f]
-    columns = {f.name: main.column(f.name) for f in fields if f.name in main.names}
-    columns |= {target[0].name: target[1]} if target else {}
-    return Frame(pd.DataFrame({name: c.reset_index(drop=True) for name, c in columns.items()}))
-
-
 def _key(frame: Frame, name: Name) -> Field:
     field = infer_key(frame, frame.find(name))
     return replace(field, timezone=field.timezone and "UTC")
@@ -195,14 +183,14 @@ def _table(
     frame: Frame,
     parent: Frame,
     timed: bool,
-    clock: Field | None,
+    own: Field | None,
 ) -> Table:
     related = tables[name]
     pairs = _pairs(related)
     if not pairs or not len(frame):
         raise FetchError("It has no rows." if pairs else "on must name at least one key.")
     theirs, ours = zip(*(_key_pair(parent, frame, *pair) for pair in pairs), strict=True)
-    time = None if related.time is None else _time(frame, related.time, clock)
+    time = own and as_clock(own, "this table")
     roles = [field.name for field in (*ours, time) if field]
     categorical = [] if related.categorical is None else _columns(related.categorical)
     with _own_remedies():
@@ -265,16 +253,22 @@ def _decoded(series: pd.Series) -> pd.Series:
     return pd.Series(np.asarray(series)) if is_coded else series
 
 
-def _time(frame: Frame, name: Name, clock: Field | None) -> Field:
-    name = frame.find(name)
+def _time(related: Related, frame: Frame, main: Frame, clock: Field | None) -> Field | None:
+    """In its own zone."""
+    if related.time is None or not len(frame):
+        return None
+    name = frame.find(related.time)
+    if related.unchanging:
+        raise FetchError(f"It is declared unchanging, but has the time {name!r}. Give only one.")
     if clock is None:
         raise FetchError(
-            f"It has the time {name!r}, so time_order must name the column with each main row's "
-            "time, to say which of its rows came before."
+            f"It has the time {name!r}, so time_order must name {_row_time(main)}, to say which "
+            "of its rows came before."
         )
     with _own_remedies():
-        time = as_clock(infer_field(name, _decoded(frame.column(name)), False), "this table")
-    if time.timezone != clock.timezone:
+        time = infer_field(name, _decoded(frame.column(name)), False)
+        as_clock(time, "this table")
+    if bool(time.timezone) != bool(clock.timezone):
         zoned, plain = (name, clock.name) if time.timezone else (clock.name, name)
         raise FetchError(
             f"Its time {name!r} cannot be compared with the main table's {clock.name!r}, since "
@@ -283,25 +277,18 @@ def _time(frame: Frame, name: Name, clock: Field | None) -> Field:
     return time
 
 
-def _repeats(columns: Iterable[Values]) -> tuple[int, int]:
-    """How many rows repeat an earlier one, and how many do not."""
-    values = list(columns)
-    codes, _, distinct = key_codes(values, [each[:0] for each in values])
-    return int(np.count_nonzero(codes >= 0)) - distinct, distinct
-
-
 def _is_lookup(name: str, frame: Frame, keys: Sequence[Field], fields: Sequence[Field]) -> bool:
     def counted(columns: Sequence[Field]) -> tuple[int, int]:
-        return _repeats(field.read(frame.column(field.name)) for field in columns)
+        return repeats(field.read(frame.column(field.name)) for field in columns)
 
-    repeats, distinct = counted(keys)
-    nearly_unique = distinct >= _NEARLY_UNIQUE * (distinct + repeats)
-    if repeats and (nearly_unique or (fields and counted([*keys, *fields])[0] == repeats)):
-        _warn(
-            f"{name!r} looks like a lookup, but {repeats:,} of its rows repeat a key in "
+    again, distinct = counted(keys)
+    nearly_unique = distinct >= _NEARLY_UNIQUE * (distinct + again)
+    if again and (nearly_unique or (fields and counted([*keys, *fields])[0] == again)):
+        warn(
+            f"{name!r} looks like a lookup, but {again:,} of its rows repeat a key in "
             f"{key_names(keys)}, so its rows are aggregated. If they are duplicates, drop them."
         )
-    return not repeats
+    return not again
 
 
 def _check_matches(index: Index, table: Table) -> None:
@@ -309,7 +296,7 @@ def _check_matches(index: Index, table: Table) -> None:
     parent = parent_in_words(table)
     for field, values in zip(table.parent_keys, theirs, strict=True):
         if (gaps := is_gap(values).sum()) and table.name != HISTORY:
-            _warn(
+            warn(
                 f"The key {field.name!r} of {parent} is empty in {gaps:,} row(s), which match "
                 f"nothing in {table.name!r}."
             )
@@ -321,30 +308,3 @@ def _check_matches(index: Index, table: Table) -> None:
         index.found(table.parent, table)
     else:
         index.linked(table)
-
-
-def _warn_of_the_future(index: Index, table: Table, ordered: bool, target: Field) -> None:
-    if table.name != HISTORY and target.label in [field.label for field in table.fields]:
-        _warn(
-            f"{table.name!r} has a column named as the target, {target.label!r}, which formulas "
-            "may read at once. If it holds targets, drop it: history= and horizon= read those "
-            "only once they are known."
-        )
-    dates = [field.name for field in table.fields if field.kind is Kind.DATE]
-    if table.time is None and dates:
-        _warn(
-            f"{table.name!r} has no time, so its date column {listing(dates)} may hold the future "
-            "of a row. Pass it as time= if it says when a row became known, and drop it if it can "
-            "be filled in later."
-        )
-    # Rows that belong to one event, as an order's items do, are known with it.
-    parents = (index.read(table.parent, field) for field in table.parent_keys)
-    if ordered and not (table.time or table.lookup or (table.timed and not _repeats(parents)[0])):
-        _warn(
-            f"{table.name!r} has no time, so all of its rows count, also any that came after a "
-            "row's time. Pass time= with the column that says when a row became known."
-        )
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, FetchWarning, stacklevel=2)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from fetchfe._errors import FetchError
 from fetchfe._history.schema import Attribute, Table
+from fetchfe._history.spans import Span
 from fetchfe._history.statistics import Statistic
 from fetchfe._history.windows import Window
 from fetchfe._table.values import Kind
@@ -30,6 +31,16 @@ class Reach(NamedTuple):
     ranks: tuple[int, int] | None = None
 
 
+class Limits(NamedTuple):
+    """Which earlier rows are in a window: by the spans that `clock` counts back, and then by the
+    rank of their time among those left, from 1 for the latest."""
+
+    horizon: Span
+    back: Span = Span()
+    last: Span = Span()
+    ranks: tuple[int, int] | None = None
+
+
 class Query(NamedTuple):
     """A statistic of the table's rows, or without one the `column` of a lookup."""
 
@@ -47,9 +58,18 @@ class Query(NamedTuple):
     def reads_targets(self) -> bool:
         return any(each.field.label == self.table.target for each in self.attributes)
 
-    def reach(self, horizon: float) -> Reach:
-        seconds, rows = self.window or (0, 0)
-        use, wait = self.statistic and self.statistic.window, horizon * self.reads_targets
+    def limits(self, horizon: Span) -> Limits:
+        window, wait = self.window or Window(), horizon if self.reads_targets else Span()
+        use = self.statistic and self.statistic.window
+        if use == "back":
+            return Limits(wait, back=window.span, ranks=(window.rows or 1, window.rows or 1))
+        if use == "last":
+            return Limits(wait, last=window.span, ranks=(1, window.rows) if window.rows else None)
+        return Limits(wait)
+
+    def reach(self, horizon: Span) -> Reach:
+        seconds, rows = (self.window.length, self.window.rows) if self.window else (0, 0)
+        use, wait = self.statistic and self.statistic.window, horizon.length * self.reads_targets
         if use == "back":
             return Reach(float(max(seconds, wait)), ranks=(rows or 1, rows or 1))
         if use == "last" and seconds:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from fetchfe._errors import unknown
+from fetchfe._history.clock import check_zone
+from fetchfe._history.spans import Span
 from fetchfe._table.schema import Field, Name
 
 HISTORY = "history"  # the main table, as its own past
@@ -24,6 +26,10 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     timed: bool = False  # its rows have a time, if only their parent's
     target: str | None = None  # the field that is known only after the horizon
     shadowed: bool = False  # a main column has its name
+    # Its time has no times of day, so a row counts once its day is over. Plans before version 3
+    # do not say, and then the table that is passed decides.
+    by_day: bool | None = False
+    zone: str | None = None  # in which those days begin, unless it is the main table's
 
     @property
     def timeless(self) -> bool:
@@ -48,7 +54,8 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     tables: tuple[Table, ...] = ()
     time: Field | None = None  # of the main table
-    horizon: float = 0.0  # seconds until a target is known
+    horizon: Span = Span()  # until a target is known
+    zone: str | None = None  # of the main table's calendar; `time` itself is read in UTC
 
     @property
     def names(self) -> list[str]:
@@ -82,6 +89,15 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
             del path[0]
         return path
 
+    def clocks(self, table: Table) -> list[Table]:
+        """Those of its chain that have a time. The last says whether it is known by day."""
+        return [each for each in self.chain(table) if each.time]
+
+    def zone_of(self, table: Table) -> str | None:
+        """On whose calendar the table's windows are counted."""
+        clocks = self.clocks(table)
+        return (clocks[-1].zone if clocks else None) or self.zone
+
     def lookups(self, base: Table | None) -> Iterator[Table]:
         """Those that add columns to the rows of `base`, or without one to the main rows."""
         for table in self.tables:
@@ -110,3 +126,5 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
             if table.timed and self.time is None:
                 raise ValueError(f"{table.name!r} has a time, but the main table has none")
             seen.add(table.name)
+        for zone in {self.zone, *(table.zone for table in self.tables)}:
+            check_zone(zone)

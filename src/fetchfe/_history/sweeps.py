@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from fetchfe._history.clock import DAY, window_start, window_stop
 from fetchfe._history.index import Events, Index, ranges
-from fetchfe._history.query import Filter, Query, Reach
+from fetchfe._history.query import Filter, Limits, Query
 from fetchfe._history.schema import Attribute, Table
-from fetchfe._history.windows import DAY
+from fetchfe._history.spans import Span
 from fetchfe._kernels import windows as kernels
 from fetchfe._table.values import Floats, Indices, Keys, Values, finite, is_gap
-
-_INSTANT = 1e-9  # seconds; times are read to the microsecond
 
 
 class Asking(NamedTuple):
@@ -91,8 +90,8 @@ class Sweep:
         if where or gappy:
             self._kept, self._events = self._shared(lambda: self._keeping(where, gappy))
         self._first = self._shared(lambda: self._events.offsets[self.asking.keys], "first")
-        reach = query.reach(past.schema.horizon)
-        self.start, self.stop, self.counts = self._shared(lambda: self._bounds(reach), reach)
+        limits = query.limits(past.schema.horizon)
+        self.start, self.stop, self.counts = self._shared(lambda: self._bounds(limits), limits)
 
     def sums(self) -> Floats:
         return kernels.sums(self._totals("x"), self._first, self.start, self.stop)
@@ -130,7 +129,8 @@ class Sweep:
         window = self._query.window
         assert window is not None
         clock = self._runs[0].astype(float) if window.rows else self._events.times
-        return kernels.decayed(self._values, clock, float(max(window)), self._first, self.stop)
+        half_life = float(window.rows or window.length)
+        return kernels.decayed(self._values, clock, half_life, self._first, self.stop)
 
     def _shared(self, make: Callable[[], Any], *key: Hashable) -> Any:
         return self._past.remembered(make, *self._key, *key)
@@ -191,27 +191,32 @@ class Sweep:
 
         return self._shared(make, "runs")
 
-    def _older(self, age: float) -> Indices:
-        """No row is its own past, so the least age is more than none."""
-        events, asking, age = self._events, self.asking, max(age, _INSTANT)
-        return self._shared(
-            lambda: kernels.older(events.offsets, events.times, asking.keys, asking.moments, age),
-            age,
-        )
+    def _before(self, bound: Callable[..., Floats], horizon: Span, span: Span) -> Indices:
+        """For each row, the end of its key's events that lie before that bound of its window."""
+        past, events, asking, key = self._past, self._events, self.asking, (bound, horizon, span)
+
+        def bounds() -> Floats:
+            calendar = past.index.calendar(self._table)
+            return bound(asking.moments, *calendar, horizon.parts, span.parts)
+
+        def make() -> Indices:
+            times = past.remembered(bounds, self._table.link, *key)
+            return kernels.earlier(events.offsets, events.times, asking.keys, times)
+
+        return self._shared(make, *key)
 
     def _run_back(self, stop: Indices, count: int) -> Indices:
         """Where the run begins that lies so many before `stop`, or else the key's first."""
         run, begins = self._runs
         return np.maximum(begins[np.maximum(run[stop] - count, 0)], self._first)
 
-    def _bounds(self, reach: Reach) -> tuple[Indices, Indices, Indices]:
-        start, stop = self._first, self._older(reach.nearest)
-        if reach.ranks:
-            start, stop = (self._run_back(stop, n) for n in (reach.ranks[1], reach.ranks[0] - 1))
-        elif reach.furthest < np.inf:
-            start = self._older(
-                np.nextafter(reach.furthest, np.inf) if reach.closed else reach.furthest
-            )
+    def _bounds(self, limits: Limits) -> tuple[Indices, Indices, Indices]:
+        horizon, back, last, ranks = limits
+        start, stop = self._first, self._before(window_stop, horizon, back)
+        if ranks:
+            start, stop = (self._run_back(stop, n) for n in (ranks[1], ranks[0] - 1))
+        elif last:
+            start = np.minimum(self._before(window_start, horizon, last), stop)
         return start, stop, stop - start
 
 

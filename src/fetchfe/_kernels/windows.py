@@ -1,7 +1,7 @@
 """Statistics of windows over events that are sorted by key and time.
 
-`offsets` bound each key's events. The rows that ask are sorted in the same way, so from one to the
-next no window's `start` or `stop` moves back, and one sweep serves them all.
+`offsets` bound each key's events. The rows that ask are sorted in the same way, so one sweep serves
+them all. A window's `start` or `stop` moves back only at a month's end or a change of clocks.
 
 A running total is a pair of doubles, the second holding the rounding error of the first. So a
 window's sum is exact to the last digit, however large the values before it were.
@@ -80,15 +80,18 @@ def _is_sorted(values: np.ndarray) -> bool:
 
 
 @_kernel
-def older(
-    offsets: np.ndarray, times: np.ndarray, keys: np.ndarray, moments: np.ndarray, age: float
+def earlier(
+    offsets: np.ndarray, times: np.ndarray, keys: np.ndarray, bounds: np.ndarray
 ) -> np.ndarray:
-    """For each row, the end of its key's events that are at least so old at its moment."""
+    """For each row, the end of its key's events that lie before its bound."""
     ends, event = np.empty(len(keys), np.int64), 0
     for row in range(len(keys)):
-        event, end = max(event, offsets[keys[row]]), offsets[keys[row] + 1]
-        while event < end and moments[row] - times[event] >= age:
+        first, end = offsets[keys[row]], offsets[keys[row] + 1]
+        event = max(event, first)
+        while event < end and times[event] < bounds[row]:
             event += 1
+        while event > first and times[event - 1] >= bounds[row]:
+            event -= 1
         ends[row] = event
     return ends
 
@@ -188,12 +191,12 @@ def _sweep_extremes(
     values: np.ndarray, start: np.ndarray, stop: np.ndarray, sign: int, best: np.ndarray
 ) -> np.ndarray:
     result = np.full(len(start), np.nan)
-    middle, read, newest = 0, 0, -np.inf
+    oldest, middle, read, newest = 0, 0, 0, -np.inf
     for row in range(len(start)):
         if start[row] >= stop[row]:
             continue
-        if start[row] >= middle:
-            middle, read, newest, top = stop[row], stop[row], -np.inf, -np.inf
+        if not oldest <= start[row] < middle or stop[row] < read:
+            oldest, middle, read, newest, top = start[row], stop[row], stop[row], -np.inf, -np.inf
             for event in range(middle - 1, start[row] - 1, -1):
                 best[event] = top = max(top, sign * values[event])
         while read < stop[row]:
@@ -207,6 +210,9 @@ def distinct(codes: np.ndarray, levels: int, start: np.ndarray, stop: np.ndarray
     result, held = np.zeros(len(start)), np.zeros(levels, np.int32)
     low = high = count = 0
     for row in range(len(start)):
+        if start[row] < low or stop[row] < high:
+            held[codes[low:high]] = 0
+            low = high = count = 0
         for event in range(low, min(high, start[row])):
             held[codes[event]] -= 1
             count -= held[codes[event]] == 0
@@ -224,7 +230,7 @@ def decayed(
     """The mean of all earlier events, with weights that halve as the clock goes back."""
     result, read, total, weight = np.full(len(stop), np.nan), 0, 0.0, 0.0
     for row in range(len(stop)):
-        if read <= first[row]:
+        if read <= first[row] or read > stop[row]:
             read, total, weight = first[row], 0.0, 0.0
         while read < stop[row]:
             if weight and clock[read] > clock[read - 1]:

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from fetchfe._errors import FetchError, unknown
+from fetchfe._history.clock import DAY, span_before, start_of_day
 from fetchfe._history.query import Query
 from fetchfe._history.schema import HISTORY
 from fetchfe._plan.contents import Contents
@@ -36,6 +39,33 @@ def given(contents: Contents, tables: Any) -> Mapping[str, Any]:
         if name != HISTORY and name not in contents.schema.names:
             raise unknown("table", name, contents.schema.names)
     return tables
+
+
+def refuse_stale(contents: Contents, main: Frame, kept: Mapping[str, Any]) -> None:
+    """`kept` are the fit's tables, which stand in for those that the caller did not pass."""
+    timed = [table for table in contents.links if table.time and table.name in kept]
+    if not timed or not len(main):
+        return
+    index, horizon = past_of(contents, main, kept).index, contents.schema.horizon
+    for table in timed:
+        assert table.time is not None
+        times = index.times(table.name, table.time)
+        times, (zone, by_day) = np.unique(times[~np.isnan(times)]), index.calendar(table)
+        now = start_of_day(index.moments(), zone) if by_day else index.moments()
+        silence = span_before(now, horizon.parts, zone) - times.max(initial=-np.inf)
+        pause = np.diff(times).max(initial=0)
+        if by_day:  # a day over a change of clocks is a day too
+            silence, pause = np.round(silence / DAY), np.round(pause / DAY)
+        if (stale := silence > pause).any():
+            name = table.name
+            raise FetchError(
+                f"Row {stale.argmax() + 1} lies further past the end of the fit's table {name!r} "
+                "than the horizon and that table's longest pause together, so its recent past is "
+                f"missing. Pass today's table: transform(X, tables={{{name!r}: ...}}). In a "
+                "pipeline, call sklearn.set_config(enable_metadata_routing=True) and this step's "
+                "set_transform_request(tables=True), and then predict(X, tables=...). For "
+                "cross-validation, see 'Pipelines and cross-validation' in docs/related-tables.md."
+            )
 
 
 def past_of(contents: Contents, main: Frame, tables: Mapping[str, Any]) -> "Past":

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from fetchfe._data.problem import check_size
 from fetchfe._data.structure import read_order, read_splitter, with_copies
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import calls
-from fetchfe._history.linking import history_frame, read_horizon
+from fetchfe._history.own_past import history_frame
 from fetchfe._history.schema import HISTORY
+from fetchfe._history.spans import read_horizon
 from fetchfe._history.sweeps import Past
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.tables import past_of
@@ -79,7 +82,9 @@ def _target(contents: Contents, given: Given, rows: int) -> Target:
 def _order(contents: Contents, frame: Frame, time_order: Any) -> Field | bool:
     options = contents.options
     time_order = options.get("time_order") if time_order is None else time_order
-    known = {field.name: field for field in (*contents.fields, contents.schema.time) if field}
+    schema = contents.schema
+    clock = schema.time and structs.replace(schema.time, timezone=schema.zone)
+    known = {field.name: field for field in (*contents.fields, clock) if field}
     if isinstance(time_order, str) and time_order in known:
         frame.require([time_order])
         return known[time_order]
@@ -89,13 +94,14 @@ def _order(contents: Contents, frame: Frame, time_order: Any) -> Field | bool:
 
 
 def _past(contents: Contents, frame: Frame, given: Given) -> Past | None:
-    """As at fit, the rows are their own history unless another is given."""
+    """As at fit, the rows are part of their own history."""
     if not contents.schema.tables:
         return None
     tables = given.tables
-    if HISTORY in contents.tables and HISTORY not in tables:
+    if HISTORY in contents.tables:
         links = [table for table in contents.links if table.name == HISTORY]
         target = next((f for f in links[0].fields if f.label == links[0].target), None)
         known = (target, read_vector(given.y, "y", len(frame))) if target else None
-        tables = {**tables, HISTORY: history_frame(frame, links, known).native}
+        whole = history_frame(frame, links, known, tables.get(HISTORY))
+        tables = {**tables, HISTORY: whole.native}
     return past_of(contents, frame, tables)

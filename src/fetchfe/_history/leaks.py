@@ -1,0 +1,102 @@
+"""The ways in which a related table could hand a row its future, each checked at fit."""
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+
+from fetchfe._errors import FetchError, listing, warn
+from fetchfe._history.clock import start_of_day
+from fetchfe._history.index import Index, key_codes, key_names, repeats
+from fetchfe._history.schema import HISTORY, Attribute, Table
+from fetchfe._history.times import as_clock, dated
+from fetchfe._table.schema import Field
+from fetchfe._table.values import Kind
+
+_MOSTLY = 0.9  # of the main rows that have a related row on their own day
+
+
+def check_time_is_said(index: Index, table: Table, order: Field | bool) -> None:
+    """Without a time all of a table's rows count, also those that came after a main row."""
+    if table.time or table.lookup:
+        return
+    dates = [name for name in dated(index.tables[table.name]) if name not in _keys(table)]
+    if not dates and _belongs_to_one_event(index, table):
+        return
+    clocks = [order.name] if isinstance(order, Field) else dated(index.main) if dates else []
+    if not order and not clocks:
+        return
+    theirs = f"dates in {listing(dates)}" if dates else f"repeated keys in {key_names(table.keys)}"
+    ours = f"has times in {listing(clocks)}" if clocks else "is in time order"
+    also = "" if isinstance(order, Field) else " and time_order (--time-order) for the main table"
+    raise FetchError(
+        f"The table {table.name!r} has {theirs} but no time, and the main table {ours}, so a row "
+        f"could read what came after it. Name the column that says when a row became known: time= "
+        f"for {table.name!r}{also}. If all of its rows were known from the start, declare "
+        "unchanging=True (unchanging = true in a tables file)."
+    )
+
+
+def _keys(table: Table) -> list[str | int]:
+    return [key.name for key in table.keys]
+
+
+def _belongs_to_one_event(index: Index, table: Table) -> bool:
+    """Such rows, as an order's items, are known with it."""
+    if table.parent is None or repeats(index.read(table.parent, f) for f in table.parent_keys)[0]:
+        return False
+    parent = index.schema.table(table.parent)
+    return parent.time is not None or _belongs_to_one_event(index, parent)
+
+
+def warn_of_later_dates(index: Index, table: Table, order: Field | bool) -> None:
+    """A lookup's date of birth is before the rows that read it. A date of return is not."""
+    dates = [field for field in table.fields if field.kind is Kind.DATE]
+    if not (table.lookup and dates and isinstance(order, Field) and order.kind is Kind.DATE):
+        return
+    base = next((each for each in index.schema.path(table)[::-1] if not each.lookup), None)
+    if (time := base.time if base else as_clock(order, "the main table")) is None:
+        return
+    reader = base and base.name
+    ends = start_of_day(index.read(reader, time), None, 2)  # whatever the zones
+    read = {f.name: index.values(reader, Attribute(table.name, f), slice(None)) for f in dates}
+    if later := [name for name, values in read.items() if (values >= ends).any()]:
+        warn(
+            f"The lookup {table.name!r} has dates in {listing(later)} that are later than the rows "
+            "that read them. Pass time= if its rows became known later, or declare unchanging=True."
+        )
+
+
+def guard_targets(
+    index: Index, table: Table, target: tuple[Field, pd.Series], has_horizon: bool
+) -> Table:
+    """A related column that holds the targets waits for the horizon, or else is left out."""
+    label = target[0].label
+    field = next((field for field in table.fields if field.label == label), None)
+    if table.name == HISTORY or field is None:
+        return table
+    is_event = table.time or (not table.lookup and _belongs_to_one_event(index, table))
+    if is_event and not _repeats_targets(index, table, field, target[1]):
+        return table
+    if is_event and has_horizon:
+        return replace(table, target=label)
+    warn(
+        f"The column {label!r} of {table.name!r} is left out, since it is named as the target and "
+        "nothing says when a target is known. If it holds something else, rename it."
+    )
+    return replace(table, fields=tuple(each for each in table.fields if each != field))
+
+
+def _repeats_targets(index: Index, table: Table, field: Field, y: pd.Series) -> bool:
+    """Whether the main rows find their own targets in it, under their key and on their day."""
+    if table.parent or not table.time:
+        return False
+    zone = index.schema.zone_of(table)
+    theirs = [index.read(table.name, key) for key in table.keys]
+    ours = [index.read(None, key) for key in table.parent_keys]
+    theirs.append(start_of_day(index.times(table.name, table.time), zone))
+    ours.append(start_of_day(index.moments(), zone))
+    try:
+        same = key_codes([*theirs, index.read(table.name, field)], [*ours, field.read(y)])[1] >= 0
+    except FetchError:  # the targets are of another type
+        return False
+    return bool(same.any() and same.sum() >= _MOSTLY * np.sum(key_codes(theirs, ours)[1] >= 0))

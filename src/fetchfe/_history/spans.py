@@ -1,0 +1,132 @@
+"""A span of time, for horizons and windows: calendar months or days, or exact seconds."""
+
+import math
+import re
+from collections import Counter
+from datetime import timedelta
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from fetchfe._errors import FetchError
+from fetchfe._history.clock import DAY
+
+_MONTH = 30.436875 * DAY  # on average
+_LONGEST = 10**6 * DAY
+_UNITS = {
+    spelling: (part, size)
+    for spellings, part, size in [
+        ("y yr yrs year years", "months", 12),
+        ("mo month months", "months", 1),
+        ("w week weeks", "days", 7),
+        ("d day days", "days", 1),
+        ("h hr hrs hour hours", "seconds", 3_600),
+        ("min mins minute minutes", "seconds", 60),
+        ("s sec secs second seconds", "seconds", 1),
+    ]
+    for spelling in spellings.split()
+}
+_NUMBER = r"([0-9]{1,12}(?:\.[0-9]+)?)"
+_TERM = re.compile(rf"{_NUMBER} ?([a-z]+),? ?")
+_ISO = re.compile("p(?:#y)?(?:#m)?(?:#w)?(?:#d)?(?:t(?:#h)?(?:#m)?(?:#s)?)?".replace("#", _NUMBER))
+_ISO_UNITS = ("y", "mo", "w", "d", "h", "min", "s")
+_CLOCK = re.compile(r"[0-9]+:[0-9]{2}:[0-9]{2}")
+SPELLINGS = '"1 year", "3 months", "4W", "30D", "12h", "15min" or "30s"'
+
+
+class Span(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """At most one part is set. Months and days are counted on the wall clock."""
+
+    months: Annotated[int, msgspec.Meta(ge=0)] = 0
+    days: Annotated[int, msgspec.Meta(ge=0)] = 0
+    seconds: Annotated[float, msgspec.Meta(ge=0)] = 0
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, self.parts)) > 1 or self.length > _LONGEST:
+            raise ValueError("a span mixes units, or is too long")
+
+    def __bool__(self) -> bool:
+        return any(self.parts)
+
+    def __round__(self) -> int:
+        return round(self.length)
+
+    @property
+    def parts(self) -> tuple[int, int, float]:
+        return self.months, self.days, self.seconds
+
+    @property
+    def length(self) -> float:
+        """In seconds, with days of 24 hours and months of average length."""
+        return self.months * _MONTH + self.days * DAY + self.seconds
+
+    @property
+    def written(self) -> str:
+        """The text that reads back as this span."""
+        count, unit = self._in_units()
+        short = {"day": "D", "hour": "h", "minute": "min", "second": "s"}.get(unit)
+        return count + short if short else self.words
+
+    @property
+    def words(self) -> str:
+        count, unit = self._in_units()
+        return f"{count} {unit}{'s' * (count != '1')}"
+
+    def _in_units(self) -> tuple[str, str]:
+        for unit in ("year", "month", "day", "hour", "minute"):
+            part, size = _UNITS[unit]
+            if (amount := getattr(self, part)) and amount % size == 0:
+                return str(int(amount // size)), unit
+        return np.format_float_positional(self.seconds, trim="-"), "second"
+
+
+def read_span(given: Any) -> Span | None:
+    """None if it is no span, or has two readings, as "1M" has: a month or a minute."""
+    try:
+        return _summed(_terms(given))
+    except (ValueError, KeyError, OverflowError):
+        return None
+
+
+def read_horizon(horizon: Any) -> Span:
+    if (span := read_span(horizon)) is None:
+        raise FetchError(
+            f"horizon must be a span of time such as {SPELLINGS}, not {horizon!r}. Spell out "
+            '"month" or "min", and do not mix months with shorter units.'
+        )
+    return span
+
+
+def _terms(given: Any) -> list[tuple[Any, str]]:
+    """Each amount with its unit."""
+    if isinstance(given, np.timedelta64):
+        unit = np.datetime_data(given.dtype)[0]
+        if unit in ("Y", "M", "generic"):
+            return [] if unit == "generic" else [(given / np.timedelta64(1, "M"), "month")]
+    if isinstance(given, timedelta | np.timedelta64):
+        return [(pd.Timedelta(given).total_seconds(), "s")]
+    if type(given) is pd.DateOffset:
+        parts = given.kwds or {"days": 1}
+        return [(given.n * n, unit if unit.endswith("s") else "") for unit, n in parts.items()]
+    if not isinstance(given, str):
+        return []
+    text = " ".join(given.lower().split())
+    if iso := _ISO.fullmatch(text):
+        return [term for term in zip(iso.groups(), _ISO_UNITS, strict=True) if term[0]]
+    if _CLOCK.search(text):  # as a timedelta prints
+        return _terms(pd.Timedelta(text))
+    return [] if _TERM.sub("", text) else _TERM.findall(text)
+
+
+def _summed(terms: list[tuple[Any, str]]) -> Span | None:
+    total = Counter[str]()
+    for amount, unit in terms:
+        total[_UNITS[unit][0]] += float(amount) * _UNITS[unit][1]  # type: ignore[assignment]
+    months, days, seconds = total["months"], total["days"], total["seconds"]
+    if not terms or months % 1 or not all(0 <= part < math.inf for part in total.values()):
+        return None
+    if seconds or days % 1:  # days with a part of a day are days of 24 hours
+        days, seconds = 0, days * DAY + seconds
+    return Span(int(months), int(days), round(seconds, 6) if seconds % 1 else int(seconds))
