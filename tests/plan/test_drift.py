@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchWarning, Plan, Related
-from fetchfe._plan import drift
+from fetchfe._plan import drift, rounding, summaries
 from fetchfe._plan.contents import Record
 from fetchfe._plan.drift import compare
 
@@ -71,11 +71,16 @@ def test_later_rows_with_new_ids_and_dates_have_no_finding(plan, as_table):
     plan.transform(as_table(NEW))
 
 
-@pytest.mark.parametrize("rows", [0, 1, 2, 5, 29, 30, 100])
+@pytest.mark.parametrize("rows", [1, 2, 5, 29, 30, 100])
 def test_small_batches_raise_no_alarm(plan, rows):
     for start in range(0, 300, 100):
         assert plan.check(NEW[start : start + rows]).empty
     assert plan.check(TRAIN.sort_values("row")[:rows]).empty
+
+
+def test_no_rows_do_not_pass(plan):
+    with pytest.raises(FetchError, match="no rows to check"):
+        plan.check(NEW[:0])
 
 
 @pytest.mark.parametrize("column", QUANTITIES)
@@ -160,9 +165,36 @@ def test_numbers_that_tell_the_time_may_rise(fitted):
     assert Plan(replace(contents, record=record)).check(later).empty
 
 
-def test_the_way_a_number_is_stored_is_no_change(fitted):
-    rows = pd.DataFrame({"x": [0.1, 0.2, 0.3, 1 / 3] * 100})
-    assert fitted(rows).plan(layout="all").check(rows.astype("float32")).empty
+@pytest.mark.parametrize(
+    "values",
+    [
+        (0.1, 0.2, 0.3),
+        (0.1, 0.2, 0.3, 1 / 3),
+        (-0.5, 0, 0.5),
+        (0.001, 0.002, 0.003),
+        (1000.1, 1000.2, 1000.3),
+        (0, 1),
+        (2.5,),
+    ],
+    ids=str,
+)
+def test_rounding_is_no_change(fitted, values):
+    rows = pd.DataFrame({"x": np.tile(np.array(values, float), 200)})
+    plan = fitted(rows).plan("x * 3", layout="all")
+    noise = np.random.default_rng(0).normal(0, 1e-6, rows.shape)
+    for moved in (rows + 1e-6, rows - 1e-6, rows * (1 + 1e-6), rows + noise, rows.round(6)):
+        assert plan.check(moved).empty
+        assert plan.check(moved.astype("float32")).empty
+    assert not plan.check(rows + (np.ptp(values) or 1) / 2).empty
+
+
+def test_a_profile_that_counted_without_a_margin_gives_no_finding_on_its_rows(fitted, monkeypatch):
+    rows = pd.DataFrame({"x": [0.1, 1 / 3, 1 / 3, 0.7] * 100})
+    with monkeypatch.context() as older:
+        older.setattr(rounding, "ranks", summaries.ranks)
+        plan = fitted(rows).plan(layout="all")
+    assert plan.check(rows).empty
+    assert plan.check(rows + 1e-6).empty
 
 
 def test_transform_warns_once_of_gross_changes_in_a_large_batch(plan):

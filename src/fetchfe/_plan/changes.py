@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from fetchfe._expr.operator import rounded
-from fetchfe._plan import summaries
+from fetchfe._plan import rounding, summaries
 from fetchfe._plan.shares import Test
 from fetchfe._plan.summaries import CASES, Levels, Numbers
 from fetchfe._table.schema import Field
 from fetchfe._table.spellings import TIME_ALONE
-from fetchfe._table.values import Floats, Kind, Values, is_gap
+from fetchfe._table.values import Floats, Indices, Kind, Values, is_gap
 
 Scope = Literal["gaps", "window", "constant", "all"]  # each includes the one before
 
@@ -51,12 +51,25 @@ class Pair:
     @cached_property
     def ordered(self) -> Floats:
         assert isinstance(self.values, np.ndarray)
-        return summaries.in_order(self.values)
+        ordered, old = summaries.in_order(self.values), self.old
+        if isinstance(old, Levels):
+            return ordered
+        zeros = len(ordered) * old.zeros / max(old.known, 1)
+        return rounding.with_zeros_as_before(ordered, old.edges, zeros)
 
     @cached_property
     def others(self) -> Floats:
         """The values but for zeros."""
         return self.ordered[self.ordered != 0]
+
+    @cached_property
+    def ranks(self) -> Indices:
+        """Of the `others`. Older profiles were counted without a margin, so either count may do."""
+        old = self.old
+        assert isinstance(old, Numbers)
+        near, exact = (each.ranks(self.others, old.edges) for each in (rounding, summaries))
+        usual = np.array(old.ranks) * len(self.others) / max(old.others, 1)
+        return np.where(abs(exact - usual) < abs(near - usual), exact, near)
 
     @cached_property
     def sizes(self) -> dict[Any, int]:
@@ -157,7 +170,7 @@ def _unit(pair: Pair, old: Numbers, test: Test) -> Change | None:
 
     Half of a column in another unit is neither, and is left to `_range`.
     """
-    values, ranks = pair.others, summaries.ranks(pair.others, old.edges)
+    values, ranks = pair.others, pair.ranks
     moved = test.moved(old.ranks, old.others, ranks, len(values)) is not None
     if not (moved or _all_far_out(pair, old, test)):
         return None
@@ -205,7 +218,7 @@ def _same_shape(values: Floats, old: Numbers, factor: float) -> bool:
 def _range(pair: Pair, old: Numbers, test: Test) -> Change | None:
     if not old.edges:
         return None
-    values, ranks = pair.others, summaries.ranks(pair.others, old.edges)
+    values, ranks = pair.others, pair.ranks
     before, now = (old.ranks[0], old.others - old.ranks[-1]), (ranks[0], len(values) - ranks[-1])
     below, above = values[: ranks[0]], values[ranks[-1] :]
     # Values further out than the range is wide matter, however small their share.
@@ -227,7 +240,7 @@ def _range(pair: Pair, old: Numbers, test: Test) -> Change | None:
 def _earlier(pair: Pair, old: Numbers, test: Test) -> Change | None:
     if not old.edges:
         return None
-    early = int(summaries.ranks(pair.ordered, old.edges)[0])
+    early = int(rounding.ranks(pair.ordered, old.edges)[0])
     usual = old.ranks[0] + (old.zeros if old.edges[0] > 0 else 0)
     if not test.rose(usual, old.known, early, pair.known):
         return None
@@ -249,7 +262,7 @@ def _zeros(pair: Pair, old: Numbers, test: Test) -> Change | None:
 
 
 def _shift(pair: Pair, old: Numbers, test: Test) -> Change | None:
-    count, ranks = len(pair.others), summaries.ranks(pair.others, old.edges)
+    count, ranks = len(pair.others), pair.ranks
     if count < FEWEST_VARIED:
         return None
     if (moved := test.moved(old.ranks[1:], old.others, ranks[1:], count)) is None:

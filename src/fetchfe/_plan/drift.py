@@ -88,6 +88,8 @@ def compare(
     """`unread` says what is wrong with each column that a reader of files has given up on."""
     profile_in(contents)
     frame = Frame(X, contents.inputs, "the plan", [contents.about.target])
+    if frame.names and not len(frame):  # without columns, the findings name them all
+        raise FetchError("There are no rows to check. Whatever produced them may have failed.")
     return Comparison(len(frame), _Check(contents, frame, tables, unread or {}).run())
 
 
@@ -296,10 +298,10 @@ def _added_rows(old: Numbers | Levels | None, times: Any) -> Any:
 
 
 def _pair(profile: Profile, feature: Expr, values: Floats) -> Pair:
-    return Pair(profile.features[feature.text], values, None, _scope(profile, feature))
+    return Pair(profile.features[feature.text], values, None, scope_of(profile, feature))
 
 
-def _scope(profile: Profile, expr: Expr) -> Scope:
+def scope_of(profile: Profile, expr: Expr) -> Scope:
     """How much of a feature should stay as it was.
 
     What follows the calendar or sums up a lifetime may rise for ever, or stand still. A window on
