@@ -89,7 +89,7 @@ def test_frozen_statistics_know_their_rows_without_a_dropped_input(keeping, make
     with pytest.raises(FetchError, match="would see its own target"):
         plan.evaluate(X.drop(columns="b"), y, frozen=True)
     older = Plan(replace(plan._contents, record=None))
-    with pytest.warns(FetchWarning, match="cannot tell whether it learned from these rows"):
+    with pytest.raises(FetchError, match="cannot tell whether it learned from these rows"):
         older.evaluate(X, y, frozen=True)
 
 

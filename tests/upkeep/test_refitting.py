@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -68,8 +70,29 @@ def test_groups_and_weights_are_not_forgotten_in_silence(keeping, make_table):
     assert plan.refit(X, y, **given) == plan
     with pytest.raises(FetchError, match="fitted with groups"):
         plan.refit(X, y)
-    with pytest.warns(FetchWarning, match="fitted with sample_weight"):
-        assert plan.refit(X, y, groups=given["groups"]).gain is None
+    with pytest.raises(FetchError, match="fitted with sample_weight"):
+        plan.refit(X, y, groups=given["groups"])
+    unweighted = plan.refit(X, y, groups=given["groups"], sample_weight=np.ones(len(X)))
+    assert unweighted.gain is None
+    assert unweighted.refit(X, y, groups=given["groups"]) == unweighted
+
+
+def test_rows_that_leave_nothing_of_a_feature_are_refused(keeping, make_table):
+    X, y = make_table(300)
+    X = X.assign(day=pd.date_range("2024-01-01", periods=len(X)), rare=X.index == 0)
+    plan = keeping(FORMULAS | {"m": "month(day)", "r": "rare * a"}).fit(X, y).plan_
+    for change, said in [
+        ({"shop": None}, "'shop' would have no value, and 'rate', 'usual'.* would be constant"),
+        ({"shop": "s1"}, "rows, 'rate', 'usual'.* would be constant"),
+        ({"b": np.nan}, "'b' would have no value, and 'ab' would be constant or all missing"),
+        ({"b": 0}, "rows, 'ab' would be constant"),
+    ]:
+        with pytest.raises(FetchError, match=said):
+            plan.refit(X.assign(**change), y)
+    with pytest.raises(FetchError, match="'shop' would have no value"):
+        Plan(replace(plan._contents, profile=None)).refit_transform(X.assign(shop=None), y)
+    _, rows = plan.refit_transform(X.assign(day=X.day[0], rare=False), y)
+    assert (set(rows["m"]), set(rows["r"])) == ({1}, {0})
 
 
 def test_a_target_with_other_classes_is_refused(keeping, make_table):
@@ -99,6 +122,8 @@ def test_linked_tables_are_read_as_at_fit(keeping, make_table):
     prints = [each.record["table_fingerprints"] for each in (plan, doubled)]
     assert [prints[0][name] == prints[1][name] for name in ("sales", "history")] == [False, True]
     assert doubled.gain is None
+    with pytest.raises(FetchError, match="would be constant or all missing"):
+        plan.refit(X, y, {"sales": sales.assign(shop="x" + sales.shop)})
     with pytest.raises(FetchError, match="reads the table 'sales', but it was not given"):
         plan.refit(X, y)
     with pytest.warns(FetchWarning, match="chosen on these rows"):

@@ -1,6 +1,5 @@
 """Cross-validating a model without a plan, with it, and without each of its features."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,7 @@ from sklearn.metrics import get_scorer_names
 from fetchfe._data import fingerprints
 from fetchfe._data.overlap import shared_share
 from fetchfe._data.problem import HELD_OUT, Problem, pose
-from fetchfe._errors import FetchError, FetchWarning, listing
+from fetchfe._errors import FetchError, listing, warn
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, column_names
 from fetchfe._expr.operators.arithmetic import add
@@ -79,7 +78,7 @@ def evaluate(
 def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
     """Whether the formulas were chosen on these rows, or on many of them."""
     if absent := [field.name for field in contents.fields if field not in rows.fields]:
-        _warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
+        warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
     record, fingerprint = contents.record or Record(), fingerprints.of_rows(rows.sample)
 
     def among(digest: str | None, sketch: Sketch | None) -> str | None:
@@ -94,12 +93,12 @@ def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
             "target. Give other rows, or leave frozen off."
         )
     if frozen and seen is None and any(output.expr.reads_target for output in contents.outputs):
-        _warn(
-            "This plan cannot tell whether it learned from these rows. If it did, each sees its "
-            "own target, and the frozen figures mean nothing."
+        raise FetchError(
+            "This plan cannot tell whether it learned from these rows, in which case each would "
+            "see its own target. Leave frozen off, or refit the plan on its training rows first."
         )
     if seen := among(record.searched_fingerprint, record.searched_sketch):
-        _warn(f"The formulas were chosen on {seen}, so the figures flatter. Give other rows.")
+        warn(f"The formulas were chosen on {seen}, so the figures flatter. Give other rows.")
     return bool(seen)
 
 
@@ -123,13 +122,13 @@ def _problem(contents: Contents, rows: Rows, model: Any, metric: Any, cv: Any) -
     options = contents.options
     if model is None and (model := contents.about.model or "lightgbm") not in NAMES:
         own, model = model, _STAND_INS.get(options.get("model_family", ""), "lightgbm")
-        _warn(f"The plan was made for {own}. Without model= (--model), {model!r} stands in for it.")
+        warn(f"The plan was made for {own}. Without model= (--model), {model!r} stands in for it.")
     name = options.get("metric", contents.about.gain.metric if contents.about.gain else "")
     ours = {each.name: each for each in _OURS}.get(name) if metric is None else None
     if metric is None and name in get_scorer_names():
         metric = name
     elif metric is None and name and ours is None:
-        _warn(f"The plan was made for {name}. Without metric= (--metric), the default stands in.")
+        warn(f"The plan was made for {name}. Without metric= (--metric), the default stands in.")
     evaluation = replace(HELD_OUT, regression=ours, classification=ours) if ours else HELD_OUT
     numeric = any(output.scaling for output in contents.outputs)
     return pose(*rows, model, metric, cv, evaluation, "numeric" if numeric else "all")
@@ -190,7 +189,3 @@ def _scores(
     chosen = row(problem.metric)
     usual = map(row, metrics.usual(target, problem.model.gives_probabilities))
     return [chosen, *(other for other in usual if not np.allclose(other[1:], chosen[1:], 1e-9, 0))]
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, FetchWarning, stacklevel=5)

@@ -1,15 +1,19 @@
 """A plan's formulas and names, with statistics from other rows."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from fetchfe._errors import FetchWarning
+from fetchfe._errors import FetchError, listing
 from fetchfe._expr.computing import Fitter
+from fetchfe._expr.linked import linked_parts
 from fetchfe._plan import batch, building
 from fetchfe._plan.contents import Contents, Record
+from fetchfe._plan.drift import scope_of
+from fetchfe._plan.profile import Profile
+from fetchfe._plan.shares import Test
+from fetchfe._plan.summaries import Summary
 from fetchfe._search.record import stamped
 from fetchfe._table.infer import text_field
 from fetchfe._table.schema import Field
@@ -30,8 +34,10 @@ def refit_transform(contents: Contents, given: Given) -> tuple[Contents, Any]:
 def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     rows, record = read_rows(contents, given), contents.record or Record()
     if contents.options.get("sample_weight") and given.sample_weight is None:
-        message = "The plan was fitted with sample_weight (--weight), but is refitted without."
-        warnings.warn(message, FetchWarning, stacklevel=4)
+        raise FetchError(
+            "The plan was fitted with sample_weight, so these rows need weights too (--weight). "
+            "To do without, give every row the weight 1."
+        )
     if given.sample_weight is None:  # the command line records where weights came from
         options = {name: v for name, v in record.options.items() if name != "weight_column"}
         record = msgspec.structs.replace(record, options=options)
@@ -41,11 +47,54 @@ def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     fitter = rows.sample.fitter(record.seed or 0)
     fields = tuple(_with_new_letters(field, rows.sample.columns) for field in contents.fields)
     renewed = building.renewed(replace(contents, fields=fields), fitter)
+    _check_losses(contents, renewed)
     renewed = stamped(renewed, record, rows.sample, searched=False)
     # The gain was measured with the statistics of the fit's own rows.
     gain = contents.about.gain if _same_rows(contents, renewed) else None
     about = msgspec.structs.replace(contents.about, rows=len(rows.sample), gain=gain)
     return replace(renewed, about=about), rows, fitter
+
+
+def _check_losses(old: Contents, new: Contents) -> None:
+    """Refuse rows that leave nothing of a column or a feature, where the old rows left something.
+
+    A formula of a row's date alone may be constant, since the rows can all be of one month.
+    """
+    before, now = old.profile or Profile(), new.profile or Profile()
+    test = Test.over(len(now.inputs) + len(now.features)).of_faults
+
+    def emptied(was: Summary | None, summary: Summary | None) -> bool:
+        if summary is None or summary.known:
+            return False
+        return was is None or test.rose(was.gaps, was.rows, summary.rows, summary.rows)
+
+    def constant(was: Summary, summary: Summary) -> bool:
+        repeats = max(summary.known - 1, 0)
+        return summary.top == summary.known and test.rose(was.top, was.known, repeats, repeats)
+
+    read = dict.fromkeys(field.label for field in (*new.needed, *new.linking))
+    columns = [name for name in read if emptied(before.inputs.get(name), now.inputs.get(name))]
+    for table, summaries in now.tables.items():
+        earlier = before.tables.get(table, {})
+        columns += [
+            f"{table}.{n}" for n, each in summaries.items() if emptied(earlier.get(n), each)
+        ]
+    features = []
+    for output in (output for output in new.outputs if output.expr.text in before.features):
+        expr = output.expr
+        was, summary = before.features[expr.text], now.features[expr.text]
+        may_rest = (
+            not (expr.reads_others or linked_parts([expr])) and scope_of(before, expr) == "gaps"
+        )
+        if emptied(was, summary) or (constant(was, summary) and not may_rest):
+            features.append(output.name)
+    faults = [f"{listing(columns)} would have no value"] * bool(columns)
+    faults += [f"{listing(features)} would be constant or all missing"] * bool(features)
+    if faults:
+        raise FetchError(
+            f"Refitted on these rows, {', and '.join(faults)}. plan.check(X) (fetchfe check) says "
+            "what has changed. Mend the rows, drop those features, or fit a new plan."
+        )
 
 
 def _same_rows(old: Contents, new: Contents) -> bool:
