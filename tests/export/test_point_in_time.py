@@ -3,6 +3,7 @@
 import pickle
 import statistics
 from dataclasses import dataclass, replace
+from datetime import UTC
 from functools import cache
 from itertools import cycle
 
@@ -10,14 +11,38 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe import Related
+from fetchfe import FetchError, Related
 
 from .engines import CHOSEN
 
 pytestmark = pytest.mark.filterwarnings("ignore::fetchfe.FetchWarning")
 
-SEEDS = range(8)
 DAY = pd.Timedelta("1D")
+SPANS = {
+    "0D": 0 * DAY,
+    "12h": DAY / 2,
+    "36h": 1.5 * DAY,
+    "1D": pd.DateOffset(days=1),
+    "3D": pd.DateOffset(days=3),
+    "P1M": pd.DateOffset(months=1),
+}
+# The zone, the horizon, and the tables whose times are only days.
+WORLDS = [
+    (None, "3D", ""),
+    (None, "0D", "orders fairs"),
+    (None, "P1M", "items reviews"),
+    ("Europe/Berlin", "1D", ""),
+    (None, "P1M", "history orders"),
+    ("Europe/Berlin", "36h", "items fairs"),
+    ("Europe/Berlin", "3D", "history orders"),
+    ("Europe/Berlin", "P1M", "orders"),
+]
+SEEDS = range(len(WORLDS))
+# Around the ends of three months, and the last Sunday of the third, when Berlin changes its clocks.
+SEASONS = [
+    [*pd.date_range(end, periods=5) - 3 * DAY]
+    for end in ("2024-01-31", "2024-02-29", "2024-03-31", "2024-08-31", "2024-09-30", "2024-10-28")
+]
 OF_ROWS = ["count", "count_times", "days_since", "days_since_first", "share"]
 OF_COLUMNS = ["sum", "mean", "std", "min", "max", "distinct", "latest", "trend", "decayed_mean"]
 NEED_A_TIME = {"count_times", "days_since", "days_since_first", "latest", "trend", "decayed_mean"}
@@ -29,23 +54,27 @@ class World:
 
     def __init__(self, seed):
         self.rng = rng = np.random.default_rng(seed)
-        self.zone, self.text_keys = "Europe/Berlin" if seed % 4 == 3 else None, seed % 2
-        self.horizon = pd.Timedelta(["3D", "0D", "36h"][seed % 3])
-        self.rows = self.table(40, "customer", "shop", time="date", gaps=False)
+        self.zone, self.horizon, by_day = WORLDS[seed]
+        self.by_day, self.text_keys = by_day.split(), seed % 2
+        self.days = [day for days in SEASONS[3 * (seed in (3, 6)) :][:3] for day in days]
+        self.rows = self.table(40, "customer", "shop", gaps=False)
+        self.rows["date"] = self.times("history", 40)
         self.rows = self.rows.assign(id=range(40), customer=self.gappy(self.rows.customer))
         self.y = pd.Series(rng.normal(size=40).round(2), name="y")
         on = {"customer": "buyer", **({"shop": "shop"} if rng.random() < 0.4 else {})}
-        orders = self.table(150, "buyer", "shop", "product", time="at").assign(number=range(150))
-        items = self.table(200, time="at" if seed % 2 else None)
+        orders = self.table(150, "buyer", "shop", "product", timed="orders").assign(
+            number=range(150)
+        )
+        items = self.table(200, timed="items" if seed % 2 else None)
         items["order"] = rng.integers(160, size=200)
         self.related = {
             "orders": Related(orders, on, "at"),
             "products": Related(self.lookup("code"), {"product": "code"}, parent="orders"),
             "items": Related(items, {"number": "order"}, "at" if seed % 2 else None, "orders"),
-            "reviews": Related(self.table(30, "code", time="at"), "code", "at", "products"),
+            "reviews": Related(self.table(30, "code", timed="reviews"), "code", "at", "products"),
             "people": Related(self.lookup("person", "town"), {"customer": "person"}),
             "towns": Related(self.lookup("town"), "town", parent="people"),
-            "fairs": Related(self.table(40, "town", time="at"), "town", "at", "people"),
+            "fairs": Related(self.table(40, "town", timed="fairs"), "town", "at", "people"),
             "staff": Related(self.table(20, "shop"), "shop", unchanging=True),
         }
         self.tables = {name: each.frame for name, each in self.related.items()}
@@ -61,15 +90,20 @@ class World:
     def gappy(self, series):
         return series.mask(self.rng.random(len(series)) < 0.08)
 
-    def table(self, size, *keys, time=None, gaps=True):
+    def times(self, table, size):
+        hours = self.rng.choice([0] if table in self.by_day else [0, 2.5, 10, 23.5], size)
+        wall = pd.DatetimeIndex(self.rng.choice(self.days, size)) + pd.to_timedelta(hours, "h")
+        first = self.rng.random(size) < (1 if table == "history" else 0.5)
+        return pd.Series(wall.tz_localize(self.zone, first, nonexistent="shift_forward"))
+
+    def table(self, size, *keys, timed=None, gaps=True):
         rng = self.rng
         columns = {
             key: self.keys(rng.integers(3 if key == "shop" else 7, size=size)) for key in keys
         }
         columns["kind"] = pd.Series(rng.choice(["a", "b", "c"], size))
-        if time:
-            steps = pd.to_timedelta(rng.integers(50, size=size) * 12, "h")
-            columns[time] = pd.Series(pd.Timestamp("2024-10-15", tz=self.zone) + steps)
+        if timed:
+            columns["at"] = self.times(timed, size)
         columns = {name: self.gappy(c) if gaps else c for name, c in columns.items()}
         return pd.DataFrame(columns | {"x": self.gappy(pd.Series(rng.integers(-9, 30, size) / 4))})
 
@@ -84,7 +118,7 @@ class World:
         column = ["x", f"{lookup}x", "y" if table == "history" else "x"][rng.integers(3)]
         column = "kind" if name == "distinct" and rng.random() < 0.5 else column
         where = ["kind", f"{lookup}kind"][rng.integers(2)]
-        window = [None, 1, 2, 4, "1D", "5D", "12h"][rng.integers(name == "decayed_mean", 7)]
+        window = [None, 1, 2, 4, "1D", "3D", "12h", "P1M"][rng.integers(name == "decayed_mean", 8)]
         return Question(
             name,
             table,
@@ -112,8 +146,26 @@ class World:
                 asking = (table[time] == moment) & (name == "history")
                 tables[name] = changed[~later | asking | (self.rng.random(len(table)) < 0.5)]
         past = tables["history"]
-        is_open = (past.date + self.horizon > moment) | (past.date >= moment)
+        is_open = ~past.date.map(lambda time: time < moment and self.settled(time, moment))
         return tables | {"history": past.assign(y=past.y.mask(is_open, -1e6))}
+
+    def settled(self, time, moment):
+        """Whether the target of a row at that time is known at the moment."""
+        horizon, wall = SPANS[self.horizon], time.tz_localize(None)
+        if isinstance(horizon, pd.Timedelta):
+            return time + horizon <= moment
+        known = wall + horizon
+        if self.horizon == "P1M" and known.day < wall.day and "history" not in self.by_day:
+            known = known.normalize() + DAY
+        return known <= moment.tz_localize(None)
+
+    def before(self, moment, span):
+        """Of a wall time's two readings, the earlier."""
+        if isinstance(SPANS[span], pd.Timedelta) or not self.zone:
+            return moment - SPANS[span]
+        wall = (moment.tz_localize(None) - SPANS[span]).to_pydatetime()
+        readings = (wall.replace(tzinfo=moment.tz, fold=fold).astimezone(UTC) for fold in (0, 1))
+        return pd.Timestamp(min(readings)).tz_convert(self.zone)
 
 
 @dataclass
@@ -141,15 +193,16 @@ class Loop:
     """The definition, one row and one event at a time."""
 
     def __init__(self, world):
-        self.world = world
+        self.world, self.matches = world, {}
         self.records = {name: table.to_dict("records") for name, table in world.tables.items()}
 
     def matching(self, row, table, on):
-        return [
-            r
-            for r in self.records[table]
-            if all(row[a] == r[b] and pd.notna(r[b]) for a, b in on.items())
-        ]
+        wanted = (table, *((b, row[a]) for a, b in on.items()))
+        if wanted not in self.matches:
+            self.matches[wanted] = [
+                r for r in self.records[table] if all(row[a] == r[b] for a, b in on.items())
+            ]
+        return self.matches[wanted]
 
     def reached(self, row, table):
         """Each of the table's rows that belongs to the main row, with the times on the way."""
@@ -157,7 +210,7 @@ class Loop:
         on = link.on if isinstance(link.on, dict) else {link.on: link.on}
         parents = self.reached(row, link.parent) if link.parent else [(row, [])]
         return [
-            (child, [*times, *([child[link.time]] if link.time else [])])
+            (child, [*times, *([(table, child[link.time])] if link.time else [])])
             for parent, times in parents
             for child in self.matching(parent, table, on)
         ]
@@ -168,15 +221,40 @@ class Loop:
         products = self.matching(event, "products", {"product": "code"})
         return products[0][column.split(".")[1]] if products else None
 
+    def moment(self, row, times):
+        """The row's time, or its day's start if the event is known only by its day."""
+        by_day = times and times[-1][0] in self.world.by_day
+        return row["date"].normalize() if by_day else row["date"]
+
+    def time(self, times):
+        """An event with a time of day waits for the end of a parent's day."""
+        ends = set() if times[-1][0] in self.world.by_day else set(self.world.by_day)
+        last_second = pd.Timedelta("1s")
+        return max(t + SPANS["1D"] - last_second if table in ends else t for table, t in times)
+
+    def inside(self, q, time, moment):
+        world, use = self.world, WINDOW_WORDS.get(q.name, "last")
+        waits = q.column == "y" and world.horizon != "0D"
+        if time >= moment or (waits and not world.settled(time, moment)):
+            return False
+        if use == "half_life" or not isinstance(q.window, str):
+            return True
+        bound = world.before(moment, q.window)
+        if use == "back":
+            return time <= bound
+        return not world.settled(time, bound) if waits else time >= bound
+
     def pairs(self, row, q):
-        """The age and value of each known event that passes the filter."""
+        """The age and value of each known event in the span that passes the filter."""
         if q.table == "history":
             same = self.matching(row, "history", dict(zip(q.by, q.by, strict=True)))
-            events = [(event, [event["date"]]) for event in same]
+            events = [(event, [("history", event["date"])]) for event in same]
         else:
             events = self.reached(row, q.table)
         for event, times in events:
-            if not all(time < row["date"] for time in times):
+            if any(pd.isna(time) for _, time in times):
+                continue
+            if times and not self.inside(q, self.time(times), self.moment(row, times)):
                 continue
             value = self.cell(event, q.column) if q.column else 1.0
             if q.where:
@@ -185,19 +263,14 @@ class Loop:
                     continue
                 value = float(level == "a") if q.name == "share" else value
             if pd.notna(value):
-                yield (row["date"] - max(times) if times else DAY), value
+                yield (row["date"] - self.time(times) if times else DAY), value
 
     def window(self, row, q):
-        wait = self.world.horizon if q.column == "y" else 0 * DAY
-        pairs = [(age, value) for age, value in self.pairs(row, q) if age >= wait]
-        use = WINDOW_WORDS.get(q.name, "last")
-        span = pd.Timedelta(q.window) if isinstance(q.window, str) else None
-        if use == "half_life" or (use == "last" and not q.window):
+        pairs, use = list(self.pairs(row, q)), WINDOW_WORDS.get(q.name, "last")
+        count = q.window if isinstance(q.window, int) else None
+        if use == "half_life" or (use == "last" and not count):
             return pairs
-        if use == "last" and span:
-            return [p for p in pairs if (p[0] - wait < span if wait else p[0] <= span)]
-        ages = sorted({age for age, _ in pairs if not span or age >= span})
-        count = 1 if span else q.window or 1
+        ages, count = sorted({age for age, _ in pairs}), count or 1
         return [
             p for p in pairs if p[0] in (ages[:count] if use == "last" else ages[count - 1 : count])
         ]
@@ -208,7 +281,8 @@ class Loop:
         ages, values = [age / DAY for age, _ in pairs], [value for _, value in pairs]
         match q.name:
             case "decayed_mean" if isinstance(q.window, str):
-                lives = [age / (pd.Timedelta(q.window) / DAY) for age in ages]
+                days = 365.2425 / 12 if q.window == "P1M" else pd.Timedelta(q.window) / DAY
+                lives = [(age - min(ages)) / days for age in ages]
                 return np.average(values, weights=0.5 ** np.array(lives))
             case "decayed_mean":
                 lives = [sorted(set(ages)).index(age) / q.window for age in ages]
@@ -280,6 +354,10 @@ def test_new_rows_get_what_the_loop_gives_whatever_came_later(
     world, expected = case(seed)
     formulas = world.formulas()
     plan, _ = linked_plan(world.rows, world.y, formulas, related=world.related, **world.options())
+    if runtime == "sqlite" and world.zone:
+        with pytest.raises(FetchError, match="no time zones"):
+            plan.to_sql("t", runtime)
+        return
     plan, rows = pickle.loads(pickle.dumps(plan)), world.rows[: 4 if runtime == "record" else None]
     assert_agrees(run_linked(runtime, plan, rows, world.tables), expected[: len(rows)], formulas)
 

@@ -14,7 +14,7 @@ from fetchfe._table.values import Floats
 Parts = tuple[int, int, float]
 
 DAY = 86_400
-LAST_MOMENT = 1e-3  # seconds before midnight: the end of a day
+LAST_MOMENT = 1e-6  # times are read to the microsecond
 MOSTLY_MIDNIGHT = 0.9  # of a column's times; on a grid finer than a day, at most half are
 TELLING_DAYS = 20  # so many times are not all at midnight by chance
 
@@ -49,7 +49,8 @@ def start_of_day(instants: Floats, zone: str | None, days_on: int = 0) -> Floats
 
 
 def end_of_day(instants: Floats, zone: str | None) -> Floats:
-    return start_of_day(instants, zone, 1) - LAST_MOMENT
+    """Its last second."""
+    return start_of_day(instants, zone, 1) - 1
 
 
 def holds_days(times: Floats, zone: str | None) -> bool:

@@ -47,6 +47,11 @@ def read_rows(contents: Contents, given: Given) -> Rows:
             "The plan was fitted with groups, so these rows need groups too (--groups). Without "
             "them a row would learn from others of its own group."
         )
+    if options.get("sample_weight") and given.sample_weight is None:
+        raise FetchError(
+            "The plan was fitted with sample_weight, so these rows need weights too (--weight). "
+            "To do without, give every row the weight 1."
+        )
     frame = Frame(given.X, contents.inputs, "the plan", [contents.about.target])
     frame.require(contents.required)
     check_size(frame)

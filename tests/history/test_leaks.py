@@ -1,0 +1,123 @@
+"""Tables that could hand a row its future: dated by their day, undated, or holding targets."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetchfe import FetchError, FetchWarning, Related
+
+DAYS = pd.date_range("2024-03-15", periods=30)
+TEN = pd.Timedelta("10h")
+Y = pd.Series(np.arange(30) % 7 + 0.5, name="y")
+IN_ROME = DAYS.tz_localize("Europe/Rome")
+
+
+@pytest.fixture
+def fit(linked_plan):
+    def make(rows, events, formulas=("count(e)",), **options):
+        X = pd.DataFrame({"id": 1, "date": rows})
+        related = {"e": Related(events, "id", "at")}
+        return X, *linked_plan(X, Y, formulas, time_order="date", related=related, **options)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("rows", "days"),
+    [
+        (DAYS, DAYS),
+        (DAYS + TEN, DAYS),
+        (DAYS + TEN, DAYS.strftime("%d/%m/%Y")),
+        (DAYS + TEN, [DAYS[0] + TEN / 2, *DAYS[1:]]),
+        (IN_ROME + TEN, IN_ROME),
+        (IN_ROME + TEN, IN_ROME.tz_convert("UTC")),
+        (IN_ROME + TEN, DAYS.tz_localize("UTC")),
+        ((IN_ROME + TEN).tz_convert("UTC"), IN_ROME),
+        ((IN_ROME + TEN).astype(str), IN_ROME.astype(str)),
+    ],
+)
+def test_an_event_known_by_its_day_counts_from_the_next(fit, rows, days):
+    events = pd.DataFrame({"id": 1, "at": days})
+    X, plan, values = fit(rows, events, ["count(e)", 'count(e, last="1D")'])
+    assert values.T.tolist() == [list(range(30)), [0] + [1] * 29]
+    assert plan.transform(X[20:21], {"e": events[20:21]}).iloc[0, -2:].tolist() == [0, 0]
+
+
+def test_a_fit_on_days_keeps_later_rows_with_times_from_their_own_day(fit):
+    events = pd.DataFrame({"id": 1, "at": DAYS})
+    X, plan, _ = fit(DAYS, events)
+    later = X.assign(date=DAYS + TEN * (X.index % 2))
+    assert plan.transform(later, {"e": events}).iloc[:, -1].tolist() == list(range(30))
+
+
+def test_a_midnight_among_times_of_day_counts_at_once(fit):
+    events = pd.DataFrame({"id": 1, "at": pd.date_range(DAYS[0], periods=60, freq="12h")})
+    X, plan, values = fit(DAYS + TEN, events)
+    assert values[:, 0].tolist() == list(range(1, 60, 2))
+    assert plan.transform(X[:1], {"e": events[:1]}).iloc[0, -1] == 1
+    with pytest.raises(FetchError, match="'at' of 'e' had times of day at fit"):
+        plan.transform(X, {"e": events[::2]})
+
+
+def test_dated_events_under_dated_rows_need_their_times(shop, linked_plan):
+    def fit(unchanging=False, **options):
+        related = {"orders": Related(shop.orders, {"customer": "buyer"}, unchanging=unchanging)}
+        return linked_plan(shop.X, shop.y, ["count(orders)"], related=related, **options)[1][:, 0]
+
+    with pytest.raises(FetchError, match="dates in 'at'.*times in 'date'.*time=.*unchanging"):
+        fit(time_order="date")
+    for excluded in (None, ["date"]):
+        with pytest.raises(FetchError, match="dates in 'at'.*times in 'date'.*time_order"):
+            fit(exclude=excluded)
+    counts = shop.orders.buyer.value_counts().reindex(shop.X.customer, fill_value=0).tolist()
+    assert fit(unchanging=True, time_order="date").tolist() == counts
+    del shop.X["date"]
+    assert fit().tolist() == counts
+
+
+def test_a_child_without_a_time_must_belong_to_one_event(shop, linked_plan):
+    def fit(child, on, parent="orders"):
+        options = shop.options(more={"child": Related(child, on, parent=parent)})
+        return linked_plan(shop.X, shop.y, ["count(child)"], **options)[1][:, 0]
+
+    shop.orders["order"] = shop.orders.index
+    parts = pd.concat([shop.orders[["order", "product"]]] * 2).assign(stars=range(1_800))
+    expected = 2 * shop.earlier().size().reindex(shop.X.index, fill_value=0)
+    assert fit(parts, "order").tolist() == expected.tolist()
+    with pytest.raises(FetchError, match="'child' has dates in 'shipped' but no time"):
+        fit(parts.assign(shipped=DAYS[0]), "order")
+    for link in (["product"], [{"id": "product"}, "products"]):
+        with pytest.raises(FetchError, match="'child' has repeated keys in 'product' but no time"):
+            fit(parts, *link)
+
+
+def test_a_lookup_with_dates_is_doubted_only_if_they_are_later_than_its_rows(shop, linked_plan):
+    def fit(date):
+        people = pd.DataFrame({"customer": range(60), "on": pd.Timestamp(date), "size": 2})
+        options = shop.options(more={"people": Related(people, "customer")})
+        return linked_plan(shop.X, shop.y, ["people.size"], **options)[1]
+
+    with warnings.catch_warnings(action="error"):
+        assert (fit("1980-01-01") == 2).all()
+    with pytest.warns(FetchWarning, match="'people' has dates in 'on' that are later"):
+        fit("2025-01-01")
+
+
+def test_targets_in_a_related_table_wait_for_the_horizon(fit):
+    events, formulas = pd.DataFrame({"id": 1, "at": DAYS, "y": Y}), ["latest(e.y)"]
+    np.testing.assert_array_equal(fit(DAYS, events, formulas, horizon="3D")[2][:, 0], Y.shift(3))
+    with pytest.warns(FetchWarning, match="'y' of 'e' is left out"), pytest.raises(FetchError):
+        fit(DAYS, events, formulas)
+    others = events.assign(y=-Y)
+    np.testing.assert_array_equal(fit(DAYS, others, formulas, horizon="3D")[2][:, 0], -Y.shift())
+
+
+def test_a_lookup_never_lends_a_column_named_as_the_target(shop, linked_plan):
+    people = Related(pd.DataFrame({"customer": range(60), "spend": 1.0}), "customer")
+    with (
+        pytest.warns(FetchWarning, match="'spend' of 'people' is left out"),
+        pytest.raises(FetchError, match="Unknown column of people 'spend'"),
+    ):
+        linked_plan(shop.X, shop.y, ["people.spend"], related={"people": people})
