@@ -153,8 +153,8 @@ def write(draft: IO[bytes], batches: Iterable[pa.Table], path: Path) -> None:
     def cell(value: Any) -> Any:
         """The value itself where Excel can hold it, and otherwise a cell of text."""
         if isinstance(value, float):
-            if isfinite(value):
-                return typed(repr(value), "n")  # openpyxl would leave out the last digit
+            if isfinite(value):  # openpyxl writes 16 digits, and some floats need 17
+                return value if float(f"{value:.16g}") == value else typed(repr(value), "n")
             return None if value != value else cell(str(value))
         if isinstance(value, int | Decimal) and _is_too_long(Decimal(value)):
             return cell(f"{Decimal(value):f}")
