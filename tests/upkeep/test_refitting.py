@@ -70,8 +70,9 @@ def test_groups_and_weights_are_not_forgotten_in_silence(keeping, make_table):
     assert plan.refit(X, y, **given) == plan
     with pytest.raises(FetchError, match="fitted with groups"):
         plan.refit(X, y)
-    with pytest.raises(FetchError, match="fitted with sample_weight"):
-        plan.refit(X, y, groups=given["groups"])
+    for action in (plan.refit, plan.evaluate):
+        with pytest.raises(FetchError, match="fitted with sample_weight"):
+            action(X, y, groups=given["groups"])
     unweighted = plan.refit(X, y, groups=given["groups"], sample_weight=np.ones(len(X)))
     assert unweighted.gain is None
     assert unweighted.refit(X, y, groups=given["groups"]) == unweighted

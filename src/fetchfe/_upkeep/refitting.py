@@ -33,11 +33,6 @@ def refit_transform(contents: Contents, given: Given) -> tuple[Contents, Any]:
 
 def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     rows, record = read_rows(contents, given), contents.record or Record()
-    if contents.options.get("sample_weight") and given.sample_weight is None:
-        raise FetchError(
-            "The plan was fitted with sample_weight, so these rows need weights too (--weight). "
-            "To do without, give every row the weight 1."
-        )
     if given.sample_weight is None:  # the command line records where weights came from
         options = {name: v for name, v in record.options.items() if name != "weight_column"}
         record = msgspec.structs.replace(record, options=options)
