@@ -189,6 +189,11 @@ class Question:
         return f"{self.name}({', '.join(filter(None, parts))})"
 
 
+@cache
+def last_second(day):
+    return day + SPANS["1D"] - pd.Timedelta("1s")
+
+
 class Loop:
     """The definition, one row and one event at a time."""
 
@@ -228,9 +233,8 @@ class Loop:
 
     def time(self, times):
         """An event with a time of day waits for the end of a parent's day."""
-        ends = set() if times[-1][0] in self.world.by_day else set(self.world.by_day)
-        last_second = pd.Timedelta("1s")
-        return max(t + SPANS["1D"] - last_second if table in ends else t for table, t in times)
+        ends = () if times[-1][0] in self.world.by_day else self.world.by_day
+        return max(last_second(time) if table in ends else time for table, time in times)
 
     def inside(self, q, time, moment):
         world, use = self.world, WINDOW_WORDS.get(q.name, "last")

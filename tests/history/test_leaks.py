@@ -66,11 +66,15 @@ def test_dated_events_under_dated_rows_need_their_times(shop, linked_plan):
         related = {"orders": Related(shop.orders, {"customer": "buyer"}, unchanging=unchanging)}
         return linked_plan(shop.X, shop.y, ["count(orders)"], related=related, **options)[1][:, 0]
 
-    with pytest.raises(FetchError, match="dates in 'at'.*times in 'date'.*time=.*unchanging"):
+    with pytest.raises(FetchError, match=r"dates in 'at'.*times in 'date'.*time=.*unchanging"):
         fit(time_order="date")
     for excluded in (None, ["date"]):
-        with pytest.raises(FetchError, match="dates in 'at'.*times in 'date'.*time_order"):
+        with pytest.raises(FetchError, match=r"dates in 'at'.*times in 'date'.*time_order"):
             fit(exclude=excluded)
+    shop.X["date"] = "03/04/2024"
+    with pytest.raises(FetchError, match="times in 'date'"):
+        fit(date_format="%d/%m/%Y")
+    shop.X["date"] = DAYS.repeat(7)[:200]
     counts = shop.orders.buyer.value_counts().reindex(shop.X.customer, fill_value=0).tolist()
     assert fit(unchanging=True, time_order="date").tolist() == counts
     del shop.X["date"]

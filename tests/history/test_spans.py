@@ -35,7 +35,7 @@ def test_every_spelling_gives_its_span_which_reads_back(span):
     "given", ["1M", "1m", "3MS", "30", 30, "P", "", "-1D", "P1M15D", "0.5 months", pd.NaT, "9e9Y"]
 )
 def test_an_ambiguous_spelling_is_refused_with_those_to_use(given):
-    with pytest.raises(FetchError, match='"3 months".*"15min"'):
+    with pytest.raises(FetchError, match=r'"3 months".*"15min"'):
         read_horizon(given)
 
 

@@ -1,5 +1,7 @@
 """The ways in which a related table could hand a row its future, each checked at fit."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from msgspec.structs import replace
@@ -15,14 +17,19 @@ from fetchfe._table.values import Kind
 _MOSTLY = 0.9  # of the main rows that have a related row on their own day
 
 
-def check_time_is_said(index: Index, table: Table, order: Field | bool) -> None:
+def check_time_is_said(
+    index: Index, table: Table, order: Field | bool, fields: Sequence[Field]
+) -> None:
     """Without a time all of a table's rows count, also those that came after a main row."""
     if table.time or table.lookup:
         return
-    dates = [name for name in dated(index.tables[table.name]) if name not in _keys(table)]
+    keys = [key.name for key in table.keys]
+    dates = [name for name in dated(index.tables[table.name], table.fields) if name not in keys]
     if not dates and _belongs_to_one_event(index, table):
         return
-    clocks = [order.name] if isinstance(order, Field) else dated(index.main) if dates else []
+    clocks = (
+        [order.name] if isinstance(order, Field) else dated(index.main, fields) if dates else []
+    )
     if not order and not clocks:
         return
     theirs = f"dates in {listing(dates)}" if dates else f"repeated keys in {key_names(table.keys)}"
@@ -34,10 +41,6 @@ def check_time_is_said(index: Index, table: Table, order: Field | bool) -> None:
         f"for {table.name!r}{also}. If all of its rows were known from the start, declare "
         "unchanging=True (unchanging = true in a tables file)."
     )
-
-
-def _keys(table: Table) -> list[str | int]:
-    return [key.name for key in table.keys]
 
 
 def _belongs_to_one_event(index: Index, table: Table) -> bool:

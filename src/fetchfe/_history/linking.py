@@ -82,7 +82,7 @@ def link(
     for table in tables:
         _check_matches(index, table)
         if table.name != HISTORY and not related[table.name].unchanging:
-            check_time_is_said(index, table, order)
+            check_time_is_said(index, table, order, fields)
             warn_of_later_dates(index, table, order)
     guarded = (guard_targets(index, table, target, horizon is not None) for table in tables)
     index.schema = replace(index.schema, tables=tuple(guarded))

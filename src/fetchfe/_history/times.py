@@ -1,5 +1,6 @@
 """What a fit makes of a column of times: its clock, and whether it holds only days."""
 
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from zoneinfo import available_timezones
@@ -29,13 +30,13 @@ def as_clock(field: Field, table: str) -> Field:
     return replace(field, timezone=field.timezone and "UTC")
 
 
-def dated(frame: Frame) -> list[Name]:
-    """The columns that hold dates, also if they are excluded or categories."""
-    names = []
-    for name in frame.names:
+def dated(frame: Frame, fields: Sequence[Field] = ()) -> list[Name]:
+    """The columns that hold dates, also if they are categories or not among the `fields`."""
+    names = [field.name for field in fields if field.kind is Kind.DATE]
+    for name in (name for name in frame.names if name not in names):
         column = frame.column(name)
         if not pd.api.types.is_numeric_dtype(column):
-            with suppress(FetchError):
+            with suppress(FetchError), warnings.catch_warnings(action="ignore"):
                 cells = pd.Series(np.asarray(column.dropna()[:_GLANCE]))
                 names += [name] * (infer_field(name, cells, False).kind is Kind.DATE)
     return names
