@@ -50,9 +50,6 @@ class Span(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     def __bool__(self) -> bool:
         return any(self.parts)
 
-    def __round__(self) -> int:
-        return round(self.length)
-
     @property
     def parts(self) -> tuple[int, int, float]:
         return self.months, self.days, self.seconds

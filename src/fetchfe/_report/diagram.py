@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from fetchfe._expr.linked import linked_parts
 from fetchfe._history.schema import HISTORY, Table
-from fetchfe._history.windows import Window
 from fetchfe._plan.contents import Contents
 from fetchfe._report.wording import counted
 
@@ -23,8 +22,8 @@ def diagram(contents: Contents) -> Box | None:
     if not schema.tables:
         return None
     rule = f"predicted at {schema.time.label}" if schema.time else ""
-    if seconds := round(schema.horizon):
-        rule = ", ".join(filter(None, [rule, f"target known {Window(seconds).words} later"]))
+    if schema.horizon:
+        rule = ", ".join(filter(None, [rule, f"target known {schema.horizon.words} later"]))
     return Box("Main table", "", rule, "", _children(contents, None))
 
 
@@ -48,7 +47,12 @@ def _rule(table: Table) -> str:
     if table.lookup:
         return "one row a key"
     if table.time:
-        return f"rows with an earlier {table.time.label}"
+        label = table.time.label
+        return (
+            f"rows whose {label} is an earlier day"
+            if table.by_day
+            else f"rows with an earlier {label}"
+        )
     return "rows of an earlier parent" if table.timed else "all rows"
 
 
