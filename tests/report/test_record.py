@@ -4,8 +4,11 @@ import html
 import re
 from dataclasses import replace
 
+import numpy as np
+import pandas as pd
 import pytest
 
+from fetchfe import Plan, Related
 from fetchfe._data.protected import Proxy
 from fetchfe._plan.contents import Gain, Record
 from fetchfe._report import verdicts, wording
@@ -53,6 +56,89 @@ def test_protected_columns_show_their_strongest_proxies_or_why_not(make_findings
     parts = ["sex", "0.5 is chance", "0.90", "<script>1", "age", "R²", "0.25", "rare", "too few"]
     assert re.search(".*".join(map(re.escape, [*parts, "orders.tip", "aggregated"])), text)
     assert ("<script>11" in text) == (view is render_page)
+
+
+@pytest.mark.parametrize("view", [render_page, render_summary, print_findings, print_plan])
+@pytest.mark.parametrize(
+    ("layout", "listed"),
+    [
+        ("all", {"Inputs as they came": ["size", "town", "day"]}),
+        (
+            "categorical",
+            {"Categories": ["town"], "Inputs as numbers": ["size"], "Dates as numbers": [2]},
+        ),
+        (
+            "numeric",
+            {
+                "Inputs as numbers": ["size"],
+                "Flags for missing values": [1],
+                "Indicators of a level": [2, 3],
+                "Dates as numbers": [4],
+            },
+        ),
+    ],
+)
+def test_each_view_lists_every_output_column(make_findings, fitted, text_of, view, layout, listed):
+    days = pd.date_range("2024-01-01", periods=30)
+    table = fitted({"size": [1.5, 2.5, None] * 10, "town": ["Oslo", "Rome"] * 15, "day": days})
+    contents = table.contents("square(size)", layout=layout)
+    columns = Plan(contents).columns
+    findings = make_findings([], history=[], contributions={columns[-1]: 1.0})
+    text = re.sub("[ ,:]+", " ", text_of(view, replace(findings, contents=contents)))
+    listed = listed | {"New features": [-1]}
+    assert f"has {len(columns)} columns" in text
+    assert sum(map(len, listed.values())) == len(columns)
+    for heading, places in listed.items():
+        names = [each if isinstance(each, str) else columns[each] for each in places]
+        assert f"{heading} ({len(names)}) {' '.join(names)}" in text
+
+
+@pytest.mark.parametrize("view", [render_page, render_summary, print_findings])
+@pytest.mark.parametrize(("required", "shares"), [((), [54, 33, 13]), (("a / b",), [13, 54, 33])])
+def test_contributions_fall_unless_the_view_says_why_not(
+    make_findings, text_of, view, required, shares
+):
+    findings = make_findings(["a / b", "square(a)", "square(b)"], gain=None, values=[1.0])
+    contributions = dict(zip(findings.contributions, [0.13, 0.33, 0.54], strict=True))
+    text = text_of(
+        view, recorded(replace(findings, contributions=contributions), required=required)
+    )
+    assert [int(share) for share in re.findall(r" (\d\d)% [cas]", text)] == shares
+    assert ("Required formulas come first" in text) == bool(required)
+
+
+@pytest.mark.parametrize("view", [render_page, render_summary, print_findings])
+def test_a_contribution_that_was_not_measured_is_no_figure(make_findings, text_of, view):
+    findings = make_findings(["a / b"], contributions={"a_over_b": float("nan")}, history=[])
+    assert "unmeasured" in text_of(view, findings)
+    assert "nan%" not in (view(findings) or "")
+
+
+@pytest.mark.parametrize("view", [render_page, render_summary, print_findings, print_plan])
+@pytest.mark.parametrize("timed", [True, False])
+def test_the_verdict_names_the_features_of_tables_without_time(
+    make_findings, linked_plan, text_of, view, timed
+):
+    keys, days = np.arange(30) % 5, pd.date_range("2024-01-01", periods=30)
+    X = pd.DataFrame({"shop": keys, **({"at": days} if timed else {})})
+    related = {
+        "shops": Related(pd.DataFrame({"shop": range(5), "area": np.arange(5.0)}), on="shop"),
+        "shelves": Related(
+            pd.DataFrame({"shop": keys, "w": np.arange(30) / 2}), on="shop", unchanging=True
+        ),
+    }
+    formulas = ["shops.area", "sum(shelves.w)"]
+    if timed:
+        related["sales"] = Related(X.assign(amount=1.5), on="shop", time="at")
+        formulas.append("sum(sales.amount)")
+    options = {"related": related, "time_order": "at" if timed else None}
+    plan = linked_plan(X, np.arange(30.0), formulas, **options)[0]
+    shares, (area, width, *_) = dict.fromkeys(plan.formulas, 0.3), plan.formulas
+    findings = replace(make_findings([], history=[], contributions=shares), contents=plan._contents)
+    named = re.findall(
+        r"The table (\w+) has no time, and is read by (\w+)\.", text_of(view, findings)
+    )
+    assert named == [("shops", area)] * timed + [("shelves", width)]
 
 
 def test_a_cap_is_not_taken_for_what_the_model_prefers(make_findings, text_of):

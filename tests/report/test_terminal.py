@@ -52,7 +52,7 @@ def test_a_notebook_gets_plain_lines(make_findings, capsys, monkeypatch):
     monkeypatch.setenv("FORCE_COLOR", "1")  # as IPython's kernel does
     listen(make_findings())
     err = capsys.readouterr().err
-    assert "100% Searching: epoch 3, 2,100 candidates, 3 kept" in err
+    assert "100% Searching: 4 epochs, 2,100 candidates, 3 kept" in err
     assert not {"\x1b", "\r"} & set(err)
 
 
@@ -117,7 +117,7 @@ def test_a_long_formula_is_one_line_in_a_file(make_findings, capsys):
 
 def test_a_long_name_is_folded_on_a_terminal(make_findings, monkeypatch):
     monkeypatch.setattr(sys, "stdout", screen := Terminal())
-    print_findings(make_findings([f"count({'Z' * 200})"], name="Z" * 200))
+    print_findings(make_findings([f"count({'Z' * 200})"], name="Z" * 200, layout="new"))
     assert screen.getvalue().count("Z") == 200
 
 

@@ -1,6 +1,5 @@
 """Protected columns: kept from every formula, and compared with what the model is given."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from scipy.stats import rankdata
 
 from fetchfe._data.names import as_list, read_names
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError, warn
 from fetchfe._expr.operators.keys import quantile_cuts
 from fetchfe._history.index import Index, read_table
 from fetchfe._history.linking import checked_related
@@ -96,10 +95,11 @@ def _read(frame: Frame, name: Name, categorical: Sequence[Name], date_format: An
         (field,) = infer_fields(frame, categorical, date_format, others)
         return Protected(field.kind, field.read(frame.column(name)))
     except FetchError as error:  # the search has no need of it
-        message = (
-            f"{name!r} is protected, but how well it can be predicted is not measured. {error}"
+        warn(
+            f"{name!r} is protected, but its cells could not be read, so how well it can be "
+            "predicted is not measured.",
+            quoting=str(error),
         )
-        warnings.warn(message, FetchWarning, stacklevel=2)
         return Protected(Kind.TEXT, None)
 
 
@@ -151,7 +151,7 @@ def _scores(bands: Indices, values: Values, kind: Kind) -> tuple[str, Floats]:
 
 
 def _bands(values: Values) -> Indices:
-    """Gaps have a band of their own."""
+    """Missing values have a band of their own."""
     if not isinstance(values, Keys) and len(np.unique(values)) > _BANDS:
         cuts = np.unique(quantile_cuts(values, _BANDS))
         return np.where(np.isnan(values), 0, 1 + cuts.searchsorted(values))

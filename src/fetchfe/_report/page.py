@@ -6,6 +6,7 @@ import jinja2
 from markupsafe import Markup
 
 from fetchfe._report import verdicts, views, wording
+from fetchfe._report.columns import output_columns
 from fetchfe._report.diagram import diagram
 from fetchfe._report.protection import protections
 from fetchfe._report.record import record_lines
@@ -22,7 +23,6 @@ def render_page(findings: Findings) -> str:
         effort=wording.effort(findings),
         scores=views.scores(gain),
         why_dropped=wording.why_dropped(findings.contents),
-        scaling=wording.scaling(findings.contents),
         # With nothing changed there is no difference to put an interval on.
         ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
         plots={f.name: views.feature_plot(findings, f.name) for f in shared["features"]},
@@ -39,14 +39,23 @@ def render_summary(findings: Findings) -> str:
 
 
 def _shared(findings: Findings) -> dict[str, Any]:
+    features = wording.ranked(findings)
     return {
         "findings": findings,
         "contents": findings.contents,
         "verdict": verdicts.outcome(findings),
-        "features": wording.features(findings.contents),
+        "features": features,
+        "order": wording.order(features),
+        "columns": output_columns(findings.contents),
+        "scaling": wording.scaling(findings.contents),
         "protections": protections(findings),
         "record": record_lines(findings.contents),
     }
+
+
+def _width(share: float) -> float:
+    """Of a bar, in percent. An unmeasured share has none."""
+    return round(100 * share, 1) if share > 0 else 0
 
 
 def _printable(value: object) -> object:
@@ -63,5 +72,9 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 TEMPLATES.filters.update(
-    signed=wording.signed, share=wording.share, counted=wording.counted, thousands="{:,}".format
+    signed=wording.signed,
+    share=wording.share,
+    counted=wording.counted,
+    thousands="{:,}".format,
+    width=_width,
 )

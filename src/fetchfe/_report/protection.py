@@ -10,7 +10,7 @@ _SCALES = {
     "R²": "An R² of 0 is chance, and 1 gives the column away.",
 }
 _AGGREGATED = "There is no figure: its table is aggregated, so a row has no single value of it."
-_UNREADABLE = "There is no figure: its cells could not be read. A warning says why."
+_UNREADABLE = "There is no figure: its cells could not be read."
 _TOO_FEW = "There is no figure: too few rows have a value of it, or they are nearly all alike."
 
 

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._report import verdicts, wording
+from fetchfe._report.columns import output_columns
 from fetchfe._report.protection import protections
 from fetchfe._report.record import record_in_brief, record_lines
 from fetchfe._search.findings import Epoch, Findings, Listener
@@ -77,17 +78,20 @@ class TerminalListener(Listener):
 
 
 def print_findings(findings: Findings) -> None:
-    """Close a fit on stdout: the formulas with their contributions, then the verdict.
+    """Close a fit on stdout: the output's columns, the formulas, then the verdict.
 
     Warnings are left out, since the fit has raised them.
     """
     screen, contents = _Screen(sys.stdout), findings.contents
-    if features := wording.features(contents):
+    _print_columns(screen, contents)
+    if features := wording.ranked(findings):
         shares = [wording.share(findings.contributions[feature.name]) for feature in features]
         formulas = [
             f"{f.formula}  (required, as {f.name})" if f.required else f.formula for f in features
         ]
         screen.table({"Contribution": shares, "Formula": formulas})
+        if order := wording.order(features):
+            screen.say(order)
     _print_protections(screen, findings)
     _print_dropped(screen, contents)
     screen.say(wording.effort(findings), "dim")
@@ -107,8 +111,7 @@ def print_plan(contents: Contents) -> None:
         screen.say(f"    {feature.formula}", "cyan")
         screen.say(f"    {feature.sentence}")
         screen.say("")
-    if note := wording.scaling(contents):
-        screen.say(note)
+    _print_columns(screen, contents)
     if contents.tables:
         screen.say(f"It needs these tables too: {', '.join(contents.tables)}")
     _print_dropped(screen, contents)
@@ -187,6 +190,15 @@ def _print_protections(screen: _Screen, findings: Findings) -> None:
             screen.say(f"{each.column} is protected. {each.note}")
 
 
+def _print_columns(screen: _Screen, contents: Contents) -> None:
+    if columns := output_columns(contents):
+        screen.say(f"The output has {wording.counted(sum(map(len, columns.values())), 'column')}.")
+    for heading, names in columns.items():
+        screen.say(f"  {heading} ({len(names):,}): {', '.join(names)}")
+    if note := wording.scaling(contents):
+        screen.say(note)
+
+
 def _print_dropped(screen: _Screen, contents: Contents) -> None:
     if contents.dropped:
         screen.say(f"Dropped: {', '.join(map(str, contents.dropped))}")
@@ -199,4 +211,4 @@ def _print_verdict(screen: _Screen, verdict: verdicts.Verdict) -> None:
 
 def _tally(latest: Epoch) -> str:
     screened = wording.counted(latest.candidates, "candidate")
-    return f"epoch {latest.epoch}, {screened}, {latest.features} kept"
+    return f"{wording.counted(latest.epoch + 1, 'epoch')}, {screened}, {latest.features} kept"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from fetchfe._expr.linked import linked_parts
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._report import wording
 from fetchfe._report.wording import counted, signed
@@ -23,7 +24,7 @@ _MEASURE = "Measure it on new rows, with evaluate, before relying on it."
 _UNTESTED = Verdict(
     "neutral",
     "Nothing could be tested",
-    f"There was too little time or data to confirm any formula, so the plan {_NO_CHANGE}.",
+    f"No formula got as far as a test on unused rows, so the plan {_NO_CHANGE}.",
 )
 _INTERRUPTED = Verdict(
     "neutral",
@@ -57,8 +58,8 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
         result = Verdict("neutral", f"{change}: the effect was not measured", f"{why} {_MEASURE}")
     features = wording.features(contents)
     if features and all(feature.required for feature in features):
-        return replace(result, detail=f"{result.detail} The plan has only required formulas.")
-    return result
+        result = replace(result, detail=f"{result.detail} The plan has only required formulas.")
+    return _naming_timeless(result, contents)
 
 
 def outcome(findings: Findings) -> Verdict:
@@ -79,13 +80,36 @@ def assessed(contents: Contents, gain: Gain, model: str, searched: bool) -> Verd
         return _UNCHANGED
     rows = f"With the model {model}, on {counted(gain.rows, 'row')}"
     if not searched:
-        return _measured(contents, change, gain, f"{rows}, the gain was")
-    return Verdict(
-        "neutral",
-        f"{change} gave a searched drop in error of {signed(gain.estimate)}",
-        f"{rows}, the searched drop was {_figures(gain)} These rows chose the formulas, so every "
-        "figure flatters.",
-    )
+        result = _measured(contents, change, gain, f"{rows}, the gain was")
+    else:
+        result = Verdict(
+            "neutral",
+            f"{change} gave a searched drop in error of {signed(gain.estimate)}",
+            f"{rows}, the searched drop was {_figures(gain)} These rows chose the formulas, so "
+            "every figure flatters.",
+        )
+    return _naming_timeless(result, contents)
+
+
+def _naming_timeless(result: Verdict, contents: Contents) -> Verdict:
+    """No test can see that a table without time holds what was learned after a row's time."""
+    schema = contents.schema
+    rows_have_time = bool(schema.time) or contents.options.get("time_order", False) is not False
+    readers: dict[str, dict[str, None]] = {}
+    for output in contents.outputs:
+        for leaf in linked_parts([output.expr]):
+            for table in schema.joins(leaf.query.table, leaf.query.attributes):
+                # A lookup under dated events is as it is today, whatever their dates.
+                if (rows_have_time and not table.time) if table.lookup else table.timeless:
+                    readers.setdefault(table.name, {})[output.name] = None
+    if not readers:
+        return result
+    sentences = [
+        f"The table {table} has no time, and is read by {', '.join(names)}."
+        for table, names in readers.items()
+    ]
+    caution = "A gain holds only if what is read there was known when each row was predicted."
+    return replace(result, detail=" ".join([result.detail, *sentences, caution]))
 
 
 def _change(contents: Contents) -> str:

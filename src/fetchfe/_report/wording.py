@@ -1,5 +1,6 @@
 """The words that the terminal and the page share."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -29,13 +30,29 @@ class Feature:
 
 
 def features(contents: Contents) -> list[Feature]:
-    """What the search found, most useful first, without the inputs that were only recoded."""
+    """The new features in the plan's order, without the inputs that were only recoded."""
     target, required = contents.about.target, contents.record.required if contents.record else ()
     return [
         Feature(o.name, o.expr.text, sentence(o.expr, target), o.expr.text in required)
         for o in contents.outputs
         if o.found
     ]
+
+
+def ranked(findings: Findings) -> list[Feature]:
+    """The required first, then by contribution, which is not the order of an old pickle's plan."""
+    return sorted(
+        features(findings.contents),
+        key=lambda each: -math.inf if each.required else -findings.contributions[each.name],
+    )
+
+
+def order(listed: Sequence[Feature]) -> str:
+    """Why the contributions do not simply fall, if they may not."""
+    if len(listed) < 2 or not listed[0].required:
+        return ""
+    rest = "" if listed[-1].required else ", then the others by contribution"
+    return f"Required formulas come first, in the order given{rest}."
 
 
 def column_limit(contents: Contents) -> str:
@@ -60,7 +77,7 @@ def scaling(contents: Contents) -> str:
     """How the columns differ from the formulas shown, if they do."""
     if not any(output.scaling for output in contents.outputs):
         return ""
-    return "Every output column but an indicator is standardised, with 0 for a missing value."
+    return "Each column but indicators and flags is standardised, with 0 for a missing value."
 
 
 def effort(findings: Findings) -> str:
@@ -99,6 +116,8 @@ def score(value: float, digits: int = 4) -> str:
 
 
 def share(fraction: float) -> str:
+    if math.isnan(fraction):
+        return "unmeasured"
     return "<1%" if 0 < fraction < 0.01 else f"{fraction:.0%}"
 
 

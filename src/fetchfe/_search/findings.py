@@ -54,7 +54,7 @@ class Findings:
     seconds: float
     stopped_by: str  # such as "time budget" or "interrupt"; the report has words for each
     history: list[Epoch]
-    contributions: dict[str, float]  # per new column: its share of their importance, summing to 1
+    contributions: dict[str, float]  # per new column: its share of their importance; NaN if unknown
     searched: tuple[float, float] | None  # paper preset: the raw table's score, and the plan's
     warnings: list[str]
     skipped: int  # feature sets that made the model fail

@@ -1,8 +1,7 @@
 """A whole fit: search within the budget, validate, test, and freeze the plan."""
 
-import warnings
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from fetchfe._data.diagnostics import Leaks, rare_classes
 from fetchfe._data.problem import Problem
 from fetchfe._data.protected import proxies
 from fetchfe._data.splits import divide
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError, warn
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.nodes import Expr, column_names
 from fetchfe._files import StrPath
@@ -43,6 +42,10 @@ _TOO_SMALL = (
     "search did not see. The search adds none."
 )
 _LONG_HORIZON = " Its times must span the horizon several times over."
+_ALL_FAILED = (
+    "The model raised an error, or predicted no finite number, with every feature set that was "
+    "tried, so the search adds no feature. To see why, name a formula in required (--require)."
+)
 _OTHER_FOLDS = (
     "cv tests only rows that are set aside to measure the gain, so other folds confirmed the "
     "features."
@@ -63,12 +66,15 @@ class Fit:
     state: State | None = None  # as a checkpoint held it
     checkpoint: StrPath | None = None
     identity: dict[str, str] = field(default_factory=dict)
+    # By warning, the end of its text that may quote cells, which is printed but not stored.
+    quoting: dict[str, str] = field(default_factory=dict, init=False)
 
     def run(self, n_jobs: int | None, scheduler: str | None) -> tuple[Findings, Floats]:
         """The findings, and the computed columns of the training rows."""
         problem = self.problem
         self._features = self.config.limits.plainest(problem.inputs)
-        self._importance: dict[Expr, float] = {}
+        self._importance: dict[Expr, float] = {}  # among all that the search ended with
+        self._worth: dict[Expr, float] = {}  # among those that the plan keeps
         self._gain: Gain | None = None
         self._searched: tuple[float, float] | None = None
         self._path: dict[int, float] = {}
@@ -109,7 +115,9 @@ class Fit:
             self._stopped_by = "interrupt"
         self._features, self._skipped = validator.best, validator.skipped
         self._searched = validator.searched_scores
-        untried = self._stopped_by == "time budget" and not validator.had_time
+        if all_failed := validator.skipped > 0 and not validator.compared:
+            self._warnings.append(_ALL_FAILED)
+        untried = all_failed or not validator.had_time or self._stopped_by == "interrupt"
         if self._stopped_by == "time budget":
             done = self.state.epoch if self.state else 0, validator.had_time
             self._warnings += too_little_time(validator.scorers, self.config, self.budget, *done)
@@ -139,8 +147,7 @@ class Fit:
             run = self.identity, self.seed, self.searched_rows
             checkpoint.save(self.checkpoint, *run, state, self.policy)
         except (OSError, FetchError) as error:
-            message = f"The search goes on without its checkpoint {self.checkpoint}: {error}"
-            warnings.warn(message, FetchWarning, stacklevel=2)
+            warn(f"The search goes on without its checkpoint {self.checkpoint}: {error}")
             self.checkpoint = None
 
     def _reason_to_stop(self, search: Search, validator: Validator, state: State) -> str | None:
@@ -162,25 +169,36 @@ class Fit:
         path = Path(search.proxy, search.price, self.config, self.budget, features, baseline)
         self._path, self._importance = path.gains(), path.importance
         validator.choose(path, state.runners_up, hurry=self._stopped_by == "interrupt")
+        if formulas_of(validator.best):
+            self._worth = search.proxy.study(validator.best).importance
 
     def _test(self, validator: Validator, test: Indices) -> None:
         self._tell("Estimating the gain")
         whole, best = self.problem.sample, validator.best
         is_raw = best == self.problem.inputs
         returned = formulas_of(best) if self.problem.output == "new" and not is_raw else best
-        try:
+        with self._warning_if_it_fails("The gain could not be estimated"):
             results = measure_gains(validator, whole, test, list(dict.fromkeys([returned, best])))
             if (own := results[0]) is None or (full := results[-1]) is None:
                 return
             self._gain = own.gain
             if is_raw:
                 return
-            suspects = self._suspects(validator, best)
             self._warnings += doubts.without_the_inputs(own.gain, full.gain)
             self._warnings += doubts.many_copies(whole.splitter)
-            self._warnings += doubts.under_stricter_splits(validator, self.problem, full, suspects)
-        except Exception as error:  # the user's model may raise anything; the plan still stands
-            self._warnings.append(f"The gain could not be estimated: {error!r}")
+            with self._warning_if_it_fails("The gain could not be checked on stricter splits"):
+                stricter = validator, self.problem, full, self._suspects(validator, best)
+                self._warnings += doubts.under_stricter_splits(*stricter)
+
+    @contextmanager
+    def _warning_if_it_fails(self, consequence: str) -> Iterator[None]:
+        """The user's model or metric may raise anything, and the validated plan still stands."""
+        try:
+            yield
+        except Exception as error:
+            message = f"{consequence}: scoring the model raised {type(error).__name__}."
+            self._warnings.append(message)
+            self.quoting[message] = str(error)
 
     def _suspects(self, validator: Validator, features: FeatureSet) -> list[Suspect]:
         """None where no gain is reported."""
@@ -193,7 +211,7 @@ class Fit:
 
     def _freeze(self) -> tuple[Findings, Floats]:
         problem, sample, state = self.problem, self.problem.sample, self.state or State(())
-        target, formulas = sample.target, formulas_of(self._features)
+        target, contributions = sample.target, self._contributions()
         dropped = column_names(problem.inputs) - column_names(inputs_of(self._features))
         about = About(
             target.name,
@@ -208,7 +226,7 @@ class Fit:
             fitter,
             problem.frame.names,
             problem.fields,
-            formulas,
+            list(contributions),
             dropped,
             problem.output,
             about,
@@ -219,7 +237,6 @@ class Fit:
         values = building.training_values(fitter, contents)
 
         names = [output.name for output in contents.outputs if output.found]
-        worth = np.array([max(self._importance.get(e, 0.0), 1e-12) for e in formulas])
         shuffled = np.random.default_rng(self.seed).permutation(np.flatnonzero(target.weight))
         returned = {name: sample.columns[str(name)] for name in contents.kept}
         returned |= zip((output.name for output in contents.outputs), values, strict=True)
@@ -229,7 +246,7 @@ class Fit:
             self.budget.spent(),
             self._stopped_by,
             list(state.history),
-            dict(zip(names, (worth / worth.sum()).tolist(), strict=True)),
+            dict(zip(names, contributions.values(), strict=True)),
             self._searched,
             self._warnings,
             self._skipped,
@@ -239,6 +256,15 @@ class Fit:
             proxies(returned, problem.protected, shuffled),
         )
         return findings, values
+
+    def _contributions(self) -> dict[Expr, float]:
+        """In the plan's order: the required formulas as they were given, then the largest first."""
+        formulas = formulas_of(self._features)
+        worth = np.maximum([self._worth.get(expr, np.nan) for expr in formulas], 0.0)
+        shares = dict(zip(formulas, (worth / (worth.sum() or 1.0)).tolist(), strict=True))
+        required = formulas_of(self.config.limits.required)
+        ranked = sorted(formulas, key=lambda expr: -shares[expr])
+        return {expr: shares[expr] for expr in (*required, *ranked)}
 
     def _profiles(self, fitter: Fitter, contents: Contents, values: Floats) -> Profiles:
         """In each formula's own unit. Copies of a row count as one row, with their total weight."""

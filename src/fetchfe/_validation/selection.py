@@ -34,7 +34,7 @@ class Validator:
     ) -> None:
         self.scorers, self.workers, self.budget, self._config = scorers, workers, budget, config
         self.best = self._baseline = config.limits.plainest(scorers.inputs)
-        self.skipped, self.had_time = 0, False
+        self.compared, self.skipped, self.had_time = 0, 0, False
         self._scores: dict[FeatureSet, float] = {}  # without validation rows: the folds' mean
         self._errors: dict[FeatureSet, Floats] = {}  # with them: by block, if significant
         self._timed: FeatureSet = ()
@@ -119,6 +119,7 @@ class Validator:
                 if any(part is None for part in predictions):
                     self.skipped += 1
                 else:
+                    self.compared += 1
                     self._consider(features, predictions, path)
         self.had_time, budget.reserved = True, 0.0
 
