@@ -51,27 +51,27 @@ The paper preset uses {paper}.
 CLOSING = """\
 ## Training data in a plan
 
-A plan holds values from its training rows. Before you share one, fit it with
-[`min_group_size`](api.md#small-groups), or else treat it as you would the table itself.
+No key, level or cell in a plan rests on fewer than three training rows.
+[`min_group_size`](api.md#small-groups) raises that floor, and 1 removes it.
 
 | Stores | Values from training rows |
 |---|---|
-| `lookup` | Keys, verbatim, each with its count, mean, spread, extreme, quantiles or shrunken \
-mean target. `count` stores every key, and the others only those with at least 3 rows. Extremes \
-and quantiles can be values of actual rows. |
-| `steps` | Cut points, each midway between two training values. |
-| `pairs` | Every distinct key of both operands, and which occurred together. |
-| `linear` | Coefficients, a low and a high value of each number, and up to 24 common levels of \
-each text. |
-| `points` | The operands of up to 30,000 rows, with the mean target at each distinct point. These \
-are in effect training rows. |
-| In the formula | A level, quantiles, a span, a curve's points, a mean and deviation, or in \
-`distance` one row's rounded coordinates. |
+| `lookup` | Keys with enough rows, each with its count, mean, spread, extreme, quantiles or \
+shrunken mean target. A rarer key is treated as unseen. |
+| `steps` | Cut points, each midway between two values and with enough rows on either side. |
+| `pairs` | The pairs of keys with enough rows. |
+| `linear` | Coefficients, the mean of a few low and of a few high values of each number, and up \
+to 24 levels of each text that have enough rows. |
+| `points` | Cells of enough nearby rows, each with their mean position and mean target, from up \
+to 30,000 rows. `neighbours` averages the cells that hold about `k` points, and up to four more. |
+| In a formula that the search writes | A level or class with enough rows, rounded quantiles, a \
+span, a curve's points, a mean and deviation, or in `distance` the middle of enough points. |
 
-In classification, an operator that reads the target also names a class. To keep an operator's
-values out of a plan, leave it out of `operators=`. Whatever the operators, `output="numeric"` uses
-`equals` and `standardize`, `output="categorical"` stores levels, and the
-[profile](monitoring.md#what-the-profile-stores) holds rounded quantiles and common levels.
+An extreme or a quantile is the value of some row in its group, and `group_rank` keeps nine of
+them. A `min_group_size` above 3 bars those operators, and `linear`.
+
+Whatever the operators, the output's indicators and categories name levels with enough rows, and
+the [profile](monitoring.md#what-the-profile-stores) holds rounded quantiles and common levels.
 """
 
 FROM_THE_TARGET = """\
@@ -99,12 +99,18 @@ decimal mark | `1.234,5`, `1.234.567` |
 | Has one mark | It is the decimal mark | `1,5 kg`, `1.234` |
 | Any other | Up to its first comma or second point | `1,2,3` is 1, and `1.2.3` is 1.2 |
 
-A run that starts with 0 has no thousands, so `0,125` is 0.125. A minus, `-` or `−`, counts if it
-starts a word: `low -3` is −3, and `A-12` is 12. A word starts the text or follows a space.
+A run that starts with 0 has no thousands, so `0,125` is 0.125. A word starts the text, or follows
+a space or a currency mark.
 
-Each text is read alone, so some are misread: `1,250 kg` is 1250 and `1.250 EUR` is 1.25 in any
-country, the lists `1,2` and `100,200` are one number, `1 234` and `1e5` are 1, and `-$5` and `$.5`
-are 5.
+| The number is negative | Examples | But not |
+|---|---|---|
+| After a minus or an en dash that starts a word | `low -3`, `$-5` | `A-12` |
+| After such a sign and a currency mark | `-$5`, `−€ 5`, `-US$5` | `Tea - $5` |
+| If the whole text is an amount of money in brackets | `($5)`, `$ (5)`, `(5 €)` | `(5)`, \
+`Tea ($5)` |
+
+Each text is read alone: `1,250 kg` is 1250 and `1.250 EUR` is 1.25 in any country, the lists `1,2`
+and `100,200` are one number, and `1 234` and `1e5` are 1.
 """
 
 

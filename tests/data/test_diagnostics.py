@@ -2,8 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe._data.diagnostics import Leaks, rare_classes
+from fetchfe import FetchWarning
+from fetchfe._data.diagnostics import Leaks, warn_of_rare_classes
 from fetchfe._data.problem import read_problem
+from fetchfe._errors import overheard
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.contents import Gain
 from fetchfe._table.target import read_target
@@ -22,11 +24,13 @@ def test_a_copy_of_the_target_is_suspected_and_a_good_predictor_is_not(classify)
     assert warning.startswith("Column 'leak' alone")
 
 
-def test_only_rare_classes_are_named():
-    (warning,) = rare_classes(read_target(["cat"] * 30 + ["dog"] * 30 + ["emu"] * 2, 62))
-    assert "emu" in warning
-    assert "dog" not in warning
-    assert not rare_classes(read_target(np.arange(62) / 7, 62))
+def test_only_rare_classes_are_named_and_none_is_stored():
+    with pytest.warns(FetchWarning, match=r"Rare classes: 'emu'\.$"), overheard() as stored:
+        warn_of_rare_classes(read_target(["cat"] * 30 + ["dog"] * 30 + ["emu"] * 2, 62))
+    assert stored == ["Little can be learned of a class with under 5 rows."]
+    with overheard() as stored:
+        warn_of_rare_classes(read_target(np.arange(62) / 7, 62))
+    assert not stored
 
 
 def with_gaps(values, rng):

@@ -63,6 +63,13 @@ def test_nothing_stored_rests_on_fewer_rows_than_the_smallest_group(fitted):
     ]
 
 
+def test_copies_of_one_row_do_not_make_its_level_common(fitted):
+    rows = pd.DataFrame({"job": ["clerk"] * 20 + ["judge"] * 9})
+    cross_fit = CrossFit([], originals=np.arange(21), smallest_group=3)
+    profile = stored(fitted(rows, cross_fit=cross_fit).contents(layout="all"))
+    assert profile["inputs"]["job"]["levels"] == ["clerk"]
+
+
 def test_a_profile_of_many_rows_is_small_and_always_the_same(fitted):
     rows = table(12_000)
     first, second = (fitted(rows).contents("target_mean(job)", layout="all") for _ in range(2))

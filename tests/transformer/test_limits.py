@@ -8,8 +8,10 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from fetchfe import FetchError, FetchWarning
+from fetchfe._data.problem import read_problem
 from fetchfe._expr.parsing import parse
 from fetchfe._report import plots
+from fetchfe._search.options import search_config
 from fetchfe._table.values import Kind
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out of your formulas")
@@ -78,7 +80,11 @@ def test_the_fit_says_which_suggestions_it_left_out(judge, ratio):
         ({"required": {"p": "a"}}, "but an input keeps its name"),
         ({"required": ["a / b", "a * b"], "max_columns": 1}, "required makes 2 columns"),
         ({"required": ["a / c"], "protected": "c"}, "reads 'c', which is protected"),
-        ({"required": ["neighbours(a, b, k=3)"], "min_group_size": 9}, "values of single rows"),
+        ({"formulas": ["a / c"], "exclude": "c"}, "reads 'c', which is excluded"),
+        ({"required": ["c"], "exclude": "c"}, "reads 'c', which is excluded"),
+        ({"operators": ["neighbours"], "exportable": True}, "neighbours, which has no SQL form"),
+        ({"operators": ["group_max"], "min_group_size": 4}, "group_max, which stores values"),
+        ({"formulas": ["linear(a, b)"], "min_group_size": 4}, "values of single rows"),
         ({"required": ["group_quantile(a, b, share=1)"], "min_group_size": 9}, "of single rows"),
         ({"required": ["a"], "output": "new"}, "has no column for it"),
         ({"protected": ["C2"]}, "Unknown column 'C2'"),
@@ -151,13 +157,12 @@ def test_no_small_group_leaves_a_trace_in_the_plan(judge, tmp_path, output):
         assert counts == {"Large": 200, "Exact": 30, "Short": 0, "Gappy": 40}
 
 
-def test_a_floor_on_groups_bars_what_stores_single_rows(searcher):
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.uniform(size=(600, 2)), columns=["lat", "lon"])
-    y = np.sin(9 * X.lat) * np.sin(9 * X.lon)
-    options = {"operators": ["neighbours"], "max_epochs": 0, "policy": "heuristic"}
-    assert searcher(**options).fit(X, y).formulas_
-    assert not searcher(**options, min_group_size=2).fit(X, y).formulas_
+@pytest.mark.parametrize(("floor", "offered"), [(None, True), (3, True), (4, False)])
+def test_only_a_raised_floor_bars_what_stores_single_rows(ratio, floor, offered):
+    problem = read_problem(*ratio, model="linear", min_group_size=floor)
+    operators = search_config(problem, "default").operators
+    assert {name in operators for name in ("group_min", "group_rank", "linear")} == {offered}
+    assert "neighbours" in operators
 
 
 def test_a_small_group_gets_the_mean_of_all_rows_and_copies_do_not_enlarge_it(judge):
@@ -200,7 +205,7 @@ def test_the_search_measures_no_distance_to_a_single_row(searcher):
         points = np.array(re.findall(r"distance\(l.., l.., ([\d.]+), ([\d.]+)\)", text), float)
         return np.abs(np.sort(X)[:, None] - np.sort(points)).max(axis=2).min() < 1e-5
 
-    assert [is_at_a_row(floor) for floor in (None, 30)] == [True, False]
+    assert [is_at_a_row(floor) for floor in (1, 3, 30)] == [True, False, False]
 
 
 def test_a_list_of_operands_counts_as_a_sum_does(judge, wide):

@@ -6,7 +6,8 @@ import pytest
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from sklearn.tree import DecisionTreeRegressor
 
-from fetchfe import FetchError
+from fetchfe import FetchError, Related
+from fetchfe._search import checkpoint
 
 ROWS = np.arange(900)
 SHUFFLED = np.random.default_rng(0).permutation(900)
@@ -19,6 +20,12 @@ def shops():
     shop = rng.integers(120, size=900)
     X = pd.DataFrame({"shop": [f"shop {i}" for i in shop], "day": SHUFFLED // 5})
     return X, rng.normal(size=120)[shop] + 0.1 * rng.normal(size=900)
+
+
+@pytest.fixture
+def dated(shops):
+    X, y = shops
+    return X.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(X.day, "D"), size=ROWS % 7), y
 
 
 @pytest.fixture
@@ -176,3 +183,40 @@ def test_a_split_that_would_leak_is_refused(judge, shops, options, groups, messa
     X, y = shops
     with pytest.raises(FetchError, match=message):
         judge(**options).fit(X.assign(year=2024), y, groups)
+
+
+@pytest.mark.parametrize("past", ["history", "related"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"operators": ["add", "target_mean"]},
+        {"operators": ["neighbours"], "preset": "paper"},
+        {"formulas": ["2 * target_mean(shop)"]},
+        {"required": ["linear(shop, size)"]},
+    ],
+)
+def test_no_option_reads_earlier_targets_without_a_horizon(searcher, dated, past, options):
+    X, y = dated
+    tables = {"history": ["shop"], "related": {"visits": Related(X, on="shop", time="day")}}
+    with pytest.raises(FetchError, match="reads earlier targets, but no horizon"):
+        searcher(time_order="day", **{past: tables[past]}, **options).fit(X, y)
+
+
+def test_nor_does_a_checkpoint(judge, dated, tmp_path):
+    search = judge(time_order="day", history=["shop"], checkpoint=tmp_path / "search")
+    search.fit(*dated)
+    record, arrays = checkpoint.FORMAT.load(tmp_path / "search")
+    record.features.append("target_mean(shop)")
+    checkpoint.FORMAT.save(tmp_path / "search", record, arrays)
+    with pytest.raises(FetchError, match="target_mean reads earlier targets"):
+        search.fit(*dated)
+
+
+def test_dates_of_two_zones_meet_in_no_formula(searcher, searching, dated):
+    day, y = dated[0].day.dt.tz_localize("UTC"), dated[1]
+    together = pd.DataFrame({"day": day, "due": day + pd.to_timedelta(ROWS % 7, "D")})
+    apart = together.assign(due=together.due.dt.tz_convert("Asia/Tokyo"))
+    with pytest.raises(FetchError, match="compares dates in different time zones"):
+        searcher(required=["due > day"]).fit(apart, y)
+    searches = (searching(table, y) for table in (together, apart))
+    assert [len(s.generator.formulas("days_between", *s.inputs)) for s in searches] == [1, 0]

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fetchfe._candidates.columns import SAMPLE_ROWS, Columns, is_exact, overlaps, ranks, remembered
+from fetchfe._candidates.limits import mixes_zones
 from fetchfe._candidates.linear import LinearResiduals
 from fetchfe._candidates.linked import counts_behind
 from fetchfe._errors import FetchError
@@ -18,11 +19,12 @@ from fetchfe._expr.nodes import Call, Constant, Expr, calls, variables
 from fetchfe._expr.operator import Operator, Reads, Role, rounded
 from fetchfe._expr.operators import arithmetic, keys, shaping, target
 from fetchfe._expr.simplifying import ranking_form, simplified
+from fetchfe._expr.small_groups import without_extremes
 from fetchfe._history.schema import Schema
 from fetchfe._policy.spaces import ACTIONS, FACTS, LIKE_UNITS, NEEDS_PARTNER
 from fetchfe._scoring.proxy_scorer import Study
 from fetchfe._scoring.sample import is_costly
-from fetchfe._table.values import Kind, is_gap
+from fetchfe._table.values import Floats, Kind, is_gap
 
 _FINISHES = (shaping.clip, shaping.curve)
 _MOST_RANKED = 100
@@ -123,6 +125,20 @@ class Generator:
     def linear_model(self) -> LinearResiduals:
         return LinearResiduals(self.columns, self.study, self.columns.fitter.rows)
 
+    @cached_property
+    def _labels(self) -> list[str | None]:
+        """The classes that this epoch's formulas describe."""
+        target = self.columns.fitter.target
+        return [
+            target.channel_labels[channel]
+            for channel in self.channels
+            if not target.classes or self._may_name(target.channels[:, channel])
+        ]
+
+    def _may_name(self, indicator: Floats) -> bool:
+        """Whether enough rows have a level for a formula to spell it out."""
+        return bool(indicator[self.columns.fitter.floor.counted].sum() >= self.smallest_group)
+
     def ranked(self, role: Role) -> list[Expr]:
         return [expr for expr in self._ranked if expr.kind in role.value][:_MOST_RANKED]
 
@@ -165,6 +181,8 @@ class Generator:
                 return [formula] if self.columns.signature(formula).any() else []
             if not formula.args or len(set(formula.args)) < len(formula.args):
                 return []
+            if mixes_zones(formula, self.config.limits.zones):
+                return []
             if action == "cross" and _repeats_a_key(*args):
                 return []
             if formula.kind in (Kind.CODE, Kind.TEXT) and "target_mean" in self.config.operators:
@@ -178,8 +196,7 @@ class Generator:
             return []
         if formula.operator.reads is not Reads.TARGET:
             return [formula] if self._is_defined(formula) else []
-        labels = [self.columns.fitter.labels[channel] for channel in self.channels]
-        return [self._straightened(formula.labelled(label)) for label in labels]
+        return [self._straightened(formula.labelled(label)) for label in self._labels]
 
     def linear_forms(self, expr: Expr) -> list[Expr]:
         """The ways in which a linear model might take the formula: as it is, or as a curve."""
@@ -234,8 +251,8 @@ class Generator:
     def _is_defined(self, formula: Call) -> bool:
         if is_costly(formula):
             return True
-        if formula.operator is shaping.equals and self.values(formula).sum() < self.smallest_group:
-            return False  # it would name a level that too few rows have
+        if formula.operator is shaping.equals and not self._may_name(self.values(formula)):
+            return False
         gaps = [is_gap(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
         gaps += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]
         known = ~np.any(gaps, axis=0)
@@ -258,6 +275,7 @@ class Generator:
         reach = max(known[-1] - known.mean(), known.mean() - known[0]) if len(known) else 0
         if not reach or reach <= self.config.long_tail * known.std() or is_exact(formula):
             return [formula]
+        known = np.nan_to_num(without_extremes(known, self.smallest_group))
         low, high = (rounded(known[side * (len(known) // 200) - (side < 0)], 3) for side in (1, -1))
         if "clip" not in self.config.operators or low >= high:
             return [formula] * (low < high)

@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.nodes import Call, Expr, calls
 from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of
+from fetchfe._table.values import Kind
 
 Importance = Callable[[FeatureSet], Mapping[Expr, float]]
 
@@ -16,12 +17,22 @@ def operations(formula: Expr) -> int:
     return formula.size + sum(max(len(call.args) - 2, 0) for call in lists)
 
 
+def mixes_zones(formula: Expr, zones: Mapping[Expr, str]) -> bool:
+    """Each column's dates are on its own zone's clock, so two zones cannot meet in one call."""
+    if len(set(zones.values())) < 2:
+        return False
+    dates = ([arg for arg in call.args if arg.kind is Kind.DATE] for call in calls([formula]))
+    met = ({zones[part] for arg in args for part in arg.walk() if part in zones} for args in dates)
+    return any(len(each) > 1 for each in met)
+
+
 @dataclass(frozen=True)
 class Limits:
     required: FeatureSet = ()
     most_columns: float = math.inf
     most_operations: float = math.inf
     widths: Mapping[Expr, int] = field(default_factory=dict)  # inputs that are not one column
+    zones: Mapping[Expr, str] = field(default_factory=dict)  # of the dates that have one
 
     def is_short(self, formula: Expr) -> bool:
         return self.most_operations == math.inf or operations(formula) <= self.most_operations

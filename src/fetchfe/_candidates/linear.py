@@ -12,6 +12,7 @@ from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import rounded
 from fetchfe._expr.operators.shaping import curve_through
+from fetchfe._expr.small_groups import without_extremes
 from fetchfe._kernels.formulas import ITSELF, Operands, standard_scores
 from fetchfe._scoring.designs import MOST_INDICATORS, dense_terms
 from fetchfe._scoring.proxy_scorer import Study
@@ -71,7 +72,8 @@ class LinearResiduals:
         """
         values = self._columns.numbers(expr)[: self._rows]
         gaps = np.isnan(values)
-        knots = _plain_knots(np.clip(values[~gaps], -1e30, 1e30))
+        inner = without_extremes(values, self._columns.smallest_group)
+        knots = _plain_knots(np.clip(inner[~np.isnan(inner)], -1e30, 1e30))
         hats = np.array([np.interp(values, knots, unit) for unit in np.eye(len(knots))[1:]])
         hats = (np.vstack([np.nan_to_num(hats), gaps]) * self._root).astype(np.float32)
         others = [i for i, owner in enumerate(self._owners) if not _shapes(owner, expr)] + [-1]

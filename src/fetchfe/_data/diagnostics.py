@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from scipy.stats import rankdata
 
-from fetchfe._errors import listing
+from fetchfe._errors import listing, warn
 from fetchfe._expr.nodes import Call, Column, Expr, variables
 from fetchfe._expr.operators.text import number_in
 from fetchfe._plan.contents import Gain
@@ -94,6 +94,16 @@ def _follows(y: Floats, values: Floats, classes: bool) -> bool:
         if own < min(1.5 * ideal + allowed, _OF_CHANCE * chance):
             return True
     return False
+
+
+def warn_of_rare_classes(target: Target) -> None:
+    if not target.classes:
+        return
+    sizes = np.bincount(target.values.astype(int), minlength=len(target.classes))
+    rare = [label for label, size in zip(target.classes, sizes, strict=True) if size < _RARE_CLASS]
+    if rare:
+        message = f"Little can be learned of a class with under {_RARE_CLASS} rows."
+        warn(message, quoting=f"Rare classes: {listing(rare)}.")
 
 
 def rare_classes(target: Target) -> list[str]:

@@ -9,12 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 from cachetools import LRUCache
-from numpy.typing import NDArray
 
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Role
-from fetchfe._expr.small_groups import without_small_groups
+from fetchfe._expr.small_groups import Floor, without_small_groups
 from fetchfe._history.query import Query
 from fetchfe._table.target import Target
 from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys
@@ -50,13 +49,14 @@ def _keys(values: Values) -> Keys:
     return Keys(codes, levels)
 
 
-def _without_itself(counts: Any) -> Floats:
+def _without_itself(counts: Any, fewest: int) -> Floats:
     """A new row is not among the rows counted, so a training row must not count itself.
 
     Large counts stay as they are. A tree tells keys apart by them, and would be misled if each
-    were one higher on new rows.
+    were one higher on new rows. What falls below `fewest` is 0, as it is for a new row.
     """
-    return counts - ((counts > 0) & (counts <= _SELF_COUNT_LIMIT))
+    others = counts - ((counts > 0) & (counts <= _SELF_COUNT_LIMIT))
+    return np.where(others < fewest, 0.0, others)
 
 
 class _Evaluator:
@@ -179,15 +179,18 @@ class Fitter(_AllClasses):
         keys = self.keys(expr)
         sizes = keys.sizes()
         common = np.argsort(-sizes, kind="stable")[:most]
-        if (fewest := self.cross_fit.smallest_group) > 1:
-            common = common[keys[self._counted].sizes()[common] >= fewest]
-        return keys.levels[np.sort(common)].tolist()
+        return keys.levels[np.sort(common[self.floor.allows(keys)[common]])].tolist()
 
     @cached_property
-    def _counted(self) -> NDArray[np.bool_]:
-        """The rows that add to a group's size: a copy is no further person."""
-        originals, counted = self.cross_fit.originals, self.target.weight > 0
-        return counted if originals is None else counted & np.isin(np.arange(self.rows), originals)
+    def floor(self) -> Floor:
+        """A row without weight adds nothing to a group's size, and a copy is no further person."""
+        originals, fewest = self.cross_fit.originals, self.cross_fit.smallest_group
+        if fewest == 1:
+            return Floor(np.ones(self.rows, bool), 1)
+        counted = self.target.weight > 0
+        if originals is not None:
+            counted &= np.isin(np.arange(self.rows), originals)
+        return Floor(counted, fewest)
 
     def _fit(self, call: Call, target: Target, rows: Any = slice(None)) -> Any:
         operator = call.operator
@@ -198,16 +201,14 @@ class Fitter(_AllClasses):
         operands = [operand[rows] for operand in self.operands(call)]
         leading = (target,) if operator.reads is Reads.TARGET else ()
         fit = partial(operator.fit, *leading, **call.options)
-        if (fewest := self.cross_fit.smallest_group) == 1:
-            return fit(*operands)
-        return without_small_groups(fit, operator.state, operands, self._counted[rows], fewest)
+        return without_small_groups(fit, operator.state, operands, self.floor.on(rows))
 
     def _compute(self, call: Call) -> Any:
         reads = call.operator.reads
         if reads is Reads.TARGET or (reads is Reads.PEERS and not self.cross_fit.independent):
             return self.cross_fitted(call, self._fold_targets)
         values = call.operator.run(self.state(call), self.operands(call), call.options)
-        return _without_itself(values) if call.operator.counts_rows else values
+        return _without_itself(values, self.floor.fewest) if call.operator.counts_rows else values
 
     def cross_fitted(self, call: Call, targets: Sequence[Target]) -> Floats:
         """`targets` are those of the splits' training sides.

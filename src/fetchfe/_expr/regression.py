@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fetchfe._expr.small_groups import Floor
 from fetchfe._expr.states import LinearModel, Lookup, Slope
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Keys, Values
@@ -12,11 +13,14 @@ _PENALTY = 3.0
 _NEWTON_STEPS = 5
 
 
-def fit_linear_model(target: Target, *operands: Values) -> LinearModel:
+def fit_linear_model(target: Target, *operands: Values, floor: Floor) -> LinearModel:
     """One model per channel: least squares for a number, log odds for a class."""
     rows = np.linspace(0, len(target) - 1, min(_MOST_ROWS, len(target))).astype(int)
-    target = target[rows]
-    encoders = [_Levels(o[rows]) if isinstance(o, Keys) else _Number(o[rows]) for o in operands]
+    target, floor = target[rows], floor.on(rows)
+    encoders = [
+        _Levels(o[rows], floor) if isinstance(o, Keys) else _Number(o[rows], floor)
+        for o in operands
+    ]
     blocks = [np.ones((1, len(rows))), *(encoder.design for encoder in encoders)]
     design = np.vstack(blocks, dtype=np.float32)
     solve = fit_logistic if target.classes else fit_ridge
@@ -54,16 +58,19 @@ def fit_logistic(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
 class _Number:
     """A standardised number, held within its central range, and a flag if it has gaps."""
 
-    def __init__(self, x: Floats) -> None:
-        gaps = np.isnan(x)
-        known = np.clip(np.sort(x[~gaps]), -1e100, 1e100) if not gaps.all() else np.zeros(1)
-        self.low, self.high = known[len(known) // 500], known[-1 - len(known) // 500]
+    def __init__(self, x: Floats, floor: Floor) -> None:
+        gaps, known = np.isnan(x), np.clip(floor.ordered(x), -1e100, 1e100)
+        known = known if len(known) else np.zeros(1)
+        # Each bound is the mean of a few rows, so that it is no row's value.
+        ends = (each[len(known) // 500 :][: floor.fewest] for each in (known, known[::-1]))
+        self.low, self.high = sorted(end.mean() for end in ends)
         known = np.clip(known, self.low, self.high)
         self.centre, self.scale = known.mean(), max(known.std(), 1e-100)
         if self.low == self.high:
             self.scale = 1.0
         scaled = np.where(gaps, 0, (np.clip(x, self.low, self.high) - self.centre) / self.scale)
-        self.design = np.array([scaled, gaps] if gaps.any() else [scaled])
+        flagged = np.count_nonzero(gaps & floor.counted) >= floor.fewest
+        self.design = np.array([scaled, gaps] if flagged else [scaled])
 
     def shift(self, weights: Floats) -> Floats:
         return weights[0] / self.scale * self.centre
@@ -76,8 +83,9 @@ class _Number:
 class _Levels:
     """An indicator for each of the commonest levels."""
 
-    def __init__(self, key: Keys) -> None:
-        self.common = np.sort(np.argsort(-key.sizes(), kind="stable")[:_MOST_LEVELS])
+    def __init__(self, key: Keys, floor: Floor) -> None:
+        common = np.argsort(-key.sizes(), kind="stable")[:_MOST_LEVELS]
+        self.common = np.sort(common[floor.allows(key)[common]])
         self.levels = key.levels[self.common]
         self.design = self.common[:, None] == key.codes
 

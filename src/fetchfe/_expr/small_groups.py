@@ -1,34 +1,73 @@
 """Fitting a state so that none of its statistics rests on too few rows."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from fetchfe._expr.states import Lookup
-from fetchfe._table.values import Keys, Values, is_gap
+from fetchfe._expr.states import LinearModel, Lookup, Points, Steps
+from fetchfe._table.values import Floats, Keys, Values, is_gap
+
+MIN_GROUP_SIZE = 3
+"""Unless the user sets another. From the mean of two rows, each could work out the other."""
+
+
+class Floor(NamedTuple):
+    """A stored statistic must rest on `fewest` of the rows that are `counted`."""
+
+    counted: NDArray[np.bool_]
+    fewest: int
+
+    def allows(self, key: Keys) -> NDArray[np.bool_]:
+        """For each level, whether enough rows have it."""
+        return np.bincount(key.codes + 1, self.counted, len(key.levels) + 1)[1:] >= self.fewest
+
+    def ordered(self, x: Floats) -> Floats:
+        """The known values that count, in rising order. None of them, if they are too few."""
+        known = np.sort(x[self.counted & ~np.isnan(x)])
+        return known if len(known) >= self.fewest else known[:0]
+
+    def on(self, rows: Any) -> "Floor":
+        return Floor(self.counted[rows], self.fewest)
+
+
+def without_extremes(x: Floats, fewest: int) -> Floats:
+    """Clipped so that `fewest` rows share each end. No quantile is then an outlying row's value."""
+    known = x[~np.isnan(x)]
+    if len(known) < fewest:
+        return np.full(len(x), np.nan)
+    places = [fewest - 1, len(known) - fewest]
+    return np.clip(x, *np.partition(known, places)[places])
 
 
 def without_small_groups(
-    fit: Callable[..., Any],
-    state: type | None,
-    operands: Sequence[Values],
-    counted: NDArray[np.bool_],
-    fewest: int,
+    fit: Callable[..., Any], state: type | None, operands: Sequence[Values], floor: Floor
 ) -> Any:
     """A group is the rows that share all keys, of which those count that have every operand."""
-    group = np.zeros(len(counted), np.int64)
+    if state in (LinearModel, Points):  # these use rows with missing operands too
+        return fit(*operands, floor=floor)
+    counted, fewest = floor
+    if fewest == 1:
+        return fit(*operands)
     for operand in operands:
         counted = counted & ~is_gap(operand)
-        if isinstance(operand, Keys):
-            group = pd.factorize(group * (len(operand.levels) + 1) + operand.codes)[0]
-    large = np.bincount(group, counted)[group] >= fewest
-    if state is Lookup and counted.sum() >= fewest:  # small groups still add to its default
-        key = operands[-1]
-        assert isinstance(key, Keys)
-        return fit(*operands).only(key[large].sizes() > 0)
+    keys = [operand for operand in operands if isinstance(operand, Keys)]
+    if np.count_nonzero(counted) < fewest:
+        large = np.zeros_like(counted)
+    elif state is Lookup:  # small groups still add to its default
+        return fit(*operands).only(Floor(counted, fewest).allows(keys[-1]))
+    elif state is Steps and not isinstance(x := operands[0], Keys):  # no edge cuts off a few rows
+        ordered = np.sort(x[counted])
+        return fit(np.clip(x, ordered[fewest - 1], ordered[-fewest]))
+    else:
+        group = np.zeros(len(counted), np.int64)
+        for key in keys:
+            group = group * (len(key.levels) + 1) + key.codes + 1
+            if group.max() > len(group):  # too sparse to count by position
+                group = pd.factorize(group)[0]
+        large = np.bincount(group, counted)[group] >= fewest
     return fit(*(_blanked(operand, ~large) for operand in operands))
 
 

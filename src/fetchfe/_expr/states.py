@@ -167,7 +167,7 @@ class LinearModel(State, tag="linear"):
 
 
 class Points(State, tag="points"):
-    """Distinct training points, with the total weight and the mean target at each."""
+    """Cells of training rows, each with its position, total weight and mean target."""
 
     centre: Array
     scale: Array
@@ -175,6 +175,7 @@ class Points(State, tag="points"):
     weight: Array
     mean: Array
     prior: Array
+    pooled: float = 1.0  # distinct training points in a cell, on average
 
     def place(self, raw: Floats) -> Floats:
         """Coordinates on a common scale: long tails pulled in, a missing value at the centre."""
@@ -191,9 +192,10 @@ class Points(State, tag="points"):
         """The mean target of the k nearest points, weighted by (1 − distance / reach)².
 
         The reach is the distance to the next point, so a tie at the edge has no weight and the
-        result does not depend on how ties are broken.
+        result does not depend on how ties are broken. The outermost cells get little weight, so
+        four more are taken than hold k points.
         """
-        count = min(k + 1, len(self.points))
+        count = min(k, round(k / self.pooled) + 4, len(self.points) - 1) + 1
         distance, nearest = self._tree.query(self.place(np.column_stack(operands)), count)
         distance, nearest = distance.reshape(-1, count), nearest.reshape(-1, count)
         closeness = 1 - distance / np.maximum(distance[:, -1:], 1e-12)
@@ -204,6 +206,7 @@ class Points(State, tag="points"):
     def check(self, textual: list[bool]) -> None:
         count, width = self.weight.size, len(textual)
         _require(count > 0, "there are no points")
+        _require(self.pooled >= 1, "a cell has no points")
         _check_numbers(self.centre, width)
         _check_numbers(self.scale, width)
         _check_numbers(self.points, count, width)

@@ -10,6 +10,7 @@ import numpy as np
 from fetchfe._expr.computing import Applier, Fitter
 from fetchfe._expr.nodes import Expr, calls
 from fetchfe._expr.operator import Reads, Role
+from fetchfe._expr.small_groups import Floor
 from fetchfe._history.schema import HISTORY
 from fetchfe._plan import links
 from fetchfe._plan.contents import Contents
@@ -77,7 +78,7 @@ def profile_of(contents: Contents, fitter: Fitter) -> Profile:
     rows = sampled(fitter.rows, most)
     keys = _keys(contents, None)
     inputs = {
-        field.label: _summary(field, fitter.columns[field.label], rows, smallest, keys)
+        field.label: _summary(field, fitter.columns[field.label], rows, fitter.floor, keys)
         for field in _inputs(contents)
     }
     past: Any = fitter.past if contents.queries else None
@@ -125,12 +126,13 @@ def _lone(applier: Applier, expr: Expr) -> int:
 def _table(
     contents: Contents, name: str, past: "Past", most: int, smallest: int
 ) -> Iterator[tuple[str, Numbers | Levels]]:
-    rows, keys = sampled(len(past.index.tables[name]), most), _keys(contents, name)
+    size, keys = len(past.index.tables[name]), _keys(contents, name)
+    rows, floor = sampled(size, most), Floor(np.ones(size, bool), smallest)
     # The history is the main table, whose keys and time may have been excluded.
     allowed = {field.label for field in contents.fields} | {contents.schema.table(name).target}
     for label, field in sorted(links.columns(contents)[name].items()):
         if name != HISTORY or label in allowed:
-            yield label, _summary(field, past.index.read(name, field), rows, smallest, keys)
+            yield label, _summary(field, past.index.read(name, field), rows, floor, keys)
 
 
 def _keys(contents: Contents, name: str | None) -> set[str]:
@@ -142,16 +144,16 @@ def _keys(contents: Contents, name: str | None) -> set[str]:
 
 
 def _summary(
-    field: Field, column: Values, rows: Indices | slice, smallest: int, keys: set[str]
+    field: Field, column: Values, rows: Indices | slice, floor: Floor, keys: set[str]
 ) -> Numbers | Levels:
     values = column[rows]
     is_key = field.label in keys or bool(_NAMES_AN_ID.search(field.label))
     is_id = is_key and len(tally(values)) > _MOST_CATEGORIES
     if isinstance(values, Keys) or field.kind is Kind.CODE:
-        return of_levels(values, smallest, is_id)
+        return of_levels(values, floor.on(rows), is_id)
     known = values[~is_gap(values)]
     serial = field.kind is Kind.NUMBER and (is_id or _is_serial(field.label, known, len(column)))
-    return of_numbers(values, smallest, serial)
+    return of_numbers(values, floor.fewest, serial)
 
 
 def _is_serial(label: str, known: Floats, rows: int) -> bool:

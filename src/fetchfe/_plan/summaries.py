@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 from fetchfe._expr.operator import rounded
+from fetchfe._expr.small_groups import Floor
+from fetchfe._plan import rounding
 from fetchfe._table.values import Floats, Indices, Keys, Values
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
@@ -93,18 +95,19 @@ def of_numbers(values: Floats, smallest: int, serial: bool = False, lone: int = 
         top=int(np.diff(starts, prepend=0, append=len(known)).max()),
         zeros=len(known) - len(others),
         edges=edges,
-        ranks=tuple(ranks(others, edges).tolist()),
+        ranks=tuple(rounding.ranks(others, edges).tolist()),
         scale=(edges and rounded(scale(others))) or 1.0,
         serial=serial,
         lone=lone,
     )
 
 
-def of_levels(values: Values, smallest: int, identifier: bool = False) -> Levels:
-    sizes = tally(values)
+def of_levels(values: Values, floor: Floor, identifier: bool = False) -> Levels:
+    sizes, counted, smallest = tally(values), tally(values[floor.counted]), floor.fewest
     known, ranked = sum(sizes.values()), list(sizes.values())
     least = max(smallest, _LEAST_NAMED, ranked[_MOST_LEVELS] + 1 if ranked[_MOST_LEVELS:] else 0)
     named = {level: n for level, n in sizes.items() if n >= least and _is_label(level)}
+    named = {level: n for level, n in named.items() if counted.get(level, 0) >= smallest}
     if identifier or 2 * sum(named.values()) < known:
         named = {}
     others = {level: n for level, n in sizes.items() if level not in named}
@@ -180,7 +183,7 @@ def _edges(ordered: Floats, smallest: int) -> tuple[float, ...]:
     values = np.clip(inner[places], -1e38, 1e38)
     # Three digits of each, or more for such as years, which differ only in their later digits.
     size = np.minimum(np.abs(values), values[-1] - values[0] or np.inf)
-    steps = 10 ** (np.floor(np.log10(np.maximum(size, 1e-38))) - 2)
+    steps = 10 ** (np.floor(np.log10(np.maximum(size, 1e-300))) - 2)
     units = (values / steps).round(3)
     first, last = (np.floor, np.ceil) if smallest == 1 else (np.ceil, np.floor)
     ends = first(units[0]) * steps[0], last(units[-1]) * steps[-1]

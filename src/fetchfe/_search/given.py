@@ -1,18 +1,18 @@
 """The user's own formulas: those that are required, and those that are suggested."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from fetchfe._candidates.limits import Limits
 from fetchfe._data.names import as_list
 from fetchfe._data.problem import Problem
-from fetchfe._errors import FetchError, listing
+from fetchfe._errors import FetchError
 from fetchfe._expr.algebra import head
 from fetchfe._expr.nodes import Column, Expr, calls, variables
-from fetchfe._expr.operator import Reads
+from fetchfe._expr.operator import Operator, Reads
 from fetchfe._expr.operators.shaping import standardize
 from fetchfe._expr.parsing import parse
+from fetchfe._expr.small_groups import MIN_GROUP_SIZE
 from fetchfe._plan.editing import check_names
 from fetchfe._scoring.sample import FeatureSet
 from fetchfe._table.values import Kind
@@ -51,7 +51,7 @@ def read_required(given: Given, problem: Problem, exportable: bool) -> dict[Expr
     inputs = {text: c for c in problem.inputs if isinstance(c, Column) for text in (c.name, c.text)}
     required: dict[Expr, str | None] = {}
     for name, text in given.required:
-        expr = inputs.get(text) or _allowed(text, read_feature(text, problem), problem, exportable)
+        expr = inputs.get(text) or read_feature(text, problem, exportable)
         if isinstance(expr, Column) and name not in (None, expr.name):
             raise FetchError(f"{expr.name!r} is required as {name!r}, but an input keeps its name.")
         if required.setdefault(expr, name) != name:
@@ -62,31 +62,36 @@ def read_required(given: Given, problem: Problem, exportable: bool) -> dict[Expr
 
 
 def read_suggestion(text: str, problem: Problem, exportable: bool) -> Expr:
-    formula = read_feature(text, problem)
+    formula = read_feature(text, problem, exportable)
     if head(formula) is standardize and (bare := formula.args[0]).size:
-        formula = bare  # older plans show the output's scaling as a part of each formula
-    return _allowed(text, formula, problem, exportable)
-
-
-def _allowed(text: str, formula: Expr, problem: Problem, exportable: bool) -> Expr:
-    for call in calls([formula]):
-        if exportable and call.operator.sql is None:
-            raise FetchError(f"The formula {text!r} has no SQL form, but exportable is set.")
-        if call.operator.stores_rows and problem.sample.smallest_group > 1:
-            raise FetchError(
-                f"In the formula {text!r}, {call.operator.name} stores values of single rows, but "
-                "min_group_size is set."
-            )
+        return bare  # older plans show the output's scaling as a part of each formula
     return formula
 
 
-def read_feature(text: str, problem: Problem) -> Expr:
-    """A formula that can be computed on this table and given to a model."""
+def objection(operator: Operator, problem: Problem, exportable: bool) -> str | None:
+    """Why this fit may not use the operator, whether the search or the user proposes it."""
+    sample = problem.sample
+    if exportable and operator.sql is None:
+        return "has no SQL form, but exportable is set"
+    if operator.stores_rows and sample.smallest_group > MIN_GROUP_SIZE:
+        return f"stores values of single rows, but min_group_size is above {MIN_GROUP_SIZE}"
+    if operator.reads is Reads.TARGET and problem.schema.time and sample.splitter.settled is None:
+        return (
+            "reads earlier targets, but no horizon says when each became known. Set horizon, "
+            'to "0D" if a target is known at once'
+        )
+    return None
+
+
+def read_feature(text: str, problem: Problem, exportable: bool = False) -> Expr:
+    """A formula that this fit may compute on its table and give to a model."""
     formula = _parsed(text, problem)
     if not formula.size or formula.kind in (Kind.TEXT, Kind.DATE) or not variables([formula]):
         raise FetchError(f"The formula {text!r} must compute a number from the columns.")
     labels = problem.sample.target.channel_labels
     for call in calls([formula]):
+        if reason := objection(call.operator, problem, exportable):
+            raise FetchError(f"In the formula {text!r}, {call.operator.name} {reason}.")
         if call.operator.reads is Reads.TARGET and call.label not in labels:
             wanted = "no class" if labels == (None,) else f'a class, such as class="{labels[0]}"'
             raise FetchError(f"In the formula {text!r}, {call.operator.name} takes {wanted}.")
@@ -94,18 +99,20 @@ def read_feature(text: str, problem: Problem) -> Expr:
 
 
 def _parsed(text: str, problem: Problem) -> Expr:
-    """The parser knows no protected column, and would take one for a misspelling."""
+    """The parser knows no protected or excluded column, and would take one for a misspelling."""
     try:
         return parse(text, problem.kinds, problem.schema)
-    except FetchError:
-        kinds = {str(name): each.kind for name, each in problem.protected.items()}
-        read: list[str] = []
-        with suppress(FetchError):
-            formula = parse(text, problem.kinds | kinds, problem.schema)
-            read = [part.name for part in variables([formula]) if part.name in kinds]
-        if not read:
-            raise
-    raise FetchError(f"The formula {text!r} reads {listing(read)}, which is protected.")
+    except FetchError as error:
+        causes = {("", str(name)): "excluded" for name in problem.frame.names}
+        for name in map(str, problem.protected):
+            table, _, column = name.partition(".")
+            causes |= dict.fromkeys([("", name), (table, column)], "protected")
+        for (table, column), cause in causes.items():
+            where, name = (f" of {table}", f"{table}.{column}") if table else ("", column)
+            if f"Unknown column{where} {column!r}" in str(error):
+                message = f"The formula {text!r} reads {name!r}, which is {cause}."
+                raise FetchError(message) from None
+        raise
 
 
 def left_out(starts: FeatureSet, chosen: FeatureSet, limits: Limits) -> list[str]:

@@ -9,17 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from fetchfe._candidates.limits import Limits
+from fetchfe._candidates.limits import Limits, mixes_zones
 from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._expr.actions import CATALOGUE
-from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import REGISTRY, Operator, Reads
+from fetchfe._expr.nodes import Column, Expr
+from fetchfe._expr.operator import REGISTRY, Operator
 from fetchfe._files import check_writable
 from fetchfe._plan.building import LAYOUTS, width
 from fetchfe._scoring.sample import formulas_of, inputs_of
 from fetchfe._search.config import PRESETS, Config
-from fetchfe._search.given import NO_FORMULAS, Given, read_required, read_suggestion, read_texts
+from fetchfe._search.given import (
+    NO_FORMULAS,
+    Given,
+    objection,
+    read_required,
+    read_suggestion,
+    read_texts,
+)
 
 MOST_ROWS_FOR_COSTLY = 250_000
 _SEEDS = 2**30
@@ -87,18 +94,22 @@ def search_config(
     allowed = set(config.operators if operators is None else read_texts("operators", operators))
     for name in sorted(allowed - searchable):
         raise unknown("operator", name, sorted(searchable))
-    if exportable:
-        allowed = {name for name in allowed if _facts(name).sql is not None}
-    if problem.sample.smallest_group > 1:
-        allowed = {name for name in allowed if not _facts(name).stores_rows}
+    for name in sorted(allowed):
+        if reason := objection(_facts(name), problem, exportable):
+            if operators is not None:
+                raise FetchError(f"operators includes {name}, which {reason}.")
+            allowed.remove(name)
     if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
         allowed = {name for name in allowed if not _facts(name).costly}
-    if operators is None and problem.schema.time and problem.sample.splitter.settled is None:
-        # With no horizon, it is unknown when a target could have been read.
-        allowed = {name for name in allowed if _facts(name).reads is not Reads.TARGET}
     required = read_required(given, problem, exportable)
     suggested = [read_suggestion(text, problem, exportable) for text in given.suggested]
     limits, fixed = _limits(problem, required, max_columns, max_complexity), formulas_of(required)
+    for formula in (*fixed, *suggested):
+        if mixes_zones(formula, limits.zones):
+            raise FetchError(
+                f"The formula {formula.text!r} compares dates in different time zones. Convert "
+                "those columns to one zone."
+            )
     most = config.max_features + len(fixed) if max_features is None else max_features
     return replace(
         config,
@@ -116,7 +127,11 @@ def search_config(
 def _limits(
     problem: Problem, required: Iterable[Expr], max_columns: int | None, max_complexity: int | None
 ) -> Limits:
-    limits = Limits(tuple(required), max_columns or math.inf, max_complexity or math.inf)
+    zones: dict[Expr, str] = {
+        Column(f.label, f.kind): f.timezone for f in problem.fields if f.timezone
+    }
+    most = max_columns or math.inf, max_complexity or math.inf
+    limits = Limits(tuple(required), *most, zones=zones)
     if max_columns is None and not inputs_of(limits.required):
         return limits
     fitter = problem.sample.fitter(0)

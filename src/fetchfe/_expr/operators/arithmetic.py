@@ -194,9 +194,9 @@ def abs_diff(a: Floats, b: Floats) -> Floats:
 
 
 def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
-    """Measure to a related pair of columns if there is one, or else to a training row.
+    """Measure to a related pair of columns if there is one, or else to a place among the rows.
 
-    Where no single row may be stored, the middle of the rows around it stands in.
+    That is the middle of as many distinct points as a constant must describe.
     """
     known = [values[~np.isnan(values)] for values in map(scene.values, (x, y))]
     spreads = [values.std() if len(values) else 0.0 for values in known]
@@ -207,8 +207,9 @@ def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
         return [x, y, twins[0], twins[1]], {}
     points = np.column_stack([scene.values(x), scene.values(y)])
     away = np.hypot(*(points - points[scene.rng.integers(len(points))]).T)
-    middle = points[np.argsort(away, kind="stable")[: scene.smallest_group]].mean(axis=0)
-    if np.count_nonzero(~np.isnan(away)) < scene.smallest_group:
+    nearest = np.unique(away, return_index=True)[1][: scene.smallest_group]
+    middle = points[nearest].mean(axis=0)
+    if len(nearest) < scene.smallest_group or np.isnan(middle).any():
         raise FetchError("Too few rows have both coordinates.")
     return [x, y, *(Constant(rounded(value, 5)) for value in middle)], {}
 

@@ -80,7 +80,7 @@ def cross(pairs: Pairs, left: Keys, right: Keys) -> Floats:
     many_levels=True,
     sentence="how many training rows have the same {0}",
     missing=(
-        "never: an unseen or missing key counts 0. "
+        "never: a key that is unseen, missing or rarer than `min_group_size` counts 0. "
         "A training row leaves itself out of a count of up to 10"
     ),
     sql="{found}",

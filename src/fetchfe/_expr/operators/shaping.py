@@ -12,6 +12,7 @@ from fetchfe._expr import printing
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import Draft, Option, Reads, Role, Scene, operator, quantile, rounded
 from fetchfe._expr.operators.keys import quantile_cuts
+from fetchfe._expr.small_groups import without_extremes
 from fetchfe._expr.states import Steps
 from fetchfe._table.values import Floats, Keys, as_keys
 
@@ -24,7 +25,8 @@ _GAP = re.compile(rf"\( *missing *, *({_NUMBER}) *\) *$")
 
 
 def _at_some_quantile(scene: Scene, x: Expr) -> Draft:
-    return [x], {"at": rounded(quantile(scene.values(x), scene.rng.integers(1, 10) / 10))}
+    values = without_extremes(scene.values(x), scene.smallest_group)
+    return [x], {"at": rounded(quantile(values, scene.rng.integers(1, 10) / 10))}
 
 
 @operator(
@@ -40,7 +42,8 @@ def hinge(x: Floats, at: float) -> Floats:
 
 
 def _central_range(scene: Scene, x: Expr) -> Draft:
-    low, high = (rounded(quantile(scene.values(x), level)) for level in (0.01, 0.99))
+    values = without_extremes(scene.values(x), scene.smallest_group)
+    low, high = (rounded(quantile(values, level)) for level in (0.01, 0.99))
     return [x], {"low": low, "high": high}
 
 

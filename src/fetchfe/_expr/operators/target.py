@@ -1,11 +1,14 @@
 """Operators that learn from the target. Each returns a column per target channel."""
 
 import numpy as np
+from msgspec.structs import replace
 
 from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import Draft, Reads, Role, Scene, operator
 from fetchfe._expr.operators.keys import SMALLEST_GROUP
+from fetchfe._expr.pooling import cells_of, distinct_points
 from fetchfe._expr.regression import fit_linear_model
+from fetchfe._expr.small_groups import Floor
 from fetchfe._expr.states import LinearModel, Lookup, Points
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Keys
@@ -55,26 +58,35 @@ def target_mean(table: Lookup, key: Keys) -> Floats:
     return table.find(key)
 
 
-def _fit_points(target: Target, *columns: Floats, k: int) -> Points:
+def _fit_points(target: Target, *columns: Floats, k: int, floor: Floor) -> Points:
     most = MOST_POINTS if len(columns) <= 3 else MOST_POINTS // 3  # wide trees are slow to search
-    rows = np.linspace(0, len(target) - 1, min(most, len(target))).astype(int)
+    rows = np.flatnonzero(floor.counted)
+    rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
     raw, target = np.column_stack([column[rows] for column in columns]), target[rows]
-    centre, scale = np.array([_centre_and_scale(column) for column in raw.T]).T
-    raw = np.where(np.isnan(raw), centre, raw)
-    order = np.lexsort(raw.T)
-    is_first = np.append(True, (raw[order[1:]] != raw[order[:-1]]).any(axis=1))
-    weight, totals = _sums(np.cumsum(is_first) - 1, int(is_first.sum()), target[order])
+    known = [floor.on(rows).ordered(column) for column in raw.T]
+    centre, scale = np.array([_centre_and_scale(each, floor.fewest) for each in known]).T
+    prior = _mean(target)
+    empty = Points(centre, scale, centre[None], np.zeros(1), 0 * prior[None], 0 * prior)
+    if len(rows) < floor.fewest:
+        return replace(empty, prior=np.full_like(prior, np.nan))
+    placed = empty.place(np.where([len(each) > 0 for each in known], raw, np.nan))
+    codes = distinct_points(placed)
+    cells = cells_of(placed, codes, target, floor.fewest) + 1
+    sizes = np.bincount(cells)[1:]
+    weight, totals = (part[1:] for part in _sums(cells, len(sizes) + 1, target))
+    middles = np.column_stack([np.bincount(cells, axis)[1:] / sizes for axis in placed.T])
+    points = np.nan_to_num(centre + scale * np.sinh(middles))
     mean = totals / np.maximum(weight, 1e-12)[:, None]
-    return Points(centre, scale, raw[order[is_first]], weight, mean, _mean(target))
+    return Points(centre, scale, points, weight, mean, prior, float(codes.max() + 1) / len(sizes))
 
 
-def _centre_and_scale(column: Floats) -> tuple[float, float]:
-    known = np.sort(column[~np.isnan(column)])
-    if not len(known):
+def _centre_and_scale(ordered: Floats, fewest: int) -> tuple[float, float]:
+    """Each quantile is the mean of `fewest` values, so that it is no row's coordinate."""
+    if not len(ordered):
         return 0.0, 1.0
-    low, middle, high = known[[len(known) // 10, len(known) // 2, len(known) * 9 // 10]]
-    scale = (high / 2 - low / 2) or (known[-1] / 2 - known[0] / 2) or 1.0
-    return middle, scale
+    places = np.minimum(len(ordered) * np.array([0, 1, 5, 9, 10]) // 10, len(ordered) - fewest)
+    least, low, middle, high, most = (ordered[places[:, None] + np.arange(fewest)] / fewest).sum(1)
+    return middle, (high / 2 - low / 2) or (most / 2 - least / 2) or 1.0
 
 
 def _some_count(scene: Scene, *columns: Expr) -> Draft:
@@ -90,7 +102,6 @@ def _some_count(scene: Scene, *columns: Expr) -> Draft:
     reads=Reads.TARGET,
     fit=_fit_points,
     state=Points,
-    stores_rows=True,
     complete=_some_count,
     averages=True,
     prior=4.0,
@@ -116,7 +127,7 @@ def _with_leading_terms(scene: Scene, first: Expr) -> Draft:
     reads=Reads.TARGET,
     fit=fit_linear_model,
     state=LinearModel,
-    stores_rows=True,  # each number's bounds
+    stores_rows=True,  # a row alone in a combination of levels can show in their terms
     picks=1,
     complete=_with_leading_terms,
     complexity=3.0,
