@@ -37,13 +37,21 @@ def test_a_column_that_no_formula_reads_shows_the_decimal_mark(run, save, save_p
 
 
 @pytest.mark.parametrize(
-    ("layout", "columns"), [("all", ["id", "a", "y", "a_over_b"]), ("new", ["id", "y", "a_over_b"])]
+    ("layout", "options", "columns"),
+    [
+        ("all", "", "row order_id day a b y a_over_b"),
+        ("new", "", "row order_id day b y a_over_b"),
+        ("new", "--passthrough a", "row order_id day a b y a_over_b"),
+        ("numeric", "", "row order_id_original day b y order_id day_number_day a a_over_b"),
+    ],
 )
-def test_leaves_out_only_what_the_plan_drops(run, save, save_plan, layout, columns):
-    X = pd.DataFrame({"id": [1, 2], "a": [1, 2], "b": [3, 4]})
-    save_plan(X, ["a / b"], dropped={"b"}, layout=layout, exclude=["id"])
-    save("id,a,b,y\n1,2,4,0\n")
-    assert list(run(TRANSFORM).table()) == columns
+def test_ids_times_and_dropped_inputs_stay(run, save, save_plan, layout, options, columns):
+    X = pd.DataFrame({"row": [1, 2], "order_id": [7, 8], "day": ["2021-01-01", "2021-01-02"]})
+    save_plan(X.assign(a=[1, 2], b=[3, 4]), ["a / b"], {"b"}, layout, exclude=["row"])
+    save("row,order_id,day,a,b,y\n1,9,2021-01-03,2,4,0\n")
+    written = run(f"{TRANSFORM} {options}").table()
+    assert list(written) == columns.split()
+    assert written.iloc[0, :3].tolist() == [1, 9, "2021-01-03"]
 
 
 def test_an_empty_plan_and_an_empty_table_give_valid_files(run, save, save_plan, ratio_plan):
@@ -249,7 +257,7 @@ def test_names_in_another_case_are_read_and_come_out_as_at_fit(run, save, save_p
     save("ZIP;CAFE\u0301;GONE;OTHER\n12;1,5;1;k\n")
     assert run(TO_PARQUET).status == 0
     [square] = plan.formulas
-    expected = {"Zip": ["12"], "Café": [1.5], "OTHER": ["k"], square: [2.25]}
+    expected = {"Zip": ["12"], "Café": [1.5], "gone": [1], "OTHER": ["k"], square: [2.25]}
     assert pq.read_table("out.parquet").to_pydict() == expected
 
 

@@ -132,6 +132,9 @@ def test_a_query_joins_the_lookup_tables_that_are_written_beside_it(run, save_pl
     shops = pd.DataFrame({"shop": ["007", "007", "a,b", "a,b", "a,b", "=x"]})
     save_plan(shops, ["count(shop)"])
     export = f"export plan.json --to sql --dialect sqlite --lookup-format {suffix} --lookup-tables"
+    if suffix == "csv":
+        assert "'=x' as a formula" in run(f"{export} lookups").error
+        save_plan(shops := shops.replace("=x", "x"), ["count(shop)"])
     assert "is a file" in run(f"{export} plan.json").error
     query = run(f"{export} lookups").out
     [path] = Path("lookups").iterdir()
@@ -139,7 +142,7 @@ def test_a_query_joins_the_lookup_tables_that_are_written_beside_it(run, save_pl
     with closing(sqlite3.connect(":memory:")) as database:
         shops.to_sql("t", database, index=False)
         table.to_sql(path.stem, database, index=False)
-        assert dict(database.execute(query)) == {"007": 2, "a,b": 3, "=x": 1}
+        assert dict(database.execute(query)) == {"007": 2, "a,b": 3, shops.shop[5]: 1}
     assert "007" not in query
 
 

@@ -127,7 +127,7 @@ def test_says_plainly_when_nothing_helped(run, shops):
     assert "Nothing helped." in result.out
     assert "Nothing helped" in Path("r.html").read_text("utf-8")
     assert Plan.load("plan.json").formulas == {}
-    assert Path("train.csv").read_text() == Path("data.csv").read_text()
+    assert Path("train.csv").read_text() == shops[["x", "y"]].to_csv(index=False)
 
 
 def test_with_groups_a_shop_learns_nothing_from_its_own_rows(run, shops):
@@ -241,7 +241,7 @@ def test_the_plan_remembers_how_its_file_was_read(run, save):
     assert squares(["-999", "2.000"]) == ["", "4000000"]
     assert squares(["2.000", "0.5"]) == ["4", "0.25"]
     assert squares(["2.000"], "--decimal .") == ["4"]
-    assert squares(["-999", "7"], "--missing 7") == ["998001", ""]
+    assert squares(["-999", "7", "3"], "--missing 7") == ["", "", "9"]
 
 
 def test_a_missing_mark_matches_as_a_number(save):
@@ -296,8 +296,8 @@ def test_warnings_offer_the_options_for_gaps_and_name_other_spellings(run, small
     small.loc[:30, "x"] = None
     small.loc[5, "note"] = "A"
     small.assign(y=["no", "yes", "NA", "no"] * 20).to_csv("data.csv", index=False, na_rep="***")
-    warned = run(NO_SEARCH).err
-    assert "or name them in --missing" in warned
+    warned = run(f"{NO_SEARCH} --task classification").err
+    assert "in 31 rows, which is read as a missing value" in warned
     assert "name it in --missing and pass --drop-missing-target" in warned
     assert "'A', which counts as another category than 'a'" in warned
 
@@ -305,9 +305,6 @@ def test_warnings_offer_the_options_for_gaps_and_name_other_spellings(run, small
 @pytest.mark.parametrize(
     ("name", "cells", "doubt"),
     [
-        ("profit", ["(1.5)", "2", "(3)"], "'(1.5)'. If those are negative"),
-        ("profit", ["2", "1.5-", "3-"], "'1.5-'. If those are negative"),
-        ("phone", ["(020) 555", "2", "(1) x"], None),
         ("Order date", ["44596", "44480", ""], "count of days"),
         ("salary", ["44596", "44480", ""], None),
         ("day", ["1", "2", "31"], None),
@@ -317,6 +314,33 @@ def test_warns_of_a_column_that_a_spreadsheet_has_disguised(save, recwarn, name,
     path = save(f"{name},y\n" + "".join(f"{cell},1\n" for cell in cells))
     read_training(Source(path, ReadOptions()), Roles("y"))
     assert [doubt in str(warning.message) for warning in recwarn] == [True] * bool(doubt)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["(1.5)", "2", '"(3,000)"', "4-"], [-1.5, 2, -3000, -4]),
+        (["(020) 555", "2", "(1) x"], None),
+        (["(1)", "(2)"], None),
+    ],
+)
+def test_accountants_negatives_among_numbers_are_read(save, cells, values):
+    path = save("x,y\n" + "".join(f"{cell},1\n" for cell in cells))
+    training, _ = read_training(Source(path, ReadOptions()), Roles("y"))
+    assert training.data["X"].x.tolist() == (values or cells)
+
+
+def test_a_fit_that_can_search_nothing_replaces_no_plan(run, small):
+    small[20:32].to_csv("data.csv", index=False)
+    assert "too few rows" in run(NO_SEARCH).error
+    assert not Path("plan.json").exists()
+    for _ in range(2):
+        assert run(f"{NO_SEARCH} --require square(x)").status == 0
+    saved = Path("plan.json").read_bytes()
+    assert "plan.json is left as it was" in run(f"{NO_SEARCH} --require abs(x)").error
+    small.to_csv("data.csv", index=False)
+    assert "--time-budget" in run(f"{NO_SEARCH} --time-budget 1e-9").error
+    assert Path("plan.json").read_bytes() == saved
 
 
 def test_a_file_that_is_too_wide_is_refused_from_its_header(run, save, monkeypatch):
@@ -346,7 +370,7 @@ def test_a_full_disk_for_one_output_spares_the_others(run, small, monkeypatch, f
 
 def test_a_cell_that_excel_cannot_hold_spares_the_plan_and_the_report(run, small):
     small.assign(note="a\x1b").to_csv("data.csv", index=False)
-    result = run(f"{WRITE_ALL} --exclude note")
+    result = run(f"{WRITE_ALL} --exclude note --passthrough note")
     assert result.status == 1
     assert result.err.splitlines()[-1].startswith("Error: Cannot write train.xlsx: the text")
     assert Plan.load("plan.json").formulas

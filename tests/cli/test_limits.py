@@ -50,6 +50,7 @@ def test_a_name_is_told_from_a_comparison(save, texts, required):
         ("--require r=a/b --require r=a*b", "cannot be called 'r'"),
         ("--require r=a/b --protected b", "protected"),
         ("--require a --require b --max-columns 1", "required makes 2 columns"),
+        ("--protected sex --passthrough sex", "is protected"),
         ("--protected y", "is the target"),
         ("--protected sx", "Did you mean 'sex'"),
         ("--min-group-size 0", "--min-group-size"),
@@ -62,9 +63,11 @@ def test_a_demand_that_cannot_be_met_is_refused(run, people, options, cause):
 def test_the_limits_hold_and_a_protected_column_reaches_no_file(run, people):
     limits = "--max-columns 3 --max-complexity 2 --min-group-size 9 --protected SEX --exclude id"
     result = run(f"{FIT} --require r=a/b --required a --required b>=1.5 {limits} --output t.csv")
-    for table in (pd.read_csv("t.csv"), run("transform plan.json data.csv").table()):
-        assert list(table)[:4] == ["a", "id", "y", "r"]
-        np.testing.assert_allclose(table.iloc[:, 3:], np.c_[table.a / people.b, people.b >= 1.5])
+    train, applied = pd.read_csv("t.csv"), run("transform plan.json data.csv").table()
+    assert list(train)[:-1] == ["a", "y", "r"]
+    assert list(applied)[:-1] == [*people.columns.drop("sex"), "r"]
+    for table in (train, applied):
+        np.testing.assert_allclose(table.iloc[:, -2:], np.c_[table.a / people.b, people.b >= 1.5])
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
     assert "1.00 a" in lines or "0.99 a" in lines
     assert "a / b (required, as r)" in " ".join(lines)
@@ -82,8 +85,8 @@ def test_the_record_names_the_columns_and_has_each_warning_but_no_path(run, peop
     assert sorted(plan.record["excluded"]) == ["id", "w", "zone"]
     assert plan.record["options"].items() >= {"groups_column": "id", "weight_column": "w"}.items()
     printed = [line[9:] for line in result.err.splitlines() if line.startswith("Warning: ")]
-    assert printed == plan.warnings
-    for words in ("counts as another category", "mixes numbers"):
+    assert all(line.startswith(kept) for line, kept in zip(printed, plan.warnings, strict=True))
+    for words in ("differ only in letter case", "in place of a number"):
         assert result.err.count(words) == Path("r.html").read_text("utf-8").count(words) == 1
 
     other = shutil.copy("data.csv", "other.csv")
@@ -108,15 +111,15 @@ def test_categories_are_written_in_every_format_with_the_plans_levels(run, peopl
     }.items():
         assert run(f"transform plan.json new.csv --output {name}").status == 0
         written = read(name)
-        assert written.town.astype(object).fillna("").tolist() == ["st. ives", "", "=1+1"]
+        formula = "'=1+1" if name == "out.csv" else "=1+1"
+        assert written.town.astype(object).fillna("").tolist() == ["st. ives", "", formula]
         assert written.a.tolist() == new.a.tolist()
     for name in ("town", "zone"):
         assert written[name].cat.categories.tolist() == train[name].cat.categories.tolist()
 
 
-@pytest.mark.parametrize(("flags", "kept"), [("", True), ("--min-group-size 9", False)])
-def test_a_floor_on_groups_keeps_quoted_cells_out_of_the_plan(run, people, flags, kept):
+def test_a_warning_quotes_cells_that_the_plan_does_not_keep(run, people):
     people.loc[:2, "town"] = ["Jane Rare", "Jane Rare", "JANE RARE"]
     people.to_csv("data.csv", index=False)
-    assert "JANE RARE" in run(f"{FIT} {flags}").err
-    assert ("JANE RARE" in Path("plan.json").read_text()) == kept
+    assert "JANE RARE" in run(FIT).err
+    assert "JANE RARE" not in Path("plan.json").read_text()

@@ -72,6 +72,7 @@ def test_names_in_another_case_give_the_same(run, tables):
         (LINKS.replace("orders.csv", "gone.csv"), "gone.csv: there is no such file"),
         (LINKS.replace("time =", "tim ="), "unknown field `tim`"),
         (LINKS.replace('"28D"', "28"), "Expected `str | null`"),
+        (LINKS.replace('time = "placed_at"', ""), "`time` under [related.orders] differs"),
         ("[related.orders", "not a usable tables file"),
     ],
 )
@@ -99,7 +100,10 @@ def test_fit_writes_training_rows_that_transform_would(run, tables):
     assert run(f"{fit} --epochs 0 --operators past_mean,past_count --output train.csv").status == 0
     assert Plan.load("plan.json").tables
     again = run("transform plan.json data/customers.csv --tables data/tables.toml").table()
-    pd.testing.assert_frame_equal(pd.read_csv("train.csv"), again)
+    train, plan = pd.read_csv("train.csv"), Plan.load("plan.json")
+    assert set(train) == {*plan.columns, "churn"}
+    assert set(again) == {*train, *tables["customers"]}
+    pd.testing.assert_frame_equal(train, again[list(train)])
 
 
 def test_the_demo_finds_what_it_planted_and_its_suggestions_run(run):

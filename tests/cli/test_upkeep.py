@@ -47,15 +47,16 @@ def test_a_refit_on_the_training_file_repeats_the_fit(run, options):
 
 def test_a_refit_learns_from_the_new_file_and_claims_no_gain(run, files):
     run(f"{FIT} --weight w")
-    shops(5).drop(columns="w").rename(columns={"y": "sales"}).to_csv("new.csv", index=False)
-    result = run("refit plan.json new.csv --target sales --plan new.json")
-    assert "lacks 'w', which the fit had as --weight" in result.err
+    new = shops(5).drop(columns="w").rename(columns={"y": "sales"})
+    new.assign(one=1).to_csv("new.csv", index=False)
+    refit = "refit plan.json new.csv --target sales --plan new.json"
+    assert "lacks 'w', which the fit had as --weight" in run(refit).error
+    assert run(f"{refit} --weight one").status == 0
     level = run("transform new.json new.csv").table().level
     np.testing.assert_allclose(level, shops(5).groupby("shop").y.transform("mean"), atol=0.2)
     shown = run("show new.json").out
     assert "was refitted after its search" in shown
     assert "gain" not in shown
-    assert "weight_column" not in shown
 
 
 def test_evaluate_gives_what_the_library_does_and_no_gain_on_the_searched_rows(run, files):
@@ -123,7 +124,7 @@ def test_edit_renames_and_drops_whatever_the_names_hold(run, save, save_plan):
 
 
 def test_a_released_plan_is_shown_measured_and_refitted(run):
-    samples = Path(__file__).parents[1] / "releases" / "0.1.0"
+    samples = Path(__file__).parents[1] / "releases" / "3ef20a3"
     plan, table = str(samples / "trees.json"), str(samples / "table.csv")
     shown = run("show", plan).out
     assert "judged by" in shown

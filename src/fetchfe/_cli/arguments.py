@@ -21,12 +21,26 @@ def read_options(given: dict[str, Any]) -> ReadOptions:
 
 
 def source_for(plan: "Plan", path: Path, given: dict[str, Any]) -> "Source":
-    """A file that is read as the plan's training file was, unless the options say otherwise."""
+    """A file that is read as the plan's training file was, with any further marks of --missing."""
     from fetchfe._cli.files.source import Source
 
     contents, reading = plan._contents, plan._contents.reading
-    options = read_options(given | {"missing": given["missing"] or reading.missing})
-    return Source(path, options, reading.decimal, [*contents.inputs, contents.about.target])
+    marks = dict.fromkeys([*reading.missing, *(given["missing"] or ())])
+    options, known = (
+        read_options(given | {"missing": marks}),
+        [*contents.inputs, contents.about.target],
+    )
+    return Source(
+        path, options, reading.decimal, known, read_date_format(given["date_format"] or ())
+    )
+
+
+def read_date_format(given: Sequence[str]) -> str | dict[str, str] | None:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    if not all("=" in text for text in given):
+        raise FetchError("Give --date-format once as FORMAT, or each time as COLUMN=FORMAT.")
+    return dict(text.rsplit("=", 1) for text in given) or None
 
 
 def load_plan(path: Path, keep: list[str] | None, drop: list[str] | None) -> "Plan":

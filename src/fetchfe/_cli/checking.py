@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from fetchfe._cli import doubts
 from fetchfe._cli.files import writing
-from fetchfe._cli.files.numerals import is_text, read_numbers
+from fetchfe._cli.files.loading import Reader
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError
@@ -59,33 +59,34 @@ def _read(contents: Contents, source: Source) -> tuple[pa.Table, int, dict[str, 
     if required and not present and (hint := source.header_hint(contents.required[0])):
         raise FetchError(f"{source.path} has none of the plan's columns.{hint}")
     fields = {f.label: f for f in (*contents.linking, *contents.fields) if f.label in present}
-    numbers = [name for name, field in fields.items() if field.kind is Kind.NUMBER]
-    decimal = source.find_decimal(numbers, source.batches()) or "."
+    reader = Reader(source, fields.values(), source.batches)
     watched = not source.typed and source.options.skip_footer != 0
     batches = doubts.watch_ends(source.batches(), source.path) if watched else source.batches()
     random, rows, unread = np.random.default_rng(0), 0, dict[str, str]()
     parts, lots = list[pa.Table](), np.empty(0)
     for batch in batches:
-        columns = {name: source.with_gaps(batch[name], decimal) for name in fields}
+        columns = {}
         for name, field in fields.items():
-            as_numbers = name in numbers and is_text(columns[name])
             try:
-                if as_numbers:
-                    columns[name] = read_numbers(name, columns[name], decimal, rows)
-                elif field.kind is not Kind.TEXT and name not in unread:
+                columns[name] = reader.read(name, batch, rows)
+                if field.kind is not Kind.TEXT and name not in unread:
                     field.read(as_pandas(columns[name]))
             except FetchError as error:
                 unread.setdefault(name, str(error))
-                columns[name] = pa.nulls(len(batch), "float64") if as_numbers else columns[name]
+        columns = {n: pa.nulls(len(batch)) if n in unread else columns[n] for n in fields}
         parts.append(pa.table(columns))
         rows, lots = rows + len(batch), np.append(lots, random.random(len(batch)))
         if len(lots) > 2 * drift.COMPARED_ROWS and fields:
             drawn = np.sort(np.argsort(lots)[: drift.COMPARED_ROWS])
-            parts, lots = [pa.concat_tables(parts).take(drawn)], lots[drawn]
-    sample = pa.concat_tables(parts)
+            parts, lots = [_joined(parts).take(drawn)], lots[drawn]
+    sample = _joined(parts)
     # Rows that came after the last draw must not outnumber the earlier ones.
     drawn = np.sort(np.argsort(lots)[: drift.COMPARED_ROWS])
     return sample.take(drawn) if fields else sample, rows, unread
+
+
+def _joined(parts: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(parts, promote_options="default")
 
 
 def _write(findings: pd.DataFrame, path: Path, delimiter: str | None) -> None:

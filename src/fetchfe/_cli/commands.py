@@ -60,6 +60,7 @@ def fit(
     target: flags.Target,
     plan: flags.NewPlan = Path("plan.json"),
     output: flags.TrainingOutput = None,
+    passthrough: flags.FurtherColumns = None,
     report: flags.Report = None,
     layout: flags.Layout = "all",
     tables: flags.Tables = None,
@@ -143,7 +144,7 @@ def fit(
         "verbose": int(not quiet),
     }
     source = Source(data, read_options(context.params))
-    return fit_file(source, roles, settings, plan, output, report, links)
+    return fit_file(source, roles, settings, plan, output, report, links, passthrough)
 
 
 @app.command()
@@ -154,6 +155,7 @@ def transform(
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Its suffix sets the format; else CSV is printed.")
     ] = None,
+    passthrough: flags.FurtherColumns = None,
     tables: flags.Tables = None,
     keep: flags.Keep = None,
     drop: flags.Drop = None,
@@ -165,10 +167,12 @@ def transform(
     skip_footer: flags.SkipFooter = None,
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
+    date_format: flags.LaterDateFormat = None,
 ) -> None:
     """Add a plan's features to a file of any size."""
     from fetchfe._cli.applying import transform_file
     from fetchfe._cli.files.writing import check_format
+    from fetchfe._cli.passing import asked_columns
     from fetchfe._cli.tables import TablesFile
 
     links = tables and TablesFile.load(tables)
@@ -178,7 +182,9 @@ def transform(
         check_format(output)
     edited = load_plan(plan, keep, drop)
     linked = links.tables(edited._contents) if links else {}
-    transform_file(edited, source_for(edited, data, context.params), output, linked)
+    source, record = source_for(edited, data, context.params), edited._contents.record
+    asked = asked_columns(source, passthrough, record.protected if record else ())
+    transform_file(edited, source, output, linked, asked)
 
 
 @app.command()
@@ -201,6 +207,7 @@ def check(
     skip_footer: flags.SkipFooter = None,
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
+    date_format: flags.LaterDateFormat = None,
 ) -> int:
     """Compare a file with a plan's training rows. The exit status is 3 if they differ."""
     from fetchfe._cli.checking import check_file

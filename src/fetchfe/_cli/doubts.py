@@ -1,7 +1,6 @@
 """Warnings of rows and cells that are read as they stand, but were probably meant otherwise."""
 
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,8 @@ import pyarrow.compute as pc
 
 from fetchfe._cli.files.numerals import Column, holds_numerals, tidy
 from fetchfe._cli.files.summaries import total_label
-from fetchfe._errors import FetchWarning
+from fetchfe._errors import warn
 
-_ACCOUNTED = r"^\s*(?:\((\d.*)\)|(\d.*)-)\s*$"
 _NAMES_A_DATE = re.compile(r"(?i:(?<![a-z])(date|datum|day|time|timestamp)(?![a-z]))|Date|_at$")
 _SERIAL_DAYS = 25_569, 58_440  # the years 1970 to 2059
 
@@ -28,14 +26,14 @@ def watch_ends(batches: Iterable[pa.Table], path: Path) -> Iterator[pa.Table]:
         yield batch
     columns = dict(zip(batch.column_names, batch.columns, strict=True))
     if len(batch) and (label := total_label(columns, len(batch) - 1)):
-        _warn(f"The last row of {path} looks like a total: {label}. See --skip-footer.")
+        warn(f"The last row of {path} looks like a total. See --skip-footer.", f"There, {label}.")
 
 
 def warn_of_units(rows: pa.Table) -> None:
     heads = [column[:1] for column in rows.columns if holds_numerals(tidy(column[1:100]))]
     written = sum(bool(head[0].as_py().strip()) for head in heads)
     if written > 1 and not any(holds_numerals(tidy(head)) for head in heads):
-        _warn(
+        warn(
             "The first row has no number above the columns of numbers. If it holds units, leave "
             "it out with --header-rows 2."
         )
@@ -44,21 +42,9 @@ def warn_of_units(rows: pa.Table) -> None:
 def warn_of_serial_dates(name: str, numbers: pd.Series) -> None:
     first, last = _SERIAL_DAYS
     if _NAMES_A_DATE.search(name) and first <= numbers.min() <= numbers.max() <= last:
-        _warn(
-            f"Column {name!r} is read as numbers, but {numbers.min():g} may be a spreadsheet's "
+        warn(
+            f"Column {name!r} is read as numbers, but each may be a spreadsheet's "
             "count of days. If so, format the column as dates and save the file again."
-        )
-
-
-def warn_of_signs(name: str, column: Column) -> None:
-    """Accountants write (5) or 5- for -5, but those can also be codes."""
-    signed = pc.match_substring_regex(column, _ACCOUNTED)
-    if (row := pc.index(signed, True).as_py()) < 0:
-        return
-    if holds_numerals(tidy(pc.replace_substring_regex(column, _ACCOUNTED, r"\1\2"))):
-        _warn(
-            f"Column {name!r} is read as text, because of cells such as {column[row].as_py()!r}. "
-            "If those are negative numbers, write them with a minus in front."
         )
 
 
@@ -79,16 +65,14 @@ def warn_of_spelling(name: str, column: Column, levels: Iterable[str] = ()) -> b
     values = values.filter(pc.invert(pc.is_in(values, known)))
     meant = usual.take(pc.index_in(_folded(values), _folded(usual)))
     if (row := pc.index(pc.not_equal(values, meant), True).as_py()) >= 0:
-        _warn(
-            f"Column {name!r} has {values[row].as_py()!r}, which counts as another category than "
-            f"{meant[row].as_py()!r}. If they are the same, spell them alike."
+        warn(
+            f"Column {name!r} has categories that differ only in letter case, width or a full "
+            "stop. If they are the same, spell them alike.",
+            quoting=f"It has {values[row].as_py()!r}, which counts as another category than "
+            f"{meant[row].as_py()!r}.",
         )
     return row >= 0
 
 
 def _folded(texts: pa.Array) -> pa.Array:
     return pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKD")), ".")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, FetchWarning, stacklevel=1)

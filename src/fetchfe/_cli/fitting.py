@@ -11,17 +11,20 @@ import fetchfe
 from fetchfe._cli.applying import write_training_rows
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import describe, say
+from fetchfe._cli.passing import asked_columns
 from fetchfe._cli.recording import noted
 from fetchfe._cli.tables import TablesFile
 from fetchfe._cli.training import Roles, read_training
 from fetchfe._errors import FetchError
 from fetchfe._files import write_whole
+from fetchfe._history.schema import HISTORY
+from fetchfe._plan import file
 from fetchfe._plan.contents import Contents
 from fetchfe._report import wording
 from fetchfe._report.terminal import print_findings
+from fetchfe._search.findings import Findings
 
 INTERRUPTED = 130
-_UNQUOTED = ". With --min-group-size, a plan does not keep what may quote a single row."
 
 
 def fit_file(
@@ -32,25 +35,34 @@ def fit_file(
     output: Path | None = None,
     report: Path | None = None,
     links: TablesFile | None = None,
+    passthrough: list[str] | None = None,
 ) -> int:
     """Return the exit status."""
     linked = links.settings() if links else {}
     training, columns = read_training(source, roles, linked.get("related", ()))
+    asked = asked_columns(source, passthrough, columns["protected"] or ())
+    data = training.data
+    if training.whole is not None and linked.get("history") is not None:
+        data = data | {"tables": {HISTORY: training.whole}}
     search = fetchfe.FetchTransformer(**columns, **linked, **settings)
     if output:
-        features = search.fit_transform(**training.data)
+        features = search.fit_transform(**data)
     else:
-        search.fit(**training.data)
+        search.fit(**data)
     contents, interrupted = search.plan_._contents, search.stopped_by_ == "interrupt"
     if interrupted and plan_path.exists() and not _has_confirmed(contents):
         say(f"Interrupted before any feature was confirmed, so {plan_path} is left as it was.")
         return INTERRUPTED
-    contents = _completed(noted(contents, source, training), training.warnings, links)
+    contents = noted(
+        contents, training.roles.recorded, training.rules, links.rules if links else {}
+    )
+    contents = _completed(contents, training.warnings, links)
+    _check_searched(contents, search._findings, plan_path)
     plan = fetchfe.Plan(contents)
     findings = replace(search._findings, contents=contents, warnings=plan.warnings)
 
     def save_rows(path: Path) -> None:
-        write_training_rows(plan, source, training.saved, features, training.decimal, path)
+        write_training_rows(plan, source, training, features, asked, path)
 
     def save_report(path: Path) -> None:
         from fetchfe._report.page import render_page
@@ -71,6 +83,21 @@ def fit_file(
     return INTERRUPTED if interrupted else 0
 
 
+def _check_searched(contents: Contents, findings: Findings, path: Path) -> None:
+    """A fit that could search nothing saves what it was told to compute, but over no other plan."""
+    measured = findings.searched or (contents.about.gain and contents.about.gain.rows)
+    if findings.stopped_by == "too few rows":
+        cause = "The table has too few rows, groups or periods to search for features"
+    elif findings.stopped_by == "time budget" and not (measured or _has_confirmed(contents)):
+        cause = "The time (--time-budget) ran out before any feature could be tried"
+    else:
+        return
+    if path.is_file() and path.read_bytes() != file.encode(contents):
+        raise FetchError(f"{cause}, so {path} is left as it was.")
+    if not contents.outputs and not contents.categories:
+        raise FetchError(f"{cause}, so there is no plan to save.")
+
+
 def _has_confirmed(contents: Contents) -> bool:
     """Required formulas, and the drops that a cap forces, are there before any search."""
     searched = any(not feature.required for feature in wording.features(contents))
@@ -82,12 +109,7 @@ def _completed(contents: Contents, warned: Sequence[str], links: TablesFile | No
     record, about = contents.record, contents.about
     if links and record:
         record = msgspec.structs.replace(record, excluded=(*record.excluded, *links.excluded))
-    on_cells = [*(links.warnings if links else ()), *warned]
-    if on_cells and contents.smallest_group > 1:
-        on_cells = [
-            f"The fit gave {wording.counted(len(on_cells), 'warning')} about cells{_UNQUOTED}"
-        ]
-    warnings = dict.fromkeys([*on_cells, *about.warnings])
+    warnings = dict.fromkeys([*(links.warnings if links else ()), *warned, *about.warnings])
     about = msgspec.structs.replace(about, warnings=tuple(warnings))
     return replace(contents, record=record, about=about)
 

@@ -27,6 +27,10 @@ Rename = Annotated[Names, _main("Give a new feature another name. Repeatable.", 
 Passthrough = Annotated[
     Names, _main("A further column for the SQL to return, such as an id. Repeatable.", "COLUMN")
 ]
+FurtherColumns = Annotated[
+    Names,
+    _main("Further columns to write as they came, such as an id.", "COLUMN,...", "--passthrough"),
+]
 
 Tables = Annotated[
     Path | None, _main("A TOML file that names the linked tables and their keys.", "FILE")
@@ -67,7 +71,9 @@ Layout = Annotated[
 
 Task = Annotated[str | None, _columns("regression or classification; else inferred.", "NAME")]
 Categorical = Annotated[Names, _columns("Columns whose numbers are categories.", "COLUMN,...")]
-Exclude = Annotated[Names, _columns("Columns that the search must not see.", "COLUMN,...")]
+Exclude = Annotated[
+    Names, _columns("Columns that neither the search nor --output gets.", "COLUMN,...")
+]
 Protected = Annotated[
     Names, _columns("Columns for no formula and no output. Also TABLE.COLUMN.", "COLUMN,...")
 ]
@@ -150,3 +156,6 @@ HeaderRows = Annotated[int, _reading("2 skips a row of units under the names.", 
 SkipFooter = Annotated[int | None, _reading("Rows of totals or notes at the end.", "N", min=0)]
 Sheet = Annotated[str | None, _reading("The Excel sheet; else the first.", "NAME")]
 Missing = Annotated[Names, _reading("A cell that means missing, such as -999. Repeatable.", "TEXT")]
+LaterDateFormat = Annotated[
+    Names, _reading("Of this file's dates, if not the fit's; or COLUMN=FORMAT.", "FORMAT")
+]

@@ -1,19 +1,66 @@
-"""What a plan remembers of the file from which it learned. No path is part of that."""
+"""What a plan remembers of the files from which it learned. No path is part of that."""
 
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from fetchfe._cli.files.numerals import PLAIN
-from fetchfe._cli.files.source import Source
-from fetchfe._cli.training import Training
+from fetchfe._history.schema import HISTORY, Table
+from fetchfe._plan import file
 from fetchfe._plan.contents import Contents, Reading
+from fetchfe._table.cells import plain_marks
+from fetchfe._table.schema import Field
+from fetchfe._table.values import Kind
 
 
-def noted(contents: Contents, source: Source, training: Training) -> Contents:
-    """A file that shows no decimal mark leaves the plan's as it was."""
-    mark: Any = contents.reading.decimal if training.decimal in (None, PLAIN) else training.decimal
-    if record := contents.record:
-        record = msgspec.structs.replace(record, options=record.options | training.roles.recorded)
-    return replace(contents, reading=Reading(tuple(source.options.missing), mark), record=record)
+class Rules(NamedTuple):
+    """How a file was read before the library saw its cells."""
+
+    missing: tuple[str, ...] = ()
+    decimal: Any = None
+    dates: Mapping[str, Field] = {}  # of the columns that had a format
+
+    def applied(self, field: Field) -> Field:
+        """A file that shows no decimal mark leaves the field's as it was."""
+        decimal = None if self.decimal == PLAIN else self.decimal
+        marks = dict.fromkeys([*field.missing, *plain_marks(self.missing, decimal)])
+        changes: dict[str, Any] = {"missing": tuple(marks)}
+        if field.kind is Kind.NUMBER and decimal:
+            changes["decimal"] = decimal
+        if field.kind is Kind.DATE and (own := self.dates.get(field.label)):
+            changes |= {"date_format": own.date_format, "first_year": own.first_year}
+        return msgspec.structs.replace(field, **changes)
+
+
+def noted(
+    contents: Contents, options: Mapping[str, Any], main: Rules, related: Mapping[str, Rules]
+) -> Contents:
+    """With further `options` in its record, and each file's rules in the fields of its table."""
+
+    def ruled(name: str | None, *fields: Field) -> tuple[Field, ...]:
+        rules = main if name in (None, HISTORY) else related.get(str(name), Rules())
+        return tuple(map(rules.applied, fields))
+
+    def linked(table: Table) -> Table:
+        return msgspec.structs.replace(
+            table,
+            parent_keys=ruled(table.parent, *table.parent_keys),
+            keys=ruled(table.name, *table.keys),
+            fields=ruled(table.name, *table.fields),
+            time=table.time and ruled(table.name, table.time)[0],
+        )
+
+    schema, record = contents.schema, contents.record
+    time = schema.time and main.applied(schema.time)
+    decimal = contents.reading.decimal if main.decimal in (None, PLAIN) else main.decimal
+    contents = replace(
+        contents,
+        fields=ruled(None, *contents.fields),
+        schema=msgspec.structs.replace(schema, tables=tuple(map(linked, schema.tables)), time=time),
+        reading=Reading(main.missing, decimal),
+        record=record and msgspec.structs.replace(record, options={**record.options, **options}),
+    )
+    # A formula that reads a linked table holds that table's fields, so it is parsed anew.
+    return contents if contents.schema == schema else file.decode(file.encode(contents), "The fit")

@@ -11,14 +11,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fetchfe._cli import doubts
+from fetchfe._cli.arguments import read_date_format
 from fetchfe._cli.files.loading import as_frame
 from fetchfe._cli.files.numerals import is_text
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import say
+from fetchfe._cli.recording import Rules
 from fetchfe._cli.required import read_required
 from fetchfe._errors import FetchError, overheard
 from fetchfe._report.wording import counted
 from fetchfe._table.infer import MAX_COLUMNS, infer_field
+from fetchfe._table.schema import Field
 from fetchfe._table.values import is_gap
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
@@ -60,10 +63,11 @@ class Roles:
 @dataclass(frozen=True)
 class Training:
     saved: pa.Table  # as the file has it
-    decimal: str | None
+    rules: Rules
     roles: Roles
     data: dict[str, Any]  # for `fit`, `evaluate` or `refit`
     warnings: Sequence[str]  # about its cells; they name no file, so that a plan can keep them
+    whole: pd.DataFrame | None  # with the target and the rows that lack one, if there are such
 
 
 def read_training(
@@ -87,7 +91,7 @@ def read_training(
     _refuse_target(roles.target, [*categorical, *exclude, *protected])
     hidden = roles.groups, roles.weight
     exclude += [n for n in source.names if n in hidden or _PANDAS_INDEX.fullmatch(n)]
-    date_format = _date_format(given.date_formats)
+    date_format = read_date_format(given.date_formats)
     if isinstance(date_format, dict):
         date_format = {source.column(name): pattern for name, pattern in date_format.items()}
     dated = date_format if isinstance(date_format, dict) else {}
@@ -109,17 +113,18 @@ def read_rows(
     roles: Roles,
     seen: Collection[str],
     as_text: Collection[str],
-    numbers: Collection[str] = (),
+    fields: Collection[Field] = (),
 ) -> Training:
     """`seen` are the columns that a model gets. Other than `as_text`, any may hold numbers."""
     saved = source.load()
     if not len(saved):
         raise FetchError(f"{source.path} has a header, but no rows.")
     with overheard() as warned:
-        X, decimal = as_frame(source, saved, as_text, numbers)
+        X, decimal = as_frame(source, saved, as_text, fields)
         if not source.typed:
             doubts.warn_of_units(saved)
         gaps = _rows_without_target(X[roles.target], roles.drop_missing_target)
+        whole = X if gaps.any() else None
         if gaps.any():
             X, saved = X[~gaps].reset_index(drop=True), saved.filter(~gaps)
         watched = {*seen, roles.target, roles.groups}
@@ -127,17 +132,16 @@ def read_rows(
             if pd.api.types.is_float_dtype(X[name]) and not source.typed:
                 doubts.warn_of_serial_dates(name, X[name])
             elif is_text(saved[name]) and not pd.api.types.is_float_dtype(X[name]):
-                cells = source.with_gaps(saved[name])
-                doubts.warn_of_spelling(name, cells)
-                if name not in as_text:
-                    doubts.warn_of_signs(name, cells)
+                doubts.warn_of_spelling(name, source.with_gaps(saved[name]))
     data = {
         "y": X.pop(roles.target),
         "X": X,
         "groups": None if roles.groups is None else X[roles.groups],
         "sample_weight": None if roles.weight is None else X[roles.weight],
     }
-    return Training(saved, decimal, roles, data, warned)
+    return Training(
+        saved, Rules(tuple(source.options.missing), decimal), roles, data, warned, whole
+    )
 
 
 def _names(source: Source, lists: Sequence[str]) -> list[str]:
@@ -168,11 +172,3 @@ def _rows_without_target(y: pd.Series, droppable: bool) -> NDArray[np.bool_]:
     if gaps.any():
         say(f"Left out {share}, in which the target {y.name!r} is missing.")
     return gaps
-
-
-def _date_format(given: Sequence[str]) -> str | dict[str, str] | None:
-    if len(given) == 1 and "=" not in given[0]:
-        return given[0]
-    if not all("=" in text for text in given):
-        raise FetchError("Give --date-format once as FORMAT, or each time as COLUMN=FORMAT.")
-    return dict(text.rsplit("=", 1) for text in given) or None

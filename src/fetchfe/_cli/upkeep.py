@@ -1,14 +1,12 @@
 """Reading a file with its target, as the fit behind a saved plan read its own."""
 
-import warnings
 from dataclasses import replace
 
 from fetchfe._cli.applying import check_columns
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.training import Roles, Training, read_rows
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError
 from fetchfe._plan.contents import Contents
-from fetchfe._table.values import Kind
 
 
 def read_for_plan(contents: Contents, source: Source, given: Roles) -> Training:
@@ -27,21 +25,22 @@ def read_for_plan(contents: Contents, source: Source, given: Roles) -> Training:
         weight=given.weight or _as_at_fit(source, options.get("weight_column"), "--weight"),
         drop_missing_target=given.drop_missing_target or bool(options.get("drop_missing_target")),
     ).found_in(source)
-    kinds = {field.label: field.kind for field in contents.fields if field.label in source.names}
-    if roles.target in kinds:
+    inputs = {field.label for field in contents.fields if field.label in source.names}
+    if roles.target in inputs:
         raise FetchError(f"{roles.target!r} is an input of the plan, so it cannot be the target.")
 
     formats = options.get("date_format")
     dated = formats.keys() if isinstance(formats, dict) else set()
     order = str(roles.time_order or options.get("time_order"))
-    numbers = {name for name, kind in kinds.items() if kind is Kind.NUMBER}
-    inferred = {roles.target, roles.weight, order} - dated - kinds.keys()
-    return read_rows(source, roles, kinds, set(source.names) - numbers - inferred, numbers)
+    inferred = {roles.target, roles.weight, order} - dated
+    fields = [*contents.linking, *contents.fields]
+    return read_rows(source, roles, inputs, set(source.names) - inferred, fields)
 
 
 def _as_at_fit(source: Source, name: str | None, option: str) -> str | None:
     if name is None or source.find(name):
         return name
-    message = f"{source.path} lacks {name!r}, which the fit had as {option}."
-    warnings.warn(message, FetchWarning, stacklevel=1)
-    return None
+    raise FetchError(
+        f"{source.path} lacks {name!r}, which the fit had as {option}. "
+        f"Name the column with {option}."
+    )

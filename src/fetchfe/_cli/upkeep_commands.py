@@ -39,6 +39,7 @@ def evaluate(
     skip_footer: flags.SkipFooter = None,
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
+    date_format: flags.LaterDateFormat = None,
 ) -> None:
     """Measure a plan on a file that has the target."""
     from fetchfe._cli.evaluating import evaluate_file
@@ -67,6 +68,7 @@ def refit(
     data: flags.Data,
     new_plan: flags.ChangedPlan = Path("refitted.json"),
     output: flags.TrainingOutput = None,
+    passthrough: flags.FurtherColumns = None,
     target: flags.PlansTarget = None,
     tables: flags.Tables = None,
     groups: flags.Groups = None,
@@ -82,6 +84,7 @@ def refit(
     skip_footer: flags.SkipFooter = None,
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
+    date_format: flags.LaterDateFormat = None,
 ) -> None:
     """Renew a plan's statistics from a file, and keep its formulas and names."""
     from fetchfe._cli.files.writing import check_format
@@ -91,7 +94,7 @@ def refit(
 
     order = read_order(time_order, in_time_order)
     roles = Roles(target or "", groups, weight, order, drop_missing_target)
-    links = tables and TablesFile.load(tables)
+    links = TablesFile.load(tables) if tables else None
     inputs = {"the old plan": plan, "the data": data, **(links.files if links else {})}
     check_outputs(inputs, {"--plan": new_plan, "--output": output})
     if output and output.suffix.lower() == ".json":
@@ -100,8 +103,7 @@ def refit(
         check_format(output)
     old = load_plan(plan, None, None)
     source = source_for(old, data, context.params)
-    linked = links.tables(old._contents, own_history=True) if links else {}
-    refit_file(old, source, roles, linked, new_plan, output)
+    refit_file(old, source, roles, links, new_plan, output, passthrough)
 
 
 def edit(

@@ -8,24 +8,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fetchfe._errors import FetchError
-from fetchfe._table.cells import MISSING_MARKS
+from fetchfe._table.cells import MISSING_MARKS, NUMERALS, SPACERS, numeral_pattern
 
 Column: TypeAlias = pa.ChunkedArray
 
 PLAIN = "plain"  # a decimal point, and no grouping
 
-_SPACERS = "'\u2019 \u00a0\u2009\u202f"
-
-
-def _numeral(point: str, grouped: str = "") -> str:
-    return rf"^[+-]?(((\d+{grouped})({point}\d*)?|{point}\d+)(e[+-]?\d+)?|inf|infinity)$"
-
-
-_PATTERNS = {
-    PLAIN: _numeral(r"\."),
-    ".": _numeral(r"\.", rf"|[1-9]\d{{0,2}}([,{_SPACERS}]\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"),
-    ",": _numeral(",", rf"|[1-9]\d{{0,2}}([.{_SPACERS}]\d{{3}})+"),
-}
+_PATTERNS = {PLAIN: numeral_pattern(r"\."), **NUMERALS}
+_ACCOUNTED = r"^(?:\((\d.*)\)|(\d.*)-)$"
 
 
 def find_mark(
@@ -52,7 +42,7 @@ def find_mark(
 
 def read_numbers(name: str, column: Column, mark: str, rows_before: int = 0) -> Column:
     """A cell that contradicts the mark is an error, so that 1.234 means one thing in a file."""
-    cells = tidy(column)
+    cells = _signed(tidy(column))
     if (row := pc.index(fits(cells, mark), False).as_py()) >= 0:
         remedy = "the decimal mark with --decimal"
         raise FetchError(
@@ -67,7 +57,7 @@ def _examples(columns: Mapping[str, Column]) -> dict[str, str]:
     """Of a cell that only a point, only a comma, or either explains."""
     examples: dict[str, str] = {}
     for name, column in columns.items():
-        marked = tidy(column.filter(pc.match_substring_regex(column, "[.,]")))
+        marked = _signed(tidy(column.filter(pc.match_substring_regex(column, "[.,]"))))
         point, comma = fits(marked, "."), fits(marked, ",")
         either = pc.and_(point, comma)
         for reading, found in {
@@ -99,7 +89,22 @@ def holds_numerals(cells: Column) -> bool:
     return any(pc.all(fits(cells, mark)).as_py() for mark in ".,")
 
 
-def holds_codes(cells: Column) -> bool:
+def holds_quantities(column: Column) -> bool:
+    """Whether a column of text is one of numbers. If all are like (1) or 1-, they are labels."""
+    cells = tidy(column)
+    if pc.all(pc.match_substring_regex(cells, _ACCOUNTED)).as_py():
+        return False
+    return holds_numerals(_signed(cells)) and not _holds_codes(cells)
+
+
+def _signed(cells: Column) -> Column:
+    """Accountants write (5) or 5- for -5."""
+    if not pc.any(pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-"))).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, _ACCOUNTED, r"-\1\2")
+
+
+def _holds_codes(cells: Column) -> bool:
     """Whether reading these digits as numbers would lose leading zeros, or the end of every id."""
     padded = pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
     return bool(padded or pc.all(pc.match_substring_regex(cells, r"^\d{16,}$")).as_py())
@@ -125,5 +130,5 @@ def _quantities(column: Column, mark: str) -> Column:
 def as_floats(cells: Column, mark: str) -> Column:
     if mark != PLAIN:
         grouping = "." if mark == "," else ","
-        cells = pc.replace_substring_regex(cells, f"[{grouping}{_SPACERS}]", "")
+        cells = pc.replace_substring_regex(cells, f"[{grouping}{SPACERS}]", "")
     return pc.replace_substring(cells, ",", ".").cast(pa.float64())

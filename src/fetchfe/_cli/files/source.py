@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -18,7 +19,8 @@ from fetchfe._cli.files.grid import Grid
 from fetchfe._cli.files.numerals import PLAIN, equals_any, find_mark, is_text
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._errors import FetchError, unknown
-from fetchfe._table.frame import Frame, match_names
+from fetchfe._table.frame import Frame, as_pandas, match_names
+from fetchfe._table.readers import read_date
 from fetchfe._table.schema import Name
 
 PARQUET = (".parquet", ".pq")
@@ -34,6 +36,7 @@ class Source:
 
     `usual_decimal` is the decimal mark where neither the options nor the cells settle it. A column
     whose name is another spelling of a `known` one takes that name, as it does in the library.
+    `date_format` is that of this file's dates, by column or for all, if it is not the plan's.
     """
 
     def __init__(
@@ -42,9 +45,11 @@ class Source:
         options: ReadOptions,
         usual_decimal: str | None = None,
         known: Collection[Name] = (),
+        date_format: str | dict[str, str] | None = None,
     ) -> None:
         _check_readable(path)
         self.path, self.options, self._usual_decimal = path, options, usual_decimal
+        self.date_format = date_format
         self.delimiter: str | None = None
         self._grid: Grid | None = None
         self.typed = plain_suffix(path) in PARQUET
@@ -110,16 +115,21 @@ class Source:
                 )
         return pa.concat_tables(batches)
 
-    def with_gaps(self, column: pa.ChunkedArray, decimal: str | None = None) -> pa.ChunkedArray:
-        """The column with null for empty text and for the marks of --missing.
+    def with_gaps(
+        self, column: pa.ChunkedArray, decimal: str | None = None, marks: Iterable[str] = ()
+    ) -> pa.ChunkedArray:
+        """The column with null for empty text, for the marks of --missing and for these `marks`.
 
         Once the file's `decimal` mark is known, a number also matches its other spellings.
         """
-        marks = [mark.strip() for mark in self.options.missing]
+        marks = [mark.strip() for mark in (*self.options.missing, *marks)]
         if is_text(column):
             cells = pc.utf8_trim_whitespace(column)
         elif marks and (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
             cells, decimal = column.cast(pa.string()), PLAIN
+        elif marks and (pa.types.is_date(column.type) or pa.types.is_timestamp(column.type)):
+            seconds = read_date("", as_pandas(column), missing=tuple(marks))
+            return pc.if_else(pa.array(np.isnan(seconds)), None, column)
         else:
             return column
         gaps = pc.is_in(cells, pa.array(["", *marks]))
