@@ -155,3 +155,9 @@ def test_a_duration_is_predicted_in_seconds():
 
 def test_an_accent_does_not_split_a_class():
     assert read_target(["\xe9", "e\u0301", "a"], 3).classes == ("a", "\xe9")
+
+
+def test_a_plans_mark_in_the_target_is_a_missing_value():
+    with pytest.raises(FetchError, match=r"missing .* in 1 of 3 rows, first in row 2"):
+        read_target([1.5, -999.0, 2], 3, missing=("-999",))
+    assert read_target([True, False], 2, missing=("-999",)).classes == ("False", "True")

@@ -85,7 +85,14 @@ def read_vector(values: Any, what: str, rows: int) -> pd.Series:
     return values
 
 
-def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any = None) -> Target:
+def read_target(
+    y: Any,
+    rows: int,
+    task: str | None = None,
+    sample_weight: Any = None,
+    missing: tuple[str, ...] = (),
+) -> Target:
+    """`missing` are the marks of a missing value in the file of a plan's fit."""
     if y is None:
         raise FetchError("fetchfe requires y to be passed, but the target y is None.")
     if task is not None and task not in TASKS:
@@ -94,6 +101,8 @@ def read_target(y: Any, rows: int, task: str | None = None, sample_weight: Any =
     name = "target" if series.name is None else str(series.name) or "target"
     if not rows:
         raise FetchError("The table has no rows (0 samples), so nothing can be learned.")
+    if missing:
+        series = series.mask(is_gap(Field(name, Kind.TEXT, missing=missing).read(series)))
     declared = task not in (None, "regression")
     field = infer_field(name, series, declared, remedy=_DECLARE)
     if field.kind is Kind.DATE and (declared or (task is None and _are_periods(field, series))):
