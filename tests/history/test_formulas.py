@@ -26,6 +26,11 @@ def read(shop):
             "The number of orders in the 30 days before.",
         ),
         (
+            'count(orders, last="3 months")',
+            "count_orders_3_months",
+            "The number of orders in the 3 months before.",
+        ),
+        (
             "days_since(orders)",
             "days_since_orders",
             "The days since the latest of the earlier orders.",
@@ -67,6 +72,7 @@ def test_a_formula_parses_back_and_reads_as_words(read, text, name, words):
         ("share(orders)", "needs a filter"),
         ("count(orders, where status = 1)", "never equals"),
         ('count(orders, last="soon")', "A window is"),
+        ('count(orders, last="1M")', '"3 months"'),
         ("count(orders, last=0)", "A window is"),
         ("count(orders, last=2, last=3)", "once each"),
         ("decayed_mean(orders.amount)", "needs a half_life"),

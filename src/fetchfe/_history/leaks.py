@@ -59,7 +59,7 @@ def warn_of_later_dates(index: Index, table: Table, order: Field | bool) -> None
     base = next((each for each in index.schema.path(table)[::-1] if not each.lookup), None)
     if (time := base.time if base else as_clock(order, "the main table")) is None:
         return
-    reader = base and base.name
+    reader = base.name if base else None
     ends = start_of_day(index.read(reader, time), None, 2)  # whatever the zones
     read = {f.name: index.values(reader, Attribute(table.name, f), slice(None)) for f in dates}
     if later := [name for name, values in read.items() if (values >= ends).any()]:

@@ -56,7 +56,7 @@ def link(
     needs_clock = history_keys or any(each.time is not None for each in related.values())
     if needs_clock and isinstance(order, Field):
         clock = order
-    time, zone = clock and as_clock(clock, "the main table"), clock and clock.timezone
+    time, zone = (as_clock(clock, "the main table"), clock.timezone) if clock else (None, None)
     if history_keys:
         if clock is None or time is None:
             raise FetchError(f"history needs time_order to name {_row_time(main)}.")
@@ -200,7 +200,8 @@ def _table(
     fields = [infer_key(frame, f.name) if f.label in linking else f for f in fields]
     lookup = time is None and _is_lookup(name, frame, ours, fields)
     timed |= time is not None
-    return Table(name, theirs, ours, tuple(fields), related.parent, time, lookup, timed)
+    table = Table(name, theirs, ours, tuple(fields), related.parent, time, lookup, timed)
+    return replace(table, unchanging=bool(related.unchanging))
 
 
 def _pairs(related: Related) -> list[tuple[Name, Name]]:

@@ -46,7 +46,7 @@ def _codes(index: Index, field: Field, time: Field | None) -> Indices:
     read = index.times if field == time else index.read
     sides = [read(None, field), read(HISTORY, field)]
     if isinstance(sides[0], Keys):
-        sides = [np.append(keys.levels, None)[keys.codes] for keys in map(as_keys, sides)]
+        sides = [np.array([*keys.levels, None], object)[keys.codes] for keys in map(as_keys, sides)]
     elif field.kind is Kind.NUMBER:  # a text file may have lost the last digits
         with np.errstate(over="ignore"):
             sides = [values.astype(np.float32) for values in sides]

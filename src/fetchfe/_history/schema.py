@@ -30,11 +30,12 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     # do not say, and then the table that is passed decides.
     by_day: bool | None = False
     zone: str | None = None  # in which those days begin, unless it is the main table's
+    unchanging: bool = False  # as the user declared
 
     @property
     def timeless(self) -> bool:
         """All of its rows count at any time, so features rest on its never changing."""
-        return not self.timed
+        return self.unchanging or not self.timed
 
     @property
     def link(self) -> tuple[str, ...]:
