@@ -8,7 +8,7 @@ import msgspec
 
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.training import Roles
-from fetchfe._cli.upkeep import read_for_plan
+from fetchfe._cli.upkeep import read_for_plan, with_whole_history
 from fetchfe._errors import overheard
 from fetchfe._plan.plan import Plan
 from fetchfe._report.terminal import print_assessment
@@ -20,7 +20,9 @@ def evaluate_file(
 ) -> None:
     with overheard() as warned:
         training = read_for_plan(plan._contents, source, roles)
-        result = plan.evaluate(**training.data, time_order=training.roles.time_order, **settings)
+        tables = with_whole_history(plan._contents, training, settings["tables"])
+        given = {**training.data, **settings, "tables": tables}
+        result = plan.evaluate(**given, time_order=training.roles.time_order)
     if as_json:
         content = msgspec.json.encode(_plain(result) | {"warnings": warned})
         sys.stdout.buffer.write(msgspec.json.format(content) + b"\n")

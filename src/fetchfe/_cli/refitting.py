@@ -10,8 +10,7 @@ from fetchfe._cli.passing import asked_columns
 from fetchfe._cli.recording import noted
 from fetchfe._cli.tables import TablesFile
 from fetchfe._cli.training import Roles
-from fetchfe._cli.upkeep import read_for_plan
-from fetchfe._history.schema import HISTORY
+from fetchfe._cli.upkeep import read_for_plan, with_whole_history
 from fetchfe._plan.plan import Plan
 from fetchfe._report.wording import counted
 
@@ -27,10 +26,9 @@ def refit_file(
 ) -> None:
     contents = old._contents
     asked = asked_columns(source, passthrough, contents.record.protected if contents.record else ())
-    tables = links.tables(contents, own_history=True) if links else {}
+    linked = links.tables(contents, own_history=True) if links else {}
     training = read_for_plan(contents, source, roles)
-    if training.whole is not None and HISTORY in contents.tables:
-        tables[HISTORY] = training.whole
+    tables = with_whole_history(contents, training, linked)
     given: dict[str, Any] = dict(training.data, tables=tables, time_order=training.roles.time_order)
     renewed, features = old.refit_transform(**given) if output else (old.refit(**given), None)
     related = links.rules if links else {}

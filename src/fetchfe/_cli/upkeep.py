@@ -1,12 +1,17 @@
 """Reading a file with its target, as the fit behind a saved plan read its own."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from fetchfe._cli.applying import check_columns
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.training import Roles, Training, read_rows
 from fetchfe._errors import FetchError
+from fetchfe._history.own_past import history_frame
+from fetchfe._history.schema import HISTORY
 from fetchfe._plan.contents import Contents
+from fetchfe._table.frame import Frame
 
 
 def read_for_plan(contents: Contents, source: Source, given: Roles) -> Training:
@@ -35,6 +40,19 @@ def read_for_plan(contents: Contents, source: Source, given: Roles) -> Training:
     inferred = {roles.target, roles.weight, order} - dated
     fields = [*contents.linking, *contents.fields]
     return read_rows(source, roles, inputs, set(source.names) - inferred, fields)
+
+
+def with_whole_history(
+    contents: Contents, training: Training, tables: Mapping[str, Any]
+) -> Mapping[str, Any]:
+    """Rows without a target teach nothing, but are part of the history of later rows."""
+    whole, links = training.whole, [table for table in contents.links if table.name == HISTORY]
+    if whole is None or not links:
+        return tables
+    target = next((field for field in links[0].fields if field.label == links[0].target), None)
+    known = (target, whole[training.roles.target]) if target else None
+    history = history_frame(Frame(whole, contents.inputs), links, known, tables.get(HISTORY))
+    return {**tables, HISTORY: history.native}
 
 
 def _as_at_fit(source: Source, name: str | None, option: str) -> str | None:
