@@ -13,6 +13,7 @@ from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build, training_values
 from fetchfe._plan.contents import About
+from fetchfe._plan.layout import LAYOUTS
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import HeuristicPolicy
 from fetchfe._scoring.workers import Workers
@@ -59,6 +60,7 @@ class Fitted:
     def contents(self, *formulas, layout="new", dropped=(), about=None):
         features = [parse(formula, self.kinds) for formula in formulas]
         inputs = self.frame.names
+        layout = LAYOUTS.get(layout, layout)
         return build(self.fitter, inputs, self.fields, features, dropped, layout, about or About())
 
     def plan(self, *formulas, **options):
@@ -78,7 +80,7 @@ def linked_plan():
         features = [parse(formula, problem.kinds, problem.schema) for formula in formulas]
         fitter, about = problem.sample.fitter(0), About(problem.sample.target.name)
         inputs = problem.frame.names, problem.fields
-        contents = build(fitter, *inputs, features, (), "all", about, problem.schema)
+        contents = build(fitter, *inputs, features, (), LAYOUTS["all"], about, problem.schema)
         return Plan(contents), training_values(fitter, contents).T
 
     return make

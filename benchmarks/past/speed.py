@@ -26,6 +26,7 @@ from fetchfe._data.problem import read_problem
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About
+from fetchfe._plan.layout import LAYOUTS
 
 HERE = Path(__file__).resolve().parent
 PINS = {"featuretools": REQUIREMENTS / "featuretools.txt", "getml": HERE / "getml.txt"}
@@ -61,7 +62,9 @@ def plan_of(formulas: list[str]) -> Plan:
     features = [parse(text, problem.kinds, problem.schema) for text in formulas]
     inputs = problem.frame.names, problem.fields
     plan = Plan(
-        build(problem.sample.fitter(0), *inputs, features, (), "new", About(), problem.schema)
+        build(
+            problem.sample.fitter(0), *inputs, features, (), LAYOUTS["new"], About(), problem.schema
+        )
     )
     plan.transform(rows, {"orders": orders})  # compiles
     return plan

@@ -13,6 +13,7 @@ from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About, Contents
+from fetchfe._plan.layout import LAYOUTS
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target
@@ -143,7 +144,7 @@ def _fitted(formulas: Sequence[str], layout: str = "all") -> Contents:
     target = read_target(table["weight"] + table["visits"], len(table))
     fitter = Fitter(frame.read(fields), target, CrossFit([]))
     features = [parse(text, {field.label: field.kind for field in fields}) for text in formulas]
-    return build(fitter, frame.names, fields, features, (), layout, About())
+    return build(fitter, frame.names, fields, features, (), LAYOUTS[layout], About())
 
 
 @np.errstate(all="ignore")

@@ -16,6 +16,7 @@ from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About
+from fetchfe._plan.layout import LAYOUTS
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target
@@ -63,7 +64,7 @@ def _plan(table: pd.DataFrame) -> Plan:
     fields = infer_fields(frame)
     fitter = Fitter(frame.read(fields), read_target(table["x0"], len(table)), CrossFit([]))
     exprs = [parse(text, {field.label: field.kind for field in fields}) for text in FORMULAS]
-    return Plan(build(fitter, frame.names, fields, exprs, (), "all", About()))
+    return Plan(build(fitter, frame.names, fields, exprs, (), LAYOUTS["all"], About()))
 
 
 def _transform(plan: Path, table: pa.Table, kind: str, copies: int) -> tuple[float, float]:

@@ -63,6 +63,7 @@ def evaluate(
             date_format=date_format,
             exclude=exclude,
             time_order=time_order,
+            min_group_size=1,  # nothing is stored
             groups=groups,
             sample_weight=sample_weight,
         )
@@ -72,15 +73,16 @@ def evaluate(
     if not splits or not all(weight[side].any() for split in splits for side in split):
         raise FetchError("Each fold needs training and test rows whose weight is above zero.")
 
+    fitter = Fitter(sample.columns, sample.target, CrossFit([]))
+
     def model_score(split: Split) -> float:
-        fold = Fold(sample, split, seed)
+        fold = Fold(sample, split, seed, fitter)
         predicted = problem.model.predict(fold, problem.inputs, seed)
         return problem.metric.score(fold.test_target, predicted)
 
     with open_workers(None, n_jobs, None) as workers:
         if not isinstance(model, str) or model != "forest":
             return np.array(workers.local(model_score, splits))
-        fitter = Fitter(sample.columns, sample.target, CrossFit([]))
         forest = ForestProxy(fitter, splits, problem.metric)
         columns, step = list(sample.columns.values()), max(1, _CELLS_BINNED_AT_ONCE // len(sample))
         batches = [columns[start : start + step] for start in range(0, len(columns), step)]

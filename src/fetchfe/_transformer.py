@@ -5,15 +5,16 @@ from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, fields
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
 from fetchfe._data.problem import Problem, read_problem
@@ -22,7 +23,7 @@ from fetchfe._errors import FetchError, FetchWarning, overheard
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
 from fetchfe._history.related import Related
-from fetchfe._plan import batch
+from fetchfe._plan import batch, drift, training_rows
 from fetchfe._plan import tables as linked
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import make_policy
@@ -40,6 +41,8 @@ from fetchfe._search.options import (
     search_config,
 )
 from fetchfe._search.record import new_record
+from fetchfe._table.frame import Frame
+from fetchfe._table.values import Columns, Floats
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
 
@@ -94,13 +97,13 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         The fewest training rows that a stored statistic may rest on.
     exportable : bool
         Use only operators that SQL can express.
-    output : "all", "new", "categorical" or "numeric"
-        Kept and new columns; only the new; all as categories and numbers, for boosting; or all as
-        standardised numbers without gaps.
+    output : "model", "all", "new", "categorical" or "numeric"
+        The table that `model` takes; the kept inputs as they came, and the features; only the
+        features; all as categories and numbers; or all as standardised numbers, none missing.
     time_budget : float or None
         Seconds for the whole fit. Without a clock, a seed fixes the result.
     max_epochs : int or None
-        The number of the last epoch. They count from 0.
+        The most epochs. A search runs at least one.
     n_jobs : int
         Threads; -1 uses every core.
     scheduler : str
@@ -142,16 +145,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
 
     __module__ = "fetchfe"
 
-    # A transformer that release 0.1.0 pickled lacks these.
-    horizon: Any = None
-    history: Any = None
-    related: Any = None
-    protected: Any = None
-    required: Any = None
-    max_columns: Any = None
-    max_complexity: Any = None
-    min_group_size: Any = None
-    _fitted_tables: Mapping[str, Any] = MappingProxyType({})
+    # `fit_transform` routes what `transform` requests, and must not be told otherwise by `fit`.
+    __metadata_request__fit: ClassVar = {"tables": UNUSED}
 
     def __init__(
         self,
@@ -178,7 +173,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         max_complexity: int | None = None,
         min_group_size: int | None = None,
         exportable: bool = False,
-        output: str = "all",
+        output: str = "model",
         time_budget: float | None = 60,
         max_epochs: int | None = None,
         n_jobs: int | None = -1,
@@ -218,37 +213,59 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None) -> Self:
-        """Search for features. Rows with the same value in `groups` are never split apart."""
-        self._fit(X, y, groups, sample_weight)
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        tables: Mapping[str, Any] | None = None,
+    ) -> Self:
+        """Search for features. Rows with the same value in `groups` are never split apart.
+
+        `tables` holds tables in place of those in `related`, or a "history" that is not `X`.
+        """
+        self._fit(X, y, groups, sample_weight, tables)
         return self
 
     def fit_transform(
-        self, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        groups: Any = None,
+        sample_weight: Any = None,
+        tables: Mapping[str, Any] | None = None,
     ) -> Any:
         """Fit, and return the training rows' features, none of which reads its own row's target.
 
-        Train on these: `fit(X, y).transform(X)` would let encodings see their own target. The few
-        constants that a formula prints, such as a curve's heights, come from all searched rows.
+        The few constants that a formula prints, such as a curve's heights, come from all searched
+        rows.
         """
-        problem, values = self._fit(X, y, groups, sample_weight)
-        rows = batch.assemble(
-            self._findings.contents, problem.frame, problem.sample.columns, values
-        )
-        return self._for_set_output(rows)
+        problem, values = self._fit(X, y, groups, sample_weight, tables)
+        return self._assembled(problem.frame, problem.sample.columns, values)
 
     def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
-        """The features of new rows, in the kind of table that came in.
+        """The features of new rows. The training table gets those of `fit_transform`.
 
         `tables` holds today's related tables and "history". One that it lacks is as it was at fit.
         """
         check_is_fitted(self)
-        tables = {**self._fitted_tables, **linked.given(self._findings.contents, tables)}
+        contents = self.plan_._contents
+        given = linked.given(contents, tables)
+        if nw.dependencies.is_dask_dataframe(X):
+            each = partial(self.transform, tables=tables)
+            return X.map_partitions(each, meta=each(X._meta))
         # scikit-learn's checks look for the estimator's name in the error about an array's width.
-        features = self.plan_._transform(self._named_as_at_fit(X), type(self).__name__, tables)
-        return self._for_set_output(features)
+        frame = batch.framed(contents, self._named_as_at_fit(X), type(self).__name__)
+        columns = frame.read(contents.needed)
+        values = batch.compute(contents, frame, columns, {**self._fitted_tables, **given})
+        if len(frame) == contents.about.rows and training_rows.is_training_table(contents, [frame]):
+            for own, output in zip(values, contents.outputs, strict=True):
+                own[:] = self._cross_fitted.get(output.computed.text, own)
+        else:
+            drift.warn_of_gross_changes(contents, frame, columns, values)
+        return self._assembled(frame, columns, values)
 
-    # As properties, these also serve a transformer that release 0.1.0 pickled.
     @property
     def path_(self) -> pd.DataFrame:
         check_is_fitted(self)
@@ -276,8 +293,13 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             return X.set_axis(inputs, axis=1)
         return frame.rename(dict(zip(frame.columns, map(str, inputs), strict=True))).to_native()
 
-    def _for_set_output(self, table: Any) -> Any:
-        """scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow."""
+    def _assembled(self, frame: Frame, columns: Columns, values: Floats) -> Any:
+        contents = self.plan_._contents
+        is_for_model = contents.options.get("output") == "model"
+        if contents.categories and is_for_model and not isinstance(frame.native, pd.DataFrame):
+            frame = Frame(pd.DataFrame(index=range(len(frame))))  # as LightGBM needs its categories
+        table = batch.assemble(contents, frame, columns, values)
+        # scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow.
         chosen = getattr(self, "_sklearn_output_config", {})
         wanted = chosen.get("transform", get_config()["transform_output"])
         if wanted == "pandas" and not isinstance(table, pd.DataFrame | np.ndarray):
@@ -334,13 +356,15 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _fit(self, X: Any, y: Any, groups: Any, sample_weight: Any) -> tuple[Problem, Any]:
+    def _fit(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any, tables: Any
+    ) -> tuple[Problem, Floats]:
         check_options(self.get_params(deep=False))
         budget = Budget(self.time_budget, self.max_epochs)
         listener, given = self._listener(), read_given(self.required, self.formulas)
         with quiet_fits():
             with overheard() as warned:
-                problem = self._read(X, y, groups, sample_weight, given)
+                problem = self._read(X, y, groups, sample_weight, tables, given)
             fit = self._prepare(problem, given, budget, listener, warned)
             listener.started(
                 problem.fields, problem.sample.target, problem.model.name, problem.metric.name
@@ -349,14 +373,16 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
                 self._findings, values = fit.run(self.n_jobs, self.scheduler)
             finally:
                 listener.stopped()
-        self._publish(problem)
+        self._publish(problem, values)
         for message in self._findings.warnings[len(warned) :]:
             warnings.warn(message, FetchWarning, stacklevel=3)
         if self.stopped_by_ == "interrupt":
             warnings.warn(_INTERRUPTED, FetchWarning, stacklevel=3)
         return problem, values
 
-    def _read(self, X: Any, y: Any, groups: Any, sample_weight: Any, given: Given) -> Problem:
+    def _read(
+        self, X: Any, y: Any, groups: Any, sample_weight: Any, tables: Any, given: Given
+    ) -> Problem:
         return read_problem(
             X,
             y,
@@ -374,6 +400,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             horizon=self.horizon,
             history=self.history,
             related=self.related,
+            tables=tables,
             groups=groups,
             sample_weight=sample_weight,
             output=self.output,
@@ -419,7 +446,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
 
         return TerminalListener()
 
-    def _publish(self, problem: Problem) -> None:
+    def _publish(self, problem: Problem, values: Floats) -> None:
         findings, names = self._findings, problem.frame.names
         target = problem.sample.target
         self.n_features_in_, self._fitted_on_frame = len(names), problem.frame.named
@@ -432,6 +459,10 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self._fitted_tables = (
             {n: past.index.tables[n].native for n in self.plan_.tables} if past else {}
         )
+        computed = zip(
+            (output.computed for output in findings.contents.outputs), values, strict=True
+        )
+        self._cross_fitted = {expr.text: own.copy() for expr, own in computed if expr.reads_others}
         self.formulas_, self.gain_, self.task_ = self.plan_.formulas, self.plan_.gain, target.task
         self.searched_score_ = findings.searched[1] if findings.searched else None
         self.summary_ = pd.DataFrame(

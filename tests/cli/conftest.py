@@ -11,6 +11,7 @@ from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About
+from fetchfe._plan.layout import LAYOUTS
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target
@@ -75,7 +76,7 @@ def save_plan():
         target = read_target([row / 7 for row in range(len(X))], len(X), "regression")
         fitter = Fitter(frame.read(fields), target, CrossFit([]))
         exprs = [parse(text, {f.label: f.kind for f in fields}) for text in formulas]
-        plan = Plan(build(fitter, frame.names, fields, exprs, dropped, layout, About()))
+        plan = Plan(build(fitter, frame.names, fields, exprs, dropped, LAYOUTS[layout], About()))
         plan.save("plan.json")
         return plan
 

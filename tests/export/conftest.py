@@ -9,6 +9,7 @@ from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About
+from fetchfe._plan.layout import LAYOUTS
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target
@@ -26,7 +27,7 @@ def make_plan():
         fitter = Fitter(frame.read(fields), read_target(y, len(table)), CrossFit(splits))
         kinds = {field.label: field.kind for field in fields}
         exprs = list(dict.fromkeys(parse(formula, kinds) for formula in formulas))
-        return Plan(build(fitter, frame.names, fields, exprs, (), layout, About()))
+        return Plan(build(fitter, frame.names, fields, exprs, (), LAYOUTS[layout], About()))
 
     return make
 

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, Plan
-from fetchfe._plan.building import LAYOUTS, MOST_INDICATORS, training_values
+from fetchfe._plan.building import training_values
 from fetchfe._plan.contents import About
+from fetchfe._plan.layout import CODES, LAYOUTS
 
 TRAIN = pd.DataFrame(
     {
@@ -59,11 +60,11 @@ def test_a_constant_column_is_not_magnified(fitted):
 
 def test_only_the_commonest_levels_get_an_indicator(fitted):
     plan = fitted({"k": [f"k{i}" for i in range(99)] + ["zz"] * 2}).plan(layout="numeric")
-    assert len(plan.columns) == MOST_INDICATORS
+    assert len(plan.columns) == 30
     assert "equals_k_zz" in plan.columns
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", [*LAYOUTS, CODES], ids=str)
 @pytest.mark.parametrize("cells", [[None] * 3, [np.nan] * 3, [1] * 3, list("abc")])
 def test_nothing_to_work_with_gives_a_valid_plan(fitted, cells, layout, tmp_path):
     table = pd.DataFrame({"only": cells})
@@ -85,8 +86,6 @@ def test_training_values_differ_from_the_plan_only_where_cross_fitted(fitted):
 def test_what_cannot_be_a_plan_is_refused(fitted):
     with pytest.raises(FetchError, match=r"first_word\(k\) is text"):
         fitted(TRAIN).plan("first_word(k)")
-    with pytest.raises(FetchError, match="Did you mean 'numeric'"):
-        fitted(TRAIN).plan(layout="numerical")
 
 
 def test_the_numeric_layout_takes_bins_and_pairs(fitted):

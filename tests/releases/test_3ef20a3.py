@@ -50,11 +50,11 @@ def test_a_pickled_transformer_can_be_fitted_again(table):
 def test_a_search_checkpoint_resumes_with_its_features_and_history(table, tmp_path):
     path = shutil.copy(SAMPLES / "checkpoint.safetensors", tmp_path)
     saved = record("checkpoint", path)
-    as_it_stood = FetchTransformer(checkpoint=path, max_epochs=2, **COMMON).fit(*table)
+    as_it_stood = FetchTransformer(checkpoint=path, max_epochs=3, **COMMON).fit(*table)
     assert set(as_it_stood.formulas_.values()) <= {*saved["table"], *saved["opening"]}
     assert as_it_stood.gain_.low > 0
 
-    history = FetchTransformer(checkpoint=path, max_epochs=3, **COMMON).fit(*table).history_
+    history = FetchTransformer(checkpoint=path, max_epochs=4, **COMMON).fit(*table).history_
     np.testing.assert_array_equal(history[:3], np.array(saved["history"], float))
     assert history.epoch.tolist() == [0, 1, 2, 3]
     assert history.candidates[3] > history.candidates[2]

@@ -7,6 +7,7 @@ from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About, Gain
+from fetchfe._plan.layout import LAYOUTS
 from fetchfe._search.findings import Epoch, Findings
 from fetchfe._search.profiles import profiles
 from fetchfe._table.frame import Frame
@@ -43,7 +44,7 @@ def _findings(
     fitter = Fitter(frame.read(fields), target, folds)
     exprs = [parse(text, {field.label: field.kind for field in fields}) for text in formulas]
     about = About(target.name, target.task, "lightgbm", ROWS, gain)
-    contents = build(fitter, frame.names, fields, exprs, dropped, layout, about)
+    contents = build(fitter, frame.names, fields, exprs, dropped, LAYOUTS[layout], about)
     samples = {
         output.name: fitter.values(output.expr) if values is None else np.resize(values, ROWS)
         for output in contents.outputs

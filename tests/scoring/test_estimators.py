@@ -31,7 +31,6 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRegressor
 
 from fetchfe import FetchError, FetchTransformer
-from fetchfe._scoring.designs import dense_design, plain_design
 
 RNG = np.random.default_rng(0)
 SIGNAL = RNG.uniform(-3, 3, 300)
@@ -109,7 +108,8 @@ def test_a_wrapped_model_is_of_the_family_that_it_wraps(fold_of, model, family, 
     y = ANSWERS if "Classifier" in repr(model) else NOISY
     problem, fold = fold_of(TABLE, y, 220, model)
     assert problem.model.family == family
-    assert problem.model.design is (plain_design if gaps else dense_design)
+    assert problem.model.layout.inputs == ("codes" if gaps else "indicators")
+    assert problem.model.layout.scaled != gaps
     assert np.isfinite(problem.model.predict(fold, problem.inputs, 0)).all()
 
 

@@ -9,8 +9,9 @@ from fetchfe._policy.policies import Policy
 
 QUICK = {
     "model": "linear",
+    "output": "all",
     "policy": "random",
-    "max_epochs": 1,
+    "max_epochs": 2,
     "time_budget": None,
     "n_jobs": 1,
     "random_state": 0,

@@ -64,7 +64,7 @@ class Columns:
     def __init__(self, scorers: Scorers, config: "Config") -> None:
         self._scorers, self.config = scorers, config
         self.fitter, self.inputs, self.linear = scorers.fitter, scorers.inputs, scorers.linear
-        self.model, self.smallest_group = scorers.model, scorers.sample.smallest_group
+        self.smallest_group = scorers.sample.smallest_group
         self.facts: Any = LRUCache(2**14)
         self.past = scorers.sample.past
         self.links = Links(self.past, config, self.smallest_group) if self.past else None

@@ -14,7 +14,8 @@ from fetchfe._expr.operator import rounded
 from fetchfe._expr.operators.shaping import curve_through
 from fetchfe._expr.small_groups import without_extremes
 from fetchfe._kernels.formulas import ITSELF, Operands, standard_scores
-from fetchfe._scoring.designs import MOST_INDICATORS, dense_terms
+from fetchfe._plan.layout import NUMERIC
+from fetchfe._scoring.designs import dense_terms
 from fetchfe._scoring.proxy_scorer import Study
 from fetchfe._scoring.sample import is_category
 from fetchfe._table.values import Floats
@@ -110,10 +111,10 @@ class LinearResiduals:
     def _terms(self, expr: Expr) -> np.ndarray:
         if is_category(expr):
             keys = self._columns.fitter.keys(expr)
-            common = np.argsort(-keys.sizes(), kind="stable")[:MOST_INDICATORS]
+            common = np.argsort(-keys.sizes(), kind="stable")[: NUMERIC.most_levels]
             return (keys.codes[: self._rows] == common[:, None]).astype(np.float32)
         values = self._columns.numbers(expr)
-        flagged = self._columns.model.flags_gaps(expr) and np.isnan(values).any()
+        flagged = NUMERIC.flags_missing(expr) and np.isnan(values).any()
         return self.scores([values, np.isnan(values)][: 1 + flagged])
 
 

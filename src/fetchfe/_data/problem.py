@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -18,11 +17,12 @@ from fetchfe._errors import FetchError
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._expr.parsing import parse
-from fetchfe._history.linking import link, read_horizon
-from fetchfe._history.schema import Schema
+from fetchfe._history.linking import checked_related, link, read_horizon
+from fetchfe._history.schema import HISTORY, Schema
 from fetchfe._history.sweeps import Past
+from fetchfe._plan.layout import LAYOUTS, NUMERIC, Layout
+from fetchfe._plan.tables import checked_tables
 from fetchfe._scoring import metrics
-from fetchfe._scoring.designs import MOST_INDICATORS, numeric_design
 from fetchfe._scoring.models import Model, resolve_model
 from fetchfe._scoring.sample import FeatureSet, Sample
 from fetchfe._scoring.splitting import Splitter
@@ -67,6 +67,11 @@ class Problem:
     protected: Mapping[Name, Protected]
 
     @property
+    def layout(self) -> Layout:
+        """Of the output. If the model does not take that, it is measured on its own."""
+        return LAYOUTS.get(self.output, self.model.layout)
+
+    @property
     def inputs(self) -> FeatureSet:
         return tuple(Column(field.label, field.kind) for field in self.fields)
 
@@ -97,6 +102,7 @@ def read_problem(
     horizon: Any = None,
     history: Any = None,
     related: Any = None,
+    tables: Any = None,
     groups: Any = None,
     sample_weight: Any = None,
     output: str = "all",
@@ -110,6 +116,7 @@ def read_problem(
         task = tasks.get(model.__sklearn_tags__().estimator_type)
     target = read_target(y, rows, task, sample_weight)
     declared = read_names(frame, "categorical", categorical)
+    related, earlier = _with_tables(related, tables)
     protected = locate(frame, protected, related)
     excluded = [*read_names(frame, "exclude", exclude), *(n for t, n in protected if t is None)]
     fields = infer_fields(frame, declared, date_format, excluded)
@@ -133,6 +140,16 @@ def read_problem(
         splitter = with_copies(splitter, columns, target, order, linked=past is not None)
     sample = Sample(columns, target, splitter, past, min_group_size or 1)
     return pose(frame, fields, sample, model, metric, cv, evaluation, output, protection)
+
+
+def _with_tables(related: Any, tables: Any) -> tuple[Any, Any]:
+    """The related tables with the rows that `tables` has for them, and its history if any."""
+    if tables is None:
+        return related, None
+    related = checked_related(related)
+    tables = checked_tables(tables, list(related))
+    newer = {name: replace(related[name], frame=tables[name]) for name in related.keys() & tables}
+    return {**related, **newer}, tables.get(HISTORY)
 
 
 def check_size(frame: Frame) -> None:
@@ -162,10 +179,9 @@ def pose(
     """Settle the model, the metric and the folds for these rows."""
     columns, target = sample.columns, sample.target
     categories = (columns[f.label] for f in fields if f.kind in (Kind.TEXT, Kind.CODE))
-    indicators = sum(min(len(as_keys(values).levels), MOST_INDICATORS) for values in categories)
+    indicators = sum(min(len(as_keys(values).levels), NUMERIC.most_levels) for values in categories)
     resolved = resolve_model(model, target, evaluation.forest, indicators, len(fields))
-    if output == "numeric":
-        resolved = replace(resolved, design=partial(numeric_design, fields), numeric=True)
+    resolved = resolved.taking(LAYOUTS[output]) if output in LAYOUTS else resolved
     return Problem(
         frame,
         fields,

@@ -123,7 +123,7 @@ class _Module:
     def _categories(self) -> list[str]:
         names = {field.name: self._names[part] for part, field in self._inputs.items()}
         coded = {
-            each.name: self._helper(
+            each.column: self._helper(
                 "as_category",
                 names[each.name],
                 *(_filled(map(repr, values)) for values in (each.levels, each.labels)),

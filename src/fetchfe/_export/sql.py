@@ -145,8 +145,9 @@ class _Query:
             else frozen.loaded(writer, table_named(self._tables.get(frozen.name, frozen.name)))
             for alias, frozen in self._statistics.tables.items()
         }
-        result: dict[str, Sql] = {str(name): column(ROW, name) for name in contents.kept}
-        result |= {str(each.name): column(ROW, self._names[each]) for each in self._categories}
+        recoded = {each.name for each in self._categories}
+        result: dict[str, Sql] = {str(n): column(ROW, n) for n in contents.kept if n not in recoded}
+        result |= {str(each.column): column(ROW, self._names[each]) for each in self._categories}
         result |= {output.name: self._value(output.computed) for output in contents.outputs}
         return writer.query(lookups | parts, exp.select(*named(result)).from_(table.as_(ROW)))
 

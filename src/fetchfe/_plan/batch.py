@@ -16,6 +16,13 @@ from fetchfe._table.values import Columns, Floats, Keys, Values, as_keys, take
 _BLOCK_ROWS = 32_768  # intermediate columns of this length stay in the processor's cache
 
 
+def framed(contents: Contents, X: Any, reader: str = "the plan") -> Frame:
+    """The rows under the plan's names. `reader` is what an error says is expecting those."""
+    frame = Frame(X, contents.inputs, reader, [contents.about.target])
+    frame.require(contents.required)
+    return frame
+
+
 def compute(
     contents: Contents, frame: Frame, columns: Columns, tables: Mapping[str, Any]
 ) -> Floats:
@@ -34,7 +41,7 @@ def compute(
 
 def assemble(contents: Contents, frame: Frame, columns: Columns, values: Floats) -> Any:
     """The kept inputs and then the computed `values`, in the kind of table that the frame is."""
-    categories = {each.name: _coded(each, columns[str(each.name)]) for each in contents.categories}
+    categories = {c.column: _coded(c, columns[str(c.name)]) for c in contents.categories}
     names = [output.name for output in contents.outputs]
     return frame.assemble(contents.kept, names, values, categories)
 

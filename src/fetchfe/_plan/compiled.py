@@ -22,12 +22,12 @@ class Compiled:
     def __init__(self, contents: Contents) -> None:
         self._contents = contents
         self._required = frozenset(map(str, contents.required))
-        self._kept = [(name, str(name)) for name in contents.kept]
+        self._kept = [] if contents.categories else [(name, str(name)) for name in contents.kept]
         self._readers = [(field.label, field.scalar) for field in contents.needed]
         self._names = [output.name for output in contents.outputs]
         place = {field.label: i for i, field in enumerate(contents.needed)}
         self._categories = [
-            (each.name, place[str(each.name)], dict(zip(each.levels, each.labels, strict=True)))
+            (each.column, place[str(each.name)], dict(zip(each.levels, each.labels, strict=True)))
             for each in contents.categories
         ]
         exprs = [output.computed for output in contents.outputs]

@@ -78,6 +78,7 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     fingerprint: str | None = None
     sketch: Sketch | None = None
     table_fingerprints: dict[str, str] = {}
+    input_fingerprints: dict[str, str] = {}  # only if a feature reads other training rows
 
     def __post_init__(self) -> None:
         msgspec.convert(self.options, _Options)
@@ -108,11 +109,17 @@ class Scaling(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scale: float
 
 
-class Category(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Category(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """A kept input's levels, sorted, as its field reads them. Any other value comes out missing."""
 
     name: Name
     levels: tuple[str | float, ...]
+    most_levels: Annotated[int, msgspec.Meta(ge=1)] = 255  # that a refit keeps
+    renamed: str | None = None  # in the output, if the model would refuse the input's name
+
+    @property
+    def column(self) -> Name:
+        return self.name if self.renamed is None else self.renamed
 
     @property
     def labels(self) -> list[Any]:
@@ -128,7 +135,7 @@ class Output:
     name: str
     expr: Expr
     found: bool = True
-    scaling: Scaling | None = None  # older pickles lack this field, and rely on the default
+    scaling: Scaling | None = None
 
     @cached_property
     def computed(self) -> Expr:
@@ -150,11 +157,16 @@ class Contents:
     dropped: tuple[Name, ...] = ()  # inputs that the model is better without
     about: About = field(default_factory=About)
     reading: Reading = field(default_factory=Reading)
-    # Older pickles lack the fields from here on, and rely on their defaults.
     schema: Schema = _NO_TABLES
     categories: tuple[Category, ...] = ()  # kept inputs that are returned as categories
     record: Record | None = None
     profile: "Profile | None" = None
+
+    @property
+    def columns(self) -> list[Name]:
+        """The names in the output."""
+        renamed = {category.name: category.column for category in self.categories}
+        return [*(renamed.get(name, name) for name in self.kept), *(o.name for o in self.outputs)]
 
     @cached_property
     def needed(self) -> list[Field]:

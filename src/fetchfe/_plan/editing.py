@@ -24,7 +24,7 @@ def without(contents: Contents, unwanted: Collection[str]) -> Contents:
 
 
 def renamed(contents: Contents, names: Mapping[str, str]) -> Contents:
-    others = [output.name for output in contents.outputs if output.name not in names]
+    others = [name for name in contents.columns if name not in names]
     check_names(names.values(), [*contents.inputs, contents.about.target, *others])
     outputs = tuple(replace(o, name=names.get(o.name, o.name)) for o in contents.outputs)
     changes = [f"renamed {old} to {new}" for old, new in names.items() if old != new]

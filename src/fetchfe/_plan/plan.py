@@ -10,11 +10,10 @@ import pandas as pd
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._files import MAX_FILE_BYTES, StrPath, checked_size, write_whole
-from fetchfe._plan import batch, drift, editing, file
+from fetchfe._plan import batch, drift, editing, file, training_rows
 from fetchfe._plan import tables as linked
 from fetchfe._plan.compiled import Compiled
 from fetchfe._plan.contents import Contents, Gain
-from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Name
 
 if TYPE_CHECKING:
@@ -57,7 +56,7 @@ class Plan:
     @property
     def columns(self) -> list[Name]:
         """The names of the columns that `transform` returns."""
-        return [*self._contents.kept, *(output.name for output in self._contents.outputs)]
+        return self._contents.columns
 
     @property
     def dropped(self) -> list[Name]:
@@ -89,24 +88,27 @@ class Plan:
         if self._contents.record is None:
             return None
         record = msgspec.json.decode(msgspec.json.encode(self._contents.record))
-        del record["sketch"], record["searched_sketch"]  # they say nothing to a reader
+        for part in ("sketch", "searched_sketch", "input_fingerprints"):
+            del record[part]  # it says nothing to a reader
         return record | {"warnings": self.warnings}
 
-    def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
+    def transform(
+        self, X: Any, tables: Mapping[str, Any] | None = None, *, frozen: bool = False
+    ) -> Any:
         """Return the kept columns and then the new ones, in the kind of table that came in.
 
         Columns are matched by name, and those that the plan does not know are left out.
         A Dask DataFrame stays lazy. `tables` holds the related tables and the "history", by name.
+        If a feature has learned from the target, the training table is refused unless `frozen`
+        asks for the stored statistics.
         """
-        return self._transform(X, "the plan", linked.given(self._contents, tables))
-
-    def _transform(self, X: Any, reader: str, tables: Mapping[str, Any]) -> Any:
+        contents, tables = self._contents, linked.given(self._contents, tables)
         if nw.dependencies.is_dask_dataframe(X):
-            each = partial(self.transform, tables=tables)
+            each = partial(self.transform, tables=tables, frozen=frozen)
             return X.map_partitions(each, meta=each(X._meta))
-        contents = self._contents
-        frame = Frame(X, contents.inputs, reader, [contents.about.target])
-        frame.require(contents.required)
+        frame = batch.framed(contents, X)
+        if not frozen and len(frame) == contents.about.rows:
+            training_rows.refuse(contents, [frame])
         columns = frame.read(contents.needed)
         values = batch.compute(contents, frame, columns, tables)
         drift.warn_of_gross_changes(contents, frame, columns, values)
@@ -262,9 +264,12 @@ class Plan:
             raise unknown("feature", name, self.formulas)
         return names
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __getstate__(self) -> bytes:
         """Pickle as the versioned file, which later releases can read."""
-        return _from_bytes, (file.encode(self._contents),)
+        return file.encode(self._contents)
+
+    def __setstate__(self, content: bytes) -> None:
+        self._contents = file.decode(content, "The pickle")
 
     def __eq__(self, other: object) -> bool:
         """Equal plans save equal files."""
@@ -280,4 +285,5 @@ class Plan:
 
 
 def _from_bytes(content: bytes) -> Plan:
+    """Pickles of version 0.1.0 call this."""
     return Plan(file.decode(content, "The pickle"))

@@ -1,6 +1,6 @@
 """Answering a plan's questions from the tables that come with the rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -30,14 +30,18 @@ class Answered:
 
 
 def given(contents: Contents, tables: Any) -> Mapping[str, Any]:
+    return checked_tables(tables, contents.schema.names)
+
+
+def checked_tables(tables: Any, names: Sequence[str]) -> Mapping[str, Any]:
     """The user's `tables`, checked. A misspelt name would leave an older table in use."""
     if tables is None:
         return {}
     if not isinstance(tables, Mapping):
         raise FetchError('tables must map names to tables, as in tables={"orders": orders}.')
     for name in tables:
-        if name != HISTORY and name not in contents.schema.names:
-            raise unknown("table", name, contents.schema.names)
+        if name != HISTORY and name not in names:
+            raise unknown("table", name, names)
     return tables
 
 

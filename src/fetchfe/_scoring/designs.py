@@ -1,100 +1,72 @@
-"""A fold's feature set as the matrices that models take."""
+"""A fold's feature set in a layout: the very columns that a plan fitted there would return."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from fetchfe._expr.computing import Fitter
-from fetchfe._expr.nodes import Call, Constant, Expr, column_names
+from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.operators.shaping import standardize
 from fetchfe._expr.operators.target import target_mean
-from fetchfe._plan.building import numeric_outputs
-from fetchfe._scoring.sample import FeatureSet, Fold, formulas_of, inputs_of, is_category
-from fetchfe._table.schema import Field
+from fetchfe._plan.layout import NUMERIC, Layout, scaling_of
+from fetchfe._scoring.sample import FeatureSet, Fold, is_category
 from fetchfe._table.values import Floats
 
-MOST_INDICATORS = 50
 MOST_DENSE_TERMS = 300  # past this, a dense linear fit takes seconds
-_MOST_LEVELS = 10_000
 
 
 class Design(NamedTuple):
-    train: Floats
-    test: Floats
-    categorical: list[int]
+    train: Any
+    test: Any
+    levels: list[int]  # how many each of the first columns has, which hold the codes of categories
+
+    def frames(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """With categories that an estimator recognises by their type."""
+        sides = pd.DataFrame(self.train), pd.DataFrame(self.test)
+        for side in sides:
+            for i, count in enumerate(self.levels):
+                side[i] = pd.Categorical.from_codes(side[i].fillna(-1).astype(int), range(count))
+        return sides
 
 
-def plain_design(fold: Fold, features: FeatureSet) -> Design:
-    """Every column as numbers, with gaps left in."""
-    train, test = zip(*map(fold.numbers, features), strict=True)
-    return Design(np.array(train).T, np.array(test).T, [])
-
-
-def numeric_design(fields: Sequence[Field], fold: Fold, features: FeatureSet) -> Design:
-    """The very columns that `output="numeric"` would return after a fit on the training side."""
-    kept = column_names(inputs_of(features))
-    fields = [field for field in fields if field.label in kept]
-    outputs = numeric_outputs(fold.fitter, fields, formulas_of(features))
-    # A column without a single value has no indicator, but a model needs something.
-    return plain_design(fold, tuple(output.computed for output in outputs) or (Constant(0.0),))
-
-
-def tree_design(fold: Fold, features: FeatureSet) -> Design:
-    """As `plain_design`, with categories as codes from the training side."""
-    sides = [
-        [np.where(codes < 0, np.nan, codes) for codes in fold.levels(expr, _MOST_LEVELS)]
-        if is_category(expr)
-        else fold.numbers(expr)
-        for expr in features
-    ]
-    train, test = zip(*sides, strict=True)
-    categorical = [i for i, expr in enumerate(features) if is_category(expr)]
-    return Design(np.array(train).T, np.array(test).T, categorical)
-
-
-def dense_design(fold: Fold, features: FeatureSet) -> Design:
-    train, test = zip(*(dense_block(fold, expr) for expr in features), strict=True)
-    return Design(np.vstack(train).T, np.vstack(test).T, [])
-
-
-def gapped_design(fold: Fold, features: FeatureSet) -> Design:
-    """Indicators and plain numbers. A model that fills gaps its own way must not get our flags."""
-    blocks = (dense_block(fold, e) if is_category(e) else fold.numbers(e) for e in features)
+def design(layout: Layout, fold: Fold, features: FeatureSet, is_sparse: bool = False) -> Design:
+    blocks, levels = [], []
+    for expr in sorted(features, key=lambda expr: not layout.is_category(expr)):
+        sides = block(layout, fold, expr)
+        if layout.is_category(expr) and len(sides[0]):
+            levels.append(int(np.nanmax(sides[0])) + 1)
+        blocks.append(tuple(map(sparse.csr_array, sides)) if is_sparse else sides)
     train, test = zip(*blocks, strict=True)
-    return Design(np.vstack(train).T, np.vstack(test).T, [])
+    if is_sparse:
+        return Design(sparse.vstack(train).T.tocsr(), sparse.vstack(test).T.tocsr(), levels)
+    return Design(np.vstack(train).T, np.vstack(test).T, levels)
 
 
-def sparse_design(fold: Fold, features: FeatureSet) -> Design:
-    """The numbers of `dense_design`, for a table with many indicators."""
-    blocks = [
-        _sparse_indicators(fold, expr) if is_category(expr) else dense_block(fold, expr)
-        for expr in features
-    ]
+def block(layout: Layout, fold: Fold, expr: Expr, refit: bool = True) -> tuple[Floats, Floats]:
+    """An input's or a feature's columns on the two sides, with a row for each column."""
+    columns = layout.columns(fold.fitter, expr)
     train, test = (
-        sparse.vstack(list(map(sparse.csr_array, side))) for side in zip(*blocks, strict=True)
+        np.empty((len(columns), len(fold.train))),
+        np.empty((len(columns), len(fold.test))),
     )
-    return Design(train.T.tocsr(), test.T.tocsr(), [])
-
-
-def _sparse_indicators(fold: Fold, expr: Expr) -> list[sparse.csc_array]:
-    return [
-        sparse.csc_array(
-            (
-                np.ones(len(codes)),
-                (codes + 1).astype(np.int32),
-                np.arange(len(codes) + 1, dtype=np.int32),
-            ),
-            (MOST_INDICATORS, len(codes)),
-        )
-        for codes in fold.levels(expr, MOST_INDICATORS - 1)
-    ]
+    for i, column in enumerate(columns):
+        if layout.is_category(column):
+            train[i], test[i] = fold.codes(column, layout.most_levels)
+            continue
+        train[i], test[i] = fold.numbers(column, refit)
+        if layout.scales(column):
+            scaling = scaling_of(train[i], fold.smallest_group)
+            for side in (train, test):
+                side[i] = standardize.apply(side[i], scaling.centre, scaling.scale)
+    return train, test
 
 
 def dense_terms(fitter: Fitter, features: FeatureSet) -> FeatureSet:
     """For a quick linear fit: categories past the room for indicators stand as their means."""
     sizes = {
-        expr: min(len(fitter.keys(expr).levels), MOST_INDICATORS)
+        expr: min(len(fitter.keys(expr).levels), NUMERIC.most_levels)
         for expr in filter(is_category, features)
     }
     order = sorted(sizes, key=sizes.__getitem__)
@@ -102,22 +74,3 @@ def dense_terms(fitter: Fitter, features: FeatureSet) -> FeatureSet:
     crowded = set(order[totals.searchsorted(MOST_DENSE_TERMS, "right") :])
     label = fitter.labels[0]
     return tuple(Call(target_mean, [e], label=label) if e in crowded else e for e in features)
-
-
-def dense_block(fold: Fold, expr: Expr, refit: bool = True) -> tuple[Floats, Floats]:
-    """One column without gaps, a row per term: indicators, or a standard score and a gap flag."""
-    if is_category(expr):
-        train_codes, test_codes = fold.levels(expr, MOST_INDICATORS - 1)
-        levels = np.unique(train_codes)[:, None]
-        return (train_codes == levels).astype(float), (test_codes == levels).astype(float)
-    train, test = fold.numbers(expr, refit)
-    gaps = np.isnan(train)
-    middle = 0.0 if gaps.all() else np.median(train[~gaps])
-    blocks = [
-        np.array([np.where(np.isnan(side), middle, side), np.isnan(side)][: 1 + gaps.any()])
-        for side in (train, test)
-    ]
-    centre, scale = blocks[0].mean(axis=1, keepdims=True), blocks[0].std(axis=1, keepdims=True)
-    flat = scale[:, 0] <= 1e-12 * np.abs(centre[:, 0])  # its mean and spread are rounding noise
-    centre[flat], scale[flat] = blocks[0][flat, :1], 1.0
-    return (blocks[0] - centre) / scale, (blocks[1] - centre) / scale

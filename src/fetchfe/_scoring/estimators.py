@@ -19,9 +19,10 @@ def fit_predict(
 ) -> Floats:
     """One column of predictions, or a share for each of the target's classes."""
     estimator = trial_copy(prototype, seed)
+    train, test = design.frames() if design.levels else (design.train, design.test)
     if not target.classes:
-        fit_with(estimator, design.train, target.values, target.weight, groups)
-        return np.reshape(estimator.predict(design.test), (-1, 1)).astype(float)
+        fit_with(estimator, train, target.values, target.weight, groups)
+        return np.reshape(estimator.predict(test), (-1, 1)).astype(float)
 
     codes = target.values.astype(int)
     seen = np.unique(codes)
@@ -31,13 +32,13 @@ def fit_predict(
     if labels is None or any(comes_from(part, "xgboost") for part in everything(estimator)):
         labels = np.zeros(len(target.classes), int)
         labels[seen] = np.arange(len(seen))
-    fit_with(estimator, design.train, labels[codes], target.weight, groups)
+    fit_with(estimator, train, labels[codes], target.weight, groups)
 
     # Classes are sorted, unless a setting such as CatBoost's `class_names` orders them.
     code = dict(zip(labels[seen].tolist(), seen, strict=True))
     columns = np.asarray(getattr(estimator, "classes_", labels[seen])).tolist()
-    predicted = np.zeros((design.test.shape[0], len(target.classes)))
-    shares = _probabilities(estimator, design.test, columns)
+    predicted = np.zeros((test.shape[0], len(target.classes)))
+    shares = _probabilities(estimator, test, columns)
     for label, share in zip(columns, shares.T, strict=True):
         if label in code:
             predicted[:, code[label]] = share

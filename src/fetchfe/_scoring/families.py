@@ -1,15 +1,19 @@
-"""Which kind of model an estimator is, whatever wraps it."""
+"""Which kind of model an estimator is, whatever wraps it, and which table it takes."""
 
+from dataclasses import replace
 from itertools import takewhile
 from typing import Any, Literal
 
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
+from fetchfe._plan.layout import CATEGORICAL, CODES, INDICATORS, NUMERIC, Layout
 from fetchfe._scoring.habits import BOOSTERS
 from fetchfe._scoring.wrappers import comes_from, everything, members, settings
 
 Family = Literal["boosting", "forest", "linear"]
+
+LIGHTGBM = Layout("categories", 10_000, safe_names=True)
 
 
 def family_of(estimator: Any) -> Family:
@@ -18,7 +22,24 @@ def family_of(estimator: Any) -> Family:
     return "boosting" if "boosting" in families else "forest" if "forest" in families else "linear"
 
 
-def takes_plain_columns(estimator: Any) -> bool:
+def layout_of(estimator: Any) -> Layout:
+    """A wrapper may turn a frame into an array, so only a bare booster gets categories."""
+    if comes_from(estimator, "lightgbm"):
+        return LIGHTGBM
+    options = settings(estimator)
+    if str(options.get("categorical_features")) == "from_dtype":
+        return replace(CATEGORICAL, most_levels=options["max_bins"])
+    if options.get("enable_categorical"):
+        layout = CATEGORICAL
+    elif _takes_plain_columns(estimator):
+        layout = CODES
+    else:
+        layout = INDICATORS if _imputes(estimator) else NUMERIC
+    strict = any(comes_from(part, "lightgbm", "xgboost") for part in everything(estimator))
+    return replace(layout, safe_names=strict)
+
+
+def _takes_plain_columns(estimator: Any) -> bool:
     """It is all trees, and neither they nor the steps before them refuse gaps."""
     trees = all(
         comes_from(learner, *BOOSTERS) or (_family(learner) != "linear" and _allows_gaps(learner))
@@ -29,7 +50,7 @@ def takes_plain_columns(estimator: Any) -> bool:
     return trees and not any(map(_refuses_gaps, steps))
 
 
-def fills_gaps(estimator: Any) -> bool:
+def _imputes(estimator: Any) -> bool:
     """It is a pipeline with an imputer of its own, and no step before that refuses gaps."""
     steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
     before = list(takewhile(_leaves_gaps, steps))

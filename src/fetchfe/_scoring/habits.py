@@ -19,7 +19,7 @@ def trial_copy(prototype: Any, seed: int) -> Any:
     estimator = fresh(prototype)
     for part in everything(estimator):
         if comes_from(part, "catboost"):
-            _restrain_catboost(part)
+            _restrain_catboost(part, seed)
         elif changes := _changes(part, seed):
             part.set_params(**changes)
     return estimator
@@ -39,9 +39,11 @@ def _changes(estimator: Any, seed: int) -> dict[str, Any]:
     return changes
 
 
-def _restrain_catboost(booster: Any) -> None:
+def _restrain_catboost(booster: Any, seed: int) -> None:
     """In place, since a wrapper holds it. `set_params` cannot unset, so it starts anew."""
     kept = {name: value for name, value in settings(booster).items() if name not in _CATBOOST_UNSET}
+    if all(kept.get(name) is None for name in ("random_seed", "random_state")):
+        kept["random_seed"] = seed
     score = ClassifierMixin.score if is_classifier(booster) else RegressorMixin.score
     booster.__class__ = _restrained(booster.__class__, score)
     booster.__init__(**kept | _CATBOOST_SET)

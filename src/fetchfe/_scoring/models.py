@@ -4,30 +4,22 @@ import importlib.util
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import lightgbm
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from fetchfe._errors import FetchError, unknown
-from fetchfe._expr.nodes import Column, Expr
-from fetchfe._scoring.designs import (
-    MOST_DENSE_TERMS,
-    Design,
-    dense_design,
-    gapped_design,
-    plain_design,
-    sparse_design,
-    tree_design,
-)
+from fetchfe._plan.layout import CATEGORICAL, CODES, NUMERIC, Layout
+from fetchfe._scoring.designs import MOST_DENSE_TERMS, Design, design
 from fetchfe._scoring.estimators import fit_predict
-from fetchfe._scoring.families import Family, family_of, fills_gaps, takes_plain_columns
+from fetchfe._scoring.families import LIGHTGBM, Family, family_of, layout_of
 from fetchfe._scoring.metadata import takes_weights
 from fetchfe._scoring.sample import FeatureSet, Fold
 from fetchfe._scoring.wrappers import last_step, models, spelled_out
@@ -49,13 +41,20 @@ class Model:
 
     name: str
     family: Family
-    design: Callable[[Fold, FeatureSet], Design]
+    layout: Layout
     estimator: Any = None
-    numeric: bool = False  # it is given the numeric output
+    is_sparse: bool = False  # it gets its many indicators in a sparse matrix
 
-    def flags_gaps(self, expr: Expr) -> bool:
-        """Whether a linear model is told of them. The numeric output flags only an input's."""
-        return not self.numeric or isinstance(expr, Column)
+    def taking(self, layout: Layout) -> "Model":
+        """The model on a table of that layout, if it takes one, and else on its own."""
+        if layout == CATEGORICAL and self.name == "xgboost":
+            estimator = clone(self.estimator).set_params(enable_categorical=True)
+            return replace(self, layout=layout, estimator=estimator)
+        takes = layout == NUMERIC or layout.inputs == self.layout.inputs == "categories"
+        return replace(self, layout=layout) if takes else self
+
+    def design(self, fold: Fold, features: FeatureSet) -> Design:
+        return design(self.layout, fold, features, self.is_sparse)
 
     @property
     def gives_probabilities(self) -> bool:
@@ -76,12 +75,12 @@ class Model:
         and compares them with less noise.
         """
         target = fold.train_target
-        if not features or np.ptp(target.values) == 0:
+        table = self.design(fold, features) if features and np.ptp(target.values) else None
+        if table is None or not table.train.shape[1]:
             return constant_prediction(target, len(fold.test))
-        design = self.design(fold, features)
         if self.estimator is None:
-            return _lightgbm(design, fold, seed, late, peek)
-        return fit_predict(self.estimator, design, target, seed, fold.splitter.groups)
+            return _lightgbm(table, fold, seed, late, peek)
+        return fit_predict(self.estimator, table, target, seed, fold.splitter.groups)
 
 
 @contextmanager
@@ -135,7 +134,7 @@ def _lightgbm(
             columns,
             (side.values - centre) / scale,
             weight=side.weight,
-            categorical_feature=design.categorical,
+            categorical_feature=list(range(len(design.levels))),
             params=params,
         )
         for columns, side in sides
@@ -165,21 +164,22 @@ def resolve_model(
     if model in _EXTRAS and importlib.util.find_spec(model) is None:
         raise FetchError(f"model={model!r} needs the {model} package: install fetchfe[{model}].")
     if model == "lightgbm":
-        return Model(model, "boosting", tree_design)
+        return Model(model, "boosting", LIGHTGBM)
     if model == "linear" and indicators > MOST_DENSE_TERMS:
         linear = LogisticRegression(max_iter=300) if classify else Ridge(alpha=10.0)
-        return Model(model, "linear", sparse_design, linear)
+        return Model(model, "linear", NUMERIC, linear, is_sparse=True)
     if model == "linear":
         linear = LogisticRegression(max_iter=300) if classify else RidgeCV(np.logspace(-2, 4, 7))
-        return Model(model, "linear", dense_design, linear)
+        return Model(model, "linear", NUMERIC, linear)
     # These cannot be stopped halfway, so on a wide table each split looks at a share of it.
     share = _WIDE / 2 / columns if columns > _WIDE else 1.0
     if model == "forest" and classify:
-        return Model(model, "forest", plain_design, RandomForestClassifier(**forest))
+        return Model(model, "forest", CODES, RandomForestClassifier(**forest))
     if model == "forest":
         trees = RandomForestRegressor(**forest, max_features=share)
-        return Model(model, "forest", plain_design, trees)
-    return Model(model, "boosting", plain_design, _booster(model, len(target.classes), share))
+        return Model(model, "forest", CODES, trees)
+    booster = _booster(model, len(target.classes), share)
+    return Model(model, "boosting", layout_of(booster), booster)
 
 
 def _booster(name: str, classes: int, share: float) -> Any:
@@ -205,6 +205,4 @@ def _users_model(given: Any, target: Target) -> Model:
         raise FetchError("A FrozenEstimator cannot learn from new features. Give the model itself.")
     if (target.weight != 1).any() and not takes_weights(estimator):
         raise FetchError(f"{name} does not take sample_weight.")
-    design = gapped_design if fills_gaps(estimator) else dense_design
-    design = plain_design if takes_plain_columns(estimator) else design
-    return Model(name, family_of(estimator), design, estimator)
+    return Model(name, family_of(estimator), layout_of(estimator), estimator)

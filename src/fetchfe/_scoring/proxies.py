@@ -13,9 +13,10 @@ from fetchfe._expr.regression import fit_logistic, fit_ridge
 from fetchfe._kernels.binning import N_BINS, bin_codes, quantile_edges
 from fetchfe._kernels.boosting import COLUMN_SHARE, boost
 from fetchfe._kernels.forest import Forest, forest_codes
-from fetchfe._scoring.designs import dense_block, dense_terms
+from fetchfe._plan.layout import NUMERIC, Layout
+from fetchfe._scoring.designs import block, dense_terms
 from fetchfe._scoring.metrics import Metric
-from fetchfe._scoring.sample import FeatureSet, Fold, as_numbers, is_category, is_costly
+from fetchfe._scoring.sample import FeatureSet, Fold, as_numbers, is_costly
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
 
@@ -23,6 +24,7 @@ _CROWDED_SHARE = 0.3
 _TREES, _LEARNING_RATE = 130, 0.15
 _HEAD_START = 10  # trees
 _MOST_COLUMNS_A_TREE = 100
+_CATEGORIES = Layout("categories", N_BINS - 1)
 
 
 class Outcome(NamedTuple):
@@ -81,8 +83,9 @@ class ForestProxy:
 class BoostingProxy:
     """Compiled gradient boosting. A column's importance is measured on the test rows."""
 
-    def __init__(self, folds: Sequence[Fold]) -> None:
-        self.folds = folds
+    def __init__(self, folds: Sequence[Fold], layout: Layout) -> None:
+        # Trees split an input's indicators as they would its categories, which take one column.
+        self.folds, self._layout = folds, layout if layout.inputs == "codes" else _CATEGORIES
         self._memo = _Memo()
 
     def outcome(self, features: FeatureSet, index: int, seed: int, rivals: int = 0) -> Outcome:
@@ -102,7 +105,7 @@ class BoostingProxy:
         result = boost(
             np.array(train),
             np.array(test),
-            np.array([is_category(expr) for expr in features]),
+            np.array([self._layout.is_category(expr) for expr in features]),
             train_y,
             test_y,
             fold.train_target.weight,
@@ -125,10 +128,10 @@ class BoostingProxy:
         return Outcome(_log_losses(result.prediction, test_y), fitted, importance)
 
     def _codes(self, index: int, expr: Any, refit: bool) -> tuple[Any, ...]:
-        fold = self.folds[index]
-        if is_category(expr):
-            return tuple((codes + 1).astype(np.uint8) for codes in fold.levels(expr, N_BINS - 1))
-        sides = fold.numbers(expr, refit)
+        blocks = block(self._layout, self.folds[index], expr, refit)
+        sides = [each[0] if len(each) else np.full(each.shape[1], np.nan) for each in blocks]
+        if self._layout.is_category(expr):
+            return tuple(np.nan_to_num(codes + 1).astype(np.uint8) for codes in sides)
         edges = quantile_edges(sides[0])
         return tuple(bin_codes(side, edges) for side in sides)
 
@@ -149,10 +152,8 @@ def _merged(target: Target) -> tuple[Floats, int]:
 class LinearProxy:
     """Ridge or logistic regression by Newton steps. Importance is the loss without the column."""
 
-    def __init__(
-        self, folds: Sequence[Fold], fitter: Fitter, flags_gaps: Callable[[Any], bool] = bool
-    ) -> None:
-        self.folds, self._fitter, self._flags_gaps = folds, fitter, flags_gaps
+    def __init__(self, folds: Sequence[Fold], fitter: Fitter) -> None:
+        self.folds, self._fitter = folds, fitter
         self._memo = _Memo()
 
     def outcome(self, features: FeatureSet, index: int, seed: int, rivals: int = 0) -> Outcome:
@@ -179,15 +180,14 @@ class LinearProxy:
             margin = np.ptp(target.values) / 2
             fitted = np.clip(fitted, target.values.min() - margin, target.values.max() + margin)
             losses, curvature = (fitted[:, 0] - fold.test_target.values) ** 2, 1.0
-        sizes = [len(block) for block, _ in blocks]
+        sizes = [len(terms) for terms, _ in blocks]
         lost = _loss_without_each(train, weights, sizes) * curvature
         loss = np.average(losses, weights=fold.test_target.weight)
         return Outcome(losses, fitted, lost / max(2 * loss, 1e-300))
 
     def _block(self, index: int, expr: Any) -> tuple[Any, ...]:
-        sides = dense_block(self.folds[index], expr, refit=not is_costly(expr))
-        terms = slice(None if is_category(expr) or self._flags_gaps(expr) else 1)
-        return tuple(np.clip(side[terms], -1e6, 1e6).astype(np.float32) for side in sides)
+        sides = block(NUMERIC, self.folds[index], expr, refit=not is_costly(expr))
+        return tuple(side.astype(np.float32) for side in sides)
 
 
 def _loss_without_each(design: np.ndarray, weights: Floats, sizes: list[int]) -> Floats:

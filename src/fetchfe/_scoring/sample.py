@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fetchfe._expr.computing import CACHE_BYTES, Fitter, HeldOut, Split
-from fetchfe._expr.nodes import Call, Column, Expr, Variable, calls
+from fetchfe._expr.nodes import Call, Column, Expr, calls
 from fetchfe._expr.states import positions
 from fetchfe._history.sweeps import Past
 from fetchfe._scoring.splitting import Splitter
@@ -60,7 +60,7 @@ def is_costly(expr: Expr) -> bool:
 
 
 def is_category(expr: Expr) -> bool:
-    return isinstance(expr, Variable) and expr.kind in (Kind.TEXT, Kind.CODE)
+    return isinstance(expr, Column) and expr.kind in (Kind.TEXT, Kind.CODE)
 
 
 def as_numbers(values: Floats | Keys) -> Floats:
@@ -79,7 +79,7 @@ class Fold:
     def __init__(self, sample: Sample, split: Split, seed: int, shared: Fitter | None = None):
         self.train, self.test = split
         self.train_target, self.test_target = sample.target[self.train], sample.target[self.test]
-        self.splitter = sample.splitter[self.train]
+        self.splitter, self.smallest_group = sample.splitter[self.train], sample.smallest_group
         self._sample, self._seed, self._shared = sample, seed, shared
 
     @cached_property
@@ -100,12 +100,9 @@ class Fold:
         fitter, held_out = self._sides
         return as_numbers(fitter.values(expr)), as_numbers(held_out.values(expr))
 
-    def levels(self, expr: Expr, most: int) -> tuple[Indices, Indices]:
-        """A category's codes, commonest level first; -1 for the missing, unseen and rarest."""
+    def codes(self, expr: Expr, most: int) -> tuple[Floats, Floats]:
+        """A category's place among the training side's commonest levels, or else missing."""
         fitter, held_out = self._sides
-        keys = fitter.keys(expr)
-        sizes = keys.sizes()
-        common = np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
-        code = np.full(len(sizes) + 1, -1)
-        code[common] = np.arange(len(common))
-        return code[keys.codes], code[positions(keys.levels, held_out.keys(expr))]
+        levels = np.array(fitter.common_levels(expr, most), fitter.keys(expr).levels.dtype)
+        train, test = (positions(levels, side.keys(expr)) for side in (fitter, held_out))
+        return np.where(train < 0, np.nan, train), np.where(test < 0, np.nan, test)

@@ -59,9 +59,11 @@ class Scorers:
             count = 4 if len(self.sample) < 4_000 else 2
             splits = self.sample.splitter.search_folds(count, self.seed + deal)
             folds = [Fold(self.sample, split, self.seed, self.fitter) for split in splits]
-            linear = folds, self.fitter, self.model.flags_gaps
-            proxy = LinearProxy(*linear) if self.linear else BoostingProxy(folds)
-            self._proxies[deal] = proxy
+            self._proxies[deal] = (
+                LinearProxy(folds, self.fitter)
+                if self.linear
+                else BoostingProxy(folds, self.model.layout)
+            )
         return self._proxies[deal]
 
     @cached_property

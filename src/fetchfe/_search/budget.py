@@ -25,7 +25,7 @@ class Budget:
 
     def __init__(self, seconds: float | None, epochs: int | None) -> None:
         self.seconds = math.inf if seconds is None else float(seconds)
-        self.epochs = math.inf if epochs is None else epochs
+        self.epochs = math.inf if epochs is None else max(epochs, 1)
         self.reserved = 0.0  # seconds held back for later stages
         self._start = time.time()
         self._costs: dict[str, float] = {}
@@ -46,7 +46,7 @@ class Budget:
         return self.seconds - self.spent() - self.reserved
 
     def done(self, epoch: int) -> float:
-        return min(1.0, max(self.spent() / self.seconds, epoch / max(self.epochs, 1)))
+        return min(1.0, max(self.spent() / self.seconds, epoch / self.epochs))
 
     def charge(self, seconds: float) -> None:
         """Count time spent elsewhere, as before a resume; or, if negative, give it back."""

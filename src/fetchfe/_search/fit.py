@@ -151,7 +151,7 @@ class Fit:
             self.checkpoint = None
 
     def _reason_to_stop(self, search: Search, validator: Validator, state: State) -> str | None:
-        if state.epoch > self.budget.epochs:
+        if state.epoch >= self.budget.epochs:
             return "epoch limit"
         if search.has_stalled(state):
             return "no more progress"
@@ -206,7 +206,7 @@ class Fit:
 
     def _tell(self, stage: str) -> None:
         history = self.state.history if self.state else ()
-        done = self.budget.done(max(len(history) - 1, 0))
+        done = self.budget.done(len(history))
         self.listener.progressed(stage, done, history[-1] if history else None)
 
     def _freeze(self) -> tuple[Findings, Floats]:
@@ -228,7 +228,7 @@ class Fit:
             problem.fields,
             list(contributions),
             dropped,
-            problem.output,
+            problem.layout,
             about,
             problem.schema,
             self.config.names,

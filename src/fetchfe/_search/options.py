@@ -16,7 +16,7 @@ from fetchfe._expr.actions import CATALOGUE
 from fetchfe._expr.nodes import Column, Expr
 from fetchfe._expr.operator import REGISTRY, Operator
 from fetchfe._files import check_writable
-from fetchfe._plan.building import LAYOUTS, width
+from fetchfe._plan.layout import OUTPUTS
 from fetchfe._scoring.sample import formulas_of, inputs_of
 from fetchfe._search.config import PRESETS, Config
 from fetchfe._search.given import (
@@ -35,7 +35,7 @@ _SEEDS = 2**30
 def check_options(options: Mapping[str, Any]) -> None:
     """Refuse what no table could make valid. Only the options that are present are checked."""
     for name, value in options.items():
-        choices = {"preset": list(PRESETS), "output": list(LAYOUTS)}.get(name)
+        choices = {"preset": list(PRESETS), "output": list(OUTPUTS)}.get(name)
         if choices and value not in choices:
             raise unknown(name, value, choices)
         if value is not None and (wanted := _wanted(name, value)):
@@ -135,7 +135,7 @@ def _limits(
     if max_columns is None and not inputs_of(limits.required):
         return limits
     fitter = problem.sample.fitter(0)
-    widths = (width(fitter, field, problem.output) for field in problem.fields)
+    widths = (len(problem.layout.columns(fitter, column)) for column in problem.inputs)
     limits = replace(limits, widths=dict(zip(problem.inputs, widths, strict=True)))
     if empty := [expr.text for expr in limits.required if not limits.width([expr])]:
         raise FetchError(
@@ -146,7 +146,7 @@ def _limits(
         raise FetchError(f"max_columns is {max_columns}, but required makes {needed} columns.")
     if not limits.plainest(problem.inputs):
         raise FetchError(
-            f'max_columns is {max_columns}, but with output="numeric" even the narrowest input '
+            f"max_columns is {max_columns}, but with its indicators even the narrowest input "
             f"makes {min(limits.widths.values())} columns."
         )
     return limits

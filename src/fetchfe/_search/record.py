@@ -18,6 +18,7 @@ from fetchfe._data.names import read_names
 from fetchfe._data.overlap import sketch_of
 from fetchfe._data.problem import Problem
 from fetchfe._history.related import Related
+from fetchfe._plan import training_rows
 from fetchfe._plan.contents import Contents, Record
 from fetchfe._scoring.sample import FeatureSet, Sample
 from fetchfe._table.frame import as_name
@@ -61,8 +62,10 @@ def stamped(contents: Contents, record: Record, sample: Sample, searched: bool) 
     if searched:
         marks = {"searched_fingerprint": fingerprint, "searched_sketch": sketch}
         record = msgspec.structs.replace(record, **marks)
+    cross_fitted = any(output.expr.reads_others for output in contents.outputs)
     record = msgspec.structs.replace(
         record,
+        input_fingerprints=training_rows.fingerprints([sample.columns] if cross_fitted else []),
         options=record.options | given,
         version=fetchfe.__version__,
         fingerprint=fingerprint,

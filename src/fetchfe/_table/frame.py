@@ -174,7 +174,7 @@ class Frame:
         for field in fields:
             label = field.label
             if label in numbers and field.kind not in (Kind.TEXT, Kind.DATE):
-                columns[label] = field.rounded(numbers[label].values)
+                columns[label] = field.read_floats(numbers[label].values)
             else:
                 columns[label] = field.read(self.column(field.name))
         return columns
@@ -194,7 +194,7 @@ class Frame:
             codes = [np.where(each.codes < 0, np.nan, each.codes) for each in categories.values()]
             return np.vstack([*codes, values]).T
         if categories:
-            return Frame(self._like(categories)).assemble(kept, names, values)
+            return Frame(self._like(categories)).assemble(list(categories), names, values)
         positions = [self._position[str(name)] for name in kept]
         if isinstance(self._table, pd.DataFrame):
             new = pd.DataFrame(values.T, self._table.index, list(names), copy=False)

@@ -130,8 +130,10 @@ def _problem(contents: Contents, rows: Rows, model: Any, metric: Any, cv: Any) -
     elif metric is None and name and ours is None:
         warn(f"The plan was made for {name}. Without metric= (--metric), the default stands in.")
     evaluation = replace(HELD_OUT, regression=ours, classification=ours) if ours else HELD_OUT
-    numeric = any(output.scaling for output in contents.outputs)
-    return pose(*rows, model, metric, cv, evaluation, "numeric" if numeric else "all")
+    is_scaled = any(output.scaling for output in contents.outputs)
+    is_capped = options.get("output") == "categorical"
+    output = "numeric" if is_scaled else "categorical" if is_capped else "all"
+    return pose(*rows, model, metric, cv, evaluation, output)
 
 
 def _returned_inputs(contents: Contents, problem: Problem) -> FeatureSet:
