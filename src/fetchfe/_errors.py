@@ -4,6 +4,9 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 
 _LISTED = 8
 
@@ -24,7 +27,9 @@ def warn(message: str, quoting: str = "") -> None:
     """Issue a `FetchWarning`. A plan may store `message`, so only `quoting` may hold cells."""
     warning = FetchWarning(f"{message} {quoting}".rstrip())
     vars(warning)["stored"] = message
-    warnings.warn(warning, stacklevel=3)
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    ours = takewhile(lambda module: module.partition(".")[0] == "fetchfe", modules)
+    warnings.warn(warning, stacklevel=1 + len(list(ours)))  # at the user's line
 
 
 @contextmanager

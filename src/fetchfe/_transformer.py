@@ -23,18 +23,21 @@ from fetchfe._errors import FetchError, FetchWarning, overheard
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
 from fetchfe._history.related import Related
-from fetchfe._plan import batch, drift, training_rows
+from fetchfe._plan import batch, drift
 from fetchfe._plan import tables as linked
+from fetchfe._plan.contents import Contents
 from fetchfe._plan.plan import Plan
+from fetchfe._plan.training_rows import is_training_table
 from fetchfe._policy.policies import make_policy
 from fetchfe._scoring.models import quiet_fits
 from fetchfe._scoring.wrappers import fresh
-from fetchfe._search import checkpoint
+from fetchfe._search import checkpoint, findings_json
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
-from fetchfe._search.findings import Epoch, Listener
+from fetchfe._search.findings import Epoch, Findings, Listener
 from fetchfe._search.fit import Fit
 from fetchfe._search.given import Given, read_given
+from fetchfe._search.old_findings import from_old_pickle
 from fetchfe._search.options import (
     check_options,
     read_seed,
@@ -45,6 +48,7 @@ from fetchfe._table.frame import Frame
 from fetchfe._table.values import Columns, Floats
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
+_DERIVED = ("formulas_", "gain_", "task_", "searched_score_", "summary_", "history_")
 
 
 class FetchTransformer(TransformerMixin, BaseEstimator):
@@ -71,8 +75,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     time_order : True or a column
         The rows are in time order, or that column gives it. Only earlier rows are learned from.
     horizon : str or timedelta
-        How long after a row's time its target is known, such as "30D". Unset, no feature reads
-        earlier targets through `history`.
+        How long after a row's time its target is known, such as "30D", "1 month" or "12h". Days
+        and months are the calendar's, and a timedelta is exact. Unset, no feature reads earlier
+        targets through `history`.
     history : list of columns, or of lists of columns
         The keys under which the table is its own past.
     related : dict of str to Related
@@ -257,9 +262,12 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             return X.map_partitions(each, meta=each(X._meta))
         # scikit-learn's checks look for the estimator's name in the error about an array's width.
         frame = batch.framed(contents, self._named_as_at_fit(X), type(self).__name__)
+        is_known = len(frame) == contents.about.rows and is_training_table(contents, [frame])
+        kept = {name: table for name, table in self._fitted_tables.items() if name not in given}
+        linked.refuse_stale(contents, frame, {} if is_known else kept)
         columns = frame.read(contents.needed)
-        values = batch.compute(contents, frame, columns, {**self._fitted_tables, **given})
-        if len(frame) == contents.about.rows and training_rows.is_training_table(contents, [frame]):
+        values = batch.compute(contents, frame, columns, {**kept, **given})
+        if is_known:
             for own, output in zip(values, contents.outputs, strict=True):
                 own[:] = self._cross_fitted.get(output.computed.text, own)
         else:
@@ -343,6 +351,25 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
 
         return render_summary(self._findings)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """The findings go as versioned JSON, so that a pickle names no private class."""
+        state = dict(super().__getstate__())
+        if (findings := state.pop("_findings", None)) is not None:
+            is_same = findings.contents is self.plan_._contents
+            plan = self.plan_ if is_same else Plan(findings.contents)
+            state = {name: value for name, value in state.items() if name not in _DERIVED}
+            state["_stored_findings"] = plan, findings_json.to_bytes(findings)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An older pickle lacks some options and attributes, and holds its findings as objects."""
+        unset = FetchTransformer().get_params(deep=False)
+        super().__setstate__(unset | {"_fitted_tables": {}, "_cross_fitted": {}} | state)
+        if stored := vars(self).pop("_stored_findings", None):
+            self._describe(findings_json.from_bytes(stored[1], stored[0]._contents))
+        elif "_findings" in state:
+            self._describe(from_old_pickle(state["_findings"], self.plan_._contents))
+
     def __sklearn_clone__(self) -> Self:
         bare = copy(self)
         bare.model = None
@@ -370,10 +397,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
                 problem.fields, problem.sample.target, problem.model.name, problem.metric.name
             )
             try:
-                self._findings, values = fit.run(self.n_jobs, self.scheduler)
+                findings, values = fit.run(self.n_jobs, self.scheduler)
             finally:
                 listener.stopped()
-        self._publish(problem, values)
+        self._keep(problem, findings.contents, values)
+        self._describe(findings)
         for message in self._findings.warnings[len(warned) :]:
             warnings.warn(message, FetchWarning, stacklevel=3)
         if self.stopped_by_ == "interrupt":
@@ -446,30 +474,35 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
 
         return TerminalListener()
 
-    def _publish(self, problem: Problem, values: Floats) -> None:
-        findings, names = self._findings, problem.frame.names
-        target = problem.sample.target
+    def _keep(self, problem: Problem, contents: Contents, values: Floats) -> None:
+        """All that `transform` needs."""
+        names, past = problem.frame.names, problem.sample.past
         self.n_features_in_, self._fitted_on_frame = len(names), problem.frame.named
         if problem.frame.named and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        self.plan_ = Plan(findings.contents)
-        past = problem.sample.past
-        self._fitted_tables = (
-            {n: past.index.tables[n].native for n in self.plan_.tables} if past else {}
-        )
-        computed = zip(
-            (output.computed for output in findings.contents.outputs), values, strict=True
-        )
+        self.plan_ = Plan(contents)
+        tables = past.index.tables if past else {}
+        self._fitted_tables = {name: tables[name].native for name in contents.tables}
+        computed = zip((output.computed for output in contents.outputs), values, strict=True)
         self._cross_fitted = {expr.text: own.copy() for expr, own in computed if expr.reads_others}
-        self.formulas_, self.gain_, self.task_ = self.plan_.formulas, self.plan_.gain, target.task
+
+    def _describe(self, findings: Findings) -> None:
+        about, found = findings.contents.about, [o for o in findings.contents.outputs if o.found]
+        self._findings, self.gain_, self.task_ = findings, about.gain, about.task
+        self.formulas_ = {output.name: output.expr.text for output in found}
         self.searched_score_ = findings.searched[1] if findings.searched else None
+        shares = findings.contributions
         self.summary_ = pd.DataFrame(
             [
-                (o.name, o.expr.text, sentence(o.expr, target.name), findings.contributions[o.name])
-                for o in findings.contents.outputs
-                if o.found
+                (
+                    o.name,
+                    o.expr.text,
+                    sentence(o.expr, about.target),
+                    shares[o.name],
+                )
+                for o in found
             ],
             columns=["feature", "formula", "description", "contribution"],
         )

@@ -293,3 +293,13 @@ def test_a_transformer_that_holds_catboost_can_be_cloned():
     assert type(twin.model[-1]) is CatBoostClassifier
     assert twin.model[-1].get_params() == CAT_C.get_params()
     assert search.model[-1] is CAT_C
+
+
+def test_catboost_follows_the_seed_unless_it_has_its_own(fold_of):
+    def predictions(model, seed):
+        problem, fold = fold_of(TABLE, NOISY, 220, model)
+        return problem.model.predict(fold, problem.inputs, seed).ravel().tolist()
+
+    assert predictions(CAT, 1) == predictions(CAT, 1) != predictions(CAT, 2)
+    own = CatBoostRegressor(iterations=10, random_state=5)
+    assert predictions(own, 1) == predictions(own, 2)

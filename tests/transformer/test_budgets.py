@@ -86,10 +86,10 @@ def test_without_a_budget_the_clock_changes_nothing(searcher, ratio, clock, outc
     assert outcome(quick) == outcome(slow)
 
 
-@pytest.mark.parametrize("epochs", [0, 3])
-def test_max_epochs_is_the_number_of_the_last_epoch(searcher, ratio, epochs):
+@pytest.mark.parametrize(("epochs", "numbers"), [(0, [0]), (1, [0]), (3, [0, 1, 2])])
+def test_max_epochs_counts_epochs_of_which_one_always_runs(searcher, ratio, epochs, numbers):
     search = searcher(max_epochs=epochs, operators=["divide"]).fit(*ratio)
-    assert search.history_.epoch.tolist() == list(range(epochs + 1))
+    assert search.history_.epoch.tolist() == numbers
     assert search.stopped_by_ == "epoch limit"
 
 

@@ -139,7 +139,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(judge, ratio, path, monkey
     saved = path.read_bytes()
     monkeypatch.setattr(os, "fsync", full)
     with pytest.warns(FetchWarning, match=f"without its checkpoint .*{path.name}.*No space"):
-        search.set_params(max_epochs=2).fit(*ratio)
+        search.set_params(max_epochs=3).fit(*ratio)
     assert len(search.history_) == 3
     assert list(search.formulas_.values()) == ["a / b"]
     assert [file.read_bytes() for file in path.parent.iterdir()] == [saved]
@@ -155,8 +155,9 @@ def resume_sample(searcher, path, version):
     """Each sample was written in its folder, while its version N was the latest, by
 
     fetchfe fit format1.csv --target area --preset paper --model linear --policy random \\
-        --operators multiply,bin --epochs 1 --checkpoint formatN.safetensors
+        --operators multiply,bin --epochs 2 --checkpoint formatN.safetensors
 
+    Before version 3, two epochs were `--epochs 1`.
     The table holds only small whole numbers and text, so its digest is the same anywhere.
     """
     shutil.copy(SAMPLES / f"format{version}.safetensors", path)
@@ -175,7 +176,7 @@ def test_every_version_opens_whole_and_goes_on(resume_sample, path, version, mon
     assert record.favoured == written["favoured"] != {}
     recalled, recall = [], checkpoint.recall
     monkeypatch.setattr(checkpoint, "recall", lambda *a: recalled.append(recall(*a)) or recalled[0])
-    search = resume_sample(max_epochs=2)
+    search = resume_sample(max_epochs=3)
     assert search.history_.seconds[:2].tolist() == [row[1] for row in record.history]
     assert len(search.history_) == 3
     assert "`unit length` * width" in search.formulas_.values()

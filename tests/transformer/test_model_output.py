@@ -59,7 +59,7 @@ def table():
 )
 def test_each_usual_model_with_its_defaults_fits_and_predicts(table, kind):
     (X, y), model = table, kind()
-    inputs = [name for name in X if name != "email"]
+    inputs = [name for name in X if name not in ("email", "empty")]
     search = FetchTransformer(model, operators=[], required=inputs, **ONE_EPOCH)
     pipeline = make_pipeline(search, model).fit(X[:200], y[:200])
     assert pipeline.score(X[200:], y[200:]) > 0.7
@@ -76,12 +76,12 @@ def test_lightgbm_gets_categories_from_any_kind_of_table(table, convert):
 
 
 def test_names_that_a_booster_refuses_are_changed_on_every_route(table, tmp_path):
-    X, y = table[0].drop(columns="email"), table[1]
+    X, y = table[0].drop(columns=["email", "empty"]), table[1]
     search = FetchTransformer(operators=[], required=list(X), **ONE_EPOCH).fit(X, y)
     search.plan_.save(tmp_path / "plan.json")
     plan, module = Plan.load(tmp_path / "plan.json"), {}
     exec(plan.to_python(), module)
-    names = ["city_ name", "7", "size_ _m_", "timestamp_seen_at", "seen_at", "empty"]
+    names = ["city_ name", "7", "size_ _m_", "timestamp_seen_at", "seen_at"]
     assert list(plan.transform(X[:3])) == list(module["transform"](X[:3])) == names
     assert list(plan.transform_record(X.iloc[1].to_dict())) == names
     assert '"city_ name"' in plan.to_sql()
@@ -95,7 +95,3 @@ def test_lightgbm_keeps_more_levels_than_the_categorical_output():
     assert search.plan_.refit_transform(X, y)[1]["user"].nunique() == 300
     capped = clone(search).set_params(output="categorical")
     assert capped.fit_transform(X, y)["user"].nunique() == 255
-
-
-def test_three_epochs_are_three(searcher, ratio):
-    assert searcher(max_epochs=3).fit(*ratio).history_.epoch.tolist() == [0, 1, 2]

@@ -1,3 +1,4 @@
+import io
 import pickle
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from fetchfe import FetchError, FetchTransformer, Plan
+from fetchfe import FetchError, FetchTransformer, Plan, Related
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
@@ -100,7 +101,7 @@ def test_a_clone_and_a_pickle_give_the_same_features(searcher, raw_table):
 
 def test_the_attributes_describe_the_plan(judge, ratio, tmp_path):
     X, y = ratio
-    search = judge("a / b", max_epochs=1, operators=["abs"]).fit(X, y)
+    search = judge("a / b", max_epochs=2, operators=["abs"]).fit(X, y)
     assert search.summary_[["feature", "formula", "contribution"]].to_numpy().tolist() == [
         ["a_over_b", "a / b", 1.0]
     ]
@@ -143,3 +144,31 @@ def test_a_pipeline_routes_groups_to_it(judge, ratio):
         pipeline = make_pipeline(judge("a / b").set_fit_request(groups=True), Ridge())
         with pytest.raises(FetchError, match="groups has one value"):
             pipeline.fit(*ratio, groups=np.zeros(240))
+
+
+def test_a_pickle_names_no_private_class(judge, raw_table):
+    X, y = raw_table
+    related = {"cities": Related(pd.DataFrame({"city": ["Oslo"], "size": [7.0]}), on="city")}
+    required = ["target_mean(city)", "cities.size"]
+    search = judge(related=related, required=required, protected=["c"]).fit(
+        X.dropna(), y[X.dropna().index]
+    )
+    named = set()
+
+    class Watched(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    again = Watched(io.BytesIO(pickle.dumps(search))).load()
+    ours = {name for module, name in named if module == "fetchfe"}
+    assert ours == {"FetchTransformer", "Plan", "Related"}
+    assert not [module for module, _ in named if module.startswith("fetchfe.")]
+    pd.testing.assert_frame_equal(again.transform(X), search.transform(X))
+    assert (again.gain_, again.formulas_, again.task_) == (
+        search.gain_,
+        search.formulas_,
+        "regression",
+    )
+    for name in ("summary_", "history_", "path_", "protected_"):
+        pd.testing.assert_frame_equal(getattr(again, name), getattr(search, name))

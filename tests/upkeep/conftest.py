@@ -11,7 +11,7 @@ def keeping():
 
     def keeping(required, **options):
         quick = {"max_epochs": 0, "time_budget": None, "n_jobs": 1, "random_state": 3}
-        options = {"model": "linear", "operators": [], **quick, **options}
+        options = {"model": "linear", "output": "all", "operators": [], **quick, **options}
         return FetchTransformer(required=required, **options)
 
     return keeping

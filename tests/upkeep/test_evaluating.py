@@ -71,7 +71,7 @@ def test_a_mean_of_the_target_cannot_flatter_on_its_own_rows(keeping):
         rng.normal(size=900),
     )
     plan = keeping(["target_mean(id)"]).fit(X, y).plan_
-    assert np.corrcoef(plan.transform(X).iloc[:, -1], y)[0, 1] > 0.5
+    assert np.corrcoef(plan.transform(X, frozen=True).iloc[:, -1], y)[0, 1] > 0.5
     with pytest.warns(FetchWarning, match="chosen on these rows"):
         result = plan.evaluate(X, y)
     assert result.gain.estimate < 2

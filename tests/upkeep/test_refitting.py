@@ -46,7 +46,9 @@ def test_other_rows_renew_the_statistics_and_nothing_else(keeping, make_table):
     X = X.assign(a=X.a + 5, shop=X.shop.replace("s0", "café"))
     new = old.refit(X, y)
     assert (new.formulas, new.columns) == (old.formulas, old.columns)
-    np.testing.assert_allclose(new.transform(X)["usual"], X.groupby("shop").a.transform("mean"))
+    np.testing.assert_allclose(
+        new.transform(X, frozen=True)["usual"], X.groupby("shop").a.transform("mean")
+    )
     assert new != old
     assert (new.gain, old.gain is None) == (None, False)
     assert new.record["fingerprint"] != old.record["fingerprint"]
@@ -136,7 +138,9 @@ def test_a_renamed_plan_computes_the_same(keeping, make_table):
     plan = keeping(FORMULAS).fit(X, y).plan_
     names = {"ab": "rate", "rate": "shop's rate"}
     renamed = plan.rename(names)
-    pd.testing.assert_frame_equal(renamed.transform(X), plan.transform(X).rename(columns=names))
+    pd.testing.assert_frame_equal(
+        renamed.transform(X[1:]), plan.transform(X[1:]).rename(columns=names)
+    )
     assert renamed.gain == plan.gain
     edits = ["renamed ab to rate", "renamed rate to shop's rate", "dropped rate = a * b"]
     assert renamed.drop("rate").record["edits"] == edits

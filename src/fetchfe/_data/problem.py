@@ -17,8 +17,9 @@ from fetchfe._errors import FetchError
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._expr.parsing import parse
-from fetchfe._history.linking import checked_related, link, read_horizon
+from fetchfe._history.linking import checked_related, link
 from fetchfe._history.schema import HISTORY, Schema
+from fetchfe._history.spans import read_horizon
 from fetchfe._history.sweeps import Past
 from fetchfe._plan.layout import LAYOUTS, NUMERIC, Layout
 from fetchfe._plan.tables import checked_tables
@@ -133,7 +134,7 @@ def read_problem(
     index = None
     if history is not None or related is not None:
         known = _target_column(target, read_vector(y, "y", rows))
-        index = link(frame, fields, order, wait, known, history, related)
+        index = link(frame, fields, order, wait, known, history, related, earlier)
     index, protection = protect(frame, index, protected, declared, date_format)
     columns, past = frame.read(fields), Past(index) if index and index.schema.tables else None
     if evaluation.held_out:

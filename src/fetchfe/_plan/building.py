@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
 import msgspec
 import numpy as np
@@ -19,7 +20,7 @@ from fetchfe._plan.profile import profile_of
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Floats, Kind
 
-_UNSAFE = re.compile(r'[][{}<:,"\x00-\x1f]+')  # in a column's name, for LightGBM or XGBoost
+_UNSAFE = r'[][{}<:,"\x00-\x1f]+'  # in a column's name, for LightGBM or XGBoost
 _UNFITTED = Scaling(0.0, 1.0)
 
 
@@ -46,7 +47,7 @@ def build(
     recoded = [column for field, own in used.items() if field not in kept for column in own]
 
     taken = [*inputs, about.target]  # the command line writes the target beside the features
-    renamed = _safe_names([field.label for field in used], taken) if layout.safe_names else {}
+    renamed = _safe_names(used, taken) if layout.safe_names else {}
     outputs = _outputs(recoded, features, [*taken, *renamed.values()], names or {}, renamed)
     categories = (Category(f.name, (), layout.most_levels, renamed.get(f.label)) for f in kept)
     contents = Contents(
@@ -114,17 +115,18 @@ def _outputs(
     return [*leading, *found]
 
 
-def _safe_names(labels: Sequence[str], taken: Sequence[Name]) -> dict[str, str]:
+def _safe_names(fields: Collection[Field], taken: Sequence[Name]) -> dict[str, str]:
     """Other names for the inputs that need one. To LightGBM, a space is an underscore."""
-    used, names = set(map(str, taken)), dict[str, str]()
-    seen = {label for label in labels if " " not in label}
-    for label in labels:
-        name, copy = _UNSAFE.sub("_", label), 1
-        stem, is_safe = name, name == label and " " not in label
-        while not is_safe and (name.replace(" ", "_") in seen or (name != label and name in used)):
-            copy += 1
-            name = f"{stem}_{copy}"
-        seen.add(name.replace(" ", "_"))
-        if name != label:
-            names[label] = name
+    plain = {field.label for field in fields if not re.search(f" |{_UNSAFE}", field.label)}
+    seen, others, names = set(plain), set(map(str, taken)), {}
+    for field in fields:
+        stem = name = re.sub(_UNSAFE, "_", field.label)
+        if field.label not in plain:
+            for copy in count(2):
+                if name.replace(" ", "_") not in seen and name not in others - {field.label}:
+                    break
+                name = f"{stem}_{copy}"
+            seen.add(name.replace(" ", "_"))
+        if name != field.name:
+            names[field.label] = name
     return names

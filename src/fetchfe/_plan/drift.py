@@ -1,6 +1,5 @@
 """Comparing new rows with the profile of the training rows."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,7 +8,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from fetchfe._errors import FetchError, FetchWarning, listing
+from fetchfe._errors import FetchError, listing, warn
 from fetchfe._expr.computing import Applier
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Expr, column_names, variables
@@ -107,11 +106,9 @@ def warn_of_gross_changes(
     except Exception:  # a look at the rows is never worth the loss of their features
         return
     if faults:
-        warnings.warn(
+        warn(
             f"These rows differ grossly from the training rows: {'; '.join(faults)}. "
-            "plan.check(X) (fetchfe check) gives the figures.",
-            FetchWarning,
-            stacklevel=4,
+            "plan.check(X) (fetchfe check) gives the figures."
         )
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.nodes import Call, Column, Expr
-from fetchfe._expr.operator import rounded
 from fetchfe._expr.operators import dates, encodings, rows, shaping
 from fetchfe._plan.contents import Scaling
 from fetchfe._table.values import Floats, Kind, is_gap
@@ -22,7 +21,7 @@ class Layout:
     scaled: bool = False
     """Numbers are standardised and never missing, and an input's missing values get a flag."""
     safe_names: bool = False
-    """Columns are named as LightGBM and XGBoost demand."""
+    """Columns are named as boosters demand: by text, without marks such as `:` and `[`."""
 
     def is_category(self, expr: Expr) -> bool:
         return self.inputs == "categories" and _has_levels(expr)
@@ -36,8 +35,10 @@ class Layout:
         if _has_levels(expr):
             return self._encoded(fitter, expr)
         number = _date_as_number(fitter, expr) if expr.kind is Kind.DATE else expr
-        flagged = self.scaled and is_gap(fitter.values(expr)).any()
-        return [number, Call(rows.is_missing, [expr])] if flagged else [number]
+        missing = is_gap(fitter.values(expr))
+        if self.scaled:
+            return [number, Call(rows.is_missing, [expr])] if missing.any() else [number]
+        return [] if missing.all() else [number]  # scikit-learn's boosting fails on an empty one
 
     def scales(self, column: Expr) -> bool:
         """An indicator or a flag is never missing, and is best left at 0 and 1."""
@@ -75,13 +76,11 @@ OUTPUTS = ("model", *LAYOUTS)
 def scaling_of(values: Floats, fewest: int) -> Scaling:
     """Of a column's training values. It says nothing about under `fewest` rows."""
     known = np.clip(values[~np.isnan(values)], -1e150, 1e150)
-    known = known if len(known) >= fewest else known[:0]
-    centre = known.mean() if len(known) else 0.0
-    # A constant's deviation is rounding noise rather than zero, and would be magnified.
-    scale = known.std() if len(known) and np.ptp(known) else 0.0
-    # The centre needs digits down to the scale, as for years or timestamps.
-    digits = 4 + int(np.log10(1 + abs(centre) / scale)) if scale else 15
-    return Scaling(rounded(centre, min(digits, 17)), rounded(scale) or 1.0)
+    if len(known) < fewest:
+        return Scaling(0.0, 1.0)
+    if not np.ptp(known):  # a constant's deviation is rounding noise, which would be magnified
+        return Scaling(float(known[0]), 1.0)
+    return Scaling(float(known.mean()), float(known.std()) or 1.0)
 
 
 def _has_levels(expr: Expr) -> bool:

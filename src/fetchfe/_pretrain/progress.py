@@ -45,7 +45,7 @@ class Progress:
     def save(self, path: StrPath, identity: dict[str, str]) -> None:
         best = {_BEST + name: array for name, array in file.network_arrays(self.best).items()}
         record = Record(identity, list(ACTIONS), self.steps, self.seconds, self.exams)
-        FORMAT.save(path, record, self.policy.arrays() | best)
+        FORMAT.save(path, record, self.policy.arrays() | best, private=True)
 
     def load(self, path: StrPath, identity: dict[str, str]) -> None:
         record, arrays = FORMAT.load(path)

@@ -28,7 +28,7 @@ def layout_of(estimator: Any) -> Layout:
         return LIGHTGBM
     options = settings(estimator)
     if str(options.get("categorical_features")) == "from_dtype":
-        return replace(CATEGORICAL, most_levels=options["max_bins"])
+        return replace(CATEGORICAL, most_levels=options["max_bins"], safe_names=True)
     if options.get("enable_categorical"):
         layout = CATEGORICAL
     elif _takes_plain_columns(estimator):

@@ -14,6 +14,7 @@ from fetchfe._data.problem import Problem
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import Expr
 from fetchfe._files import StrPath
+from fetchfe._plan.migrations.spans import in_hours
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._scoring.sample import FeatureSet
@@ -113,7 +114,7 @@ def save(
         state.favoured,
         [astuple(epoch) for epoch in state.history],
     )
-    FORMAT.save(path, record, policy.arrays() | {_SCREENED: state.screened})
+    FORMAT.save(path, record, policy.arrays() | {_SCREENED: state.screened}, private=True)
 
 
 def _texts(features: FeatureSet) -> list[str]:
@@ -140,6 +141,7 @@ def recall(record: Record, arrays: Arrays, problem: Problem) -> State:
 
     @cache
     def expr(text: str) -> Expr:
+        text = in_hours(text, problem.schema) if record.identity.get("related") == _ANY else text
         return inputs[text] if text in inputs else read_feature(text, problem)
 
     def columns(texts: Iterable[str]) -> FeatureSet:

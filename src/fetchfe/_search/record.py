@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from datetime import timedelta
 from numbers import Integral, Real
 from pathlib import PurePath
 from typing import Any
 
 import msgspec
 import numpy as np
-import pandas as pd
 from sklearn import config_context
 
 import fetchfe
@@ -18,6 +16,7 @@ from fetchfe._data.names import read_names
 from fetchfe._data.overlap import sketch_of
 from fetchfe._data.problem import Problem
 from fetchfe._history.related import Related
+from fetchfe._history.spans import read_horizon
 from fetchfe._plan import training_rows
 from fetchfe._plan.contents import Contents, Record
 from fetchfe._scoring.sample import FeatureSet, Sample
@@ -34,13 +33,14 @@ def new_record(
     frame, order = problem.frame, options["time_order"]
     if order is not None and not isinstance(order, bool | np.bool_):
         (order,) = read_names(frame, "time_order", [order])
-    cv, model = options["cv"], options["model"]
+    cv, model, horizon = options["cv"], options["model"], options["horizon"]
     resolved = {
         "model": problem.model.name if model is None else model,
         "task": problem.sample.target.task,
         "metric": problem.metric.name,
         "cv": f"{len(problem.given or ())} given folds" if isinstance(cv, Iterable) else cv,
         "time_order": problem.sample.splitter.times is not None if order is None else order,
+        "horizon": None if horizon is None else read_horizon(horizon).written,
         "policy": PurePath(options["policy"]).name,
     }
     plain = {n: _plain(v) for n, v in {**options, **resolved}.items() if n not in _LEFT_OUT}
@@ -77,8 +77,6 @@ def stamped(contents: Contents, record: Record, sample: Sample, searched: bool) 
 
 def _plain(value: Any) -> Any:
     """As JSON holds it, and the same for any spelling: 60 or 60.0, a list or a tuple."""
-    if isinstance(value, timedelta | np.timedelta64):
-        return str(pd.Timedelta(value))
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, str | bool):
