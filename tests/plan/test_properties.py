@@ -87,3 +87,16 @@ def test_random_plans(fitted, seed, tmp_path):
     for row, record in enumerate(new.to_dict("records")):
         np.testing.assert_array_equal(loaded.transform(new[row : row + 1]), batch[row : row + 1])
         np.testing.assert_array_equal(list(loaded.transform_record(record).values()), batch[row])
+
+
+@pytest.mark.parametrize("width", [1, 4], ids=["read at once", "read by column"])
+def test_a_reversed_table_reaches_numpy_in_the_order_of_memory(fitted, monkeypatch, width):
+    """Only some processors show the last bit that otherwise differs, so this looks at its cause."""
+    table = pd.DataFrame(np.random.default_rng(0).uniform(1, 9, (20, width))).add_prefix("x")
+    plan, module, strides = fitted(table).plan("log(x0)"), {}, []
+    exec(plan.to_python(), module)
+    log = np.log
+    monkeypatch.setattr(np, "log", lambda x: strides.append(x.strides) or log(x))
+    for transform in (plan.transform, module["transform"]):
+        transform(table[::-1])
+    assert strides == [(8,), (8,)]

@@ -79,7 +79,12 @@ def of_one_row(value: Scalar) -> Values:
 
 
 def finite(values: Floats) -> Floats:
-    """Turn infinities into missing values, without changing the array given."""
+    """Turn infinities into missing values, without changing the array given.
+
+    The result is contiguous: with AVX-512, NumPy may take another loop over a reversed view, whose
+    logarithms and powers differ in the last bit.
+    """
+    values = np.asarray(values, order="C")
     infinite = np.isinf(values)
     return np.where(infinite, np.nan, values) if infinite.any() else values
 
