@@ -1,6 +1,5 @@
 """The scikit-learn face of the search."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import asdict, fields
@@ -17,9 +16,10 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
+from fetchfe._data.diagnostics import warn_of_rare_classes
 from fetchfe._data.problem import Problem, read_problem
 from fetchfe._data.protected import Proxy
-from fetchfe._errors import FetchError, FetchWarning, overheard
+from fetchfe._errors import FetchError, overheard, warn
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
 from fetchfe._history.related import Related
@@ -99,7 +99,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     max_complexity : int
         The most operations in a formula that is not required.
     min_group_size : int
-        The fewest training rows that a stored statistic may rest on.
+        The fewest training rows that a stored statistic may rest on. Unset, 3.
     exportable : bool
         Use only operators that SQL can express.
     output : "model", "all", "new", "categorical" or "numeric"
@@ -392,6 +392,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         with quiet_fits():
             with overheard() as warned:
                 problem = self._read(X, y, groups, sample_weight, tables, given)
+                warn_of_rare_classes(problem.sample.target)
             fit = self._prepare(problem, given, budget, listener, warned)
             listener.started(
                 problem.fields, problem.sample.target, problem.model.name, problem.metric.name
@@ -403,9 +404,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self._keep(problem, findings.contents, values)
         self._describe(findings)
         for message in self._findings.warnings[len(warned) :]:
-            warnings.warn(message, FetchWarning, stacklevel=3)
+            warn(message, quoting=fit.quoting.get(message, ""))
         if self.stopped_by_ == "interrupt":
-            warnings.warn(_INTERRUPTED, FetchWarning, stacklevel=3)
+            warn(_INTERRUPTED)
         return problem, values
 
     def _read(

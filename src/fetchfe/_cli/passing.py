@@ -13,7 +13,7 @@ _NAMES_AN_ID = re.compile(r"(?i:(?<![a-z])(id|uuid|guid|key)(?![a-z]))|[a-z](Id|
 
 
 def computed_columns(contents: Contents) -> list[str]:
-    return [*(str(c.name) for c in contents.categories), *(o.name for o in contents.outputs)]
+    return [*(str(c.column) for c in contents.categories), *(o.name for o in contents.outputs)]
 
 
 def asked_columns(

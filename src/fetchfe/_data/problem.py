@@ -17,6 +17,7 @@ from fetchfe._errors import FetchError
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._expr.parsing import parse
+from fetchfe._expr.small_groups import MIN_GROUP_SIZE
 from fetchfe._history.linking import checked_related, link
 from fetchfe._history.schema import HISTORY, Schema
 from fetchfe._history.spans import read_horizon
@@ -139,7 +140,7 @@ def read_problem(
     columns, past = frame.read(fields), Past(index) if index and index.schema.tables else None
     if evaluation.held_out:
         splitter = with_copies(splitter, columns, target, order, linked=past is not None)
-    sample = Sample(columns, target, splitter, past, min_group_size or 1)
+    sample = Sample(columns, target, splitter, past, min_group_size or MIN_GROUP_SIZE)
     return pose(frame, fields, sample, model, metric, cv, evaluation, output, protection)
 
 

@@ -9,6 +9,7 @@ import msgspec
 from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Expr, column_names
 from fetchfe._expr.operators.shaping import standardize
+from fetchfe._expr.small_groups import MIN_GROUP_SIZE
 from fetchfe._history.query import Query
 from fetchfe._history.schema import Schema, Table
 from fetchfe._table.schema import Field, Name
@@ -193,7 +194,7 @@ class Contents:
     @property
     def smallest_group(self) -> int:
         """The fit's `min_group_size`."""
-        return self.options.get("min_group_size") or 1
+        return self.options.get("min_group_size") or MIN_GROUP_SIZE
 
     @property
     def tables(self) -> list[str]:

@@ -133,8 +133,8 @@ def _contents(body: _Body) -> Contents:
     inputs = set(map(str, body.inputs))
     if not {*map(str, body.kept), *map(str, body.dropped), *kinds} <= inputs:
         raise ValueError("it uses a column that is not among its inputs")
-    renamed = (each.renamed for each in body.categories if each.renamed is not None)
-    names = [*map(str, body.kept), *renamed, *(output.name for output in body.outputs)]
+    renamed = {each.name: each.column for each in body.categories}
+    names = [*(str(renamed.get(name, name)) for name in body.kept), *(o.name for o in body.outputs)]
     if (
         len(set(names)) < len(names)
         or len(kinds) < len(body.fields)

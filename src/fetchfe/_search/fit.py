@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fetchfe._data.dependence import Dependence, Suspect
-from fetchfe._data.diagnostics import Leaks, rare_classes
+from fetchfe._data.diagnostics import Leaks
 from fetchfe._data.problem import Problem
 from fetchfe._data.protected import proxies
 from fetchfe._data.splits import divide
@@ -79,7 +79,7 @@ class Fit:
         self._searched: tuple[float, float] | None = None
         self._path: dict[int, float] = {}
         self._stopped_by, self._skipped = "too few rows", 0
-        self._warnings = [*self.warned, *rare_classes(problem.sample.target)]
+        self._warnings = list(self.warned)
         if (rows := divide(problem, self.seed, self.searched_rows)) is None:
             waits = problem.sample.splitter.settled is not None
             self._warnings.append(_TOO_SMALL + _LONG_HORIZON * waits)
