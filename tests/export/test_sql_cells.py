@@ -62,11 +62,8 @@ def test_a_date_that_the_query_cannot_read_stops_it(dialect, make_plan, check_ex
 def test_no_date_goes_missing_in_silence(dialect, make_plan):
     frame = table(at=["13 March 2021", "4 April 2021"])
     plan = make_plan(frame, ["month(at)"])
-    if dialect in ("postgres", "clickhouse"):  # which know the months' names
-        assert list(run_sql(dialect, plan.to_sql(dialect=dialect), {"t": frame}).month_at) == [3, 4]
-    else:
-        with pytest.raises(Exception, match=r"Store the column at as dates|13 March 2021"):
-            run_sql(dialect, plan.to_sql(dialect=dialect), {"t": frame})
+    with pytest.raises(Exception, match=r"Store the column at as dates|13 March 2021"):
+        run_sql(dialect, plan.to_sql(dialect=dialect), {"t": frame})
 
 
 def test_a_format_that_looks_like_iso_is_refused(make_plan):
@@ -94,12 +91,13 @@ def test_dates_are_read_on_the_clock_of_their_zone(dialect, zone, make_plan, che
     )
     frame = table(at=at.tz_convert(zone))
     plan = make_plan(frame, CLOCK)
-    if zone == "Europe/Rome" and dialect in ("sqlite", "mysql", "mariadb"):
+    lacking = {"Europe/Rome": ("sqlite", "mysql", "mariadb"), "-03:30": ("mysql", "mariadb")}
+    if dialect in lacking.get(zone, ()):
         with pytest.raises(FetchError, match=r"'at'.* has no time zones"):
             plan.to_sql(dialect=dialect)
         return
     check_export(dialect, plan, frame)
-    if dialect in ("duckdb", "postgres", "spark"):  # which have a type without a zone
+    if dialect in ("duckdb", "postgres", "spark", "sqlite"):  # which have dates without a zone
         check_export(dialect, plan, table(at=at.tz_localize(None)))
 
 
@@ -176,11 +174,9 @@ def test_a_name_that_quotes_cannot_hold_is_refused(other, name, make_plan):
         make_plan(table(**{name: [1.0, 2.0]}), []).to_sql(dialect=other)
 
 
-def test_too_many_letters_to_compose_are_a_warning(make_plan):
+def test_sqlite_composes_any_number_of_letters(make_plan):
     syllables = [chr(0xAC00 + i) for i in range(60)]
     plan = make_plan(table(word=syllables), ["length(word)"])
-    with pytest.warns(FetchWarning, match="'word' has too many accented letters.*NFC"):
-        plan.to_sql(dialect="mysql")
     later = table(word=[unicodedata.normalize("NFD", each) for each in syllables])
     assert set(run_sql("sqlite", plan.to_sql(dialect="sqlite"), {"t": later}).length_word) == {1}
 

@@ -1,6 +1,6 @@
 """A plan as one SELECT. Each step of the query adds columns, so that nothing is computed twice."""
 
-import warnings
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from fetchfe._errors import FetchError, FetchWarning, listing, unknown
+from fetchfe._errors import FetchError, listing, unknown, warn
 from fetchfe._export.dialects import dialect_named
 from fetchfe._export.sql_inputs import read_table
 from fetchfe._export.sql_linked import Joins
@@ -25,15 +25,15 @@ from fetchfe._export.sql_values import (
     level,
     literal,
     named,
-    nonempty,
-    table_named,
     total,
+    without,
 )
-from fetchfe._export.sql_writer import Writer
+from fetchfe._export.sql_writer import Checks, Writer
 from fetchfe._expr.describing import feature_names
-from fetchfe._expr.linked import linked_parts
+from fetchfe._expr.linked import Linked, linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operators.shaping import curve, standardize
+from fetchfe._expr.states import Lookup, Pairs
 from fetchfe._plan import tables as linked
 from fetchfe._plan.contents import Category, Contents
 from fetchfe._table.values import Kind
@@ -42,6 +42,8 @@ _LOOKUPS = ("inline", "join")
 _JOINS_PER_STEP = 20  # with the 40 that one more call may add, this stays within MySQL's 61
 _FIRST_STEP = "fetchfe_step_1"
 _MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Pow, exp.Exp, exp.Cast)
+_ROUNDS_ITS_OWN_WAY = re.compile(r"\b(LN|EXP|POWER|SIN|COS|SUM|AVG|STDDEV_SAMP|REGR_SLOPE)\(")
+_HEADER = "-- For new rows. Through frozen statistics, a training row could see its own target."
 
 
 def to_sql(
@@ -69,8 +71,8 @@ def to_sql(
         writer.doubts.insert(0, doubt)
         text = f"-- {doubt}\n{text}"
     for doubt in dict.fromkeys(writer.doubts):
-        warnings.warn(doubt, FetchWarning, stacklevel=3)
-    return text
+        warn(doubt)
+    return f"{_HEADER}\n{text}"
 
 
 def _table_names(contents: Contents, tables: Any) -> Mapping[str, str]:
@@ -100,6 +102,22 @@ def _check_exportable(contents: Contents) -> None:
                     f"The feature {output.name!r} uses {call.operator.name}, which has no SQL "
                     "form. Drop it from the plan, or fit with exportable=True (--exportable)."
                 )
+            keys = {Lookup: call.args[-1:], Pairs: call.args}.get(call.operator.state or type, ())
+            if inexact := [key.text for key in keys if _is_inexact(key)]:
+                raise FetchError(
+                    f"The feature {output.name!r} has the key {inexact[0]}, whose last digit can "
+                    "differ in a database. Put that in bin or round_down, or drop the feature."
+                )
+
+
+def _is_inexact(part: Expr) -> bool:
+    if isinstance(part, Linked):
+        return bool((how := part.query.statistic) and _ROUNDS_ITS_OWN_WAY.search(how.sql))
+    if not isinstance(part, Call) or part.operator.discrete or part.operator.state:
+        return False
+    return bool(_ROUNDS_ITS_OWN_WAY.search(str(part.operator.sql))) or any(
+        map(_is_inexact, part.args)
+    )
 
 
 class _Query:
@@ -117,6 +135,7 @@ class _Query:
         names = iter(feature_names([*parts, *keys, *levels], contents.kept))
         self._names: dict[Expr | Category, str] = {part: next(names) for part in parts}
         linking = {field: next(names) for field in contents.linking}
+        linking |= {f: self._names[inputs[f.label]] for f in contents.needed if f in linking}
         self._names |= {category: next(names) for category in contents.categories}
         self._fields = {self._names[inputs[field.label]]: field for field in contents.needed}
         self._fields |= {name: field for field, name in linking.items()}
@@ -125,31 +144,32 @@ class _Query:
         )
 
     def over(self, name: str, inline: bool) -> str:
-        contents, writer, table = self._contents, self._writer, table_named(name)
+        contents, writer = self._contents, self._writer
         self._check_names()
         parts: dict[str, exp.Select] = {}
+        table = writer.table(name, list(map(str, contents.kept)))
         if self._fields:
-            parts = read_table(writer, _FIRST_STEP, table, self._fields, contents.kept)
-            writer.fenced(parts[_FIRST_STEP])
-            table = exp.table_(_FIRST_STEP)
+            times = [contents.schema.time] if contents.schema.time in contents.linking else []
+            parts = read_table(writer, _FIRST_STEP, name, self._fields, times, contents.kept)
+            table = exp.table_(_FIRST_STEP).as_(ROW)
         for number, step in enumerate(self._steps(), 2):
             if step.args.get("from_"):  # the linked tables are read just before their step
                 parts |= self._joins.tables()
             else:
-                step.from_(table.as_(ROW), copy=False)
+                step.from_(table, copy=False)
             parts[f"fetchfe_step_{number}"] = writer.fenced(step)
-            table = exp.table_(f"fetchfe_step_{number}")
-        lookups = {
-            alias: frozen.inline(writer)
-            if inline
-            else frozen.loaded(writer, table_named(self._tables.get(frozen.name, frozen.name)))
-            for alias, frozen in self._statistics.tables.items()
-        }
+            table = exp.table_(f"fetchfe_step_{number}").as_(ROW)
+        lookups, checks = {}, Checks(writer)
+        for alias, frozen in self._statistics.tables.items():
+            stored = self._tables.get(frozen.name, frozen.name)
+            lookups[alias] = frozen.inline(writer) if inline else frozen.loaded(writer, stored)
+            if not inline:
+                frozen.check(checks, alias, stored)
         recoded = {each.name for each in self._categories}
         result: dict[str, Sql] = {str(n): column(ROW, n) for n in contents.kept if n not in recoded}
         result |= {str(each.column): column(ROW, self._names[each]) for each in self._categories}
         result |= {output.name: self._value(output.computed) for output in contents.outputs}
-        return writer.query(lookups | parts, exp.select(*named(result)).from_(table.as_(ROW)))
+        return writer.query(lookups | parts, checks.on(exp.select(*named(result)).from_(table)))
 
     def _check_names(self) -> None:
         contents, check = self._contents, self._writer.check_names
@@ -188,11 +208,9 @@ class _Query:
         operands = [self._value(arg) for arg in part.args]
         value = declared = self._filled(part, operands)
         if name in writer.dialect.operators:
-            if (form := writer.dialect.operators[name]) is None:
-                raise writer.refusal(name)
-            value = writer.form(form, *operands)
+            value = writer.form(writer.dialect.operators[name], *operands)
         if part.kind is Kind.TEXT:
-            return nonempty(value)
+            return without(value, [""])
         if writer.dialect.stops_at_overflow:
             return double(value)
         for wave in list(value.find_all(exp.Sin, exp.Cos)):  # DuckDB refuses an infinite angle

@@ -1,84 +1,143 @@
-"""A table's columns in SQL, read as their fields prescribe."""
+"""A table's columns in SQL, read as their fields prescribe. What cannot be, stops the query."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 from sqlglot import exp
 
 from fetchfe._export.sql_dates import wall_seconds
 from fetchfe._export.sql_stages import Stages
-from fetchfe._export.sql_values import ROW, Sql, column, double, fill, literal, named, nonempty
-from fetchfe._export.sql_writer import Writer, slots
+from fetchfe._export.sql_values import (
+    ROW,
+    Sql,
+    column,
+    double,
+    fill,
+    literal,
+    named,
+    trimmed,
+    without,
+)
+from fetchfe._export.sql_writer import Checks, Writer, slots
+from fetchfe._table.cells import marked_numbers
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Kind
 
 _WHOLE_ENDS = "REPLACE(REPLACE(REPLACE(:x, '.0,', ','), '.0]', ']'), '.0)', ')')"
+_NUMERAL = "^[-+]?((0|[1-9][0-9]{0,14})([.][0-9]*)?|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
 _MOST_NESTED_LETTERS = 50
+# What joins the letter before it: accents, Arabic's hamza, Hangul's jamo and the marks of kana.
+_COMBINING = "[\u0300-\u036f\u0653-\u0655\u1161-\u11c2\u3099\u309a]"
 
 
 def read_table(
     writer: Writer,
     name: str,
-    table: exp.Table,
+    source: str | list[str],
     fields: Mapping[str, Field],
+    times: Collection[Field | None] = (),
     kept: Iterable[Name] = (),
 ) -> dict[str, exp.Select]:
-    """Parts of a query, of which the last has that name: the kept columns, then the fields."""
+    """Parts of a query, of which the last has that name: the kept columns, then the fields.
+
+    `times` are the fields that say when a row was known.
+    """
     as_stored = {str(each): column(ROW, each) for each in kept}
-    stages = Stages([*as_stored, *(field.label for field in fields.values())])
-    typed = {label: _read(writer, field, stages) for label, field in fields.items()}
-    parts = {}
-    for number, stage in enumerate(stages.selects(), 1):
-        parts[f"{name}_text_{number}"] = writer.fenced(stage.from_(table.as_(ROW), copy=False))
-        table = exp.table_(f"{name}_text_{number}")
-    return parts | {name: exp.select(*named(as_stored | typed)).from_(table.as_(ROW), copy=False)}
+    read = as_stored | {field.label: column(ROW, field.name) for field in fields.values()}
+    reader = _Reader(writer)
+    typed = {label: reader.read(field, field in times) for label, field in fields.items()}
+    parts, table = reader.stages.parts(name, writer.table(source, read), named(read))
+    select = exp.select(*named(as_stored | typed)).from_(table, copy=False)
+    return parts | {name: writer.fenced(reader.checks.on(select))}
 
 
-def _read(writer: Writer, field: Field, stages: Stages) -> Sql:
-    """As text or as a double, with NULL for whatever counts as missing."""
-    cell, dialect = column(ROW, field.name), writer.dialect
-    if field.kind is Kind.TEXT:
-        text = writer.form(dialect.decoded, x=cell, text=writer.as_text(cell))
-        text = _composed(writer, writer.exact(text), field, stages)
-        text = fill(_WHOLE_ENDS, x=text) if field.intervals else text
-        return nonempty(exp.Trim(this=text, expression=literal(" ")))
-    if field.kind is Kind.DATE:
-        return wall_seconds(writer, field, stages)
-    if field.kind is Kind.BOOLEAN:
-        return double(writer.form(dialect.boolean, x=cell))
-    number = double(writer.form(dialect.number, x=cell))
-    number = writer.finite(number) if field.bits == 64 else _narrowed(number, field.bits)
-    return writer.numeric_key(number)
+class _Reader:
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._dialect = writer, writer.dialect
+        self.stages, self.checks = Stages(writer, "text"), Checks(writer)
 
+    def read(self, field: Field, is_time: bool) -> Sql:
+        """As text or as a double, with NULL for whatever counts as missing."""
+        if field.kind is Kind.TEXT:
+            return self._text(field)
+        cell, values = self._unmarked(field), field.missing_values
+        if field.kind is Kind.DATE:
+            seconds = wall_seconds(self._writer, field, cell, is_time, self.stages, self.checks)
+            return without(seconds, values)
+        if field.kind is Kind.BOOLEAN:  # a mark of 0 or 1 does not stand for false or true
+            values = [value for value in values if value not in (0, 1)]
+        return self._writer.numeric_key(without(self._number(field, cell), values))
 
-def _composed(writer: Writer, text: Sql, field: Field, stages: Stages) -> Sql:
-    """With each accented letter as one character: all of them, or else those seen at fit."""
-    form = writer.dialect.composed
-    knows_all = form is not None and "letters" not in slots(form)
-    if field.accented is None or not (field.accented or knows_all):
+    def _unmarked(self, field: Field) -> Sql:
+        """The cell, or NULL if it is a mark that could not be read as a number or a date."""
+        cell, is_date = column(ROW, field.name), field.kind is Kind.DATE
+        if marks := [literal(m) for m in field.missing if is_date or not marked_numbers((m,))]:
+            known = trimmed(self._writer.as_text(cell)).isin(*marks).not_()
+            return self.stages.add(exp.case().when(known, cell))
+        return cell
+
+    def _number(self, field: Field, cell: Sql) -> Sql:
+        writer, dialect = self._writer, self._dialect
+        message = f"Store the column {field.label} as numbers, with NULL for a missing value."
+        if field.decimal == ",":  # to SQL, 1.234 would not be a thousand
+            point = writer.contains(writer.as_text(cell), "[.]")
+            is_text = writer.form(dialect.not_text, x=cell).not_()
+            self.checks.add(exp.and_(is_text, point), message, cell)
+        form = dialect.boolean if field.kind is Kind.BOOLEAN else dialect.number
+        plain = writer.form(form, x=cell, text=exp.cast(cell, "TEXT"))
+        number = double(plain.copy())
+        if dialect.no_number:
+            self.checks.add(writer.form(dialect.no_number, x=plain, number=number), message, cell)
+        return writer.finite(number) if field.bits == 64 else _narrowed(number, field.bits)
+
+    def _text(self, field: Field) -> Sql:
+        writer, cell = self._writer, column(ROW, field.name)
+        text = writer.form(self._dialect.decoded, x=cell, text=writer.cast_to_text(cell))
+        text = self.stages.add(writer.exact(text))
+        # A whole number has one spelling, unless it has lost its zeros or a double has rounded it.
+        lost = (
+            cell.is_(exp.Null()).not_() if field.zero_padded else writer.contains(text, "[^-0-9]")
+        )
+        bad = exp.and_(writer.form(self._dialect.not_text, x=cell), lost)
+        self.checks.add(bad, f"Store the column {field.label} as text, as it was at fit.", cell)
+        text = self._composed(text, field)
+        text = trimmed(fill(_WHOLE_ENDS, x=text) if field.intervals else text)
+        if values := field.missing_values:
+            text = self.stages.add(text)
+            form = self._dialect.numeral
+            numeral = writer.form(form, x=text) if form else writer.contains(text, _NUMERAL)
+            marked = exp.case().when(numeral, double(text.copy())).isin(*map(literal, values))
+            text = fill("CASE WHEN :marked THEN NULL ELSE :x END", marked=marked, x=text)
+        return without(text, ["", *(m for m in field.missing if not marked_numbers((m,)))])
+
+    def _composed(self, text: Sql, field: Field) -> Sql:
+        """With each accented letter as one character. Some dialects know only those seen at fit."""
+        writer, form = self._writer, self._dialect.composed
+        if field.accented is None:
+            return text
+        if form is not None and "letters" not in slots(form):
+            return writer.form(form, x=text)
+        parts = {letter: unicodedata.normalize("NFD", letter) for letter in field.accented}
+        letters = sorted(parts, key=lambda letter: -len(parts[letter]))  # ệ before ẹ
+        if letters and form is not None:
+            composed = writer.form(
+                form,
+                x=text,
+                marks=literal("".join(sorted({part[-1] for part in parts.values()}))),
+                parts=literal("".join(parts[letter].ljust(4) for letter in letters)),
+                letters=literal("".join(letters)),
+            )
+            text = self.stages.add(composed)
+        elif 0 < len(letters) <= _MOST_NESTED_LETTERS:
+            for letter in letters:
+                text = exp.Replace(
+                    this=text, expression=literal(parts[letter]), replacement=literal(letter)
+                )
+            text = self.stages.add(text)
+        message = f"Store the column {field.label} in Unicode form NFC, with no separate accents."
+        self.checks.add(writer.contains(text, _COMBINING), message, text)
         return text
-    parts = {letter: unicodedata.normalize("NFD", letter) for letter in field.accented}
-    letters = sorted(parts, key=lambda letter: -len(parts[letter]))  # ệ before ẹ
-    if form is not None:
-        return writer.form(
-            form,
-            x=stages.add(text) if slots(form).count("x") > 1 else text,
-            marks=literal("".join(sorted({part[-1] for part in parts.values()}))),
-            parts=literal("".join(parts[letter].ljust(4) for letter in letters)),
-            letters=literal("".join(letters)),
-        )
-    if len(letters) > _MOST_NESTED_LETTERS:
-        writer.doubts.append(
-            f"Column {field.name!r} has too many accented letters for {writer.dialect.title} to "
-            "compose. Store it in Unicode's form NFC, or some of its values will count as unseen."
-        )
-        return text
-    for letter in letters:
-        text = exp.Replace(
-            this=text, expression=literal(parts[letter]), replacement=literal(letter)
-        )
-    return text
 
 
 def _narrowed(value: Sql, bits: int) -> Sql:

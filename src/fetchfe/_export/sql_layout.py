@@ -26,14 +26,21 @@ def laid_out(select: str, dialect: str, indent: int, packed: bool) -> str:
 def _breaks(tokens: list[Token], packed: bool) -> Iterator[tuple[int, int, bool]]:
     """Where a line may start, how far it is indented, and whether one must start there."""
     depth, in_columns, kinds = 0, not packed, [token.token_type for token in tokens]
+    in_where = False
     for token, kind, before in zip(tokens[1:], kinds[1:], kinds, strict=False):
-        depth += (before is T.L_PAREN) - (before is T.R_PAREN)
+        depth += (before in (T.L_PAREN, T.CASE)) - (before in (T.R_PAREN, T.END))
         if not depth and kind in _CLAUSES and before not in _CLAUSES:
-            in_columns = False
+            in_columns, in_where = False, kind is T.WHERE
             yield token.start, 0, True
+        elif not depth and in_where and kind is T.AND:
+            yield token.start, 2, True
         elif not depth and in_columns and before in (T.SELECT, T.DISTINCT, T.COMMA):
             yield token.start, 2, kind is not T.DISTINCT
         elif packed and (kind is T.UNION or (before is T.COMMA and kind in (T.L_PAREN, T.STRUCT))):
             yield token.start, 2, False
-        elif (kind is T.WHEN and before is not T.CASE) or (kind is T.PLUS and before is T.END):
+        elif (
+            (kind is T.WHEN and before is not T.CASE)
+            or (kind is T.PLUS and before is T.END)
+            or (kind is T.THEN and in_where)
+        ):
             yield token.start, 4, False

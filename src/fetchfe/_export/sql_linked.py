@@ -21,9 +21,8 @@ from fetchfe._export.sql_values import (
     level,
     literal,
     named,
-    table_named,
 )
-from fetchfe._export.sql_writer import Writer, slots
+from fetchfe._export.sql_writer import Checks, Writer, slots
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Column
@@ -31,8 +30,11 @@ from fetchfe._history.query import Query
 from fetchfe._history.schema import Schema, Table
 from fetchfe._history.windows import DAY
 from fetchfe._table.schema import Field
+from fetchfe._table.values import Kind
 
 _ASKED, _EVENT, _PAIR = "a", "e", "p"
+# Redshift has no default frame.
+_SO_FAR = exp.WindowSpec(kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end="CURRENT ROW")
 
 
 class Joins:
@@ -50,6 +52,7 @@ class Joins:
         self._source, self._own = source, own
         self._read: dict[str, dict[Field, str]] = defaultdict(dict)
         self._parts: dict[str, exp.Select] = {}
+        self._checks = Checks(writer)
 
     def step(self, leaves: Mapping[Linked, str]) -> exp.Select:
         """The main rows, with a column for each leaf."""
@@ -71,7 +74,11 @@ class Joins:
                 value = self._writer.finite(double(column(name, leaves[leaf])))
                 counts = leaf.query.statistic and leaf.query.statistic.empty == 0
                 values[leaf] = exp.func("COALESCE", value, double(literal(0))) if counts else value
-        return step.select(all_columns(), *named({leaves[k]: v for k, v in values.items()}))
+        if (time := self._schema.time) and any(table.timed for table in by_link):
+            message = f"Give every row a time in the column {time.label}, or its past is unknown."
+            self._checks.add(self._own(time).is_(exp.Null()), message)
+        added = named({leaves[leaf]: value for leaf, value in values.items()})
+        return self._checks.on(step.select(all_columns(), *added))
 
     def tables(self) -> dict[str, exp.Select]:
         """What `step` relies on: each table with its columns typed, and then the aggregates."""
@@ -79,9 +86,10 @@ class Joins:
         check([self._names.get(name, name) for name in self._read], (), "tables")
         for name, fields in self._read.items():
             check((f.name for f in fields), self._schema.columns(name), f"columns of {name}")
-            table = table_named(self._names.get(name, [name]))
             labelled = {label: field for field, label in fields.items()}
-            typed |= read_table(self._writer, self._alias(name), table, labelled)
+            times = [table.time for table in self._schema.tables if table.name == name]
+            source = self._names.get(name, [name])
+            typed |= read_table(self._writer, self._alias(name), source, labelled, times)
         return typed | self._parts
 
     def _alias(self, name: str) -> str:
@@ -99,6 +107,13 @@ class Joins:
         pairs = zip(table.keys, table.parent_keys, strict=True)
         same = (self._column(table.name, a).eq(self._column(table.parent, b)) for a, b in pairs)
         select.join(self._alias(table.name), on=exp.and_(*same), join_type=kind, copy=False)
+        if table.lookup:
+            keys = [self._column(table.name, key) for key in table.keys]
+            known = (key.is_(exp.Null()).not_() for key in keys)
+            repeated = exp.select(*named(_keys(keys))).from_(self._alias(table.name)).where(*known)
+            repeated = repeated.group_by(*keys).having("COUNT(*) > 1").subquery("repeated")
+            message = f"The table {table.name} is a lookup, but a key repeats. Keep one row a key."
+            self._checks.add(exp.select("COUNT(*)").from_(repeated).subquery() > 0, message)
 
     def _main_rows(self, tables: Sequence[Table]) -> exp.Select:
         """With the lookups that lead to those tables."""
@@ -151,7 +166,13 @@ class Joins:
             f"fetchfe_{part}_{number}" for part in ("rows", "events", "pairs", "past")
         )
         asking = self._asking(table)
-        group = [column(_ASKED, name) for name in asking]
+        fields = [*self._schema.chain(table)[0].parent_keys, self._schema.time]
+        group = [
+            column(_ASKED, name)
+            if field and field.kind is Kind.TEXT
+            else self._writer.form(self._writer.dialect.partition, x=column(_ASKED, name))
+            for name, field in zip(asking, fields, strict=False)
+        ]
         age = fill(":a - :b", a=column(_ASKED, "moment"), b=column(_EVENT, "time"))
         matches: list[Sql] = [
             column(_EVENT, key).eq(column(_ASKED, key)) for key in asking if key != "moment"
@@ -214,7 +235,8 @@ class Joins:
             return columns, fill(statistic.sql, **_only(kept, inside))
         # A window of the latest rows always holds the very latest, to measure from.
         order = age if query.table.timed else x
-        columns[f"origin_{i}"] = _over(exp.FirstValue(this=x.copy()), peers, order=order)
+        origin = columns[f"origin_{i}"] = _over(exp.FirstValue(this=x.copy()), peers, order=order)
+        origin.set("spec", _SO_FAR.copy())
         inside["dx"] = column(_PAIR, f"x_{i}") - column(_PAIR, f"origin_{i}")
         if "dage" in slots(form):
             columns[f"least_{i}"] = _over(exp.Min(this=age.copy()), peers)

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from sqlglot import exp
 
-from fetchfe._export.sql_values import ROW, Sql, column, double, literal, named
-from fetchfe._export.sql_writer import Writer
+from fetchfe._export.sql_values import ROW, Sql, column, double, fill, literal, named, total
+from fetchfe._export.sql_writer import Checks, Writer
 from fetchfe._expr.nodes import calls
 from fetchfe._expr.states import LinearModel, Lookup, Pairs
 from fetchfe._plan.contents import Category, Contents
@@ -37,6 +37,12 @@ class Frozen:
 
     def inline(self, writer: Writer) -> exp.Select:
         rows = [exp.Tuple(expressions=[literal(cell) for cell in row]) for row in self.rows]
+        if writer.dialect.double:  # Redshift cannot find the type of a lone text, or of NULL
+            first = zip(rows[0].expressions, self.rows[0], strict=True)
+            typed = [
+                exp.cast(x, "TEXT" if isinstance(cell, str) else "DOUBLE") for x, cell in first
+            ]
+            rows[0] = exp.Tuple(expressions=typed)
         if writer.dialect.values is None:
             headings = [exp.to_identifier(each, quoted=True) for each in self.headings]
             alias = exp.TableAlias(this=exp.to_identifier(ROW), columns=headings)
@@ -46,13 +52,22 @@ class Frozen:
         stored = [heading.format(n=i + 1) for i in range(len(self.headings))]
         return self._typed(writer, exp.Table(this=values).as_(ROW, copy=False), stored)
 
-    def loaded(self, writer: Writer, table: exp.Table) -> exp.Select:
-        return self._typed(writer, table.as_(ROW), self.headings)
+    def loaded(self, writer: Writer, name: str) -> exp.Select:
+        return self._typed(writer, writer.table(name, self.headings), self.headings)
+
+    def check(self, checks: Checks, part: str, name: str) -> None:
+        """Stop if the loaded table has other rows, or a loader has respelt keys such as 007."""
+        texts = [i for i in range(self.keys) if isinstance(self.rows[0][i], str)]
+        lengths = (fill("LENGTH(:x)", x=column(part, self.headings[i])) for i in texts)
+        size = fill("COALESCE(SUM(:x), 0)", x=total([exp.Literal.number(1), *lengths]).this)
+        expected = sum(1 + sum(len(row[i]) for i in texts) for row in self.rows)
+        message = f"Load the table {name} once, with all of its rows, and its texts as text."
+        checks.add(exp.select(size).from_(part).subquery().neq(expected), message)
 
     def _typed(self, writer: Writer, source: Sql, stored: Sequence[str]) -> exp.Select:
         def typed(name: str, cells: Sequence[Any]) -> Sql:
             if isinstance(cells[0], str):
-                return writer.exact(writer.as_text(column(ROW, name)))
+                return writer.as_text(column(ROW, name))
             number = double(column(ROW, name))  # some ways to load a table leave NaN in it
             return writer.finite(number) if any(map(math.isnan, cells)) else number
 

@@ -1,7 +1,7 @@
 """Small trees of SQL that are the same in every dialect: names, literals and templates."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import cache, reduce
 
@@ -31,14 +31,14 @@ def identifier(name: object) -> exp.Identifier:
     return exp.Identifier(this=_storable(str(name)), quoted=True)
 
 
-def table_named(name: str | Sequence[str]) -> exp.Table:
+def table_named(name: str | Sequence[str], spell: Callable[[str], str] = str) -> exp.Table:
     """In a single text, dots set off the schema."""
     if not isinstance(name, str | Sequence):
         raise FetchError(f"SQL takes a table's name in the database, not a {type(name).__name__}.")
     parts = name.split(".") if isinstance(name, str) else name
     if not 1 <= len(parts) <= 3 or not all(parts):
         raise FetchError(f"Expected a table's name, as in 'orders' or 'shop.orders', not {name!r}.")
-    table, schema, catalog = [*map(identifier, reversed(parts)), None, None][:3]
+    table, schema, catalog = [*(identifier(spell(p)) for p in parts[::-1]), None, None][:3]
     return exp.Table(this=table, db=schema, catalog=catalog)
 
 
@@ -88,8 +88,13 @@ def double(value: Sql) -> Sql:
     return exp.cast(value, "DOUBLE", copy=False)
 
 
-def nonempty(text: Sql) -> Sql:
-    return exp.Nullif(this=text, expression=literal(""))
+def trimmed(text: Sql) -> Sql:
+    return exp.Trim(this=text, expression=literal(" "))
+
+
+def without(value: Sql, marks: Iterable[float | str]) -> Sql:
+    """NULL in place of each of the marks."""
+    return reduce(lambda x, mark: exp.Nullif(this=x, expression=literal(mark)), marks, value)
 
 
 def total(terms: Sequence[Sql]) -> Sql:

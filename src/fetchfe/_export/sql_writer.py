@@ -2,16 +2,16 @@
 
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from string import Formatter
 
 from sqlglot import ErrorLevel, exp
 from sqlglot.errors import UnsupportedError
 
 from fetchfe._errors import FetchError
-from fetchfe._export.dialects import Dialect
+from fetchfe._export.sql_forms import Dialect
 from fetchfe._export.sql_layout import laid_out
-from fetchfe._export.sql_values import Sql, double, fill, literal
+from fetchfe._export.sql_values import ROW, Sql, column, fill, literal, named, table_named
 
 
 class Writer:
@@ -37,27 +37,44 @@ class Writer:
             "CASE WHEN ABS(:x) <= :most THEN :x END", x=value, most=literal(sys.float_info.max)
         )
 
-    def as_text(self, cell: Sql) -> Sql:
-        if self.dialect.text is None:
-            raise self.refusal("comparing texts")
+    def cast_to_text(self, cell: Sql) -> Sql:
         return self.form(self.dialect.text, x=cell, cast=exp.cast(cell, "TEXT"))
 
+    def as_text(self, cell: Sql) -> Sql:
+        return self.exact(self.cast_to_text(cell))
+
     def exact(self, text: Sql) -> Sql:
+        if self.dialect.contains is None:
+            raise self.refusal("texts")
         return self.form(self.dialect.exact, x=text)
+
+    def contains(self, text: Sql, pattern: str) -> Sql:
+        """Of an exact text. A GLOB can stand for classes of characters and `.*`, but no more."""
+        assert self.dialect.contains is not None
+        glob = literal(f"*{pattern.replace('.*', '*')}*")
+        return self.form(self.dialect.contains, x=text, pattern=literal(pattern), glob=glob)
 
     def numeric_key(self, number: Sql) -> Sql:
         return self.form(self.dialect.numeric_key, x=number)
 
-    def unless(self, bad: Sql, value: Sql, message: str, cell: Sql) -> Sql:
-        """The number, but an error that stops the query if the cell is bad."""
-        text = exp.cast(cell, "TEXT")
-        parts = {"when": bad, "message": literal(message), "cell": text}
-        error = (
-            self.form(self.dialect.stop, **parts)
-            if self.dialect.stop
-            else fill(":message || :cell", **parts)
-        )
-        return fill("CASE WHEN :bad THEN :error ELSE :x END", bad=bad, error=double(error), x=value)
+    def table(self, name: str | list[str], columns: Collection[str]) -> Sql:
+        """One of the user's tables, with those columns under the names that the plan has for them.
+
+        Where names are stored in capitals, they are so written, unless the table's is in quotes.
+        """
+        if not self.dialect.capitalises:
+            return table_named(name).as_(ROW, copy=False)
+        table = table_named(name, _as_stored).as_(ROW, copy=False)
+        if isinstance(name, str) and name.endswith('"'):
+            return table
+        stored = {own: _capitalised(own) for own in columns}
+        if len(set(stored.values())) < len(stored):
+            raise FetchError(
+                f"Some columns of {name!r} differ only in case, so {self.dialect.title} needs "
+                "quoted names for them. Give the table's name in double quotes."
+            )
+        renamed = named({own: column(ROW, spelling) for own, spelling in stored.items()})
+        return exp.select(*renamed).from_(table).subquery(ROW) if renamed else table
 
     def fenced(self, select: exp.Select) -> exp.Select:
         select.meta["fenced"] = True
@@ -109,7 +126,7 @@ class Writer:
     def _own(self, node: Sql) -> Sql:
         dialect = self.dialect
         if isinstance(node, exp.Literal):
-            return self._respelt(node) if node.is_string else node
+            return self._respelt(node) if node.is_string else self._double(node)
         if isinstance(node, exp.Identifier) and (found := re.search(dialect.unquotable, node.name)):
             raise FetchError(
                 f"A name in {dialect.title} cannot have {found[0]!r} where {node.name!r} has it. "
@@ -124,8 +141,47 @@ class Writer:
     def _respelt(self, text: exp.Literal) -> Sql:
         if not self.dialect.respelt or not re.search(self.dialect.respelt[0], text.name):
             return text
-        spellings = {"quoted": text.sql(self.dialect.name), "hex": text.name.encode().hex()}
-        return exp.Var(this=self.dialect.respelt[1].format(**spellings))
+        return exp.Var(this=self.dialect.respelt[1].format(hex=text.name.encode().hex()))
+
+    def _double(self, number: exp.Literal) -> Sql:
+        if not self.dialect.double or number.name.lstrip("-").isdigit():
+            return number
+        return exp.Var(this=self.dialect.double.format(digits=number.name))
+
+
+class Checks:
+    """What stops the query, with a message.
+
+    They are conditions of a WHERE, which a planner must evaluate even if no column is used.
+    """
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._conditions = writer, dict[str, Sql]()
+
+    def add(self, bad: Sql, message: str, cell: Sql | None = None) -> None:
+        """The message quotes the cell where the dialect can."""
+        told = quoting = literal(message)
+        if cell is not None:
+            found = literal(f"{message} It has: ")
+            quoting = fill(":found || CAST(:x AS TEXT)", found=found, x=cell)
+        if form := self._writer.dialect.stop:
+            check = self._writer.form(form, when=bad, message=told, quoting=quoting)
+        else:  # a cast inside the CASE could be tried in advance
+            template = "CAST(CASE WHEN :bad THEN :quoting ELSE '1' END AS INTEGER) <> 0"
+            check = fill(template, bad=bad, quoting=quoting)
+        self._conditions[check.sql()] = check
+
+    def on(self, select: exp.Select) -> exp.Select:
+        return select.where(*self._conditions.values(), copy=False)
+
+
+def _as_stored(name: str) -> str:
+    return name[1:-1] if re.fullmatch('".+"', name) else _capitalised(name)
+
+
+def _capitalised(name: str) -> str:
+    """A name that needs quotes was stored as it is."""
+    return name.upper() if re.fullmatch("[A-Za-z_][A-Za-z0-9_$]*", name) else name
 
 
 def slots(form: str) -> list[str]:

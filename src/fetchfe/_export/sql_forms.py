@@ -1,0 +1,125 @@
+"""What the export must know of a dialect. `dialects.py` fills it in for each.
+
+Operators and statistics declare their SQL for PostgreSQL, and SQLGlot translates it. A *form* is
+for what SQLGlot cannot translate, or gets wrong: the dialect's own text, which goes into the query
+as it stands, with SQL in place of each {name}.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+def _calendar_by_arithmetic() -> dict[str, str]:
+    """With no date functions. Years begin in March here, so that a leap day comes last."""
+    days = "(FLOOR({0} / 86400) + 719468)"
+    centuries = f"FLOOR((4 * {days} + 3) / 146097)"
+    julian = f"({days} + FLOOR((3 * {centuries} + 3) / 4))"  # as if no leap day were ever skipped
+    years = f"FLOOR((4 * {julian} + 3) / 1461)"
+    since_march = f"({julian} - FLOOR(1461 * {years} / 4))"
+    months = f"FLOOR((5 * {since_march} + 2) / 153)"
+    year = f"FLOOR((4 * {julian} + 240) / 1461)"
+    new_year = f"(FLOOR(1461 * ({year} - 1) / 4) - FLOOR((3 * FLOOR(({year} - 1) / 100) + 3) / 4))"
+    return {
+        "year": year,
+        "month": f"({months} + CASE WHEN {since_march} < 306 THEN 3 ELSE -9 END)",
+        "day": f"({since_march} - FLOOR((153 * {months} + 2) / 5) + 1)",
+        "day_of_year": f"({days} - {new_year} - 305)",
+    }
+
+
+# {dx} and {dage} are measured from one of the window's own rows, so that the sums cannot cancel.
+_FROM_SUMS = {
+    "std": "SQRT((SUM({dx} * {dx}) - SUM({dx}) * AVG({dx})) / NULLIF(COUNT({dx}) - 1, 0))",
+    "trend": "((SUM({dx}) * AVG({dage}) - SUM({dx} * {dage}))"
+    " / NULLIF(SUM({dage} * {dage}) - SUM({dage}) * AVG({dage}), 0))",
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """The defaults assume the least of a database: it reads numbers, and a bad cast is an error."""
+
+    name: str
+    """As SQLGlot knows it."""
+    title: str
+    tested: bool = False
+
+    ignores_case: Literal["", "ascii", "all"] = "all"
+    """In quoted names."""
+    capitalises: bool = False
+    """It stores a name that was given without quotes in capitals."""
+    unquotable: str = "\0"
+    """A pattern for what no quoted name can hold."""
+    respelt: tuple[str, str] | None = None
+    """A pattern for texts that plain quotes would change, and a form of their {hex}."""
+
+    stop: str | None = None
+    """A condition that holds, or else {when} a row is bad raises the {message}, or that message
+    {quoting} a cell. Without it, the message is cast to a number."""
+
+    holds_infinities: bool = True
+    stops_at_overflow: bool = False
+    extremes_skip_nulls: bool = False
+    """In GREATEST and LEAST."""
+    double: str | None = None
+    """The double with these {digits}, where the literal alone would be a short decimal."""
+    number: str = "{x}"
+    boolean: str = "CAST({x} AS INTEGER)"
+    no_number: str | None = None
+    """Whether casting {x} to the {number} misreads it, and gives no error."""
+    numeral: str | None = None
+    """Whether a text is a number without leading zeros, where no pattern can say so."""
+    numeric_key: str = "{x}"
+    """A double, such that equal numbers join."""
+    partition: str = "{x}"
+    """A double, as PARTITION BY takes it."""
+
+    contains: str | None = None
+    """Whether the text {x} has a match of a regular {pattern}, or of a {glob}. A dialect without
+    it is refused texts, since the query could not check them."""
+    not_text: str = ""
+    """Whether the cell has the type of a number or a boolean."""
+    text: str = "{cast}"
+    """{x} as text, where SQLGlot's {cast} will not do."""
+    decoded: str = "{text}"
+    """That {text}, or if {x} is bytes, the text that they spell. A number comes out as digits
+    alone only if those are exact."""
+    exact: str = "{x}"
+    """A text that equals only itself, whatever the collation that it came with."""
+    composed: str | None = None
+    """In Unicode's form NFC, or at least with each of {letters} for its 4 padded {parts}."""
+
+    seconds: str | None = None
+    """Since 1970, on the clock of a date that has no zone. Without it, dates are refused."""
+    instant: str = ""
+    """Seconds since 1970 in UTC, of a date that has a zone."""
+    in_zone: str | None = None
+    """Seconds since 1970 on the clock of the named {zone}."""
+    moment: str = "{x}"
+    """The date with a zone that lies so many whole seconds after 1970."""
+    dated: str | None = None
+    """Whether the cell has the type of a date. Without it, every cell is judged by its text."""
+    zoned: str = "FALSE"
+    """Whether that type has a zone."""
+    zoneless: str | None = None
+    """Whether it lacks one, where some types are neither."""
+    lenient_with_dates: bool = False
+    """A text that is no date may give NULL, and not an error."""
+    misread: str | None = None
+    """Whether `seconds` or `instant` makes a wrong number of this cell, and no error."""
+    unsure_of_zone: str | None = None
+    """Whether `instant` may be wrong for this cell. Such a dialect is refused all zones but UTC."""
+
+    longest: float = math.inf
+    """The bytes of a query that it can be relied on to take, with its default settings."""
+    fence: str = ""
+    """Ends a step, so that the planner does not paste its formulas into every use of them."""
+    values: tuple[str, str] | None = None
+    """A table of {rows}, and the name of its column number {n}."""
+
+    operators: Mapping[str, str] = field(default_factory=_calendar_by_arithmetic)
+    statistics: Mapping[str, str] = field(default_factory=_FROM_SUMS.copy)
+    functions: Mapping[str, str] = field(default_factory=dict)
+    """By SQLGlot's names for a function and for its arguments."""
