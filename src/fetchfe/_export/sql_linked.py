@@ -1,16 +1,18 @@
 """The part of a query that reads linked tables, under the same point-in-time rule as a plan.
 
 For each link, the rows' distinct keys and times are paired with their earlier events, and those
-pairs are aggregated. Every window is a condition on a pair's age or rank.
+pairs are aggregated. Every window is a condition on the event's time or rank.
 """
 
-import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
+from fetchfe._export.sql_clock import Clock, Flag, either
+from fetchfe._export.sql_dates import fixed_offset
 from fetchfe._export.sql_inputs import read_table
+from fetchfe._export.sql_stages import Stages
 from fetchfe._export.sql_values import (
     ROW,
     Sql,
@@ -26,13 +28,14 @@ from fetchfe._export.sql_writer import Checks, Writer, slots
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Column
+from fetchfe._history.clock import DAY, MOSTLY_MIDNIGHT, TELLING_DAYS
 from fetchfe._history.query import Query
 from fetchfe._history.schema import Schema, Table
-from fetchfe._history.windows import DAY
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind
 
 _ASKED, _EVENT, _PAIR = "a", "e", "p"
+_Limit = tuple[type[exp.Binary], Sql]  # how an event's time must compare with one of the row's
 # Redshift has no default frame.
 _SO_FAR = exp.WindowSpec(kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end="CURRENT ROW")
 
@@ -52,7 +55,7 @@ class Joins:
         self._source, self._own = source, own
         self._read: dict[str, dict[Field, str]] = defaultdict(dict)
         self._parts: dict[str, exp.Select] = {}
-        self._checks = Checks(writer)
+        self._checks, self._stages = Checks(writer), Stages(writer, "clock")
 
     def step(self, leaves: Mapping[Linked, str]) -> exp.Select:
         """The main rows, with a column for each leaf."""
@@ -90,7 +93,14 @@ class Joins:
             times = [table.time for table in self._schema.tables if table.name == name]
             source = self._names.get(name, [name])
             typed |= read_table(self._writer, self._alias(name), source, labelled, times)
-        return typed | self._parts
+        stages, rows = self._stages.parts(self._source, self._main_table(), [all_columns()])
+        for name, part in self._parts.items():
+            if name.startswith("fetchfe_rows"):  # only now is the last of the stages known
+                part.from_(rows.copy(), copy=False)
+        return typed | stages | self._parts
+
+    def _main_table(self) -> Sql:
+        return exp.table_(self._source).as_(ROW)
 
     def _alias(self, name: str) -> str:
         return f"fetchfe_table_{self._schema.names.index(name) + 1}"
@@ -117,7 +127,7 @@ class Joins:
 
     def _main_rows(self, tables: Sequence[Table]) -> exp.Select:
         """With the lookups that lead to those tables."""
-        select = exp.Select().from_(exp.table_(self._source).as_(ROW))
+        select = exp.Select().from_(self._main_table())
         paths = (each for table in tables for each in self._schema.path(table))
         for lookup in dict.fromkeys(each for each in paths if not self._schema.chain(each)):
             self._join(select, lookup, "left")
@@ -132,22 +142,83 @@ class Joins:
 
     def _events(self, table: Table, queries: Mapping[str, Query]) -> exp.Select:
         """Each row's key and time, and what each query takes of it, or NULL if nothing."""
-        first, *rest = chain = self._schema.chain(table)
+        first, *rest = self._schema.chain(table)
         select = exp.Select().from_(self._alias(first.name))
         attributes = [each for query in queries.values() for each in query.attributes]
         joins = self._schema.joins(table, attributes)
         for each in joins[joins.index(first) + 1 :]:
             self._join(select, each, "inner" if each in rest else "left")
         columns = _keys([self._column(first.name, field) for field in first.keys])
-        if times := [self._column(each.name, each.time) for each in chain if each.time]:
-            columns["time"] = (
-                exp.Greatest(this=times[0], expressions=times[1:])
-                if rest and times[1:]
-                else times[0]
-            )
-            select.where(*(time.copy().is_(exp.Null()).not_() for time in times), copy=False)
+        if clocks := self._schema.clocks(table):
+            times = [self._known_from(each, self._by_day(clocks[-1])) for each in clocks[:-1]]
+            last = self._time(clocks[-1])
+            columns["time"] = exp.Greatest(this=last, expressions=times) if times else last
+            select.where(*(self._time(each).is_(exp.Null()).not_() for each in clocks), copy=False)
         columns |= {f"x_{i}": self._taken(query) for i, query in enumerate(queries.values(), 1)}
         return select.select(*named(columns))
+
+    def _time(self, table: Table) -> Sql:
+        assert table.time is not None
+        return self._column(table.name, table.time)
+
+    def _known_from(self, parent: Table, by_day: Flag) -> Sql:
+        """Where the chain is not read `by_day`, a parent's day must be over for its children."""
+        time, holds_days = self._time(parent), self._by_day(parent)
+        if by_day is True or holds_days is False:
+            return time
+        end = Clock(self._writer, self._schema.zone_of(parent)).end_of_day(time)
+        return either(by_day, time, either(holds_days, end, time))
+
+    def _by_day(self, table: Table) -> Flag:
+        """Whether its time has no times of day. If an old plan does not say, the rows do."""
+        if table.by_day:
+            return True
+        time, zone = self._time(table), self._schema.zone_of(table)
+        named_time = f"the column {table.time and table.time.label} of {table.name}"
+
+        def share_at_midnight(zone: str | None) -> Sql:
+            midnight = Clock(self._writer, zone).is_midnight(time)
+            share = "AVG(CASE WHEN :midnight THEN :one WHEN :time IS NOT NULL THEN 0 END)"
+            return fill(share, midnight=midnight, one=double(literal(1)), time=time)
+
+        def of_all_rows(value: Sql) -> Sql:
+            return exp.select(value).from_(self._alias(table.name)).subquery()
+
+        if table.by_day is False:
+            template = "CASE WHEN :share = 1 THEN COUNT(DISTINCT :time) END"
+            days = of_all_rows(fill(template, share=share_at_midnight(zone), time=time))
+            message = f"Store the times of day in {named_time}, as at fit, or fit again."
+            self._checks.add(days >= TELLING_DAYS, message)
+            return False
+        share = of_all_rows(share_at_midnight(zone))
+        if fixed_offset(zone) != 0:
+            in_utc = of_all_rows(share_at_midnight("UTC")) >= literal(MOSTLY_MIDNIGHT)
+            message = f"Fit again, as this plan does not know the zone of the days in {named_time}."
+            self._checks.add(in_utc & (share < literal(MOSTLY_MIDNIGHT)), message)
+        return share >= literal(MOSTLY_MIDNIGHT)
+
+    def _limits(self, table: Table, queries: Iterable[Query]) -> tuple[Sql, list[list[_Limit]]]:
+        """For each main row, the time before which its events lie, and each query's other limits."""
+        assert self._schema.time is not None
+        moment = self._own(self._schema.time)
+        clock = Clock(self._writer, self._schema.zone_of(table), self._stages.add)
+        by_day = self._by_day(self._schema.clocks(table)[-1])
+        now = moment
+        if by_day is not False:
+            now = self._stages.add(either(by_day, clock.start_of_day(moment), moment))
+
+        def limits(query: Query) -> Iterator[_Limit]:
+            horizon, back, last, _ = query.limits(self._schema.horizon)
+            if back:
+                yield exp.LTE, clock.before(now, back)
+            if horizon:
+                yield exp.LTE, clock.settled(now, horizon, by_day)
+            if last and horizon:
+                yield exp.GT, clock.settled(clock.before(now, last), horizon, by_day)
+            elif last:
+                yield exp.GTE, clock.before(now, last)
+
+        return now, [list(limits(query)) for query in queries]
 
     def _taken(self, query: Query) -> Sql:
         _, statistic, attribute, where, _ = query
@@ -178,19 +249,29 @@ class Joins:
             column(_EVENT, key).eq(column(_ASKED, key)) for key in asking if key != "moment"
         ]
         paired: dict[str, Sql] = {name: column(_ASKED, name) for name in asking}
-        results = {}
+        results, bounds = {}, dict[str, Sql]()
+        windows: list[list[Sql]] = [[] for _ in queries]
+
+        def test(compare: type[exp.Binary], bound: Sql) -> Sql:
+            known = {value.sql(): name for name, value in (bounds | asking).items()}
+            if (name := known.get(bound.sql())) is None:
+                bounds[name := f"limit_{len(bounds) + 1}"] = bound
+            return compare(this=column(_EVENT, "time"), expression=column(_ASKED, name))
+
         if table.timed:
             paired["age"] = age
-            matches.append(column(_EVENT, "time") < column(_ASKED, "moment"))
-            furthest = max(query.reach(self._schema.horizon).furthest for query in queries.values())
-            if math.isfinite(furthest):
-                matches.append(age <= literal(math.ceil(furthest)))
+            now, limits = self._limits(table, queries.values())
+            matches.append(test(exp.LT, now))
+            windows = [[test(*limit) for limit in each] for each in limits]
+            starts = [[t for t in each if isinstance(t, exp.GT | exp.GTE)] for each in windows]
+            if all(starts):  # so no query needs the events before them all
+                matches.append(exp.or_(*dict.fromkeys(start for (start,) in starts)))
         for i, (name, query) in enumerate(queries.items(), 1):
-            columns, results[name] = self._windowed(query, i, age, group)
+            columns, results[name] = self._windowed(query, i, windows[i - 1], age, group)
             paired |= columns
         keys = {name: column(_PAIR, name) for name in asking}
         self._parts |= {
-            rows: self._main_rows([table]).select(*named(asking)).distinct(),
+            rows: self._main_rows([table]).select(*named(asking | bounds)).distinct(),
             events: self._events(table, queries),
             pairs: exp.select(*named(paired))
             .from_(exp.table_(rows).as_(_ASKED))
@@ -202,32 +283,25 @@ class Joins:
         return past
 
     def _windowed(
-        self, query: Query, i: int, age: Sql, group: Sequence[Sql]
+        self, query: Query, i: int, tests: Sequence[Sql], age: Sql, group: Sequence[Sql]
     ) -> tuple[dict[str, Sql], Sql]:
         """The columns that the pairs need for the query, and its aggregate of those."""
-        statistic, reach = query.statistic, query.reach(self._schema.horizon)
+        statistic, ranks = query.statistic, query.limits(self._schema.horizon).ranks
         assert statistic is not None
         x: Sql = column(_EVENT, f"x_{i}")
-        tests: list[Sql] = [age >= literal(reach.nearest)] if reach.nearest else []
-        if math.isfinite(reach.furthest):
-            tests.append(
-                (exp.LTE if reach.closed else exp.LT)(
-                    this=age.copy(), expression=literal(reach.furthest)
-                )
-            )
         x = exp.case().when(exp.and_(*tests), x) if tests else x
         peers = [*group, fill("CASE WHEN :x IS NULL THEN 0 ELSE 1 END", x=x)]
         columns, window = {f"x_{i}": x}, query.window
         kept: Sql = column(_PAIR, f"x_{i}").is_(exp.Null()).not_()
         scaled = fill(":age / :day", age=column(_PAIR, "age"), day=literal(DAY))
         rank = column(_PAIR, f"rank_{i}")
-        if statistic.window == "half_life" and window and window.seconds:
+        if statistic.window == "half_life" and window and window.length:
             columns[f"least_{i}"] = _over(exp.Min(this=age.copy()), peers)
-            scaled = _since_least(i, window.seconds)
-        elif reach.ranks or statistic.window == "half_life":
+            scaled = _since_least(i, float(window.length))
+        elif ranks or statistic.window == "half_life":
             columns[f"rank_{i}"] = _over(exp.func("DENSE_RANK"), peers, order=age)
-            if reach.ranks:
-                kept = exp.and_(kept, rank.between(*reach.ranks))
+            if ranks:
+                kept = exp.and_(kept, rank.between(*ranks))
             elif window:
                 scaled = fill("(:rank - 1) / :unit", rank=double(rank), unit=literal(window.rows))
         inside: dict[str, Sql] = {"x": column(_PAIR, f"x_{i}"), "age": scaled}

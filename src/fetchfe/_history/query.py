@@ -1,6 +1,5 @@
 """One question about a row's linked tables."""
 
-import math
 from typing import NamedTuple
 
 from fetchfe._errors import FetchError
@@ -19,16 +18,6 @@ _KINDS = {
 class Filter(NamedTuple):
     attribute: Attribute
     level: float | str
-
-
-class Reach(NamedTuple):
-    """Which earlier rows are in a window: by their age in seconds, and then by the rank of their
-    time among those left, from 1 for the latest."""
-
-    nearest: float = 0.0
-    furthest: float = math.inf
-    closed: bool = True  # at the far end, unless a horizon closes the near one
-    ranks: tuple[int, int] | None = None
 
 
 class Limits(NamedTuple):
@@ -66,15 +55,6 @@ class Query(NamedTuple):
         if use == "last":
             return Limits(wait, last=window.span, ranks=(1, window.rows) if window.rows else None)
         return Limits(wait)
-
-    def reach(self, horizon: Span) -> Reach:
-        seconds, rows = (self.window.length, self.window.rows) if self.window else (0, 0)
-        use, wait = self.statistic and self.statistic.window, horizon.length * self.reads_targets
-        if use == "back":
-            return Reach(float(max(seconds, wait)), ranks=(rows or 1, rows or 1))
-        if use == "last" and seconds:
-            return Reach(wait, wait + seconds, closed=not wait)
-        return Reach(wait, ranks=(1, rows) if use == "last" and rows else None)
 
     def check(self) -> None:
         if fault := self.fault():

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 from fetchfe._errors import FetchError
-from fetchfe._history.clock import DAY as DAY
 from fetchfe._history.spans import SPELLINGS, Span, read_span
 
 _MOST_ROWS = 10**6
