@@ -137,7 +137,7 @@ def test_the_users_marks_are_missing(fitted, known, marked, dialect, make_plan):
 
 def test_a_short_year_has_the_fitted_century(dialect, make_plan):
     rows = table(c=["13/04/29", "13/04/30", "13/04/65"])
-    plan = with_rules(make_plan(rows, ["year(c)"], date_format="%d/%m/%y"), first_year=1930)
+    plan = make_plan(rows, ["year(c)"], date_format="%d/%m/%y from 1930")
     assert last_column(dialect, plan, rows).tolist() == [2029, 1930, 1965]
 
 

@@ -38,7 +38,7 @@ class Clock:
         return self._as_instant(day * DAY)
 
     def end_of_day(self, instant: Sql) -> Sql:
-        return self.start_of_day(instant, 1) - literal(LAST_MOMENT)
+        return self.start_of_day(instant, 1) - 1
 
     def before(self, instant: Sql, span: Span) -> Sql:
         """A day that the earlier month lacks becomes that month's last."""

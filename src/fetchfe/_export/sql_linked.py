@@ -198,7 +198,7 @@ class Joins:
         return share >= literal(MOSTLY_MIDNIGHT)
 
     def _limits(self, table: Table, queries: Iterable[Query]) -> tuple[Sql, list[list[_Limit]]]:
-        """For each main row, the time before which its events lie, and each query's other limits."""
+        """The time before which a main row's events lie, and each query's other limits."""
         assert self._schema.time is not None
         moment = self._own(self._schema.time)
         clock = Clock(self._writer, self._schema.zone_of(table), self._stages.add)
