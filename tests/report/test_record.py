@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe import Plan, Related
+from fetchfe import FetchTransformer, FetchWarning, Plan, Related
 from fetchfe._data.protected import Proxy
 from fetchfe._plan.contents import Gain, Record
 from fetchfe._report import verdicts, wording
@@ -139,6 +139,16 @@ def test_the_verdict_names_the_features_of_tables_without_time(
         r"The table (\w+) has no time, and is read by (\w+)\.", text_of(view, findings)
     )
     assert named == [("shops", area)] * timed + [("shelves", width)]
+
+
+def test_the_verdict_names_a_lookup_that_was_declared_unchanging():
+    X = pd.DataFrame({"shop": np.arange(12) % 4})
+    shops = pd.DataFrame({"shop": range(4), "area": [1.5, 2.5, 4.0, 8.0]})
+    related = {"shops": Related(shops, on="shop", unchanging=True)}
+    search = FetchTransformer("linear", related=related, required={"area": "shops.area"})
+    with pytest.warns(FetchWarning, match="too small"):
+        search.fit(X, np.arange(12.0))
+    assert "shops has no time, and is read by area." in verdicts.outcome(search._findings).detail
 
 
 def test_a_cap_is_not_taken_for_what_the_model_prefers(make_findings, text_of):

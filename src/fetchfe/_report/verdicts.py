@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from fetchfe._expr.linked import linked_parts
+from fetchfe._history.schema import Table
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._report import wording
 from fetchfe._report.wording import counted, signed
@@ -93,14 +94,11 @@ def assessed(contents: Contents, gain: Gain, model: str, searched: bool) -> Verd
 
 def _naming_timeless(result: Verdict, contents: Contents) -> Verdict:
     """No test can see that a table without time holds what was learned after a row's time."""
-    schema = contents.schema
-    rows_have_time = bool(schema.time) or contents.options.get("time_order", False) is not False
     readers: dict[str, dict[str, None]] = {}
     for output in contents.outputs:
         for leaf in linked_parts([output.expr]):
-            for table in schema.joins(leaf.query.table, leaf.query.attributes):
-                # A lookup under dated events is as it is today, whatever their dates.
-                if (rows_have_time and not table.time) if table.lookup else table.timeless:
+            for table in contents.schema.joins(leaf.query.table, leaf.query.attributes):
+                if _is_taken_as_unchanging(table, contents):
                     readers.setdefault(table.name, {})[output.name] = None
     if not readers:
         return result
@@ -110,6 +108,19 @@ def _naming_timeless(result: Verdict, contents: Contents) -> Verdict:
     ]
     caution = "A gain holds only if what is read there was known when each row was predicted."
     return replace(result, detail=" ".join([result.detail, *sentences, caution]))
+
+
+def _is_taken_as_unchanging(table: Table, contents: Contents) -> bool:
+    """A lookup has only today's values, also under dated events. That needs no mention where
+    nothing has a time and the user declared nothing."""
+    if not table.lookup:
+        return table.timeless
+    declared = contents.options.get("related") or {}
+    return bool(
+        contents.schema.time
+        or contents.options.get("time_order", False) is not False
+        or declared.get(table.name, {}).get("unchanging")
+    )
 
 
 def _change(contents: Contents) -> str:
