@@ -13,6 +13,7 @@ from fetchfe import FetchError, Plan
 from fetchfe._expr.states import AnyState
 from fetchfe._plan import file
 from fetchfe._plan.contents import About, Gain
+from fetchfe._table.spellings import FIRST_YEAR
 
 SAMPLES = Path(__file__).parent / "samples"
 SAMPLE = (SAMPLES / "format1.json").read_bytes()
@@ -84,7 +85,10 @@ def test_every_type_of_state_is_in_a_sample():
 def test_saving_a_loaded_plan_changes_nothing():
     saved = file.encode(file.decode(SAMPLE, "plan.json"))
     assert file.encode(file.decode(saved, "plan.json")) == saved
-    assert json.loads(saved)["plan"] == BODY | {"about": BODY["about"] | {"warnings": []}}
+    # Version 1 had no warnings, and did not say in which century a year of two digits lies.
+    fields = [f | {"first_year": FIRST_YEAR} if f["kind"] == "date" else f for f in BODY["fields"]]
+    about = BODY["about"] | {"warnings": []}
+    assert json.loads(saved)["plan"] == BODY | {"about": about, "fields": fields}
 
 
 def test_other_line_ends_still_open():

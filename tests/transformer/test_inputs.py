@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -8,8 +10,11 @@ from sklearn.pipeline import make_pipeline
 
 from fetchfe import FetchError, FetchWarning, Plan
 
-# A fit warns only where a test expects it, but these tables follow a law, which looks like a leak.
-pytestmark = pytest.mark.filterwarnings("error", "ignore:.*That may be a leak")
+pytestmark = pytest.mark.filterwarnings("error")  # a fit warns only where a test expects it
+
+
+def law_looks_like_a_leak():
+    return pytest.warns(FetchWarning, match="may be a leak: if any of")
 
 
 @pytest.mark.parametrize(
@@ -24,7 +29,7 @@ pytestmark = pytest.mark.filterwarnings("error", "ignore:.*That may be a leak")
 def test_a_rare_class_gets_one_warning_and_a_finished_fit(judge, make_ratio, options):
     X, y = make_ratio(101)
     labels = [*np.where(y[:100] > y[:100].median(), "high", "low"), "lone"]
-    with pytest.warns(FetchWarning, match="Rare class 'lone'") as caught:
+    with pytest.warns(FetchWarning, match="Rare classes: 'lone'|may be a leak") as caught:
         train = (search := judge("a / b", **options)).fit_transform(X, labels)
     assert sum("leak" not in str(each.message) for each in caught) == 1
     assert search.task_ == "multiclass"
@@ -34,7 +39,7 @@ def test_a_rare_class_gets_one_warning_and_a_finished_fit(judge, make_ratio, opt
 def test_a_rare_class_does_not_silence_a_metric_that_wants_every_class(judge, make_ratio):
     X, y = make_ratio(400)
     labels = [*np.where(y[:397] > 1.5, "high", "low"), "one", "off", "each"]
-    with pytest.warns(FetchWarning, match="Rare class"):
+    with law_looks_like_a_leak(), pytest.warns(FetchWarning, match="Rare class"):
         search = judge("a / b", metric="roc_auc_ovr_weighted").fit(X, labels)
     assert search.formulas_ == {"a_over_b": "a / b"}
 
@@ -43,7 +48,7 @@ def test_a_rare_class_does_not_silence_a_metric_that_wants_every_class(judge, ma
 def test_a_target_that_is_all_but_constant_blames_no_column(judge, ratio, seed):
     with pytest.warns(FetchWarning, match="Rare class|Left out") as caught:
         search = judge("a / b", random_state=seed).fit(ratio[0], np.arange(240) == 17)
-    assert [str(each.message).split()[0] for each in caught] == ["Rare", "Left"]
+    assert [str(each.message).split()[0] for each in caught] == ["Little", "Left"]
     assert not search.formulas_
 
 
@@ -96,7 +101,8 @@ def test_nothing_to_work_with_gives_a_valid_plan(searcher, columns, options):
 def test_classes_in_time_order_suit_a_linear_model(searcher, make_ratio, cuts):
     """The earliest rows are never predicted, so they have no finite log odds."""
     X, y = make_ratio(400)
-    search = searcher(time_order=True).fit(X, np.digitize(y + 0.05 * X.c, cuts))
+    with law_looks_like_a_leak() if len(cuts) == 1 else nullcontext():
+        search = searcher(time_order=True).fit(X, np.digitize(y + 0.05 * X.c, cuts))
     assert search.gain_.low > 0
 
 
@@ -117,10 +123,12 @@ def test_rows_match_by_position_and_no_input_changes(judge, ratio):
     X.index, y.index = [7, 3, 9] * 80, y.index[::-1]
     groups, weight = pd.Series(np.arange(240) // 2, y.index), pd.Series(2.0, y.index)
     copies = [given.copy() for given in (X, y, groups, weight)]
-    train = judge("a / b").fit_transform(X, y, groups, weight)
+    with law_looks_like_a_leak():
+        train = judge("a / b").fit_transform(X, y, groups, weight)
     pd.testing.assert_series_equal(train["a_over_b"], X.a / X.b, check_names=False)
     assert all(a.equals(b) for a, b in zip((X, y, groups, weight), copies, strict=True))
-    assert judge("x0 / x1").fit(X.to_numpy(), y).formulas_ == {"x0_over_x1": "x0 / x1"}
+    with law_looks_like_a_leak():
+        assert judge("x0 / x1").fit(X.to_numpy(), y).formulas_ == {"x0_over_x1": "x0 / x1"}
 
 
 @pytest.mark.parametrize(
@@ -136,7 +144,8 @@ def test_odd_names_survive_a_search_a_checkpoint_and_a_file(searcher, ratio, nam
     X, y = ratio
     y, X.columns = y + 0.05 * X.c, names
     for _ in range(2):
-        search = searcher(operators=["divide"], checkpoint=tmp_path / "checkpoint").fit(X, y)
+        with law_looks_like_a_leak():
+            search = searcher(operators=["divide"], checkpoint=tmp_path / "checkpoint").fit(X, y)
     search.plan_.save(tmp_path / "plan.json")
     features = Plan.load(tmp_path / "plan.json").transform(X)
     assert features.columns.is_unique
@@ -153,7 +162,8 @@ def test_integer_names_reach_the_next_step_through_set_output(judge, ratio):
     X, y = ratio
     X.columns = range(3)
     pipeline = make_pipeline(judge("`0` / `1`"), Ridge()).set_output(transform="pandas")
-    assert pipeline.fit(X, y + 0.1 * X[2]).score(X, y + 0.1 * X[2]) > 0.95
+    with law_looks_like_a_leak():
+        assert pipeline.fit(X, y + 0.1 * X[2]).score(X, y + 0.1 * X[2]) > 0.95
 
 
 def test_duplicate_names_are_named(searcher, ratio):
@@ -164,7 +174,8 @@ def test_duplicate_names_are_named(searcher, ratio):
 
 def test_columns_are_matched_by_name_after_fit(judge, ratio):
     X, y = ratio
-    search = judge("a / b").fit(X, y)
+    with law_looks_like_a_leak():
+        search = judge("a / b").fit(X, y)
     drifted = X.assign(y=y, extra="?").iloc[:, ::-1]
     pd.testing.assert_frame_equal(search.transform(drifted), search.transform(X))
     with pytest.raises(FetchError, match="lacks the column 'b'"):

@@ -83,9 +83,11 @@ def test_the_fingerprint_changes_with_any_cell(judge, ratio):
 
 def test_a_warning_from_reading_the_table_is_recorded_and_given_once(judge, ratio):
     X, y = ratio
-    with pytest.warns(FetchWarning, match="class 'NA'") as caught:
-        plan = judge().fit(X, np.where(y > 1.5, "yes", "NA")).plan_
-    assert [str(each.message) for each in caught] == plan.warnings == plan.record["warnings"]
+    labels = np.where(X.index == 3, "lone", np.where(y > 1.5, "yes", "no"))
+    with pytest.warns(FetchWarning, match="Rare classes: 'lone'") as caught:
+        plan = judge().fit(X, labels).plan_
+    assert plan.warnings == plan.record["warnings"]
+    assert [str(each.message) for each in caught] == [f"{plan.warnings[0]} Rare classes: 'lone'."]
 
 
 @pytest.mark.parametrize("formulas", [["a / b"], []], ids=["a gain", "none"])

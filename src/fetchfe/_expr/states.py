@@ -166,7 +166,7 @@ class LinearModel(State, tag="linear"):
             _require(isinstance(term, Slope) or len(term.default) == 1, "a term is too wide")
 
 
-class Points(State, tag="points"):
+class Points(State, tag="points", omit_defaults=True):
     """Cells of training rows, each with its position, total weight and mean target."""
 
     centre: Array

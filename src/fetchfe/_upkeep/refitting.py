@@ -95,7 +95,9 @@ def _check_losses(old: Contents, new: Contents) -> None:
 def _same_rows(old: Contents, new: Contents) -> bool:
     if old.record is None or new.record is None:
         return False
-    return msgspec.structs.replace(old.record, version=new.record.version) == new.record
+    # These two follow the release that made the record.
+    own = {"version": new.record.version, "input_fingerprints": new.record.input_fingerprints}
+    return msgspec.structs.replace(old.record, **own) == new.record
 
 
 def _with_new_letters(field: Field, columns: Columns) -> Field:
