@@ -148,6 +148,14 @@ def test_subtotals_are_refused_where_the_numbers_bear_them_out():
         )
 
 
+def test_an_ordinary_value_that_equals_a_sum_by_chance_is_no_total():
+    mixed = [1.5, -2.25, 0.88, 0.13]
+    summaries.refuse_totals(pa.table({"x": mixed, "y": [1.0, 2, 3, 4]}), Path("a.csv"))
+    for table in ({"x": mixed, "y": mixed}, {"x": [1.0, 2, 4, 7]}):
+        with pytest.raises(FetchError, match="looks like a total"):
+            summaries.refuse_totals(pa.table(table), Path("a.csv"))
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_sigterm_leaves_no_rows_of_a_workbook_behind(tmp_path, monkeypatch):
     script = (

@@ -185,6 +185,7 @@ def test_rounding_is_no_change(fitted, values):
     for moved in (rows + 1e-6, rows - 1e-6, rows * (1 + 1e-6), rows + noise, rows.round(6)):
         assert plan.check(moved).empty
         assert plan.check(moved.astype("float32")).empty
+    assert fitted(rows + 1e-6).plan(layout="all").check(rows).empty
     assert not plan.check(rows + (np.ptp(values) or 1) / 2).empty
 
 

@@ -82,11 +82,14 @@ def total_label(texts: dict[str, pa.ChunkedArray], row: int) -> str | None:
 
 
 def _sum(numbers: list[pa.ChunkedArray], row: int) -> str | None:
+    """Terms of both signs can add up to an ordinary value by chance, so one such sum is no sign."""
     filled = [column for column in numbers if column[row].as_py()]
-    sums = 0
+    largest: list[bool] = []  # for each sum, whether it exceeds its terms
     for column in filled:
         terms = np.nan_to_num((column[:row] if row else column[1:]).to_numpy(), posinf=0, neginf=0)
-        enough = np.count_nonzero(terms) >= _FEWEST_TERMS
+        total, enough = column[row].as_py(), np.count_nonzero(terms) >= _FEWEST_TERMS
         with np.errstate(all="ignore"):
-            sums += bool(enough) and math.isclose(terms.sum(), column[row].as_py(), rel_tol=1e-4)
-    return "its numbers add up the other rows" if sums and 2 * sums >= len(filled) else None
+            if enough and math.isclose(terms.sum(), total, rel_tol=1e-4):
+                largest.append(abs(total) > np.abs(terms).max())
+    found = (any(largest) or len(largest) > 1) and 2 * len(largest) >= len(filled)
+    return "its numbers add up the other rows" if found else None
