@@ -24,7 +24,7 @@ def judged(number: int, args: Namespace) -> Row:
     X, y, classify, *_ = planted_task(features, [int(rng.integers(1, 5))], rng)
     split = holdout.Split(number, classify, X[:rows], X[rows:], y[:rows], y[rows:])
     search = FetchTransformer(
-        args.model, time_budget=args.budget, n_jobs=args.jobs, random_state=number
+        args.model, output="all", time_budget=args.budget, n_jobs=args.jobs, random_state=number
     )
     gain = holdout.judge(search, split, args.model).gain_percent
     return {"rows": rows, "gain_percent": gain} | fits.facts(search)

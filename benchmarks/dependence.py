@@ -72,7 +72,7 @@ def ordinary(args: Namespace, name: str) -> Case:
 def judged(make: Callable[[Namespace, Any], Case], which: Any, args: Namespace) -> Row:
     split, options = make(args, which)
     search = FetchTransformer(
-        **options, time_budget=args.budget, n_jobs=args.jobs, random_state=split.seed
+        **options, output="all", time_budget=args.budget, n_jobs=args.jobs, random_state=split.seed
     )
     with warnings.catch_warnings(action="ignore"):
         gain = holdout.judge(search, split, options["model"]).gain_percent

@@ -1,4 +1,4 @@
-"""Send every table through `fetchfe fit` and `fetchfe transform`, as a CSV with only a target.
+"""Run the README's main job on every table, as a CSV with only its target named.
 
     python -m benchmarks.every_table FOLDER [FOLDER ...]
 
@@ -52,11 +52,15 @@ def try_table(table: pd.DataFrame, target: str, seconds: float, run: Runner) -> 
     """A row of results, in which `error` is empty if the table passed."""
     row: dict[str, Any] = {"rows": len(table), "warnings": 0}
     with tempfile.TemporaryDirectory() as folder:
-        data, plan, output = (str(Path(folder, name)) for name in ("in.csv", "p.json", "out.csv"))
-        table.to_csv(data, index=False)
+        names = "in.csv", "new.csv", "p.json", "train.csv", "report.html", "out.csv"
+        data, new, plan, train, report, output = (str(Path(folder, name)) for name in names)
+        held_out = np.arange(len(table)) % 4 == 3
+        table[~held_out].to_csv(data, index=False)
+        table[held_out].drop(columns=target).to_csv(new, index=False)
+        written = "--plan", plan, "--output", train, "--report", report
         for command in (
-            ["fit", data, "--target", target, "--time-budget", str(seconds), "--plan", plan],
-            ["transform", plan, data, "--output", output],
+            ["fit", data, "--target", target, "--time-budget", str(seconds), *written],
+            ["transform", plan, new, "--output", output],
         ):
             started = time.perf_counter()
             status, messages = run(command)
@@ -68,7 +72,7 @@ def try_table(table: pd.DataFrame, target: str, seconds: float, run: Runner) -> 
             if status:
                 return row | {"error": f"{command[0]} gave {status}. {''.join(lines[-1:])}"}
         features = list(Plan.load(plan).formulas)
-        return row | {"features": len(features), "error": _fault(data, output, features)}
+        return row | {"features": len(features), "error": _fault(new, output, features)}
 
 
 def _fault(data: str, output: str, features: list[str]) -> str:

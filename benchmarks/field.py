@@ -25,6 +25,7 @@ CLOSE = 0.5  # points of gain within which two results count as level
 def judged(table: Table, split: holdout.Split, args: Namespace) -> Row:
     search = FetchTransformer(
         args.model,
+        output="all",
         policy=args.policy,
         time_budget=args.budget,
         n_jobs=args.jobs,

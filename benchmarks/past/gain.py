@@ -96,6 +96,7 @@ def trial(args: Namespace, entry: dict[str, Any]) -> Row:
     train, test = task.train.copy(), task.rows[task.rows[entry["time"]] >= task.start].copy()
     y, truth = train.pop(entry["target"]), test.pop(entry["target"])
     search = FetchTransformer(
+        output="all",
         task=entry["task"],
         policy=args.policy,
         categorical=entry["categorical"],

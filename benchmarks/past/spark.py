@@ -55,6 +55,7 @@ def compare(args: Namespace, spark: Any, entry: dict[str, Any]) -> dict[str, Any
     train, later = task.train.copy(), task.rows[task.rows[entry["time"]] >= task.start].copy()
     y, _ = train.pop(entry["target"]), later.pop(entry["target"])
     search = FetchTransformer(
+        output="all",
         task=entry["task"],
         categorical=entry["categorical"],
         time_order=entry["time"],

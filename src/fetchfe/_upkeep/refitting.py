@@ -1,6 +1,7 @@
 """A plan's formulas and names, with statistics from other rows."""
 
 from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -95,9 +96,8 @@ def _check_losses(old: Contents, new: Contents) -> None:
 def _same_rows(old: Contents, new: Contents) -> bool:
     if old.record is None or new.record is None:
         return False
-    # These two follow the release that made the record.
-    own = {"version": new.record.version, "input_fingerprints": new.record.input_fingerprints}
-    return msgspec.structs.replace(old.record, **own) == new.record
+    marks = attrgetter("fingerprint", "table_fingerprints", "options")
+    return bool(marks(old.record) == marks(new.record))
 
 
 def _with_new_letters(field: Field, columns: Columns) -> Field:
