@@ -18,9 +18,10 @@ _SINGLE_PRECISION = 2e-6  # some steps of it, as a value may have been through s
 def ranks(ordered: Floats, edges: Sequence[float]) -> Indices:
     """How many values are below the first edge, and then up to each. Near one is at it."""
     cuts = np.array(edges, float)
-    steps = np.diff(cuts, prepend=-np.inf, append=np.inf)
-    room = np.minimum(np.abs(cuts), np.minimum(steps[:-1], steps[1:]))
-    margins = room * (_NEAR if len(cuts) > 1 else _NEGLIGIBLE)
+    # The longer step counts, as an end that was rounded outward lies just beside its neighbour.
+    steps = np.pad(np.diff(cuts), 1)
+    room = np.minimum(np.abs(cuts), np.maximum(steps[:-1], steps[1:])[: len(cuts)])
+    margins = room * _NEAR if len(cuts) > 1 else np.abs(cuts) * _NEGLIGIBLE
     margins = np.maximum(margins, _SINGLE_PRECISION * np.abs(cuts))
     below = ordered.searchsorted((cuts - margins)[:1])
     return np.concatenate([below, np.sort(ordered.searchsorted(cuts + margins, "right"))])
