@@ -36,7 +36,10 @@ def test_a_required_formula_is_kept_under_its_name_though_it_is_useless(judge, r
 @pytest.mark.parametrize("options", [{"model": "lightgbm"}, {"preset": "paper"}, {}])
 def test_required_formulas_lead_what_the_search_finds(searcher, ratio, options):
     required = ["square(c)", "abs(c)"]
-    search = searcher(required=required, operators=["divide"], max_epochs=0, **options).fit(*ratio)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = searcher(required=required, operators=["divide"], max_epochs=0, **options).fit(
+            *ratio
+        )
     assert list(search.formulas_.values())[:2] == required
     assert {"a / b", "b / a"} & set(search.formulas_.values())
 
@@ -44,7 +47,8 @@ def test_required_formulas_lead_what_the_search_finds(searcher, ratio, options):
 def test_the_search_builds_on_a_required_formula(searcher, wide):
     X = wide[0][[*"abc"]]
     search = searcher(required=["a * b"], operators=["multiply"], max_epochs=0, policy="heuristic")
-    assert "a * b * c" in search.fit(X, X.a * X.b * X.c).formulas_.values()
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        assert "a * b * c" in search.fit(X, X.a * X.b * X.c).formulas_.values()
 
 
 @pytest.mark.filterwarnings("ignore:The table is too small")
@@ -60,7 +64,7 @@ def test_a_required_input_is_never_dropped(judge, wide):
 
 def test_the_fit_says_which_suggestions_it_left_out(judge, ratio):
     search = judge("a / b", "square(c)", "a / b * square(c)", max_complexity=2)
-    with pytest.warns(FetchWarning, match="Left out") as caught:
+    with pytest.warns(FetchWarning, match="Left out|may be a leak") as caught:
         search.fit(*ratio)
     (said,) = (text for text in search.plan_.warnings if text.startswith("Left out"))
     assert said in [str(each.message) for each in caught]
@@ -107,7 +111,8 @@ def test_a_cap_on_columns_keeps_the_inputs_that_matter(judge, wide, model):
 
 
 def test_under_a_cap_a_formula_takes_the_place_of_inputs(searcher, ratio):
-    search = searcher(max_columns=1, operators=["divide"]).fit(*ratio)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = searcher(max_columns=1, operators=["divide"]).fit(*ratio)
     assert search.plan_.columns == ["a_over_b"]
 
 
@@ -210,7 +215,8 @@ def test_the_search_measures_no_distance_to_a_single_row(searcher):
 
 def test_a_list_of_operands_counts_as_a_sum_does(judge, wide):
     X, y = wide[0], wide[0][[*"abcs"]].max(axis=1)
-    kept = [judge("row_max(a, b, c, s)", max_complexity=n).fit(X, y).formulas_ for n in (2, 3)]
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        kept = [judge("row_max(a, b, c, s)", max_complexity=n).fit(X, y).formulas_ for n in (2, 3)]
     assert list(map(len, kept)) == [0, 1]
 
 

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
-from fetchfe import FetchError
+from fetchfe import FetchError, FetchWarning
 
 TASKS = {
     "regression": lambda y: y,
@@ -37,7 +37,8 @@ def test_every_model_gains_from_a_planted_ratio(
 ):
     monkeypatch.chdir(tmp_path)
     X, y = ratio
-    search = searcher(model=model, cv=2, operators=["divide"]).fit(X, TASKS[task](y))
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = searcher(model=model, cv=2, operators=["divide"]).fit(X, TASKS[task](y))
     assert search.task_ == task
     assert {"a / b", "b / a"} & set(search.formulas_.values())
     assert search.gain_.estimate > 20
@@ -56,14 +57,16 @@ def test_every_model_gains_from_a_planted_ratio(
 )
 def test_any_scorer_and_splitter_confirm(judge, ratio, task, metric, cv):
     X, y = ratio
-    search = judge("a / b", metric=metric, cv=cv).fit(X, TASKS[task](y))
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = judge("a / b", metric=metric, cv=cv).fit(X, TASKS[task](y))
     assert search.formulas_ == {"a_over_b": "a / b"}
     assert search.gain_.estimate > 50
 
 
 def test_the_metric_decides(judge, ratio):
     upside_down = make_scorer(median_absolute_error, greater_is_better=True)
-    assert not judge("a / b", metric=upside_down).fit(*ratio).formulas_
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        assert not judge("a / b", metric=upside_down).fit(*ratio).formulas_
 
 
 @pytest.mark.parametrize("faint", [0, 1e-4])
@@ -72,7 +75,8 @@ def test_weights_decide_which_rows_matter(judge, make_ratio, faint):
     odd = np.arange(400) % 2 == 1
     y = np.where(odd, y, X.c**2 + X.a % 1 / 5)
     for wanted, weight in {"a / b": odd, "square(c)": ~odd}.items():
-        search = judge("a / b", "square(c)").fit(X, y, sample_weight=np.maximum(weight, faint))
+        with pytest.warns(FetchWarning, match="may be a leak"):
+            search = judge("a / b", "square(c)").fit(X, y, sample_weight=np.maximum(weight, faint))
         assert next(iter(search.formulas_.values())) == wanted
         assert search.gain_.estimate > 50
 
@@ -93,20 +97,24 @@ def test_operators_and_max_features_limit_the_result(searcher, ratio):
 
 @pytest.mark.parametrize("policy", ["pretrained", "heuristic", "scratch", "blind", "random"])
 def test_every_policy_finds_a_planted_ratio_and_only_networks_learn(searcher, ratio, policy):
-    search = searcher(policy=policy).fit(*ratio)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = searcher(policy=policy).fit(*ratio)
     assert next(iter(search.formulas_.values())) == "a / b"
     assert (search.history_.entropy > 0).any() == (policy not in ("heuristic", "random"))
 
 
 def test_a_plans_formulas_fed_back_come_out_as_they_went_in(searcher, judge, raw_table):
-    first = searcher(output="numeric").fit(*raw_table)
-    again = judge(*first.formulas_.values(), output="numeric").fit(*raw_table)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        first = searcher(output="numeric").fit(*raw_table)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        again = judge(*first.formulas_.values(), output="numeric").fit(*raw_table)
     assert "a / b" in again.formulas_.values()
     assert again.formulas_.items() <= first.formulas_.items()
 
 
 def test_a_useless_formula_of_the_users_is_left_out(judge, ratio):
-    assert judge("a/b", "abs(c)").fit(*ratio).formulas_ == {"a_over_b": "a / b"}
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        assert judge("a/b", "abs(c)").fit(*ratio).formulas_ == {"a_over_b": "a / b"}
 
 
 def test_an_exportable_plan_runs_as_sql(searcher, raw_table):
@@ -122,7 +130,8 @@ def test_columns_can_be_excluded_or_declared_by_name_or_position(judge, ratio):
     X, y = ratio
     X = X.assign(zone=np.arange(240) % 3, spoilt="#DIV/0!")
     search = judge("a / b", exclude=[2, "spoilt"], categorical="zone", output="numeric")
-    columns = search.fit_transform(X, y + (X.zone == 1)).columns
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        columns = search.fit_transform(X, y + (X.zone == 1)).columns
     assert not {"c", "spoilt", "zone"} & set(columns)
     assert sum("zone" in name for name in columns) == 3
 
@@ -132,7 +141,8 @@ def test_the_papers_searched_score_is_scikit_learns(searcher, ratio):
         return 1 - np.abs(predicted - y).sum() / np.abs(y.mean() - y).sum()
 
     X, y = ratio
-    search = searcher(model=None, preset="paper").fit(X, y)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = searcher(model=None, preset="paper").fit(X, y)
     forest = RandomForestRegressor(n_estimators=10, random_state=0)
     scores = cross_val_score(forest, search.transform(X), y, scoring=make_scorer(one_minus_rae))
     assert search.searched_score_ == pytest.approx(scores.mean())
@@ -141,9 +151,11 @@ def test_the_papers_searched_score_is_scikit_learns(searcher, ratio):
 
 
 def test_verbose_shows_the_task_and_is_otherwise_silent(judge, ratio, capfd):
-    judge("a / b", model="lightgbm", cv=2).fit(*ratio)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        judge("a / b", model="lightgbm", cv=2).fit(*ratio)
     assert capfd.readouterr() == ("", "")
-    judge("a / b", verbose=1).fit(*ratio)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        judge("a / b", verbose=1).fit(*ratio)
     assert "regression" in "".join(capfd.readouterr()).lower()
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from sklearn.tree import DecisionTreeRegressor
 
-from fetchfe import FetchError, Related
+from fetchfe import FetchError, FetchWarning, Related
 from fetchfe._search import checkpoint
 
 ROWS = np.arange(900)
@@ -139,7 +139,8 @@ def test_groups_and_time_govern_every_fit_of_the_model(
     if times is not None:
         X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(times, "D")
     model = DecisionTreeRegressor(max_depth=4)
-    search = judge("a / b", model=model, **options).fit(X, y, groups)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = judge("a / b", model=model, **options).fit(X, y, groups)
     assert search.formulas_ == {"a_over_b": "a / b"}
     assert len(splits) >= 3
     for train, test in splits:
@@ -151,14 +152,16 @@ def test_the_gain_comes_from_rows_that_never_chose_anything(judge, make_ratio, s
     X, y = make_ratio(300)
     X.insert(0, "row", np.random.default_rng(0).permutation(300))  # in order, it might be a time
     model = DecisionTreeRegressor(max_depth=4)
-    search = judge("a / b", model=model).fit(X, y)
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        search = judge("a / b", model=model).fit(X, y)
     test_rows = set(splits[-1][1])
     assert len(test_rows) == search.gain_.rows
     for train, predicted in splits:
         assert not test_rows & set(train)
         assert set(predicted) == test_rows or not test_rows & set(predicted)
 
-    spoilt = judge("a / b", model=model).fit(X, y.where(~X.row.isin(test_rows), 3 - y))
+    with pytest.warns(FetchWarning, match="may be a leak"):
+        spoilt = judge("a / b", model=model).fit(X, y.where(~X.row.isin(test_rows), 3 - y))
     assert spoilt.formulas_ == search.formulas_
     assert spoilt.history_.searched_score.equals(search.history_.searched_score)
     assert spoilt.path_.equals(search.path_)
