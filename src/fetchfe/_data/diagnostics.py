@@ -104,15 +104,3 @@ def warn_of_rare_classes(target: Target) -> None:
     if rare:
         message = f"Little can be learned of a class with under {_RARE_CLASS} rows."
         warn(message, quoting=f"Rare classes: {listing(rare)}.")
-
-
-def rare_classes(target: Target) -> list[str]:
-    if not target.classes:
-        return []
-    sizes = np.bincount(target.values.astype(int), minlength=len(target.classes))
-    rare = [label for label, size in zip(target.classes, sizes, strict=True) if size < _RARE_CLASS]
-    if not rare:
-        return []
-    return [
-        f"Rare class {listing(rare)}: with under {_RARE_CLASS} rows, little can be learned of it."
-    ]
