@@ -17,6 +17,7 @@ HEADINGS = {
     "dates": "Dates",
     "text": "Text",
     "shaping": "Shapes for linear models",
+    "encodings": "Inputs as numbers",
 }
 LETTERS = {
     Role.NUMBER: "x",

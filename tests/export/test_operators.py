@@ -235,6 +235,10 @@ NUMBERS_IN = {
     **{"sizes 1,2,3": 1, "1.5,2.5": 1.5, "v1.2.3": 1.2, "1..5": 1, "1, 5": 1, "1e5": 1},
     **{".5 kg": 0.5, "by -.25": -0.25, "No.5": 5, "wait...7": 7, ".123,5": 0.123, "a\nb .5": 0.5},
     **{"−3 C": -3, "low -3,5": -3.5, "A-12": 12, "Lot - 3": 3, "-.": np.nan, "none": np.nan},
+    **{"-$5": -5, "$-5": -5, "−€ 1.234,5": -1234.5, "-R$\xa05,25": -5.25, "net -US$.5": -0.5},
+    **{"$.5": 0.5, "£-.5": -0.5, "\N{EN DASH}7": -7, "Tea - $5": 5, "A-$5": 5, "a\nb -¥2": -2},
+    **{"($1,200.50)": -1200.5, "$ (5)": -5, "(5 €)": -5, "(5) €": -5, "(5)": 5, "Tea ($5)": 5},
+    **{"($5 off)": 5, "($5) ($5)": 5},
 }
 
 
@@ -246,7 +250,26 @@ def test_number_in_follows_its_rule(runtime, make_plan, check_export):
 
 def test_number_in_agrees_on_any_jumble(runtime, make_plan, check_export):
     rng = np.random.default_rng(0)
-    pieces = ["0", "1", "25", "375", "900", ".", ".", ",", ",", " ", "-", "−", "e", "é"]
+    pieces = [
+        "0",
+        "1",
+        "25",
+        "375",
+        "900",
+        ".",
+        ".",
+        ",",
+        ",",
+        " ",
+        "-",
+        "−",
+        "e",
+        "é",
+        "$",
+        "€",
+        "(",
+        ")",
+    ]
     texts = ["".join(rng.choice(pieces, rng.integers(1, 9))) for _ in range(600)]
     frame = pd.DataFrame({"s": texts}, dtype=object).reset_index(names="id")
     check_export(runtime, make_plan(frame, ["number_in(s)"], categorical=["s"]), frame)

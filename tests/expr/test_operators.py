@@ -202,6 +202,8 @@ CASES = {
     "rank": ("rank(a)", lambda: steps(65) / 64),
     "log_odds": ("log_odds(c)", by_row(log_odds, "c")),
     "equals": ('equals(k, level="B")', lambda: NEW.k == "B"),
+    "ordinal": ("ordinal(k)", by_row("ABCR".index, "k")),
+    "timestamp": ("timestamp(t)", by_row(lambda t: t.timestamp(), "t")),
     "standardize": ("standardize(a, centre=1, scale=2)", lambda: ((NEW.a - 1) / 2).fillna(0)),
 }
 

@@ -75,7 +75,7 @@ def test_weights_decide_which_rows_matter(judge, make_ratio, faint):
     odd = np.arange(400) % 2 == 1
     y = np.where(odd, y, X.c**2 + X.a % 1 / 5)
     for wanted, weight in {"a / b": odd, "square(c)": ~odd}.items():
-        with pytest.warns(FetchWarning, match="may be a leak"):
+        with pytest.warns(FetchWarning, match="may be a leak|alone all but determines"):
             search = judge("a / b", "square(c)").fit(X, y, sample_weight=np.maximum(weight, faint))
         assert next(iter(search.formulas_.values())) == wanted
         assert search.gain_.estimate > 50

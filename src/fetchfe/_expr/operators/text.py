@@ -66,22 +66,6 @@ def _fits(text: str, *shapes: str) -> bool:
     return any(fnmatchcase(text, shape) for shape in shapes)
 
 
-def number_in_sql(head: str, run: str, fits: str, number: str, wildcard: str = ".*") -> str:
-    """`number_in`, from a dialect's ways to match a shape and to read the start of a text."""
-    points, commas, listed = (
-        fits.format(text=f"({run} || '.')", shape=shape)
-        for shape in (_POINTS_GROUP, _COMMAS_GROUP, _LISTED)
-    )
-    plain = (
-        f"CASE WHEN {head} LIKE '% .' OR {head} LIKE '% -.' THEN '0.' || {run} "
-        f"WHEN {points} THEN REPLACE(REPLACE({run}, '.', ''), ',', '.') "
-        f"WHEN {commas} THEN REPLACE({run}, ',', '') "
-        f"WHEN {listed} THEN {run} ELSE REPLACE({run}, ',', '.') END"
-    )
-    sign = f"CASE WHEN {head} LIKE '% -' OR {head} LIKE '% -.' THEN -1 ELSE 1 END"
-    return f"{number.format(text=plain)} * {sign}"
-
-
 @operator(
     Role.TEXT,
     discrete=True,
