@@ -15,13 +15,13 @@ from fetchfe._search.findings_json import to_bytes
 class Picky(Ridge):
     """Fails on more than `widest` columns."""
 
-    def __init__(self, widest=99):
+    def __init__(self, widest=99, error=MemoryError):
         super().__init__()
-        self.widest = widest
+        self.widest, self.error = widest, error
 
     def predict(self, X):
         if X.shape[1] > self.widest:
-            raise MemoryError
+            raise self.error
         return super().predict(X)
 
 
@@ -73,12 +73,35 @@ def test_the_findings_hold_no_value_of_one_row_nor_of_its_copies(judge, ratio):
     np.testing.assert_allclose(findings.profiles.features["z"].overall, y.iloc[rows].mean())
 
 
-def test_a_model_that_fails_on_every_candidate_has_not_shown_that_nothing_helps(
-    judge, ratio, capsys
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(MemoryError, "with every feature set"), (KeyboardInterrupt, "interrupted")],
+)
+def test_a_fit_that_compared_no_candidate_has_not_shown_that_nothing_helps(
+    judge, ratio, capsys, error, words
 ):
-    with pytest.warns(FetchWarning, match="with every feature set|Left out"):
-        search = judge("a / b", model=Picky(widest=3)).fit(*ratio)
-    assert "with every feature set" in search.plan_.warnings[0]
+    with pytest.warns(FetchWarning) as warned:
+        search = judge("a / b", model=Picky(3, error)).fit(*ratio)
+    assert any(words in str(each.message) for each in warned)
     assert search.gain_.rows == 0
     print_plan(search.plan_._contents)
     assert "Nothing could be tested" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("step", "words", "measured"),
+    [("measure_gains", "estimated", False), ("doubts.under_stricter_splits", "checked", True)],
+)
+def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
+    judge, ratio, monkeypatch, step, words, measured
+):
+    def fail(*_):
+        raise ValueError("unknown level ann@example.com")
+
+    monkeypatch.setattr(f"fetchfe._search.fit.{step}", fail)
+    with pytest.warns(FetchWarning, match=f"could not be {words}.*ValueError.*ann@example.com"):
+        search = judge("a / b").fit(*ratio)
+    (stored,) = search.plan_.warnings
+    assert stored.endswith("raised ValueError.")
+    assert list(search.formulas_.values()) == ["a / b"]
+    assert (search.gain_ is not None) == measured
