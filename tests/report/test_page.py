@@ -6,6 +6,7 @@ from html.parser import HTMLParser
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 
 from fetchfe._plan.contents import Gain
@@ -169,3 +170,12 @@ def test_progress_is_drawn_without_a_usable_score(make_findings, scores):
     findings = make_findings([])
     history = [replace(findings.history[0], searched_score=score) for score in scores]
     assert Document(render_page(replace(findings, history=history))).tags.count("img") == 2
+
+
+def test_a_checks_page_names_no_level_of_a_single_new_row(fitted, tmp_path):
+    towns = ["Oslo", "Rome"] * 200
+    plan = fitted({"town": towns}).plan("count(town)", layout="all")
+    plan.check(pd.DataFrame({"town": [*towns, *["Lima"] * 3, "Ys"]}), report=tmp_path / "c.html")
+    words = Document((tmp_path / "c.html").read_text("utf-8")).text
+    assert "Lima" in words
+    assert "Ys" not in words

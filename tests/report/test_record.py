@@ -11,6 +11,7 @@ import pytest
 from fetchfe import FetchTransformer, FetchWarning, Plan, Related
 from fetchfe._data.protected import Proxy
 from fetchfe._plan.contents import Gain, Record
+from fetchfe._plan.layout import CATEGORICAL, CODES
 from fetchfe._report import verdicts, wording
 from fetchfe._report.page import render_page, render_summary
 from fetchfe._report.terminal import print_findings, print_plan
@@ -62,10 +63,18 @@ def test_protected_columns_show_their_strongest_proxies_or_why_not(make_findings
 @pytest.mark.parametrize(
     ("layout", "listed"),
     [
-        ("all", {"Inputs as they came": ["size", "town", "day"]}),
+        ("all", {"Inputs as they came": ["size", "town[0]", "day"]}),
         (
-            "categorical",
-            {"Categories": ["town"], "Inputs as numbers": ["size"], "Dates as numbers": [2]},
+            replace(CODES, safe_names=True),
+            {
+                "Inputs as numbers": ["size"],
+                "Categories as numbered levels": ["town_0_"],
+                "Dates as numbers": [2],
+            },
+        ),
+        (
+            replace(CATEGORICAL, safe_names=True),
+            {"Categories": ["town_0_"], "Inputs as numbers": ["size"], "Dates as numbers": [2]},
         ),
         (
             "numeric",
@@ -80,7 +89,7 @@ def test_protected_columns_show_their_strongest_proxies_or_why_not(make_findings
 )
 def test_each_view_lists_every_output_column(make_findings, fitted, text_of, view, layout, listed):
     days = pd.date_range("2024-01-01", periods=30)
-    table = fitted({"size": [1.5, 2.5, None] * 10, "town": ["Oslo", "Rome"] * 15, "day": days})
+    table = fitted({"size": [1.5, 2.5, None] * 10, "town[0]": ["Oslo", "Rome"] * 15, "day": days})
     contents = table.contents("square(size)", layout=layout)
     columns = Plan(contents).columns
     findings = make_findings([], history=[], contributions={columns[-1]: 1.0})

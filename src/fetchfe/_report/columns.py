@@ -1,19 +1,23 @@
 """Every column of a plan's output, by how it is made."""
 
 from fetchfe._expr.nodes import Call
-from fetchfe._expr.operators import rows, shaping
+from fetchfe._expr.operators import encodings, rows, shaping
 from fetchfe._plan.contents import Contents, Output
+
+_RECODINGS = {
+    encodings.ordinal.name: "Categories as numbered levels",
+    shaping.equals.name: "Indicators of a level",
+    rows.is_missing.name: "Flags for missing values",
+}
 
 
 def output_columns(contents: Contents) -> dict[str, list[str]]:
     """The names under each heading. Headings come in the order of their first column."""
     categories = {category.name for category in contents.categories}
-    headed = [
-        *(("Categories" if n in categories else "Inputs as they came", n) for n in contents.kept),
-        *((_heading(output), output.name) for output in contents.outputs),
-    ]
+    headings = ["Categories" if n in categories else "Inputs as they came" for n in contents.kept]
+    headings += map(_heading, contents.outputs)
     columns: dict[str, list[str]] = {}
-    for heading, name in headed:
+    for heading, name in zip(headings, contents.columns, strict=True):
         columns.setdefault(heading, []).append(str(name))
     return columns
 
@@ -27,6 +31,4 @@ def _heading(output: Output) -> str:
         (expr,) = expr.args
     if not isinstance(expr, Call):
         return "Inputs as numbers"
-    if expr.operator is shaping.equals:
-        return "Indicators of a level"
-    return "Flags for missing values" if expr.operator is rows.is_missing else "Dates as numbers"
+    return _RECODINGS.get(expr.operator.name, "Dates as numbers")

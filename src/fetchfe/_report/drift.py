@@ -42,14 +42,15 @@ def write_page(path: StrPath, contents: Contents, comparison: Comparison) -> Non
         findings=sum(len(each.found) for each in changed),
         changed=changed,
         steady=steady,
-        plots={each: bars(each.pair) for each in shown if each.pair},
+        plots={each: bars(each.pair, contents.smallest_group) for each in shown if each.pair},
     )
     write_whole(path, page.encode())
 
 
-def bars(pair: Pair) -> list[Bars]:
+def bars(pair: Pair, smallest: int) -> list[Bars]:
+    """An unseen level of under `smallest` rows is not named."""
     old, rows = pair.old, len(pair.values)
-    groups = _of_levels(pair, old) if isinstance(old, Levels) else _of_numbers(pair, old)
+    groups = _of_levels(pair, old, smallest) if isinstance(old, Levels) else _of_numbers(pair, old)
     groups = [group for group in (*groups, ("empty", old.gaps, pair.gaps)) if any(group[1:])]
     shares = np.array([group[1:] for group in groups]) / [max(old.rows, 1), max(rows, 1)]
     widths = (100 * shares / shares.max()).round(1).tolist()
@@ -75,7 +76,7 @@ def _of_numbers(pair: Pair, old: Numbers) -> list[Group]:
     return [zeros, *groups]
 
 
-def _of_levels(pair: Pair, old: Levels) -> list[Group]:
+def _of_levels(pair: Pair, old: Levels, smallest: int) -> list[Group]:
     if old.levels:
         usual = list(zip(old.levels, old.counts, strict=True))
         moved = sorted(
@@ -84,7 +85,8 @@ def _of_levels(pair: Pair, old: Levels) -> list[Group]:
         shown = {level for level, _ in moved[:_MOST_LEVELS]}
         groups = [(pair.show(a), n, pair.sizes.get(a, 0)) for a, n in usual if a in shown]
         if sum(old.counts) == old.known:  # or else they may have been among the rare ones
-            groups += [(pair.show(a), 0, n) for a, n in list(pair.unnamed.items())[:_MOST_UNSEEN]]
+            unseen = list(pair.unnamed.items())[:_MOST_UNSEEN]
+            groups += [(pair.show(a), 0, n) for a, n in unseen if n >= smallest]
     else:
         labels = (f"in {case} case" for case in CASES)
         groups = list(zip(labels, old.cases, summaries.cases(pair.unnamed), strict=True))
