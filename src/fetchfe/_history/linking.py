@@ -26,7 +26,6 @@ from fetchfe._history.own_past import history_frame
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Schema, Table
 from fetchfe._history.spans import Span
-from fetchfe._history.spans import read_horizon as read_horizon
 from fetchfe._history.times import as_clock, dated, with_days
 from fetchfe._table.frame import Frame, as_name, match_names
 from fetchfe._table.infer import infer_field, infer_fields, infer_key

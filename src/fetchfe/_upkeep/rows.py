@@ -71,7 +71,8 @@ def _target(contents: Contents, given: Given, rows: int) -> Target:
     """With a channel for each class that a formula describes, however rare it has become."""
     about = contents.about
     task = about.task if about.task in ("regression", "") else "classification"
-    target = read_target(given.y, rows, task or None, given.sample_weight)
+    marks = contents.reading.missing
+    target = read_target(given.y, rows, task or None, given.sample_weight, missing=marks)
     labels = {call.label for call in calls(o.expr for o in contents.outputs) if call.label}
     if missing := sorted(labels.difference(target.classes)):
         raise FetchError(
