@@ -358,7 +358,7 @@ def test_new_rows_get_what_the_loop_gives_whatever_came_later(
     world, expected = case(seed)
     formulas = world.formulas()
     plan, _ = linked_plan(world.rows, world.y, formulas, related=world.related, **world.options())
-    if runtime == "sqlite" and world.zone:
+    if runtime in ("sqlite", "mysql", "mariadb") and world.zone:
         with pytest.raises(FetchError, match="no time zones"):
             plan.to_sql("t", runtime)
         return
