@@ -80,7 +80,7 @@ def test_rows_join_a_passed_history_once(rows, linked_plan, history):
     np.testing.assert_array_equal(features[list(plan.formulas)], expected[60:])
 
 
-def test_evaluate_measures_later_rows_with_their_own_past(rows):
-    plan, later = search().fit(*split(rows[:40])).plan_, split(rows[40:])
+def test_evaluate_adds_its_rows_to_a_passed_history(rows):
+    plan, later = search().fit(*split(rows[:80])).plan_, split(rows[40:])
     old, whole = (plan.evaluate(*later, {"history": past}, n_jobs=1) for past in (rows[:40], rows))
     assert old.gain.estimate == whole.gain.estimate > 0
