@@ -79,12 +79,14 @@ def test_the_training_output_is_cross_fitted_as_in_the_library(run, shops):
     assert run(f"{ENCODE} --output train.parquet").status == 0
     train = pd.read_parquet("train.parquet")
     assert train.y.equals(shops.y)
-    applied = run("transform plan.json data.csv").table()
+    assert "its own target" in run("transform plan.json data.csv").error
+    applied = run("transform plan.json data.csv --frozen").table()
     assert applied.groupby(shops.shop).target_mean_shop.nunique().max() == 1
     assert train.target_mean_shop.corr(shops.y) < applied.target_mean_shop.corr(shops.y) - 0.005
 
     search = FetchTransformer(
         "linear",
+        output="all",
         policy="random",
         operators=["target_mean"],
         formulas=["target_mean(shop)"],
@@ -107,10 +109,12 @@ def test_a_plan_from_a_csv_gives_the_same_numbers_from_parquet_and_frames(run, s
     plan = Plan.load("plan.json")
     new = list(plan.formulas)
     assert all(name in " ".join(plan.formulas.values()) for name in ("x", "day", "shop"))
-    expected = plan.transform(shops)[new].to_numpy()
-    np.testing.assert_array_equal(plan.transform(pl.from_pandas(shops))[new].to_numpy(), expected)
+    expected = plan.transform(shops, frozen=True)[new].to_numpy()
+    np.testing.assert_array_equal(
+        plan.transform(pl.from_pandas(shops), frozen=True)[new].to_numpy(), expected
+    )
     for name in ("data.csv", "data.parquet"):
-        assert run(f"transform plan.json {name} --output out.parquet").status == 0
+        assert run(f"transform plan.json {name} --frozen --output out.parquet").status == 0
         np.testing.assert_array_equal(pd.read_parquet("out.parquet")[new], expected)
 
 

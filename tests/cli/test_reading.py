@@ -124,3 +124,27 @@ def test_a_header_alone_passes_no_check(run, save, ratio_plan):
 def test_a_file_split_by_spaces_gets_the_option(run, save):
     save("name kind y\nann cat yes\n")
     assert '--delimiter " "' in run("fit data.csv --target y").error
+
+
+@pytest.mark.usefixtures("small_batches")
+def test_the_training_file_is_recognised_across_batches_and_dropped_rows(run, save):
+    rows = ["shop;x;y", *(f"{'ab'[i % 2]};{i},5;{i or 'NA'}" for i in range(13))]
+    save("\n".join(rows))
+    assert (
+        run(f"fit data.csv {QUICK} --drop-missing-target --require target_mean(shop)").status == 0
+    )
+    assert "--frozen" in run("transform plan.json data.csv").error
+    assert len(run("transform plan.json data.csv --frozen").out.splitlines()) == 14
+    save("\n".join(rows[:-1]))
+    assert run("transform plan.json data.csv").status == 0
+
+
+def test_the_models_layout_is_the_same_for_training_and_new_rows(run, save):
+    rows = (f"{i + 100},{'ab'[i % 2]},{i % 5},{i}\n" for i in range(12))
+    save("order_id,kind:x,leak,y\n" + "".join(rows))
+    fit = f"fit data.csv {QUICK} --model lightgbm --layout model --exclude leak --output train.csv"
+    assert run(fit).status == 0
+    train, applied = pd.read_csv("train.csv"), run("transform plan.json data.csv").table()
+    assert list(train) == ["y", *Plan.load("plan.json").columns]
+    pd.testing.assert_frame_equal(applied[list(train)], train)
+    assert set(applied) - set(train) == {"order_id_original", "leak"}

@@ -52,7 +52,7 @@ def test_a_refit_learns_from_the_new_file_and_claims_no_gain(run, files):
     refit = "refit plan.json new.csv --target sales --plan new.json"
     assert "lacks 'w', which the fit had as --weight" in run(refit).error
     assert run(f"{refit} --weight one").status == 0
-    level = run("transform new.json new.csv").table().level
+    level = run("transform new.json new.csv --frozen").table().level
     np.testing.assert_allclose(level, shops(5).groupby("shop").y.transform("mean"), atol=0.2)
     shown = run("show new.json").out
     assert "was refitted after its search" in shown

@@ -11,15 +11,17 @@ import pyarrow.compute as pc
 from fetchfe._cli import doubts, passing
 from fetchfe._cli.files import writing
 from fetchfe._cli.files.loading import Reader
-from fetchfe._cli.files.numerals import is_text
+from fetchfe._cli.files.numerals import is_text, tidy
 from fetchfe._cli.files.retyping import Conversion, choose_conversions
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.messages import say
 from fetchfe._cli.training import Training
 from fetchfe._errors import FetchError, listing
+from fetchfe._plan import training_rows
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.plan import Plan
 from fetchfe._report.wording import counted
+from fetchfe._table.frame import Frame
 from fetchfe._table.values import Kind
 
 Featured = tuple[pa.Table, pa.Table]  # rows as the file has them, and their computed columns
@@ -33,7 +35,8 @@ def transform_file(
     source: Source,
     output: Path | None,
     tables: Mapping[str, Any],
-    asked: Collection[str] = (),
+    asked: Collection[str],
+    frozen: bool,
 ) -> None:
     """Only one batch of rows is in memory at a time, besides the linked tables."""
     contents = plan._contents
@@ -42,6 +45,8 @@ def transform_file(
     used = {field.label for field in (*contents.needed, *contents.linking)}
     # Numbers that no formula reads still show which decimal mark the file uses.
     reader = Reader(source, [*contents.linking, *contents.fields], source.batches)
+    if not frozen:
+        training_rows.refuse(contents, _as_at_fit(contents, source, reader))
     categories = (field.label for field in contents.needed if field.kind is Kind.TEXT)
     levels = {name: doubts.fitted_levels(contents.states, name) for name in categories}
     computed = passing.computed_columns(contents)
@@ -56,7 +61,7 @@ def transform_file(
                 cells = columns[name]
                 if is_text(cells) and doubts.warn_of_spelling(name, cells, levels[name]):
                     del levels[name]  # once is enough
-            result = plan.transform(pa.table(columns), tables) if computed else batch
+            result = plan.transform(pa.table(columns), tables, frozen=True) if computed else batch
             yield batch, result.select(computed)
             rows += len(batch)
 
@@ -65,6 +70,19 @@ def transform_file(
     unused = {f.label for f in contents.fields} - passing.unchanged(contents) - set(asked)
     if output and (extra := [heading for name, heading in passed.items() if name in unused]):
         say(f"It also has {listing(extra)}, which the model does not take.")
+
+
+def _as_at_fit(contents: Contents, source: Source, reader: Reader) -> Iterator[Frame]:
+    """The file's inputs, without the rows that the fit would have left out."""
+    inputs = [field.label for field in contents.fields if field.label in source.names]
+    target = contents.options.get("drop_missing_target") and source.find(contents.about.target)
+    for batch in source.batches():
+        table = pa.table({name: reader.read(name, batch) for name in inputs})
+        if target:
+            y = reader.read(target, batch)
+            y = tidy(y) if is_text(y) and contents.about.task == "regression" else y
+            table = table.filter(pc.invert(pc.is_null(y, nan_is_null=True)))
+        yield Frame(table)
 
 
 def check_columns(contents: Contents, source: Source) -> None:

@@ -156,6 +156,7 @@ def transform(
         Path | None, Option(metavar="FILE", help="Its suffix sets the format; else CSV is printed.")
     ] = None,
     passthrough: flags.FurtherColumns = None,
+    frozen: flags.FrozenRows = False,
     tables: flags.Tables = None,
     keep: flags.Keep = None,
     drop: flags.Drop = None,
@@ -184,7 +185,7 @@ def transform(
     linked = links.tables(edited._contents) if links else {}
     source, record = source_for(edited, data, context.params), edited._contents.record
     asked = asked_columns(source, passthrough, record.protected if record else ())
-    transform_file(edited, source, output, linked, asked)
+    transform_file(edited, source, output, linked, asked, frozen)
 
 
 @app.command()

@@ -31,6 +31,9 @@ FurtherColumns = Annotated[
     Names,
     _main("Further columns to write as they came, such as an id.", "COLUMN,...", "--passthrough"),
 ]
+FrozenRows = Annotated[
+    bool, _main("Apply the stored statistics even to the training rows.", None, "--frozen")
+]
 
 Tables = Annotated[
     Path | None, _main("A TOML file that names the linked tables and their keys.", "FILE")
@@ -62,10 +65,10 @@ TrainingOutput = Annotated[
 ]
 Report = Annotated[Path | None, _main("Write an HTML report.", "FILE")]
 Layout = Annotated[
-    Literal["all", "new", "categorical", "numeric"],
+    Literal["all", "new", "model", "categorical", "numeric"],
     _main(
-        "Inputs and new features, only new ones, all as categories and numbers, or all as numbers "
-        "without gaps."
+        "Inputs and new features, only new ones, what --model takes, all as categories and "
+        "numbers, or all as numbers with none missing."
     ),
 ]
 
@@ -117,7 +120,7 @@ MaxColumns = Annotated[
 ]
 MaxComplexity = Annotated[int | None, _limits("The most operations in a formula.", "N", min=1)]
 MinGroupSize = Annotated[
-    int | None, _limits("The fewest rows that a stored statistic may rest on.", "N", min=1)
+    int | None, _limits("The fewest rows behind a stored statistic; else 3.", "N", min=1)
 ]
 Exportable = Annotated[bool, _limits("Use only what SQL can express.", None, "--exportable")]
 
@@ -134,7 +137,9 @@ Frozen = Annotated[
 ]
 FoldSeed = Annotated[int, _running("For the folds and the model.", "N", min=0)]
 
-Epochs = Annotated[int | None, _running("Stop after this many epochs.", "N", min=0)]
+Epochs = Annotated[
+    int | None, _running("Stop after this many epochs, and at least one.", "N", min=0)
+]
 Steps = Annotated[int | None, _running("Stop after this many training steps.", "N", min=1)]
 FitBudget = Annotated[
     float | None, _running("Seconds for the fit: 60, or no limit with --epochs.", "SECONDS")

@@ -13,7 +13,6 @@ from fetchfe._table.spellings import FIRST_YEAR
 from fetchfe._table.values import Floats, Kind, Scalar, Values, narrowed, of_one_row
 
 Name = str | int
-is_numeric = readers.is_numeric
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -80,8 +79,6 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     def read_floats(self, numbers: Floats) -> Floats:
         """What `read` makes of a numeric column, given as floats without infinities."""
         return readers.cleaned(numbers, self.missing, self.bits)
-
-    rounded = read_floats
 
     def read_cell(self, cell: Any) -> Values:
         """Read one value as a column of one row."""
