@@ -75,8 +75,15 @@ def renewed(contents: Contents, fitter: Fitter) -> Contents:
         levels = fitter.common_levels(columns[category.name], category.most_levels)
         return msgspec.structs.replace(category, levels=tuple(levels))
 
+    # Accented letters come from single rows, and only the SQL for a column that is read needs them.
+    read = {field.name for field in (*contents.needed, *contents.linking)}
+    fields = (
+        msgspec.structs.replace(f, accented="") if f.accented and f.name not in read else f
+        for f in contents.fields
+    )
     contents = replace(
         contents,
+        fields=tuple(fields),
         outputs=tuple(scaled(output) if output.scaling else output for output in contents.outputs),
         states=fitter.freeze(output.expr for output in contents.outputs),
         categories=tuple(map(levelled, contents.categories)),
