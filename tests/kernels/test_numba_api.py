@@ -17,7 +17,7 @@ DOCUMENTED = {
 # Names that no other function takes are refused anywhere, even in a dictionary of options.
 PRIVATE = {name for name in set(dir(CPUTargetOptions)) - set(dir(TargetOptions)) if "_" in name}
 PRIVATE -= DOCUMENTED
-COMPILERS = {"jit", "njit", "register_jitable"}
+COMPILERS = {"jit", "njit", "cached", "register_jitable"}
 MODULES = {"types", "extending", "njit", "jit", "config", "core.event"}
 
 

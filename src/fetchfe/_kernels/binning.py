@@ -1,8 +1,9 @@
 """Cut a numeric column into quantile bins, one byte a row."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from fetchfe._kernels.caching import cached
 
 N_BINS = 64
 MISSING = 0
@@ -43,7 +44,7 @@ def _sorted_present(values: NDArray[np.float64]) -> NDArray[np.float64]:
     return ordered[: ordered.searchsorted(np.nan)]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@cached(nogil=True, error_model="numpy")
 def place_edges(ordered: NDArray[np.floating], edges: NDArray[np.floating]) -> int:
     """Fill the start of `edges` from a sorted sample without NaN; return how many were placed.
 
@@ -85,7 +86,7 @@ def place_edges(ordered: NDArray[np.floating], edges: NDArray[np.floating]) -> i
     return placed
 
 
-@njit(nogil=True, cache=True, error_model="numpy", inline="always")
+@cached(nogil=True, error_model="numpy", inline="always")
 def _end_of_run(ordered: NDArray[np.floating], start: int) -> int:
     stop = start + 1
     while stop < len(ordered) and ordered[np.uintp(stop)] == ordered[np.uintp(start)]:
@@ -93,7 +94,7 @@ def _end_of_run(ordered: NDArray[np.floating], start: int) -> int:
     return stop
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@cached(nogil=True, error_model="numpy")
 def _count_distinct(ordered: NDArray[np.floating]) -> int:
     count = min(1, len(ordered))
     for row in range(len(ordered) - 1):
@@ -101,7 +102,7 @@ def _count_distinct(ordered: NDArray[np.floating]) -> int:
     return count
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@cached(nogil=True, error_model="numpy")
 def _absent_from(known: NDArray[np.float64], values: NDArray[np.float64]) -> NDArray[np.bool_]:
     absent = np.empty(len(values), np.bool_)
     for row in range(len(values)):
@@ -113,7 +114,7 @@ def _absent_from(known: NDArray[np.float64], values: NDArray[np.float64]) -> NDA
     return absent
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@cached(nogil=True, error_model="numpy")
 def _fill_codes(
     values: NDArray[np.float64], padded: NDArray[np.float64], codes: NDArray[np.uint8]
 ) -> None:

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
@@ -17,6 +16,7 @@ from fetchfe._kernels.boosting_tree import (
     fit_values,
     grow,
 )
+from fetchfe._kernels.caching import cached
 from fetchfe._kernels.lanes import borrowed, inner_kernel
 
 COLUMN_SHARE = 0.7
@@ -167,7 +167,7 @@ def _draw_columns(
     return np.ascontiguousarray(np.sort(chosen, axis=1), np.int64)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@cached(nogil=True, error_model="numpy")
 def _run_rounds(
     tree: Tree,
     train: Sample,

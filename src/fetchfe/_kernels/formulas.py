@@ -7,8 +7,9 @@ keys for a statistic of a group. An undefined result is NaN or infinite.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from fetchfe._kernels.caching import cached
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.signedinteger]
@@ -27,7 +28,7 @@ _GROUP_MEAN, _GROUP_DIFF, _GROUP_RATIO, _GROUP_STD, _GROUP_MIN, _GROUP_MAX = ran
 
 SMALLEST_GROUP = 3  # as in the operators, whose values these must equal
 
-compiled = njit(nogil=True, cache=True, error_model="numpy")
+compiled = cached(nogil=True, error_model="numpy")
 
 
 class Operands(NamedTuple):

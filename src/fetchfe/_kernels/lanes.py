@@ -14,9 +14,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import extending, njit, types
+from numba import extending, types
 from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
+
+from fetchfe._kernels.caching import cached
 
 WIDTH = 8
 _CACHE_LINE = 64
@@ -25,7 +27,7 @@ _CACHE_LINE = 64
 # does. Numba's cache watches a function's own file only, so delete `__pycache__` after editing a
 # callee.
 KERNEL_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "forceinline": True}
-kernel = njit(cache=True, **KERNEL_OPTIONS)
+kernel = cached(**KERNEL_OPTIONS)
 # For functions that only kernels call. They compile sooner, as they need no wrapper for Python.
 # A call from Python runs them uncompiled.
 inner_kernel = extending.register_jitable(**KERNEL_OPTIONS)

@@ -14,7 +14,9 @@ from typing import Any
 import numba
 import numpy as np
 
-_kernel = numba.njit(nogil=True, cache=True)
+from fetchfe._kernels.caching import cached
+
+_kernel = cached(nogil=True)
 _inline = numba.njit(inline="always")
 
 Pair = tuple[float, float]
