@@ -364,8 +364,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older pickle lacks some options and attributes, and holds its findings as objects."""
         unset = FetchTransformer().get_params(deep=False)
+        stored = state.pop("_stored_findings", None)
         super().__setstate__(unset | {"_fitted_tables": {}, "_cross_fitted": {}} | state)
-        if stored := vars(self).pop("_stored_findings", None):
+        if stored:
             self._describe(findings_json.from_bytes(stored[1], stored[0]._contents))
         elif "_findings" in state:
             self._describe(from_old_pickle(state["_findings"], self.plan_._contents))
