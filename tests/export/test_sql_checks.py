@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, Plan, Related
+from fetchfe._expr.parsing import parse
 
 from .engines import run_sql
 
 pytestmark = pytest.mark.filterwarnings("error::fetchfe.FetchWarning")
 
-NAN = np.nan
 NO_ZONED_TYPE = ("mysql", "mariadb")
 DAYS = pd.date_range("2024-01-01 10:00", periods=12)
 LONG = 123_456_789_012_345_678
@@ -84,6 +84,51 @@ def test_a_row_without_a_time(dialect, shop):
     plan, rows, tables = shop("count(orders)")
     rows.loc[3, "day"] = pd.NaT
     assert_stops("Give every row a time in the column day", dialect, plan, rows, **tables)
+
+
+def counting_orders(linked_plan, rows, orders):
+    related = {"orders": Related(orders, "shop", "at")}
+    y = np.arange(len(rows)) / 7
+    return linked_plan(rows, y, ["count(orders)"], related=related, time_order="day")[0]
+
+
+def as_in_version_2(plan):
+    """Which did not store whether a table's times are days."""
+    schema = plan._contents.schema
+    tables = tuple(msgspec.structs.replace(t, by_day=None, zone=None) for t in schema.tables)
+    contents = replace(plan._contents, schema=msgspec.structs.replace(schema, tables=tables))
+    outputs = (
+        replace(each, expr=parse(each.expr.text, {}, contents.schema)) for each in contents.outputs
+    )
+    return Plan(replace(contents, outputs=tuple(outputs)))
+
+
+def test_events_that_lost_their_hours(dialect, linked_plan):
+    rows = table(shop=1, day=DAYS)
+    orders = pd.DataFrame({"shop": 1, "at": pd.date_range("2023-12-20 15:00", periods=20)})
+    plan, days = (
+        counting_orders(linked_plan, rows, orders),
+        orders.assign(at=orders["at"].dt.floor("D")),
+    )
+    assert last_column(dialect, plan, rows[:1], orders=orders).tolist() == [12]
+    assert_stops("Store the times of day in the column at", dialect, plan, rows, orders=days)
+
+
+@pytest.mark.parametrize(("hour", "known"), [("00:00", 0), ("09:00", 1)])
+def test_an_old_plan_learns_from_the_events_whether_they_are_days(
+    hour, known, dialect, linked_plan
+):
+    rows = table(shop=1, day=DAYS)
+    orders = pd.DataFrame({"shop": 1, "at": pd.date_range(f"2024-01-01 {hour}", periods=12)})
+    plan = as_in_version_2(counting_orders(linked_plan, rows, orders))
+    assert last_column(dialect, plan, rows, orders=orders).tolist() == [*range(known, known + 12)]
+
+
+def test_an_old_plan_does_not_guess_the_zone_of_days(linked_plan):
+    rows = table(shop=1, day=DAYS.tz_localize("Europe/Rome"))
+    orders = pd.DataFrame({"shop": 1, "at": DAYS.floor("D").tz_localize("UTC")})
+    plan = as_in_version_2(counting_orders(linked_plan, rows, orders))
+    assert_stops("does not know the zone of the days", "duckdb", plan, rows, orders=orders)
 
 
 def test_a_code_that_lost_its_zeros(dialect, shop):
