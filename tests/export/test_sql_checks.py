@@ -211,7 +211,8 @@ def test_a_text_without_its_zone_is_on_the_fitted_clock(dialect, make_plan):
 
 
 @pytest.mark.parametrize(
-    "cell", ["03/04/2021", "21-03-04", "2021", "2021-02-30", "2021-03-04 02:07 PM", "now"]
+    "cell",
+    ["03/04/2021", "21-03-04", "2021", "2021-02-30", "2021-03-04 02:07 PM", "2021-03-04 25:00"],
 )
 def test_a_date_that_an_engine_would_guess(cell, dialect, make_plan):
     plan = make_plan(table(c=DAYS), ["day_number(c)"])
