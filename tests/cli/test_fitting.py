@@ -227,6 +227,7 @@ def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
         assert run("", *command).status == 0, command
     seen, applied = (pd.read_csv(f"fetchfe-demo-2/{name}.csv") for name in ("heart", "features"))
     assert (len(applied), len(pd.read_csv("fetchfe-demo-2/train.csv"))) == (100, 300)
+    assert applied.smoker.isin(["yes", "no"]).all()
     assert applied.merge(seen).empty
 
 

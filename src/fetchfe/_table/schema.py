@@ -60,7 +60,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         return np.unique(found[~np.isnan(found)]).tolist()
 
     @property
-    def reader(self) -> partial[Values]:
+    def reader(self) -> partial[Any]:
         """What reads a column. The Python export prints this very call."""
         read: Callable[..., Values]
         rules: dict[str, Any]
