@@ -16,7 +16,7 @@ from distributed import LocalCluster
 from fetchfe import FetchTransformer, Plan
 from fetchfe._cli import main
 
-QUICK = {"max_epochs": 1, "time_budget": None, "n_jobs": 2, "random_state": 0}
+QUICK = {"max_epochs": 2, "time_budget": None, "n_jobs": 2, "random_state": 0}
 FORMULAS = ["a / b", "target_mean(city)", "count(city)", "month(day)"]
 
 
@@ -30,7 +30,9 @@ def make_table(rows=400):
     return X, ratio + 0.2 * (city == "Rome") + 0.05 * rng.normal(size=rows)
 
 
-X, Y = make_table()
+ROWS, TARGETS = make_table(500)
+X = ROWS[400:].reset_index(drop=True)  # new rows
+TRAIN, Y = ROWS[:400], TARGETS[:400]
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +42,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def search():
-    return FetchTransformer(formulas=FORMULAS, exportable=True, **QUICK).fit(X, Y)
+    return FetchTransformer(formulas=FORMULAS, exportable=True, **QUICK).fit(TRAIN, Y)
 
 
 def assert_same_features(result, search):
@@ -57,14 +59,14 @@ def test_a_fit_gains_and_reports(search):
 @pytest.mark.parametrize("model", ["xgboost", "catboost", "linear"])
 def test_each_model_finds_the_ratio_in_polars(model):
     search = FetchTransformer(model, formulas=["a / b"], operators=[], **QUICK | {"max_epochs": 0})
-    assert "a_over_b" in search.fit_transform(pl.from_pandas(X), pl.Series(Y)).columns
+    assert "a_over_b" in search.fit_transform(pl.from_pandas(TRAIN), pl.Series(Y)).columns
 
 
 def test_a_cluster_scores():
     options = {"processes": False, "n_workers": 1, "dashboard_address": None}
     with LocalCluster(protocol="tcp", host="127.0.0.1", **options) as cluster:
         search = FetchTransformer("linear", scheduler=cluster.scheduler_address, **QUICK)
-        assert search.fit(X, Y).formulas_
+        assert search.fit(TRAIN, Y).formulas_
 
 
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
@@ -106,10 +108,10 @@ def test_far_dates_are_read(search):
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
 def test_the_command_line_fits_transforms_and_exports(suffix):
     write = {"csv": "to_csv", "parquet": "to_parquet", "xlsx": "to_excel"}[suffix]
-    getattr(X.assign(y=Y), write)(f"in.{suffix}", index=False)
+    getattr(TRAIN.assign(y=Y), write)(f"in.{suffix}", index=False)
     commands = [
         f"fit in.{suffix} --target y --model linear --exportable --epochs 0 --output t.{suffix}",
-        f"transform plan.json in.{suffix} --output out.csv",
+        f"transform plan.json in.{suffix} --frozen --output out.csv",
         "export plan.json --to sql --table t",
         "show plan.json",
     ]
