@@ -10,8 +10,8 @@ import pandas as pd
 
 from benchmarks import command, field
 from benchmarks.tables import Table, read_tables
-from fetchfe._data.problem import read_problem
-from fetchfe._search.options import read_feature
+from fetchfe._fit.options import read_feature
+from fetchfe._models.problem import read_problem
 
 SEEDS = (0, 10)
 LEAST_GAIN = 3  # percent, in the mean of both runs

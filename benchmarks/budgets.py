@@ -13,7 +13,7 @@ import pandas as pd
 from benchmarks import command
 from benchmarks.ledger import Ledger, Row
 from fetchfe import FetchTransformer, FetchWarning
-from fetchfe._scoring.models import NAMES
+from fetchfe._models.models import NAMES
 
 # Rows, numeric columns, text columns, their levels, and classes (0 is regression).
 SHAPES = {

@@ -6,11 +6,11 @@ from typing import Any
 
 from benchmarks.protocol import as_numbers
 from benchmarks.tables import Table
+from fetchfe._models.scorers import Scorers
+from fetchfe._models.workers import open_workers
 from fetchfe._policy.policies import make_policy
 from fetchfe._pretrain.synthetic import Task
 from fetchfe._pretrain.tasks import scorers_for
-from fetchfe._scoring.scorers import Scorers
-from fetchfe._scoring.workers import open_workers
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
 from fetchfe._search.loop import Search

@@ -7,20 +7,20 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fetchfe._data.problem import read_problem
-from fetchfe._data.splits import divide
+from fetchfe._confirm.folds import divide
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
+from fetchfe._fit.options import search_config
+from fetchfe._models.problem import read_problem
+from fetchfe._models.workers import Workers
 from fetchfe._plan.building import build, training_values
 from fetchfe._plan.contents import About
 from fetchfe._plan.layout import LAYOUTS
 from fetchfe._plan.plan import Plan
 from fetchfe._policy.policies import HeuristicPolicy
-from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
 from fetchfe._search.loop import Search
-from fetchfe._search.options import search_config
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target

@@ -6,19 +6,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fetchfe._candidates import batch as batches
-from fetchfe._env.environment import Environment
+from fetchfe._models.proxies import BoostingProxy
+from fetchfe._models.scorers import Scorers
+from fetchfe._models.workers import Workers
 from fetchfe._policy.policies import HeuristicPolicy, Policy
 from fetchfe._policy.ppo import Experience
 from fetchfe._policy.spaces import ACTIONS, Observation, weights_of
-from fetchfe._scoring.proxies import BoostingProxy
-from fetchfe._scoring.sample import FeatureSet, Fold
-from fetchfe._scoring.scorers import Scorers
-from fetchfe._scoring.workers import Workers
+from fetchfe._rows.sample import FeatureSet, Fold
+from fetchfe._search import batch as batches
+from fetchfe._search import embedded
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
+from fetchfe._search.environment import Environment
 from fetchfe._search.loop import Search
-from fetchfe._selection import embedded
 
 EPOCHS = 0, 2, 5  # the start, the middle and the end of a search
 POOL = 10**6, 10**4, 400, 12, 0, 200  # candidates of each cost: all of the cheap ones

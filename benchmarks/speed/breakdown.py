@@ -7,15 +7,15 @@ from fetchfe import FetchTransformer
 ROWS, COLUMNS, BUDGET = 20_000, 20, 30
 STAGES = {
     "fetchfe._transformer.read_problem": "reading the table",
-    "fetchfe._env.environment.Environment.observe": "observing",
+    "fetchfe._search.environment.Environment.observe": "observing",
     "fetchfe._policy.policies.LearningPolicy.act": "the policy's choices",
-    "fetchfe._env.environment.Environment.draw": "drawing candidates",
-    "fetchfe._candidates.screening.Screen.screen": "computing and screening candidates",
-    "fetchfe._env.environment.shortlist": "building the shortlists",
-    "fetchfe._scoring.scorers.Scorers.proxy_outcome": "the proxy",
+    "fetchfe._search.environment.Environment.draw": "drawing candidates",
+    "fetchfe._search.screen.Screen.screen": "computing and screening candidates",
+    "fetchfe._search.environment.shortlist": "building the shortlists",
+    "fetchfe._models.scorers.Scorers.proxy_outcome": "the proxy",
     "fetchfe._policy.policies.LearningPolicy.learn": "PPO",
-    "fetchfe._scoring.models.Model.predict": "the real model",
-    "fetchfe._search.fit.Fit._freeze": "freezing the plan",
+    "fetchfe._models.models.Model.predict": "the real model",
+    "fetchfe._fit.run.Fit._freeze": "freezing the plan",
 }
 
 

@@ -16,12 +16,12 @@ from sklearn.model_selection import KFold, StratifiedKFold
 from benchmarks import protocol, searches
 from benchmarks.speed.stopwatch import seconds, timing
 from benchmarks.tables import Table
-from fetchfe._scoring.proxy_scorer import ProxyScorer
-from fetchfe._scoring.sample import FeatureSet, as_numbers
-from fetchfe._scoring.scorers import Scorers
-from fetchfe._scoring.workers import open_workers
+from fetchfe._models.scorers import Scorers
+from fetchfe._models.workers import open_workers
+from fetchfe._rows.sample import FeatureSet, as_numbers
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
+from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._search.state import State
 
 EPOCHS = 3
@@ -97,7 +97,7 @@ def driver_share(tables: list[Table]) -> dict[str, float]:
     for preset in ("paper", "default"):
         shares = []
         for table in tables:
-            sent = timing({"fetchfe._scoring.workers.Workers.map": "sent"})
+            sent = timing({"fetchfe._models.workers.Workers.map": "sent"})
             with _warm(table, 1, preset) as (_, epochs), sent as spent:
                 whole = sum(seconds(next, epochs) for _ in range(EPOCHS))
             shares.append(100 * (1 - spent["sent"] / whole))

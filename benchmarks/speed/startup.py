@@ -9,7 +9,7 @@ _UNTIL_FIRST_CANDIDATE = """
 import os
 import numpy as np
 from fetchfe import FetchTransformer
-from fetchfe._candidates.screening import Screen
+from fetchfe._search.screen import Screen
 
 def screen_and_leave(*arguments, screen=Screen.screen):
     screen(*arguments)

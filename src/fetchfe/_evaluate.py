@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._data.problem import read_problem
 from fetchfe._errors import FetchError
 from fetchfe._expr.computing import CrossFit, Fitter, Split
+from fetchfe._fit.options import check_options, read_seed
 from fetchfe._kernels.forest import forest_codes
-from fetchfe._scoring.proxies import ForestProxy
-from fetchfe._scoring.sample import Fold, as_numbers
-from fetchfe._scoring.workers import open_workers
+from fetchfe._models.problem import read_problem
+from fetchfe._models.proxies import ForestProxy
+from fetchfe._models.workers import open_workers
+from fetchfe._rows.sample import Fold, as_numbers
 from fetchfe._search.config import PRESETS
-from fetchfe._search.options import check_options, read_seed
 from fetchfe._table.values import Floats, Keys, Values
 
 _CELLS_BINNED_AT_ONCE = 2**15  # enough to spread the cost of a call, yet small enough to cache

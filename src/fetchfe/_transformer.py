@@ -16,34 +16,35 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from fetchfe._data.diagnostics import warn_of_rare_classes
-from fetchfe._data.problem import Problem, read_problem
-from fetchfe._data.protected import Proxy
 from fetchfe._errors import FetchError, overheard, warn
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
+from fetchfe._fit import checkpoint, findings_json
+from fetchfe._fit.findings import Findings, Listener
+from fetchfe._fit.given import Given, read_given
+from fetchfe._fit.old_findings import from_old_pickle
+from fetchfe._fit.options import (
+    check_options,
+    read_seed,
+    search_config,
+)
+from fetchfe._fit.record import new_record
+from fetchfe._fit.run import Fit
 from fetchfe._history.related import Related
+from fetchfe._models.models import quiet_fits
+from fetchfe._models.problem import Problem, read_problem
+from fetchfe._models.wrappers import fresh
 from fetchfe._plan import batch, drift
 from fetchfe._plan import tables as linked
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.plan import Plan
 from fetchfe._plan.training_rows import is_training_table
 from fetchfe._policy.policies import make_policy
-from fetchfe._scoring.models import quiet_fits
-from fetchfe._scoring.wrappers import fresh
-from fetchfe._search import checkpoint, findings_json
+from fetchfe._rows.diagnostics import warn_of_rare_classes
+from fetchfe._rows.protected import Proxy
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
-from fetchfe._search.findings import Epoch, Findings, Listener
-from fetchfe._search.fit import Fit
-from fetchfe._search.given import Given, read_given
-from fetchfe._search.old_findings import from_old_pickle
-from fetchfe._search.options import (
-    check_options,
-    read_seed,
-    search_config,
-)
-from fetchfe._search.record import new_record
+from fetchfe._search.epoch import Epoch
 from fetchfe._table.frame import Frame
 from fetchfe._table.values import Columns, Floats
 

@@ -17,10 +17,10 @@ from fetchfe import FetchTransformer
 from fetchfe._cli import main
 from fetchfe._cli.demo import heart_table, new_patients
 from fetchfe._expr.operator import REGISTRY
+from fetchfe._fit.options import check_options
 from fetchfe._policy.policies import make_policy
 from fetchfe._pretrain import train, training
 from fetchfe._search.budget import Budget
-from fetchfe._search.options import check_options
 
 ROOT = Path(__file__).parents[2]
 FENCE = re.compile(r"^(<!-- not run: .+? -->\n+)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import fetchfe
+from fetchfe._fit import checkpoint
 from fetchfe._policy import file as policy_file
 from fetchfe._pretrain import progress
-from fetchfe._search import checkpoint
-from fetchfe._search.findings import Epoch
+from fetchfe._search.epoch import Epoch
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"

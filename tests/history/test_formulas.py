@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, Related
-from fetchfe._data.problem import read_problem
 from fetchfe._expr.describing import feature_names, sentence
 from fetchfe._expr.parsing import parse
+from fetchfe._models.problem import read_problem
 
 
 @pytest.fixture

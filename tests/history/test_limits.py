@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchTransformer, Related
-from fetchfe._candidates.linked import Links
-from fetchfe._data.problem import read_problem
+from fetchfe._models.problem import read_problem
 from fetchfe._search.config import Config
+from fetchfe._search.linked import Links
 
 QUICK = {"model": "linear", "max_epochs": 0, "time_budget": None, "n_jobs": 1, "random_state": 0}
 

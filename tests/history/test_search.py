@@ -8,10 +8,10 @@ import pytest
 from sklearn.base import clone
 
 from fetchfe import FetchError, FetchTransformer
-from fetchfe._data.problem import read_problem
 from fetchfe._expr.linked_actions import bare_aggregates
 from fetchfe._expr.parsing import parse
-from fetchfe._search.options import search_config
+from fetchfe._fit.options import search_config
+from fetchfe._models.problem import read_problem
 
 QUICK = {"time_budget": None, "max_epochs": 1, "random_state": 0}
 

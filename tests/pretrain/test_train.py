@@ -12,13 +12,13 @@ from distributed import LocalCluster
 from numpy.testing import assert_equal
 
 from fetchfe import FetchError, FetchTransformer, FetchWarning, pretrain
+from fetchfe._models.workers import Workers
 from fetchfe._policy import file, ppo
 from fetchfe._policy.network import Network, Shape
 from fetchfe._policy.policies import SHIPPED, LearningPolicy, make_policy
 from fetchfe._pretrain import library, progress, rounds, tasks, training
 from fetchfe._pretrain.synthetic import numbers, planted_task
 from fetchfe._pretrain.teaching import imitation_loss
-from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
 
 # Two steps of `pretrain([], ...)` from the policy in tests/policy/samples. Never write it again.

@@ -5,11 +5,12 @@ import pytest
 from fetchfe._expr import printing
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
+from fetchfe._fit.findings import Findings
+from fetchfe._fit.profiles import profiles
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About, Gain
 from fetchfe._plan.layout import LAYOUTS
-from fetchfe._search.findings import Epoch, Findings
-from fetchfe._search.profiles import profiles
+from fetchfe._search.epoch import Epoch
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.target import read_target

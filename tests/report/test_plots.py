@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from fetchfe._fit.profiles import profile
 from fetchfe._report import plots
-from fetchfe._search.profiles import profile
 from fetchfe._table.target import read_target
 
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fetchfe._search.profiles import profile, profiles
+from fetchfe._fit.profiles import profile, profiles
 from fetchfe._table.target import Target
 
 

@@ -9,12 +9,12 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchTransformer, FetchWarning, Plan, Related
-from fetchfe._data.protected import Proxy
 from fetchfe._plan.contents import Gain, Record
 from fetchfe._plan.layout import CATEGORICAL, CODES
 from fetchfe._report import verdicts, wording
 from fetchfe._report.page import render_page, render_summary
 from fetchfe._report.terminal import print_findings, print_plan
+from fetchfe._rows.protected import Proxy
 
 LOSS = Gain(-3, -5, -1, "rmse", 99)
 

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from fetchfe import FetchError, FetchTransformer, Plan
-from fetchfe._data.protected import Proxy
+from fetchfe._fit.findings import Findings
+from fetchfe._fit.findings_json import from_bytes, to_bytes
+from fetchfe._fit.old_findings import from_old_pickle
 from fetchfe._report.page import render_page
-from fetchfe._search.findings import Epoch, Findings
-from fetchfe._search.findings_json import from_bytes, to_bytes
-from fetchfe._search.old_findings import from_old_pickle
+from fetchfe._rows.protected import Proxy
+from fetchfe._search.epoch import Epoch
 from fetchfe._table.target import Target
 
 RELEASES = Path(__file__).parents[1] / "releases"

@@ -8,7 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge, Ri
 from sklearn.metrics import root_mean_squared_error
 
 from fetchfe import FetchTransformer
-from fetchfe._scoring import proxies
+from fetchfe._models import proxies
 
 QUICK = {"time_budget": None, "max_epochs": 1, "n_jobs": 1, "random_state": 0}
 EIGHT_MORE = ["add", "subtract", "multiply", "divide", "log", "sqrt", "min", "max"]

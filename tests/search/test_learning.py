@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fetchfe._env import rollout
+from fetchfe._models.workers import Workers
 from fetchfe._policy import file
 from fetchfe._policy.policies import LearningPolicy, make_policy
 from fetchfe._pretrain.synthetic import numbers, planted_task
 from fetchfe._pretrain.tasks import scorers_for
-from fetchfe._scoring.workers import Workers
+from fetchfe._search import propose as rollout
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.loop import Search

@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import spearmanr
 
 from fetchfe import FetchTransformer, FetchWarning
-from fetchfe._scoring.sample import formulas_of
-from fetchfe._search.findings import Epoch
+from fetchfe._rows.sample import formulas_of
+from fetchfe._search.epoch import Epoch
 from fetchfe._search.state import State
 
 ARITHMETIC = ["add", "subtract", "multiply", "divide"]

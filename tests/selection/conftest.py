@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fetchfe._expr.parsing import parse
-from fetchfe._scoring.proxy_scorer import Study
+from fetchfe._search.proxy_scorer import Study
 from fetchfe._table.values import Kind
 
 KINDS = dict.fromkeys("abcd", Kind.NUMBER)

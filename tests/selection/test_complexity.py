@@ -6,7 +6,7 @@ import pytest
 from fetchfe._expr.parsing import parse
 from fetchfe._policy.spaces import POSITION
 from fetchfe._search.config import Config
-from fetchfe._selection.complexity import Price, complexity
+from fetchfe._search.price import Price, complexity
 from fetchfe._table.target import read_target
 from fetchfe._table.values import Kind
 

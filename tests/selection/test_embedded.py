@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe._candidates.shortlist import Shortlist
-from fetchfe._selection.embedded import worth
+from fetchfe._search.embedded import worth
+from fetchfe._search.shortlist import Shortlist
 
 ROWS = 1_500
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy.stats import sem
 
-from fetchfe._scoring.sample import formulas_of
+from fetchfe._rows.sample import formulas_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
-from fetchfe._selection.complexity import Price, complexity
-from fetchfe._selection.path import Path, shortest, standard_error
+from fetchfe._search.path import Path, shortest, standard_error
+from fetchfe._search.price import Price, complexity
 
 FREE = Price(unit=1e-9, expected=(), dropping=1.0)
 GAINS = {"a * c": 0.1, "a * d": -0.02, "a * b": 0.3, "b * c": 0.01}

@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fetchfe._scoring.sample import formulas_of, inputs_of
+from fetchfe._rows.sample import formulas_of, inputs_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
-from fetchfe._selection.complexity import Price
-from fetchfe._selection.wrapper import Wrapper
+from fetchfe._search.price import Price
+from fetchfe._search.wrapper import Wrapper
 
 PRODUCTS = ["a * b", "a * c", "a * d", "b * c", "b * d", "c * d", "a / b", "c / d"]
 

@@ -17,9 +17,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 from fetchfe import FetchError, FetchWarning
 from fetchfe._cli import main
+from fetchfe._fit import checkpoint
+from fetchfe._fit.checkpoint import FORMAT
 from fetchfe._policy.policies import Policy
-from fetchfe._search import checkpoint
-from fetchfe._search.checkpoint import FORMAT
 from fetchfe._tensors import TensorFormat
 
 SAMPLES = Path(__file__).parent / "samples"

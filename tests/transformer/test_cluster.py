@@ -11,8 +11,8 @@ from distributed import Client, LocalCluster
 from sklearn.linear_model import Ridge
 
 from fetchfe import FetchError
-from fetchfe._scoring import cluster
-from fetchfe._scoring.workers import open_workers
+from fetchfe._models import cluster
+from fetchfe._models.workers import open_workers
 
 LOOPBACK = "127.0.0.1"
 

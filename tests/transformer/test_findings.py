@@ -8,8 +8,8 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from fetchfe import FetchWarning
+from fetchfe._fit.findings_json import to_bytes
 from fetchfe._report.terminal import print_plan
-from fetchfe._search.findings_json import to_bytes
 
 
 class Picky(Ridge):
@@ -98,7 +98,7 @@ def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
     def fail(*_):
         raise ValueError("unknown level ann@example.com")
 
-    monkeypatch.setattr(f"fetchfe._search.fit.{step}", fail)
+    monkeypatch.setattr(f"fetchfe._fit.run.{step}", fail)
     with pytest.warns(FetchWarning, match=f"could not be {words}.*ValueError.*ann@example.com"):
         search = judge("a / b").fit(*ratio)
     (stored,) = search.plan_.warnings

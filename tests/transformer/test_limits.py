@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from fetchfe import FetchError, FetchWarning
-from fetchfe._data.problem import read_problem
 from fetchfe._expr.parsing import parse
+from fetchfe._fit.options import search_config
+from fetchfe._models.problem import read_problem
 from fetchfe._report import plots
-from fetchfe._search.options import search_config
 from fetchfe._table.values import Kind
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out of your formulas")

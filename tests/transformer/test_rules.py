@@ -7,7 +7,7 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from sklearn.tree import DecisionTreeRegressor
 
 from fetchfe import FetchError, FetchWarning, Related
-from fetchfe._search import checkpoint
+from fetchfe._fit import checkpoint
 
 ROWS = np.arange(900)
 SHUFFLED = np.random.default_rng(0).permutation(900)

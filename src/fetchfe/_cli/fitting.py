@@ -17,12 +17,12 @@ from fetchfe._cli.tables import TablesFile
 from fetchfe._cli.training import Roles, read_training
 from fetchfe._errors import FetchError
 from fetchfe._files import write_whole
+from fetchfe._fit.findings import Findings
 from fetchfe._history.schema import HISTORY
 from fetchfe._plan import file
 from fetchfe._plan.contents import Contents
 from fetchfe._report import wording
 from fetchfe._report.terminal import print_findings
-from fetchfe._search.findings import Findings
 
 INTERRUPTED = 130
 

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from fetchfe._data.problem import Problem, read_problem
-from fetchfe._data.splits import divide
+from fetchfe._confirm.folds import divide
 from fetchfe._errors import FetchError, unknown
 from fetchfe._files import StrPath
+from fetchfe._models.problem import Problem, read_problem
 from fetchfe._pretrain.synthetic import Task
 from fetchfe._table.frame import Frame
 from fetchfe._table.values import Keys, Kind, as_keys

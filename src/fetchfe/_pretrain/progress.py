@@ -6,12 +6,12 @@ from typing import Annotated
 import msgspec
 
 from fetchfe._files import StrPath
+from fetchfe._fit.checkpoint import check_identity
 from fetchfe._policy import file
 from fetchfe._policy.network import Network
 from fetchfe._policy.policies import LearningPolicy
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._pretrain.training import Exam
-from fetchfe._search.checkpoint import check_identity
 from fetchfe._tensors import TensorFormat
 
 _BEST = "best."

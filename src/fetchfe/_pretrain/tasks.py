@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fetchfe._data.problem import read_problem
-from fetchfe._data.splits import divide
+from fetchfe._confirm.folds import divide
 from fetchfe._errors import FetchError
 from fetchfe._expr.operator import REGISTRY, Reads
+from fetchfe._models.problem import read_problem
+from fetchfe._models.scorers import Scorers
+from fetchfe._models.workers import Workers
 from fetchfe._policy.policies import Policy
 from fetchfe._pretrain.events import event_task
 from fetchfe._pretrain.retargeting import retargeted, sampled
 from fetchfe._pretrain.synthetic import Task, planted_task, synthetic_task
-from fetchfe._scoring.scorers import Scorers
-from fetchfe._scoring.workers import Workers
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS, Config
 from fetchfe._search.loop import Search

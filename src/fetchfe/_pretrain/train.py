@@ -16,6 +16,8 @@ import pandas as pd
 
 from fetchfe._errors import FetchError, FetchWarning
 from fetchfe._files import StrPath, check_writable, same_file
+from fetchfe._fit.checkpoint import identify_table
+from fetchfe._models.workers import open_workers
 from fetchfe._policy import file
 from fetchfe._policy.network import Network, Shape
 from fetchfe._policy.policies import LearningPolicy, saved_network
@@ -23,9 +25,7 @@ from fetchfe._pretrain import training
 from fetchfe._pretrain.library import Tables, as_task, read_tables
 from fetchfe._pretrain.progress import Progress
 from fetchfe._pretrain.rounds import LEFT_OUT, Corpus
-from fetchfe._scoring.workers import open_workers
 from fetchfe._search.budget import Budget
-from fetchfe._search.checkpoint import identify_table
 
 
 def pretrain(

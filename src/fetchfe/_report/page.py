@@ -5,12 +5,12 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from fetchfe._fit.findings import Findings
 from fetchfe._report import verdicts, views, wording
 from fetchfe._report.columns import output_columns
 from fetchfe._report.diagram import diagram
 from fetchfe._report.protection import protections
 from fetchfe._report.record import record_lines
-from fetchfe._search.findings import Findings
 
 
 def render_page(findings: Findings) -> str:

@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fetchfe._search.profiles import Profile
+from fetchfe._fit.profiles import Profile
 
 COLOURS = (
     *("#2563c9", "#e07b1a", "#17916b", "#c9407a", "#7a55c7"),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from fetchfe._search.findings import Findings
+from fetchfe._fit.findings import Findings
 
 _SCALES = {
     "AUC": "An AUC of 0.5 is chance, and 1 gives the column away.",

@@ -12,12 +12,13 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
+from fetchfe._fit.findings import Findings, Listener
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._report import verdicts, wording
 from fetchfe._report.columns import output_columns
 from fetchfe._report.protection import protections
 from fetchfe._report.record import record_in_brief, record_lines
-from fetchfe._search.findings import Epoch, Findings, Listener
+from fetchfe._search.epoch import Epoch
 from fetchfe._table.schema import Field
 from fetchfe._table.target import Target
 from fetchfe._table.values import Kind

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from fetchfe._expr.linked import linked_parts
+from fetchfe._fit.findings import Findings
 from fetchfe._history.schema import Table
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._report import wording
 from fetchfe._report.wording import counted, signed
-from fetchfe._search.findings import Findings
 
 Tone = Literal["gain", "unclear", "loss", "neutral"]
 

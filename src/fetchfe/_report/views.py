@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from fetchfe._fit.findings import Findings
+from fetchfe._fit.profiles import Profile, Profiles
 from fetchfe._plan.contents import Gain
 from fetchfe._report import plots, wording
-from fetchfe._search.findings import Epoch, Findings
-from fetchfe._search.profiles import Profile, Profiles
+from fetchfe._search.epoch import Epoch
 
 _MOST_COLUMNS = 15
 _MOST_ACTIONS = 10

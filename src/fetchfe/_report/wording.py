@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fetchfe._expr.describing import sentence
+from fetchfe._fit.findings import Findings
 from fetchfe._plan.contents import Contents
-from fetchfe._search.findings import Findings
 
 _MOST_NAMES = 8
 # Control characters, marks that reorder text, and halves of a character that UTF-8 refuses.

@@ -1,1 +1,1 @@
-"""The search: its environment, its loop, its budget and the choice of the result."""
+"""The search: propose, screen, choose, learn."""

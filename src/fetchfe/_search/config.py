@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from fetchfe._candidates.limits import Limits
-from fetchfe._data.problem import HELD_OUT, SEARCHED_FOLDS, Evaluation
 from fetchfe._expr.actions import CATALOGUE
 from fetchfe._expr.nodes import Expr
+from fetchfe._models.problem import HELD_OUT, SEARCHED_FOLDS, Evaluation
+from fetchfe._search.limits import Limits
 
 
 @dataclass(frozen=True)

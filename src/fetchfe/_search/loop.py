@@ -5,23 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from fetchfe._candidates.columns import Columns
-from fetchfe._env import rollout
-from fetchfe._env.environment import Environment
 from fetchfe._expr.nodes import Expr
+from fetchfe._models.scorers import Scorers
+from fetchfe._models.workers import Workers
 from fetchfe._policy.policies import Policy
 from fetchfe._policy.ppo import Progress
-from fetchfe._scoring.proxy_scorer import ProxyScorer
-from fetchfe._scoring.sample import FeatureSet, formulas_of, inputs_of, is_costly
-from fetchfe._scoring.scorers import Scorers
-from fetchfe._scoring.workers import Workers
+from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of, is_costly
+from fetchfe._search import embedded, propose
 from fetchfe._search.budget import Budget
+from fetchfe._search.columns import Columns
 from fetchfe._search.config import Config
-from fetchfe._search.findings import Epoch
+from fetchfe._search.environment import Environment
+from fetchfe._search.epoch import Epoch
+from fetchfe._search.price import Price
+from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._search.state import State
-from fetchfe._selection import embedded
-from fetchfe._selection.complexity import Price
-from fetchfe._selection.wrapper import Selection, Wrapper
+from fetchfe._search.wrapper import Selection, Wrapper
 
 
 class Search:
@@ -52,12 +51,12 @@ class Search:
     def epoch(self, state: State) -> State:
         """All of its randomness follows from the seed and the epoch's number."""
         environment = self.environment(state)
-        steps = rollout.play(environment, self.policy, self.budget, state.epoch)
+        steps = propose.play(environment, self.policy, self.budget, state.epoch)
         shortlist = environment.shortlist()
         worth = embedded.worth(self.proxy, environment.generator, shortlist, self.price)
         wrapper = Wrapper(self.proxy, self.price, self.config, self.budget, environment.rng)
         selection = wrapper.select(state.features, worth, shortlist.swaps, environment.unwanted)
-        experience = rollout.experience(environment, steps, shortlist.origins, selection.trials)
+        experience = propose.experience(environment, steps, shortlist.origins, selection.trials)
         progress = self.policy.learn(experience)
 
         state = replace(
@@ -115,7 +114,7 @@ class Search:
     def _recorded(
         self,
         state: State,
-        steps: list[rollout.Step],
+        steps: list[propose.Step],
         rewards: list[np.ndarray],
         selection: Selection,
         progress: Progress,

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fetchfe._scoring.sample import FeatureSet
-from fetchfe._search.findings import Epoch
+from fetchfe._rows.sample import FeatureSet
+from fetchfe._search.epoch import Epoch
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,25 +9,25 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import get_scorer_names
 
-from fetchfe._data import fingerprints
-from fetchfe._data.overlap import shared_share
-from fetchfe._data.problem import HELD_OUT, Problem, pose
+from fetchfe._confirm.gain import gain_of
 from fetchfe._errors import FetchError, listing, warn
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, column_names
 from fetchfe._expr.operators.arithmetic import add
+from fetchfe._fit.options import check_options, read_seed
+from fetchfe._models import metrics
+from fetchfe._models.models import NAMES, quiet_fits
+from fetchfe._models.problem import HELD_OUT, Problem, pose
+from fetchfe._models.workers import open_workers
 from fetchfe._plan import batch
 from fetchfe._plan.contents import Contents, Gain, Output, Record, Sketch
-from fetchfe._scoring import metrics
-from fetchfe._scoring.models import NAMES, quiet_fits
-from fetchfe._scoring.sample import FeatureSet, Fold, Sample
-from fetchfe._scoring.workers import open_workers
-from fetchfe._search.options import check_options, read_seed
+from fetchfe._rows import fingerprints
+from fetchfe._rows.overlap import shared_share
+from fetchfe._rows.sample import FeatureSet, Fold, Sample
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices, Kind
 from fetchfe._upkeep.assessment import Assessment
 from fetchfe._upkeep.rows import Given, Rows, read_rows
-from fetchfe._validation.holdout import gain_of
 
 _FOLDS = 5
 _ENOUGH_TESTED = 20_000  # rows; further folds would cost as much again and add little

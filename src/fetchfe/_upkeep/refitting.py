@@ -9,13 +9,13 @@ import msgspec
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.linked import linked_parts
+from fetchfe._fit.record import stamped
 from fetchfe._plan import batch, building
 from fetchfe._plan.contents import Contents, Record
 from fetchfe._plan.drift import scope_of
 from fetchfe._plan.profile import Profile
 from fetchfe._plan.shares import Test
 from fetchfe._plan.summaries import Summary
-from fetchfe._search.record import stamped
 from fetchfe._table.infer import text_field
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Columns, Keys

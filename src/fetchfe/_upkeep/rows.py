@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from fetchfe._data.problem import check_size
-from fetchfe._data.structure import read_order, read_splitter, with_copies
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import calls
 from fetchfe._history.own_past import history_frame
 from fetchfe._history.schema import HISTORY
 from fetchfe._history.spans import read_horizon
 from fetchfe._history.sweeps import Past
+from fetchfe._models.problem import check_size
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.tables import past_of
-from fetchfe._scoring.sample import Sample
+from fetchfe._rows.sample import Sample
+from fetchfe._rows.structure import read_order, read_splitter, with_copies
 from fetchfe._search.config import PRESETS
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Field

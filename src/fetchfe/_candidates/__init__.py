@@ -1,1 +1,0 @@
-"""Candidates in bulk: rows of an integer array until they reach the shortlist."""

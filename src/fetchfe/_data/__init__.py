@@ -1,1 +1,0 @@
-"""The user's rows, checked and divided."""

@@ -1,1 +1,0 @@
-"""The decision process that a policy acts in."""

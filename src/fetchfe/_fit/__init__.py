@@ -1,0 +1,1 @@
+"""A whole fit: its options, its run, its checkpoint and its findings."""

@@ -1,0 +1,156 @@
+"""The user's options: checked, then used to narrow a preset's config."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Integral, Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from fetchfe._errors import FetchError, listing, unknown
+from fetchfe._expr.actions import CATALOGUE
+from fetchfe._expr.nodes import Column, Expr
+from fetchfe._expr.operator import REGISTRY, Operator
+from fetchfe._files import check_writable
+from fetchfe._fit.given import (
+    NO_FORMULAS,
+    Given,
+    objection,
+    read_required,
+    read_suggestion,
+    read_texts,
+)
+from fetchfe._models.problem import Problem
+from fetchfe._plan.layout import OUTPUTS
+from fetchfe._rows.sample import formulas_of, inputs_of
+from fetchfe._search.config import PRESETS, Config
+from fetchfe._search.limits import Limits, mixes_zones
+
+MOST_ROWS_FOR_COSTLY = 250_000
+_SEEDS = 2**30
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    """Refuse what no table could make valid. Only the options that are present are checked."""
+    for name, value in options.items():
+        choices = {"preset": list(PRESETS), "output": list(OUTPUTS)}.get(name)
+        if choices and value not in choices:
+            raise unknown(name, value, choices)
+        if value is not None and (wanted := _wanted(name, value)):
+            raise FetchError(f"{name} must be {wanted}, not {value!r}.")
+    unlimited = all(options.get(name, 0) is None for name in ("time_budget", "max_epochs"))
+    if unlimited and PRESETS[options["preset"]].patience is None:
+        raise FetchError("This preset never stops by itself: set time_budget or max_epochs.")
+    if options.get("checkpoint") is not None:
+        check_writable(options["checkpoint"])
+
+
+def _wanted(name: str, value: Any) -> str | None:
+    """What the option should be, if it is not."""
+    whole = isinstance(value, Integral)
+    match name:
+        case "time_budget" if not (isinstance(value, Real) and 0 < float(value) < math.inf):
+            return "a positive number or None"
+        case "max_epochs" | "max_features" if not (whole and value >= 0):
+            return "a whole number, 0 or more"
+        case "max_columns" | "max_complexity" | "min_group_size" if not (whole and value >= 1):
+            return "a whole number, 1 or more"
+        case "n_jobs" if not (whole and value):
+            return "a whole number other than 0"
+        case "scheduler" if not isinstance(value, str):
+            return "the address of a Dask scheduler"
+        case "checkpoint" if not isinstance(value, str | PathLike):
+            return "a path"
+        case "model" if isinstance(value, type):
+            return f"an instance, such as {value.__name__}()"
+    return None
+
+
+def read_seed(random_state: Any) -> int:
+    """Without a seed, draw one from the system, so that global random state stays untouched."""
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(_SEEDS))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(_SEEDS))
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise FetchError(f"random_state must be a whole number, 0 or more, not {random_state!r}.")
+    return int(random_state) % _SEEDS
+
+
+def search_config(
+    problem: Problem,
+    preset: str,
+    operators: Iterable[str] | None = None,
+    given: Given = NO_FORMULAS,
+    max_features: int | None = None,
+    exportable: bool = False,
+    max_columns: int | None = None,
+    max_complexity: int | None = None,
+) -> Config:
+    config = PRESETS[preset].linked() if problem.sample.past else PRESETS[preset]
+    searchable = PRESETS["default"].operators
+    allowed = set(config.operators if operators is None else read_texts("operators", operators))
+    for name in sorted(allowed - searchable):
+        raise unknown("operator", name, sorted(searchable))
+    for name in sorted(allowed):
+        if reason := objection(_facts(name), problem, exportable):
+            if operators is not None:
+                raise FetchError(f"operators includes {name}, which {reason}.")
+            allowed.remove(name)
+    if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
+        allowed = {name for name in allowed if not _facts(name).costly}
+    required = read_required(given, problem, exportable)
+    suggested = [read_suggestion(text, problem, exportable) for text in given.suggested]
+    limits, fixed = _limits(problem, required, max_columns, max_complexity), formulas_of(required)
+    for formula in (*fixed, *suggested):
+        if mixes_zones(formula, limits.zones):
+            raise FetchError(
+                f"The formula {formula.text!r} compares dates in different time zones. Convert "
+                "those columns to one zone."
+            )
+    most = config.max_features + len(fixed) if max_features is None else max_features
+    return replace(
+        config,
+        actions=config.actions | allowed,
+        operators=frozenset(allowed),
+        max_features=max(min(most, max_columns or most), len(fixed)),
+        most_operations=min(config.most_operations, max_complexity or config.most_operations),
+        smallest_cell=max(config.smallest_cell, problem.sample.smallest_group),
+        starts=tuple(dict.fromkeys([*fixed, *suggested])),
+        names={expr: own for expr in fixed if (own := required[expr]) is not None},
+        limits=limits,
+    )
+
+
+def _limits(
+    problem: Problem, required: Iterable[Expr], max_columns: int | None, max_complexity: int | None
+) -> Limits:
+    zones: dict[Expr, str] = {
+        Column(f.label, f.kind): f.timezone for f in problem.fields if f.timezone
+    }
+    most = max_columns or math.inf, max_complexity or math.inf
+    limits = Limits(tuple(required), *most, zones=zones)
+    if max_columns is None and not inputs_of(limits.required):
+        return limits
+    fitter = problem.sample.fitter(0)
+    widths = (len(problem.layout.columns(fitter, column)) for column in problem.inputs)
+    limits = replace(limits, widths=dict(zip(problem.inputs, widths, strict=True)))
+    if empty := [expr.text for expr in limits.required if not limits.width([expr])]:
+        raise FetchError(
+            f"The input {listing(empty)} is required, but output={problem.output!r} has no column "
+            "for it" + (", as no level has enough rows." if problem.output != "new" else ".")
+        )
+    if (needed := limits.width(limits.required)) > limits.most_columns:
+        raise FetchError(f"max_columns is {max_columns}, but required makes {needed} columns.")
+    if not limits.plainest(problem.inputs):
+        raise FetchError(
+            f"max_columns is {max_columns}, but with its indicators even the narrowest input "
+            f"makes {min(limits.widths.values())} columns."
+        )
+    return limits
+
+
+def _facts(name: str) -> Operator:
+    return REGISTRY.get(name) or CATALOGUE[name].facts

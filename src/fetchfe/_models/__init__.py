@@ -1,0 +1,1 @@
+"""The user's model and metric, the proxies that stand in for them, and the workers."""

@@ -1,0 +1,148 @@
+"""Scores of predictions, and the gain between two of them with its uncertainty."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import get_scorer_names, r2_score, roc_auc_score
+
+from fetchfe._errors import FetchError, unknown
+from fetchfe._models.domain import confined
+from fetchfe._models.replay import NEARLY_ZERO, replayed
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats, Indices
+
+_SMALLEST_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`score` takes a target and predictions: one column, or a probability per class.
+
+    Higher is better, up to `best`.
+    """
+
+    name: str
+    score: Callable[[Target, Floats], float]
+    best: float = 0.0
+    negated: bool = False  # it is an error, which users know without its minus
+
+    def in_own_unit(self, target: Target, predicted: Floats) -> float:
+        score = float(self.score(target, predicted))
+        return abs(score) if self.negated else score
+
+
+def _mean(values: Any, target: Target) -> float:
+    return float(values @ target.weight / max(target.weight.sum(), 1e-300))
+
+
+def _rmse(target: Target, predicted: Floats) -> float:
+    return -np.sqrt(_mean((predicted[:, 0] - target.values) ** 2, target))
+
+
+def _log_loss(target: Target, predicted: Floats) -> float:
+    right = predicted[np.arange(len(target)), target.values.astype(int)]
+    return _mean(np.log(np.maximum(right, _SMALLEST_PROBABILITY)), target)
+
+
+def _accuracy(target: Target, predicted: Floats) -> float:
+    return _mean(predicted.argmax(axis=1) == target.values, target)
+
+
+def _one_minus_rae(target: Target, predicted: Floats) -> float:
+    spread = _mean(np.abs(target.values - _mean(target.values, target)), target)
+    return 1 + _mae(target, predicted) / spread if spread else 0.0
+
+
+def _mae(target: Target, predicted: Floats) -> float:
+    return -_mean(np.abs(predicted[:, 0] - target.values), target)
+
+
+def _r2(target: Target, predicted: Floats) -> float:
+    return r2_score(target.values, predicted[:, 0], sample_weight=target.weight)
+
+
+def _auc(target: Target, predicted: Floats) -> float:
+    """With more than two classes, the mean of each against the rest."""
+    members = target.values[:, None] == np.arange(len(target.classes))
+    present = members.any(axis=0)
+    return roc_auc_score(members[:, present], predicted[:, present], sample_weight=target.weight)
+
+
+RMSE = Metric("RMSE", _rmse, negated=True)
+LOG_LOSS = Metric("log loss", _log_loss, negated=True)
+ACCURACY = Metric("accuracy", _accuracy, best=1.0)
+MICRO_F1 = Metric("micro F1", _accuracy, best=1.0)  # the same number, under the paper's name
+ONE_MINUS_RAE = Metric("1 - relative absolute error", _one_minus_rae, best=1.0)
+
+
+def usual(target: Target, probabilities: bool) -> list[Metric]:
+    """What a reviewer expects to see for the task."""
+    if not target.classes:
+        return [RMSE, Metric("MAE", _mae, negated=True), Metric("R²", _r2, best=1.0)]
+    return [LOG_LOSS, Metric("AUC", _auc, best=1.0), ACCURACY] if probabilities else [ACCURACY]
+
+
+def from_scorer(scorer: Any, target: Target) -> Metric:
+    """Any scikit-learn scorer, tried on the target at once so that a mismatch fails early."""
+    if isinstance(scorer, str) and scorer not in get_scorer_names():
+        raise unknown("metric", scorer, get_scorer_names())
+    if not isinstance(scorer, str) and not callable(scorer):
+        raise FetchError(f"metric must be one scorer, or the name of one, not {scorer!r}.")
+    name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
+    name = re.sub(r" at 0x\w+", "", name)  # the name is saved, so it must not vary between runs
+    perfect = target.values[:, None]
+    if target.classes:
+        perfect = (perfect == np.arange(len(target.classes))).astype(float)
+    else:
+        perfect = np.where(perfect == 0, NEARLY_ZERO, perfect)  # a deviance refuses zero
+    try:
+        score, best = replayed(scorer, name, target, perfect)
+    except Exception as error:
+        raise FetchError(
+            f"The metric {name} cannot score this {target.task} task: {error}"
+        ) from error
+    if not np.isfinite(best):
+        raise FetchError(f"The metric {name} must be finite for perfect predictions, not {best}.")
+    return Metric(name, score if target.classes else confined(score, target, perfect), best)
+
+
+class Drop(NamedTuple):
+    """A relative drop in error, its standard error, and the number of blocks behind that."""
+
+    share: float
+    error: float
+    blocks: int
+    parts: Floats  # the jackknife's pseudo-values: each block's own estimate of the drop
+
+    @property
+    def z(self) -> float:
+        return self.share / max(self.error, 1e-12)
+
+
+def error_drop(
+    metric: Metric, target: Target, before: Floats, after: Floats, blocks: Indices
+) -> Drop:
+    """How much of the distance to the best score `after` removes.
+
+    The standard error is the jackknife's, leaving out one block of rows at a time, which works
+    for any metric and keeps groups and periods whole.
+    """
+
+    def drop(rows: Any) -> float:
+        part = target[rows]
+        try:
+            old, new = metric.score(part, before[rows]), metric.score(part, after[rows])
+        except ValueError:  # some scorers refuse rows that lack a class
+            return np.nan
+        return (new - old) / abs(metric.best - old) if old != metric.best else 0.0
+
+    share = drop(slice(None))
+    others = np.array([drop(blocks != block) for block in np.unique(blocks)])
+    known = others[np.isfinite(others)]
+    if len(known) < 2 or not np.isfinite(share):
+        return Drop(0.0, np.inf, len(known), np.zeros(len(others)))
+    parts = share + (len(known) - 1) * np.nan_to_num(known.mean() - others, posinf=0, neginf=0)
+    return Drop(share, float(np.sqrt((len(known) - 1) * known.var())), len(known), parts)

@@ -1,1 +1,0 @@
-"""Folds, metrics, models, and the rungs of the ladder of scorers."""

@@ -1,0 +1,139 @@
+"""The environment: the state is the columns in view, and an action makes a candidate of them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from fetchfe._expr.nodes import Column, Expr
+from fetchfe._models.workers import Workers
+from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, DELETE, POSITION, Cost, Observation
+from fetchfe._rows.sample import FeatureSet
+from fetchfe._search import batch as batches
+from fetchfe._search.columns import Columns
+from fetchfe._search.generation import Generator, unfinished
+from fetchfe._search.observation import observe
+from fetchfe._search.price import Price
+from fetchfe._search.proxy_scorer import Study
+from fetchfe._search.screen import Screen, Screened
+from fetchfe._search.shortlist import Shortlist, shortlist
+from fetchfe._table.values import Floats, Kind
+
+
+class Environment:
+    """Lives for one epoch. Each step's best results join the operands of the next."""
+
+    def __init__(
+        self,
+        columns: Columns,
+        study: Study,
+        carried: Sequence[Expr],
+        price: Price,
+        workers: Workers,
+        rng: np.random.Generator,
+    ) -> None:
+        self.config, self.rng, self._price = columns.config, rng, price
+        self.generator = Generator(columns, study, rng)
+        self._screen = Screen(self.generator, price, workers)
+        self._features = features = study.features
+        total = sum(max(value, 0.0) for value in study.importance.values()) or 1.0
+        self._shares = {unfinished(e): study.importance[e] / total for e in features}
+        self._in_set = {unfinished(expr): expr for expr in features}
+        # Nothing can be computed from a key that happens to be a number.
+        unread = {e for e in set(columns.inputs) - set(columns.expected) if e.kind is Kind.NUMBER}
+        inputs = tuple(expr for expr in columns.inputs if expr not in unread)
+        in_view = [*self._window(inputs), *map(unfinished, carried)]
+        if columns.links:
+            in_view += columns.links.in_view(self._promise, rng)
+        self.operands = [
+            expr
+            for expr in dict.fromkeys(in_view)
+            if not expr.args or self.generator.can_build_on(expr)
+        ]
+        self.steps: list[Screened] = []
+        self.parents: dict[Expr, tuple[int, int]] = {}  # of promoted operands: a step and a row
+        self.unwanted: list[Expr] = []  # what the policy would delete
+        self.choices: dict[str, Counter[str]] = {}
+
+    def observe(self, sees_data: bool) -> Observation:
+        operands = self.operands
+        allowed = self.generator.allowed(operands)
+        in_set = np.array([expr in self._in_set for expr in operands])
+        allowed[:, POSITION[DELETE]] = np.diag(in_set & (len(self._features) > 1))
+        progress = len(self.steps) / self.config.steps
+        view = operands, self._shares_of(operands), in_set, progress, allowed
+        return observe(self.generator.columns, self._screen if sees_data else None, *view)
+
+    def unscreened(self, seen: Observation) -> np.ndarray:
+        """What is allowed, without what this epoch has screened already."""
+        open_ = seen.allowed.copy()
+        for step in self.steps:
+            left, action, right = step.batch.T
+            open_[left, action, right] = False
+            open_[right, action, left] &= ~COMMUTES[action]
+        return open_
+
+    def draw(self, seen: Observation, weights: np.ndarray, costly: bool) -> batches.Batch:
+        links = self.generator.columns.links
+        quotas = [*self.config.draws, links.draws if links else 0]
+        quotas[Cost.COSTLY] *= costly
+        return batches.draw(weights, self.unscreened(seen), quotas, self.rng)
+
+    def step(self, batch: batches.Batch) -> Screened:
+        screened = self._screen.screen(tuple(self.operands), batch)
+        deleting = np.flatnonzero(batch[:, 1] == POSITION[DELETE])
+        deleted = [self.operands[index] for index in batch[deleting, 0]]
+        screened.credit[deleting] = self._shares_of(deleted) <= 0
+        self.unwanted += [self._in_set[expr] for expr in deleted]
+        self._count(batch)
+        self.steps.append(screened)
+        if len(self.steps) < self.config.steps:
+            best = self._shortlist(
+                [self._buildable(screened)], self.operands, self.config.promoted
+            ).origins
+            for formula, (_, row) in best.items():
+                if (
+                    self.generator.can_build_on(core := unfinished(formula))
+                    and core not in self.operands
+                ):
+                    self.operands.append(core)
+                    self.parents[core] = len(self.steps) - 1, row
+        return screened
+
+    def shortlist(self) -> Shortlist:
+        paying = [s._replace(merit=np.where(s.merit > 0, s.merit, -np.inf)) for s in self.steps]
+        return self._shortlist(paying, self._features, self.config.shortlist)
+
+    def _buildable(self, screened: Screened) -> Screened:
+        """Without the candidates that could never be operands, which would take their places."""
+        wanted = BUILT_ON[screened.batch[:, 1]]
+        wanted[list(screened.built)] = [
+            self.generator.can_build_on(f) for f in screened.built.values()
+        ]
+        return screened._replace(merit=np.where(wanted[:, None], screened.merit, -np.inf))
+
+    def _shortlist(self, steps: list[Screened], known: Sequence[Expr], size: int) -> Shortlist:
+        return shortlist(steps, known, size, self._screen, self.generator, self._price)
+
+    def _window(self, inputs: FeatureSet) -> list[Expr]:
+        """Of a wide table, the important columns and a few others. An input that has been
+        dropped is still worth building on."""
+        columns = list(dict.fromkeys([*inputs, *self._in_set]))
+        worth = np.maximum(self._shares_of(columns), 0) + 0.2 / len(columns)
+        chosen = np.argsort(self.rng.exponential(size=len(columns)) / worth)[: self.config.window]
+        return [columns[index] for index in np.sort(chosen)]
+
+    def _promise(self, columns: Sequence[Expr]) -> Floats:
+        return self._screen.gains(columns) @ self.config.view_weights
+
+    def _shares_of(self, columns: Sequence[Expr]) -> Floats:
+        """Of all importance; negative for a column that does harm."""
+        return np.clip([self._shares.get(expr, 0.0) for expr in columns], -1, 1)
+
+    def _count(self, batch: batches.Batch) -> None:
+        counts = np.zeros((len(self.operands), len(ACTIONS)), int)
+        np.add.at(counts, (batch[:, 0], batch[:, 1]), 1)
+        for expr, row in zip(self.operands, counts.tolist(), strict=True):
+            if isinstance(expr, Column):
+                taken = Counter(dict(zip(ACTIONS, row, strict=True)))
+                self.choices[expr.name] = self.choices.get(expr.name, Counter()) + taken

@@ -1,0 +1,162 @@
+"""The linked tables as the search sees them: a token for each series, and one for each window."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+
+from fetchfe._errors import FetchError
+from fetchfe._expr.linked import Linked, is_aggregate, linked_parts
+from fetchfe._expr.linked_actions import CONTRASTS, QUESTIONS
+from fetchfe._expr.nodes import Expr
+from fetchfe._history.query import Filter, Query
+from fetchfe._history.schema import Attribute, Table
+from fetchfe._history.statistics import STATISTICS, Statistic
+from fetchfe._history.sweeps import Past
+from fetchfe._history.windows import ROWS, SPANS, Window
+from fetchfe._policy.spaces import ACTIONS, POSITION
+from fetchfe._search.config import Config
+from fetchfe._table.values import Floats, Kind, as_keys
+
+_COUNT, _MEAN, _DISTINCT = (STATISTICS[name] for name in ("count", "mean", "distinct"))
+_NUMBERS = (Kind.NUMBER, Kind.BOOLEAN)
+_PROFILED_EVENTS = 20_000
+
+
+class Links:
+    """A series is what statistics are taken of: a table's rows, some of them, or a column."""
+
+    def __init__(self, past: Past, config: Config, smallest_group: int) -> None:
+        self._past, self._config, self._schema = past, config, past.schema
+        self._smallest_group = smallest_group
+        tables = [table for table in past.schema.tables if not table.lookup]
+        self._ladders = {table: self._ladder(table) for table in tables}
+        self._series = [*self._lookups(), *(q for table in tables for q in self._series_of(table))]
+        self._uses = cache(self._uses_of)
+        events = np.mean([len(past.timeline(table)[1].rows) for table in tables] or [0])
+        work = len(past.rows) + events * config.event_cost
+        self.draws = int(np.clip(config.swept_rows / work, *config.past_draws))
+
+    def in_view(
+        self, promise: Callable[[Sequence[Expr]], Floats], rng: np.random.Generator
+    ) -> list[Expr]:
+        """Each table's count, the more promising series, each in some window, and the windows."""
+        some = rng.permutation(len(self._series))[: self.draws // 2]
+        series = [self._token(self._series[index], rng) for index in np.sort(some)]
+        if len(series) > self._config.series_window:
+            worth = np.sqrt(np.maximum(promise(series), 0)) + 1e-9
+            turn = rng.exponential(size=len(series)) / (worth + worth.mean() / 4)
+            series = [series[i] for i in np.sort(np.argsort(turn)[: self._config.series_window])]
+        tables = list(self._ladders)
+        tables = [
+            tables[i] for i in rng.permutation(len(tables))[: self._config.series_window // 4]
+        ]
+        holders = {window: table for table in tables for window in self._ladders[table]}
+        windows = sorted(holders, key=lambda window: (window.length, window.rows))
+        return [
+            *(Linked(Query(table, _COUNT)) for table in tables),
+            *series,
+            *(Linked(Query(holders[window], _COUNT, window=window)) for window in windows),
+        ]
+
+    def allowed(self, operands: Sequence[Expr]) -> np.ndarray:
+        """[operand, action, partner]. One token stands for each series, window and filter."""
+        allowed = np.zeros((len(operands), len(ACTIONS), len(operands)), bool)
+        leaves = {i: expr.query for i, expr in enumerate(operands) if isinstance(expr, Linked)}
+        backwards = list(leaves.items())[::-1]
+        series = {(q.table, q.column, q.where): i for i, q in backwards if q.statistic}
+        filters = {(q.table, q.where): i for i, q in backwards if q.where}
+        windows = {q.window: i for i, q in leaves.items() if q.window}
+        for i, query in leaves.items():
+            allowed[i, self._uses(operands[i]), i] = True
+            if query.statistic and not query.where:
+                partners = [j for (table, _), j in filters.items() if table == query.table]
+                allowed[i, POSITION["past_where"], partners] = True
+        for i in series.values():
+            ladder = [w for w in self._ladders[leaves[i].table] if windows.get(w, i) != i]
+            for name, question in QUESTIONS.items():
+                if question.statistic and _suits(question.statistic, leaves[i]):
+                    spans = question.statistic.spans
+                    partners = [
+                        windows[w] for w in ladder if ("rows" if w.rows else "time") in spans
+                    ]
+                    lifetime = [i] * (question.statistic.window != "half_life")
+                    allowed[i, POSITION[name], partners + lifetime] = True
+        unwanted = [name for name in QUESTIONS if name not in self._config.operators]
+        allowed[:, [POSITION[name] for name in unwanted]] = False
+        return allowed
+
+    def _uses_of(self, leaf: Linked) -> list[int]:
+        """The actions that take it without a partner."""
+        uses = ["look_up"] if not leaf.query.statistic and leaf.kind in _NUMBERS else []
+        for contrast in CONTRASTS if "subtract" in self._config.operators else ():
+            with suppress(FetchError):
+                contrast(self._schema, leaf)
+                uses.append(contrast.__name__)
+        return [POSITION[name] for name in uses]
+
+    def _token(self, series: Query, rng: np.random.Generator) -> Linked:
+        """A series may show its worth only in the latest rows, or only in the long run."""
+        ladder = self._ladders.get(series.table, [])
+        if not ladder or rng.random() < 1 / 3:
+            return Linked(series)
+        return Linked(series._replace(window=ladder[rng.integers(len(ladder))]))
+
+    def _lookups(self) -> list[Query]:
+        table = self._schema.table
+        return [Query(table(each.table), column=each) for each in self._schema.attributes(None)]
+
+    def _series_of(self, table: Table) -> Iterator[Query]:
+        for column in self._schema.attributes(table):
+            kind, is_target = column.field.kind, column.field.label == table.target
+            if kind in _NUMBERS:
+                yield Query(table, _MEAN, column)
+            elif kind is not Kind.DATE and not is_target:
+                yield Query(table, _DISTINCT, column)
+            if kind is not Kind.DATE and not (is_target and kind in _NUMBERS):
+                for level in self._common_levels(table, column):
+                    yield Query(table, _COUNT, where=Filter(column, level))
+
+    def _common_levels(self, table: Table, column: Attribute) -> list[float | str]:
+        """Of a category, or of a number that only takes a few values."""
+        rows, config = self._past.timeline(table)[1].rows, self._config
+        rows = rows[:: 1 + len(rows) // _PROFILED_EVENTS]
+        keys = as_keys(self._past.index.values(table.name, column, rows))
+        sizes = keys.sizes()
+        if column.field.kind is Kind.NUMBER and np.count_nonzero(sizes) > config.few_levels // 2:
+            return []
+        shares = sizes / max(len(rows), 1)
+        common = np.argsort(-sizes, kind="stable")[: config.few_levels]
+        common, rare = common[sizes[common] >= self._smallest_group], config.rarest_filter
+        return [keys.levels.tolist()[i] for i in common if rare <= shares[i] <= 1 - rare]
+
+    def _ladder(self, table: Table) -> list[Window]:
+        """The round windows that differ, on these rows, from each other and from the whole past."""
+        if not table.timed:
+            return []
+        config, spans = self._config, list[Window]()
+        longer = self._past.values(Query(table, _COUNT)).mean()
+        for window in reversed(SPANS):
+            counts = self._past.values(Query(table, _COUNT, window=window))
+            if np.mean(counts > 0) < config.rarest_filter:
+                break
+            if counts.mean() * config.window_step <= longer:
+                spans.append(window)
+                longer = counts.mean()
+        times = self._past.values(Query(table, STATISTICS["count_times"]))
+        return [*spans, *(w for w in ROWS if np.mean(times > w.rows) > 1 - config.defined_share)]
+
+
+def counts_behind(formula: Expr) -> set[Linked]:
+    """These are zero on the rows that have nothing to aggregate."""
+    leaves = filter(is_aggregate, linked_parts([formula]))
+    return {Linked(Query(leaf.query.table, _COUNT)) for leaf in leaves}
+
+
+def _suits(statistic: Statistic, series: Query) -> bool:
+    if statistic.reads == "key" and series.column and series.column.field.kind in _NUMBERS:
+        return False  # that a number's values differ says little
+    return not series._replace(
+        statistic=statistic, window=ROWS[0] if series.table.timed else None
+    ).fault()

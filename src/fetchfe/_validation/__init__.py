@@ -1,1 +1,0 @@
-"""The user's own model decides on a feature set, and measures its gain."""
