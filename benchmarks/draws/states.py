@@ -9,7 +9,7 @@ import numpy as np
 from fetchfe._models.proxies import BoostingProxy
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
-from fetchfe._policy.policies import HeuristicPolicy, Policy
+from fetchfe._policy.rivals import HeuristicPolicy, Policy
 from fetchfe._policy.ppo import Experience
 from fetchfe._policy.spaces import ACTIONS, Observation, weights_of
 from fetchfe._rows.sample import FeatureSet, Fold
@@ -88,7 +88,7 @@ def _labelled(search: Search, environment: Environment, model: BoostingProxy) ->
         made = [screened.built[row]] if row in screened.built else []
         for formula in (made or generator.formulas(ACTIONS[action], *picked))[:1]:
             formulas.setdefault(row, formula)
-    features = generator.study.features
+    features = generator.result.features
     before = _errors(model, features)
     gains = {f: 1 - _errors(model, (*features, f)) / before for f in set(formulas.values())}
     return State(

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy.special import log_softmax, softmax
 
-from fetchfe._policy.policies import HeuristicPolicy, make_policy
+from fetchfe._policy.policies import make_policy
+from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._policy.ppo import Experience
 from fetchfe._policy.spaces import COST, POSITION, Cost, weights_of
 from fetchfe._pretrain import rounds, tasks

@@ -80,7 +80,7 @@ def test_gains_are_the_shares_that_bin_means_explain(searching, X, noise):
     formulas = scene.exprs("a", "b * c", "a + b", "abs(d)")
     gains = Screen(scene.generator, scene.price, scene.workers).gains(formulas)
     y = pd.Series(scene.scorers.sample.target.values)
-    views = {View.TARGET: y.rank(), View.RESIDUAL: y - scene.generator.study.fitted[:, 0]}
+    views = {View.TARGET: y.rank(), View.RESIDUAL: y - scene.generator.result.fitted[:, 0]}
     for formula, found in zip(formulas, gains, strict=True):
         bins = pd.qcut(scene.columns.numbers(formula), 32, labels=False)
         for view, signal in views.items():

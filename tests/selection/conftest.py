@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from fetchfe._expr.parsing import parse
-from fetchfe._search.proxy_scorer import Study
+from fetchfe._search.proxy_scorer import FitResult
 from fetchfe._table.values import Kind
 
 KINDS = dict.fromkeys("abcd", Kind.NUMBER)
@@ -37,7 +37,7 @@ class Scripted:
 
     def study(self, features):
         importance = {expr: self.gains.get(expr, 0.0) for expr in features}
-        return Study(features, self._errors(features), None, importance)
+        return FitResult(features, self._errors(features), None, importance)
 
     def _errors(self, features):
         gain, wobble = (sum(of.get(e, 0) for e in features) for of in (self.gains, self.wobbles))

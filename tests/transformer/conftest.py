@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchTransformer
-from fetchfe._policy.policies import Policy
+from fetchfe._policy.rivals import Policy
 
 QUICK = {
     "model": "linear",

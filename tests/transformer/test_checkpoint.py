@@ -19,7 +19,7 @@ from fetchfe import FetchError, FetchWarning
 from fetchfe._cli import main
 from fetchfe._fit import checkpoint
 from fetchfe._fit.checkpoint import FORMAT
-from fetchfe._policy.policies import Policy
+from fetchfe._policy.rivals import Policy
 from fetchfe._tensors import TensorFormat
 
 SAMPLES = Path(__file__).parent / "samples"

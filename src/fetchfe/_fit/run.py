@@ -25,7 +25,7 @@ from fetchfe._models.problem import Problem
 from fetchfe._models.workers import open_workers
 from fetchfe._plan import building
 from fetchfe._plan.contents import About, Contents, Gain, Record
-from fetchfe._policy.policies import Policy
+from fetchfe._policy.rivals import Policy
 from fetchfe._rows.diagnostics import Leaks
 from fetchfe._rows.protected import proxies
 from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of

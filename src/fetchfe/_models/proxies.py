@@ -20,9 +20,7 @@ from fetchfe._rows.sample import FeatureSet, Fold, as_numbers, is_costly
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
 
-_CROWDED_SHARE = 0.3
 _TREES, _LEARNING_RATE = 130, 0.15
-_HEAD_START = 10  # trees
 _MOST_COLUMNS_A_TREE = 100
 _CATEGORIES = Layout("categories", N_BINS - 1)
 
@@ -88,18 +86,11 @@ class BoostingProxy:
         self.folds, self._layout = folds, layout if layout.inputs == "codes" else _CATEGORIES
         self._memo = _Memo()
 
-    def outcome(self, features: FeatureSet, index: int, seed: int, rivals: int = 0) -> Outcome:
-        """The last columns may be `rivals`. Each tree then sees few, so that none masks the others,
-        and the first trees see none, so that they get no credit for what is known already.
-        Their statistics, and models such as `neighbours`, are cross-fitted once and not again in
-        the fold, which is much quicker and flatters only a little.
-        """
+    def outcome(self, features: FeatureSet, index: int, seed: int) -> Outcome:
+        """A model such as `neighbours` is cross-fitted once and not again in the fold, which is
+        much quicker and flatters only a little."""
         fold = self.folds[index]
-        known = len(features) - rivals
-        codes = (
-            self._memo.get(self._codes, index, e, i < known and not is_costly(e))
-            for i, e in enumerate(features)
-        )
+        codes = (self._memo.get(self._codes, index, expr) for expr in features)
         train, test = zip(*codes, strict=True)
         (train_y, classes), (test_y, _) = map(_merged, (fold.train_target, fold.test_target))
         result = boost(
@@ -115,10 +106,7 @@ class BoostingProxy:
             depth=4 if len(fold.train) < 2_000 else 5 if len(fold.train) < 8_000 else 6,
             learning_rate=_LEARNING_RATE,
             seed=seed + index,
-            column_share=min(
-                _CROWDED_SHARE if rivals else COLUMN_SHARE, _MOST_COLUMNS_A_TREE / len(features)
-            ),
-            withheld=(rivals, _HEAD_START),
+            column_share=min(COLUMN_SHARE, _MOST_COLUMNS_A_TREE / len(features)),
         )
         if not classes:
             importance = result.importance / max(2 * result.loss, 1e-300)
@@ -127,8 +115,8 @@ class BoostingProxy:
         importance = result.importance / max(result.loss, 1e-300)
         return Outcome(_log_losses(result.prediction, test_y), fitted, importance)
 
-    def _codes(self, index: int, expr: Any, refit: bool) -> tuple[Any, ...]:
-        blocks = block(self._layout, self.folds[index], expr, refit)
+    def _codes(self, index: int, expr: Any) -> tuple[Any, ...]:
+        blocks = block(self._layout, self.folds[index], expr, refit=not is_costly(expr))
         sides = [each[0] if len(each) else np.full(each.shape[1], np.nan) for each in blocks]
         if self._layout.is_category(expr):
             return tuple(np.nan_to_num(codes + 1).astype(np.uint8) for codes in sides)
@@ -156,7 +144,7 @@ class LinearProxy:
         self.folds, self._fitter = folds, fitter
         self._memo = _Memo()
 
-    def outcome(self, features: FeatureSet, index: int, seed: int, rivals: int = 0) -> Outcome:
+    def outcome(self, features: FeatureSet, index: int, seed: int) -> Outcome:
         fold = self.folds[index]
         target = fold.train_target
         terms = dense_terms(self._fitter, features)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._files import StrPath
+from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.network import Block, Network, Shape
 from fetchfe._policy.spaces import ACTIONS, COLUMN_FEATURES, PAIR_FEATURES
 from fetchfe._tensors import Arrays, TensorFormat
@@ -22,19 +23,34 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     recipe: dict[str, Any]
 
 
-FORMAT = TensorFormat("policy", 2, Record, {1: lambda record: record})
+FORMAT = TensorFormat("policy", 3, Record, {1: dict, 2: dict})
 _FIRST_FEATURES = 34, 22  # of a column and of a pair, in format 1
 
 _BIAS = re.compile(r"network\.blocks\[\d+\]\.bias")
 
 
-def save_network(path: StrPath, network: Network, recipe: dict[str, Any]) -> None:
-    FORMAT.save(path, Record(list(ACTIONS), *network.shape, recipe), network_arrays(network))
+def save(path: StrPath, network: Network, chooser: Chooser, recipe: dict[str, Any]) -> None:
+    record = Record(list(ACTIONS), *network.shape, recipe)
+    FORMAT.save(path, record, network_arrays(network) | chooser.arrays())
 
 
-def load_network(path: StrPath) -> Network:
+def load(path: StrPath) -> tuple[Network, Chooser | None]:
+    """Before version 3 a file had no head that chooses."""
     record, arrays = FORMAT.load(path)
-    return network_from(arrays, Shape(record.width, record.depth, record.heads), record.actions)
+    shape = Shape(record.width, record.depth, record.heads)
+    return network_from(arrays, shape, record.actions), chooser_from(arrays)
+
+
+def chooser_from(arrays: Arrays, prefix: str = "") -> Chooser | None:
+    if not any(name.startswith(f"{prefix}chooser.") for name in arrays):
+        return None
+    checked = {}
+    for name, blank in Chooser.untrained(np.random.default_rng(0)).arrays().items():
+        saved = arrays.get(prefix + name, np.empty(0))
+        if saved.shape != blank.shape or not np.isfinite(saved).all():
+            raise FetchError(f"The saved policy's weights {name} are missing or malformed.")
+        checked[name] = saved.astype(np.float32)
+    return Chooser.of(checked)
 
 
 def network_arrays(network: Network) -> Arrays:

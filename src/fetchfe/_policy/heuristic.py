@@ -3,6 +3,9 @@
 import numpy as np
 
 from fetchfe._expr.actions import CATALOGUE
+from fetchfe._policy import offer as described
+from fetchfe._policy.chooser import Effects
+from fetchfe._policy.offer import UNIT, Evidence, Offer, unsquashed
 from fetchfe._policy.spaces import (
     ACTIONS,
     COST,
@@ -24,6 +27,8 @@ _PRIORS = np.array(
 _SHARPNESS = np.select([COST == Cost.COSTLY, COST == Cost.FUSED], [3, 1], 1.5).astype(np.float32)
 _CURIOSITY = 0.08  # the worth of a column that the model does not use
 _SIGNAL_WEIGHT = 2.0
+_SCREEN_TRUST, _TRIAL_TRUST = 0.15, 0.6  # the shares of what they show that come true
+_DILUTION = 0.001  # the harm that any further column does
 
 
 def heuristic(seen: Observation) -> np.ndarray:
@@ -38,3 +43,15 @@ def heuristic(seen: Observation) -> np.ndarray:
     appeal[:, POSITION[DELETE]] *= -1
     totals = (np.exp(appeal) * seen.allowed).sum(axis=(0, 2))
     return appeal + np.log(_PRIORS / (totals + 1e-30))[:, None]
+
+
+def expected_effects(offer: Offer, evidence: Evidence) -> Effects:
+    """The screen's or the importance's word, until the trials are surer than it."""
+    deletes = offer.moves[:, described.DELETES] > 0
+    screened, importance = unsquashed(offer.moves[:, [described.SCREENED, described.IMPORTANCE]]).T
+    prior = _SCREEN_TRUST * np.where(deletes, -importance, screened)
+    spread = (UNIT + np.abs(prior) + np.abs(evidence.effect)) ** 2
+    weight = (evidence.count > 0) * spread / (spread + 4 * evidence.error**2)
+    effect = prior + weight * (_TRIAL_TRUST * evidence.effect - prior)
+    harm = np.maximum(-effect, 0) + _DILUTION * ~deletes
+    return Effects(np.maximum(effect, 0), harm, offer.links[:, :, described.CORRELATION])

@@ -1,5 +1,5 @@
-"""The network: a token per column, attention across columns, then an action, a partner, and a
-verdict on the three together.
+"""The network's head that proposes: a token per column, attention across columns, then an action,
+a partner, and a verdict on the three together.
 
 It is plain NumPy, which autograd differentiates, so nothing has to be compiled.
 """
@@ -33,16 +33,16 @@ class Shape(NamedTuple):
     heads: int = 4
 
 
-def _weights(rng: Generator, inputs: int, outputs: int, gain: float = 1.0) -> Array:
+def random_weights(rng: Generator, inputs: int, outputs: int, gain: float = 1.0) -> Array:
     drawn = rng.standard_normal((inputs, outputs)) * gain / np.sqrt(inputs)
     return drawn.astype(np.float32)
 
 
-def _normalised(tokens: Array) -> Array:
+def normalised(tokens: Array) -> Array:
     return tokens * (np.mean(tokens**2, axis=-1, keepdims=True) + 1e-6) ** -0.5
 
 
-def _relu(values: Array) -> Array:
+def relu(values: Array) -> Array:
     return values * (values > 0)
 
 
@@ -62,24 +62,24 @@ class Block(NamedTuple):
     contract: Array
 
     @classmethod
-    def untrained(cls, shape: Shape, rng: Generator) -> Self:
+    def untrained(cls, shape: Shape, rng: Generator, pair_features: int = PAIR_FEATURES) -> Self:
         return cls(
-            attend=_weights(rng, shape.width, 3 * shape.width),
-            bias=_weights(rng, PAIR_FEATURES, shape.heads),
-            merge=_weights(rng, shape.width, shape.width, 0.3),
-            expand=_weights(rng, shape.width, 2 * shape.width),
-            contract=_weights(rng, 2 * shape.width, shape.width, 0.3),
+            attend=random_weights(rng, shape.width, 3 * shape.width),
+            bias=random_weights(rng, pair_features, shape.heads),
+            merge=random_weights(rng, shape.width, shape.width, 0.3),
+            expand=random_weights(rng, shape.width, 2 * shape.width),
+            contract=random_weights(rng, 2 * shape.width, shape.width, 0.3),
         )
 
     def __call__(self, tokens: Array, pairs: Array) -> Array:
         heads = self.bias.shape[1]
-        projected = (_normalised(tokens) @ self.attend).reshape(len(tokens), 3, heads, -1)
+        projected = (normalised(tokens) @ self.attend).reshape(len(tokens), 3, heads, -1)
         query, key, value = np.transpose(projected, (1, 2, 0, 3))
         logits = query @ np.swapaxes(key, 1, 2) * query.shape[-1] ** -0.5
-        bias = np.dot(pairs.reshape(-1, PAIR_FEATURES), self.bias).T.reshape(logits.shape)
+        bias = np.dot(pairs.reshape(-1, len(self.bias)), self.bias).T.reshape(logits.shape)
         mixed = np.exp(_log_softmax(logits + bias)) @ value
         tokens = tokens + np.swapaxes(mixed, 0, 1).reshape(tokens.shape) @ self.merge
-        return tokens + _relu(_normalised(tokens) @ self.expand) @ self.contract
+        return tokens + relu(normalised(tokens) @ self.expand) @ self.contract
 
 
 class Network(NamedTuple):
@@ -99,15 +99,15 @@ class Network(NamedTuple):
     def untrained(cls, shape: Shape, rng: Generator) -> Self:
         width = shape.width
         return cls(
-            embed=_weights(rng, COLUMN_FEATURES + PAIR_FEATURES + 1, width),
+            embed=random_weights(rng, COLUMN_FEATURES + PAIR_FEATURES + 1, width),
             blocks=[Block.untrained(shape, rng) for _ in range(shape.depth)],
             # Small, so that the policy starts close to uniform.
-            actions=_weights(rng, len(ACTIONS), 4 * width + 2 * PAIR_FEATURES + 1, 0.1),
-            hidden=_weights(rng, width, width),
-            point=_weights(rng, width, _POINTER_WIDTH + PAIR_FEATURES, 0.1),
-            key=_weights(rng, width, _POINTER_WIDTH),
-            value=_weights(rng, width, 1, 0.1),
-            relate=_weights(rng, PAIR_FEATURES + 2 * width, width),
+            actions=random_weights(rng, len(ACTIONS), 4 * width + 2 * PAIR_FEATURES + 1, 0.1),
+            hidden=random_weights(rng, width, width),
+            point=random_weights(rng, width, _POINTER_WIDTH + PAIR_FEATURES, 0.1),
+            key=random_weights(rng, width, _POINTER_WIDTH),
+            value=random_weights(rng, width, 1, 0.1),
+            relate=random_weights(rng, PAIR_FEATURES + 2 * width, width),
         )
 
     @property
@@ -130,7 +130,7 @@ class Network(NamedTuple):
         tokens = np.hstack([seen.columns, summary]) @ self.embed + mark[seen.made_by]
         for block in self.blocks:
             tokens = block(tokens, seen.pairs)
-        tokens = _normalised(tokens)
+        tokens = normalised(tokens)
         legal = seen.allowed.any(axis=2) | (COST == Cost.IDLE)
         actions = _log_softmax(tokens @ key.T + summary @ direct.T, legal)
         # Most actions need no partner, and point at the column itself with certainty.
@@ -148,12 +148,12 @@ class Network(NamedTuple):
             self.relate[-width:],
         )
         hidden = np.dot(seen.pairs.reshape(-1, PAIR_FEATURES), own).reshape(size, size, width)
-        return np.swapaxes(_relu(hidden + (tokens @ left)[:, None] + tokens @ right), 1, 2)
+        return np.swapaxes(relu(hidden + (tokens @ left)[:, None] + tokens @ right), 1, 2)
 
     def _partners(self, seen: Observation, tokens: Array, actions: Array) -> Array:
         """Log probabilities [column, action, partner] of the partners for those actions."""
         _, _, query, pair_weights, *_ = self._action_parts()
-        hidden = _relu((tokens @ self.hidden)[:, None] + 4 * query[actions]) @ self.point
+        hidden = relu((tokens @ self.hidden)[:, None] + 4 * query[actions]) @ self.point
         pointer = hidden[..., :_POINTER_WIDTH]
         weights = hidden[..., _POINTER_WIDTH:] + 4 * pair_weights[actions]
         logits = pointer @ (tokens @ self.key).T + weights @ np.swapaxes(seen.pairs, 1, 2)

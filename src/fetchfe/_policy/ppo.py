@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import autograd.numpy as np
 from autograd.tracer import getval
 
+from fetchfe._policy.chooser import Chooser
+from fetchfe._policy.choosing import chances
 from fetchfe._policy.network import Network
+from fetchfe._policy.offer import Evidence, Offer
 from fetchfe._policy.spaces import COST, Observation, weights_of
 from fetchfe._table.values import Floats
 
@@ -17,8 +20,7 @@ class Settings:
     clip: float = 0.2
     discount: float = 0.5  # of the best return that was built on an action's result
     entropy_weight: float = 0.01
-    trial_weight: float = 0.5  # of a feature set's reward, beside an action's own credit
-    largest_gradient: float = 1.0
+    trial_weight: float = 0.5  # of a candidate's effect in trials, beside its action's own credit
 
 
 SETTINGS = Settings()
@@ -31,6 +33,16 @@ class Experience(NamedTuple):
     actions: Any  # [draw]: column, action and partner
     weights: Any  # [draw]: the log weights by which they were drawn
     returns: Floats  # [draw]
+
+
+class Episodes(NamedTuple):
+    """A batch of sampled sets of moves."""
+
+    offer: Offer
+    evidence: Evidence
+    sets: Any  # [episode, move]
+    chances: Floats  # [move], by which they were drawn
+    rewards: Floats  # [episode]
 
 
 class Progress(NamedTuple):
@@ -79,3 +91,15 @@ def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
     total = -surrogate - SETTINGS.entropy_weight * entropy
     kl, outside = share @ getval(ratio - 1 - now + before), share @ getval(ratio != clipped)
     return total, Progress(float(getval(entropy)), float(kl), float(outside))
+
+
+def choice_loss(chooser: Chooser, batch: Episodes) -> tuple[Any, None]:
+    """The episodes share their state, so their mean reward is the baseline. Each move of a set,
+    made or not, is an action with the set's advantage."""
+    offer, evidence = batch.offer, batch.evidence
+    now = chances(chooser.read(offer, evidence), offer, evidence)
+    before = np.maximum(batch.chances, 1e-9)
+    ratio = batch.sets * now / before + ~batch.sets * (1 - now) / (1 - before)
+    advantage = standardised(batch.rewards)[:, None]
+    clipped = np.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
+    return -np.sum(np.minimum(ratio * advantage, clipped * advantage)) / len(ratio), None

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fetchfe._policy.policies import Policy
+from fetchfe._policy.rivals import Policy
 from fetchfe._policy.ppo import Experience, Progress
 from fetchfe._policy.spaces import Observation
 from fetchfe._pretrain.synthetic import Task

@@ -12,7 +12,8 @@ import numpy as np
 from fetchfe._models.workers import Workers
 from fetchfe._policy import ppo
 from fetchfe._policy.network import Network
-from fetchfe._policy.policies import HeuristicPolicy, LearningPolicy, Policy
+from fetchfe._policy.policies import LearningPolicy
+from fetchfe._policy.rivals import HeuristicPolicy, Policy
 from fetchfe._pretrain import rounds
 from fetchfe._pretrain.teaching import imitation_loss, reached
 from fetchfe._search.budget import Budget, Deadline

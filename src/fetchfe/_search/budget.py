@@ -67,8 +67,8 @@ class Budget:
         return self.cost(**counts) < self.left()
 
     def allows_epoch(self) -> bool:
-        """The least of one: the residuals, a step, the joint fit and a few trials."""
-        return self.allows(step=1, study=1, look=6)
+        """The least of one: a step, two batches of trials, and the new residuals."""
+        return self.allows(step=1, batch=2, cv=1)
 
     def deadline(self, share: float = math.inf, grace: float = 0.0) -> Deadline:
         """After that share of the budget, or once only the reserve is left, plus `grace`."""

@@ -38,8 +38,6 @@ class Config:
     """Nats of log likelihood for each fitted height of a curve, as in Akaike's criterion."""
     dropping_complexity: float = 2.0
     """Of leaving out an input, which users expect to keep."""
-    tolerance: float = 0.3
-    """Standard errors by which a shorter feature set may trail the best and still be taken."""
 
     # The rows that are searched.
     most_rows: int = 20_000
@@ -57,7 +55,7 @@ class Config:
     # An episode.
     steps: int = 3
     """As in the paper. Each step builds on the results of the one before."""
-    draws: tuple[int, ...] = (12_000, 200, 32, 4, 1, 20)
+    draws: tuple[int, ...] = (12_000, 200, 32, 4, 0, 20)
     """In a step, for each `Cost` of action. Each of those that make formulas takes about as
     long as the others."""
     draws_per_second: float = 800
@@ -113,45 +111,23 @@ class Config:
     long_tail: float = 6.0
     """Standard deviations. One such outlier in a new row can wreck a linear prediction."""
 
-    # Selection.
+    # Choosing.
     shortlist: int = 64
-    """Candidates that one boosted fit can still tell apart."""
-    trials: int = 10
-    """Feature sets that the proxy scores in an epoch."""
-    trial_share: float = 0.15
-    """Of the budget, for one epoch's trials, so that the residuals are refreshed a few times."""
-    looks: int = 4
-    look_share: float = 0.012
-    """Cross-validations that a winning trial gets, which halves a tree model's noise, if that
-    share of the budget allows."""
-    margin: float = 0.5
-    """Standard errors by which a more complex feature set must win its trial."""
-    path_share: float = 0.08
-    """Of the budget, the most that is held back for the path. It skips sizes to fit."""
-    paired_reward: bool = True
-    """Compare each fold with itself, which cancels the differences between folds."""
-    patience: int | None = 6
-    patience_seconds: float = 15.0
-    progress: float = 0.002
-    """The search ends when so many epochs, and against a clock so many seconds, have removed less
-    than this share of the error."""
-
-    # Validation.
-    finalists: int = 5
-    untimed_finalists: int = 5
-    """Feature sets that the user's model scores, with a clock to end that and without one. Each is
-    another chance of a false find."""
+    """Candidates of an epoch. More would each get too few trials."""
+    carried: int = 12
+    """Candidates that came close, and are offered again in the next epoch."""
+    deletable_inputs: int = 12
+    """The least important, which an epoch may delete. As many of the most important are shown."""
+    episodes: int = 12
+    """Sampled sets that share one split and seed, which cancels most noise between them."""
+    batches: int = 8
+    trial_share: float = 0.2
+    """An epoch ends its trials after so many batches, or that share of the budget."""
+    patience: int | None = 3
+    """Epochs in a row that change nothing, after which the search ends."""
+    keeps_best_trial: bool = False
     runners_up: int = 0
-    """Feature sets off the path that may be finalists."""
-    model_share: float = 0.04
-    """Of the budget, for the user's model on the raw table. A slower one gets fewer rows."""
-    closing_share: float = 0.38
-    """Of the budget, the most that is held back for the user's model."""
-    significance: tuple[float, float, float] = (0.0, 1.5, 2.5)
-    """Standard errors by which a plan must beat the raw table on the validation rows, the raw
-    table on all rows, and a constant on the validation rows, which on noise it cannot."""
-    identifier_margin: float = 2.5
-    """Standard errors by which a set that keeps the clock and the keys must beat one without."""
+    """Where the searched folds are all that counts, their best set is kept, and so many others."""
 
     def linked(self) -> "Config":
         """For a table with a past. Its aggregates stand in for whole tables, and many of them
@@ -198,19 +174,14 @@ PRESETS = {
         price=5e-5,
         price_of_chance=0.05,
         dropping_complexity=0.0,
-        tolerance=0.0,
-        draws=(3_000, 100, 16, 0, 2, 0),
+        draws=(3_000, 100, 16, 0, 0, 0),
         draws_per_second=50,
         unit_ratio=float("inf"),
-        trials=72,  # as many sets as the paper scores in an epoch
+        deletable_inputs=32,
+        batches=6,  # as many sets as the paper scores in an epoch
         trial_share=0.06,
-        looks=3,
-        margin=0.0,
-        paired_reward=False,
         patience=None,
-        finalists=300,
-        untimed_finalists=16,
+        keeps_best_trial=True,
         runners_up=300,
-        model_share=0.2,
     ),
 }

@@ -7,14 +7,14 @@ import numpy as np
 
 from fetchfe._expr.nodes import Column, Expr
 from fetchfe._models.workers import Workers
-from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, DELETE, POSITION, Cost, Observation
+from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, Cost, Observation
 from fetchfe._rows.sample import FeatureSet
 from fetchfe._search import batch as batches
 from fetchfe._search.columns import Columns
 from fetchfe._search.generation import Generator, unfinished
 from fetchfe._search.observation import observe
 from fetchfe._search.price import Price
-from fetchfe._search.proxy_scorer import Study
+from fetchfe._search.proxy_scorer import FitResult
 from fetchfe._search.screen import Screen, Screened
 from fetchfe._search.shortlist import Shortlist, shortlist
 from fetchfe._table.values import Floats, Kind
@@ -26,18 +26,18 @@ class Environment:
     def __init__(
         self,
         columns: Columns,
-        study: Study,
+        result: FitResult,
         carried: Sequence[Expr],
         price: Price,
         workers: Workers,
         rng: np.random.Generator,
     ) -> None:
         self.config, self.rng, self._price = columns.config, rng, price
-        self.generator = Generator(columns, study, rng)
-        self._screen = Screen(self.generator, price, workers)
-        self._features = features = study.features
-        total = sum(max(value, 0.0) for value in study.importance.values()) or 1.0
-        self._shares = {unfinished(e): study.importance[e] / total for e in features}
+        self.generator = Generator(columns, result, rng)
+        self.screen = Screen(self.generator, price, workers)
+        self._features = features = result.features
+        total = sum(max(value, 0.0) for value in result.importance.values()) or 1.0
+        self._shares = {unfinished(e): result.importance[e] / total for e in features}
         self._in_set = {unfinished(expr): expr for expr in features}
         # Nothing can be computed from a key that happens to be a number.
         unread = {e for e in set(columns.inputs) - set(columns.expected) if e.kind is Kind.NUMBER}
@@ -52,17 +52,15 @@ class Environment:
         ]
         self.steps: list[Screened] = []
         self.parents: dict[Expr, tuple[int, int]] = {}  # of promoted operands: a step and a row
-        self.unwanted: list[Expr] = []  # what the policy would delete
         self.choices: dict[str, Counter[str]] = {}
 
     def observe(self, sees_data: bool) -> Observation:
         operands = self.operands
         allowed = self.generator.allowed(operands)
         in_set = np.array([expr in self._in_set for expr in operands])
-        allowed[:, POSITION[DELETE]] = np.diag(in_set & (len(self._features) > 1))
         progress = len(self.steps) / self.config.steps
         view = operands, self._shares_of(operands), in_set, progress, allowed
-        return observe(self.generator.columns, self._screen if sees_data else None, *view)
+        return observe(self.generator.columns, self.screen if sees_data else None, *view)
 
     def unscreened(self, seen: Observation) -> np.ndarray:
         """What is allowed, without what this epoch has screened already."""
@@ -80,11 +78,7 @@ class Environment:
         return batches.draw(weights, self.unscreened(seen), quotas, self.rng)
 
     def step(self, batch: batches.Batch) -> Screened:
-        screened = self._screen.screen(tuple(self.operands), batch)
-        deleting = np.flatnonzero(batch[:, 1] == POSITION[DELETE])
-        deleted = [self.operands[index] for index in batch[deleting, 0]]
-        screened.credit[deleting] = self._shares_of(deleted) <= 0
-        self.unwanted += [self._in_set[expr] for expr in deleted]
+        screened = self.screen.screen(tuple(self.operands), batch)
         self._count(batch)
         self.steps.append(screened)
         if len(self.steps) < self.config.steps:
@@ -113,7 +107,7 @@ class Environment:
         return screened._replace(merit=np.where(wanted[:, None], screened.merit, -np.inf))
 
     def _shortlist(self, steps: list[Screened], known: Sequence[Expr], size: int) -> Shortlist:
-        return shortlist(steps, known, size, self._screen, self.generator, self._price)
+        return shortlist(steps, known, size, self.screen, self.generator, self._price)
 
     def _window(self, inputs: FeatureSet) -> list[Expr]:
         """Of a wide table, the important columns and a few others. An input that has been
@@ -124,7 +118,7 @@ class Environment:
         return [columns[index] for index in np.sort(chosen)]
 
     def _promise(self, columns: Sequence[Expr]) -> Floats:
-        return self._screen.gains(columns) @ self.config.view_weights
+        return self.screen.gains(columns) @ self.config.view_weights
 
     def _shares_of(self, columns: Sequence[Expr]) -> Floats:
         """Of all importance; negative for a column that does harm."""

@@ -1,6 +1,7 @@
 """What one epoch came to."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 
 @dataclass(frozen=True)
@@ -17,3 +18,10 @@ class Epoch:
     entropy: float
     kl: float
     clip_fraction: float
+
+
+class Verdict(NamedTuple):
+    """On a formula that was tried. The `effect` is the policy's estimate, in percent of the error."""
+
+    effect: float
+    reason: str

@@ -23,7 +23,7 @@ from fetchfe._search.columns import SAMPLE_ROWS, Columns, is_exact, overlaps, ra
 from fetchfe._search.limits import mixes_zones
 from fetchfe._search.linear import LinearResiduals
 from fetchfe._search.linked import counts_behind
-from fetchfe._search.proxy_scorer import Study
+from fetchfe._search.proxy_scorer import FitResult
 from fetchfe._table.values import Floats, Kind, is_gap
 
 _FINISHES = (shaping.clip, shaping.curve)
@@ -108,22 +108,22 @@ def _ranking_form(columns: Columns, formula: Expr) -> Expr:
 class Generator:
     """An epoch's view of the columns, which is also the scene that operators consult."""
 
-    def __init__(self, columns: Columns, study: Study, rng: np.random.Generator) -> None:
-        self.columns, self.study, self.rng, self.config = columns, study, rng, columns.config
+    def __init__(self, columns: Columns, result: FitResult, rng: np.random.Generator) -> None:
+        self.columns, self.result, self.rng, self.config = columns, result, rng, columns.config
         self.related, self.values = columns.related, columns.fitter.values
         self.schema = columns.past.schema if columns.past else Schema()
         self.smallest_group = columns.smallest_group
         # With many classes an epoch follows a few, the worst predicted most often.
-        residuals = columns.fitter.target.channels - study.fitted
+        residuals = columns.fitter.target.channels - result.fitted
         turn = rng.exponential(size=residuals.shape[1]) / (residuals.var(axis=0) + 1e-12)
         self.channels = np.argsort(turn)[: self.config.channels]
         self.target = columns.fitter.target.channels[:SAMPLE_ROWS, self.channels[0]]
-        plain = (e for e in dict.fromkeys(map(unfinished, study.features)) if _is_plain(e))
-        self._ranked = sorted(plain, key=lambda expr: -study.importance.get(expr, 0.0))
+        plain = (e for e in dict.fromkeys(map(unfinished, result.features)) if _is_plain(e))
+        self._ranked = sorted(plain, key=lambda expr: -result.importance.get(expr, 0.0))
 
     @cached_property
     def linear_model(self) -> LinearResiduals:
-        return LinearResiduals(self.columns, self.study, self.columns.fitter.rows)
+        return LinearResiduals(self.columns, self.result, self.columns.fitter.rows)
 
     @cached_property
     def _labels(self) -> list[str | None]:

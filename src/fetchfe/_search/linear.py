@@ -17,7 +17,7 @@ from fetchfe._models.designs import dense_terms
 from fetchfe._plan.layout import NUMERIC
 from fetchfe._rows.sample import is_category
 from fetchfe._search.columns import Columns
-from fetchfe._search.proxy_scorer import Study
+from fetchfe._search.proxy_scorer import FitResult
 from fetchfe._table.values import Floats
 
 _KNOTS = np.array([0.005, 0.08, 0.25, 0.5, 0.75, 0.92, 0.995])  # quantiles
@@ -26,13 +26,13 @@ _KNOTS = np.array([0.005, 0.08, 0.25, 0.5, 0.75, 0.92, 0.995])  # quantiles
 class LinearResiduals:
     """On the first rows, weighted as in a Newton step so that least squares serves for classes."""
 
-    def __init__(self, columns: Columns, study: Study, rows: int) -> None:
+    def __init__(self, columns: Columns, result: FitResult, rows: int) -> None:
         self._columns, self._rows = columns, rows
-        target, fitted = columns.fitter.target[slice(rows)], study.fitted[:rows]
+        target, fitted = columns.fitter.target[slice(rows)], result.fitted[:rows]
         curvature = fitted * (1 - fitted) + 1e-3 if target.classes else np.ones_like(fitted)
         self._root = np.sqrt(target.weight * curvature.mean(axis=1)).astype(np.float32)
-        blocks = [self._terms(expr) for expr in dense_terms(columns.fitter, study.features)]
-        self._owners = [e for e, block in zip(study.features, blocks, strict=True) for _ in block]
+        blocks = [self._terms(expr) for expr in dense_terms(columns.fitter, result.features)]
+        self._owners = [e for e, block in zip(result.features, blocks, strict=True) for _ in block]
         self._design = np.vstack([*blocks, np.ones((1, rows), np.float32)]) * self._root
         gram = (self._design @ self._design.T).astype(float)
         self._gram = gram + np.diag(1e-4 * gram.diagonal() + 1e-6)

@@ -59,7 +59,7 @@ class Screen:
         self._generator, self._price, self._workers = generator, price, workers
         self._columns = columns = generator.columns
         self._config, fitter, channels = columns.config, columns.fitter, generator.channels
-        residuals = (fitter.target.channels - generator.study.fitted)[:, channels]
+        residuals = (fitter.target.channels - generator.result.fitted)[:, channels]
         variance = fitter.target.channels[:, channels].var(axis=0).sum()
         self.explained = float(np.clip(1 - residuals.var(axis=0).sum() / (variance or 1), 0, 1))
         third = residuals if columns.linear else _interactions(generator)
@@ -73,7 +73,7 @@ class Screen:
             )
         self._lines = {fitter.rows: generator.linear_model} if columns.linear else {}
         for rows in self._rungs[:-1] if columns.linear else ():
-            self._lines[rows] = LinearResiduals(columns, generator.study, rows)
+            self._lines[rows] = LinearResiduals(columns, generator.result, rows)
         self._noise = np.sqrt(62 / len(channels)) / fitter.rows  # the spread of a useless gain
 
     def screen(self, operands: Sequence[Expr], batch: Batch) -> Screened:
@@ -146,7 +146,7 @@ class Screen:
         for index in np.flatnonzero(wanted).tolist():
             left, action, right = batch[index]
             formulas = self._generator.formulas(ACTIONS[action], operands[left], operands[right])
-            if formulas and formulas[0] not in self._generator.study.features:
+            if formulas and formulas[0] not in self._generator.result.features:
                 drafts.setdefault(tuple(formulas), index)
         return dict(zip(drafts.values(), self._workers.local(self.best_of, drafts), strict=True))
 
@@ -267,7 +267,7 @@ def _bands(columns: Columns, expr: Expr) -> np.ndarray:
 
 def _interactions(generator: Generator) -> Floats:
     """The residuals of an additive model of the important columns, fitted by backfitting."""
-    columns, importance = generator.columns, generator.study.importance
+    columns, importance = generator.columns, generator.result.importance
     leading = sorted(importance, key=lambda expr: -importance[expr])[: columns.config.window]
     target, residuals = columns.fitter.target, []
     link = expit if target.classes else np.positive

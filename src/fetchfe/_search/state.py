@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fetchfe._rows.sample import FeatureSet
-from fetchfe._search.epoch import Epoch
+from fetchfe._search.epoch import Epoch, Verdict
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,7 +13,9 @@ class State:
     """Replaced whole after each epoch, so that an interrupt never leaves it half changed."""
 
     features: FeatureSet  # the best so far
-    operands: FeatureSet = ()  # promising formulas outside it, kept to build on
+    candidates: FeatureSet = ()  # promising formulas outside it, to try again and to build on
+    idle: int = 0  # the latest epochs that changed nothing
+    tried: dict[str, Verdict] = field(default_factory=dict)  # by formula
     runners_up: dict[FeatureSet, float] = field(default_factory=dict)  # with their proxy scores
     screened: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted hashes
     favoured: dict[str, dict[str, int]] = field(default_factory=dict)

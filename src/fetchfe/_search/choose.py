@@ -1,0 +1,47 @@
+"""The policy's episodes: sample sets of moves, cross-validate them, and learn from the rewards."""
+
+import numpy as np
+
+from fetchfe._policy import choosing, ppo
+from fetchfe._policy.offer import Evidence, Trials
+from fetchfe._policy.rivals import Policy
+from fetchfe._search.budget import Budget
+from fetchfe._search.config import Config
+from fetchfe._search.moves import Moves
+from fetchfe._search.proxy_scorer import ProxyScorer
+from fetchfe._table.values import Floats
+
+
+def try_sets(
+    moves: Moves,
+    policy: Policy,
+    proxy: ProxyScorer,
+    config: Config,
+    budget: Budget,
+    rng: np.random.Generator,
+) -> Trials:
+    """Batches of episodes, each on another split, until there are enough or time is up."""
+    offer, late = moves.offer, budget.deadline(config.trial_share)
+    trials = Trials.none(config.episodes, len(moves.columns))
+    for number in range(config.batches if np.isfinite(offer.prices).any() else 0):
+        with budget.measure("batch"):
+            evidence = Evidence.of(trials)
+            chances = policy.chances(offer, evidence)
+            sets = choosing.sample_sets(chances, offer, config.episodes, rng)
+            features = [moves.applied(np.flatnonzero(each)) for each in sets]
+            gains, importance = proxy.trial(moves.features, features, number)
+            used = [[own.get(expr, 0.0) for expr in moves.columns] for own in importance]
+            trials = trials.extended(sets, gains.mean(axis=1), sets * np.array(used))
+            rewards = np.array(list(map(reward, gains))) - np.where(sets, offer.prices, 0).sum(1)
+            policy.learn_to_choose(ppo.Episodes(offer, evidence, sets, chances, rewards))
+        if late():
+            break
+    return trials
+
+
+def reward(gains: Floats) -> float:
+    """The paper's: the mean over the folds, less each fold's shortfall from the previous set.
+
+    R = Ē + Σ_k min(0, E_k − Ē_previous), here with every score given as a gain over Ē_previous.
+    """
+    return float(gains.mean() + np.minimum(0, gains).sum())

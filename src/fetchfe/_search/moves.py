@@ -1,0 +1,81 @@
+"""What may be done to the feature set in an epoch: add a candidate, or delete a column."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from fetchfe._expr.nodes import Expr
+from fetchfe._policy.offer import CORRELATION, Offer
+from fetchfe._rows.sample import FeatureSet, costly_parts, formulas_of, inputs_of
+from fetchfe._search.describe import describe
+from fetchfe._search.environment import Environment
+from fetchfe._search.forward import forward_selection
+from fetchfe._search.generation import unbent
+from fetchfe._search.price import Price
+
+_CORRELATED = 0.5**2
+
+
+class Moves:
+    """`columns` are the candidates and then the columns in view. A move adds one that the feature
+    set lacks, or deletes one that it has."""
+
+    def __init__(self, environment: Environment, carried: Sequence[Expr], price: Price) -> None:
+        generator, config = environment.generator, environment.config
+        result, self._config = generator.result, config
+        self.features, self._inputs = result.features, generator.columns.inputs
+        self.origins, self._twins = environment.shortlist()
+        merits = {e: environment.steps[step].merit[row] for e, (step, row) in self.origins.items()}
+        if generator.columns.linear:
+            forms = forward_selection(generator, self.origins, price)
+            merits = {f: np.append(merits[e][:-1], gain) for f, (e, gain) in forms.items()}
+            self.origins = {form: self.origins[expr] for form, (expr, _) in forms.items()}
+        candidates = [*self.origins, *carried]
+        inputs = sorted(inputs_of(result.features), key=result.importance.__getitem__)
+        weakest = inputs[: config.deletable_inputs]
+        absent = [expr for expr in price.expected if expr not in result.features]
+        absent = [absent[i] for i in environment.rng.permutation(len(absent))][: len(weakest) + 1]
+        open_ = dict.fromkeys([*candidates, *formulas_of(result.features), *weakest, *absent])
+        self.columns = list(open_ | dict.fromkeys(inputs[-config.deletable_inputs :]))
+
+        taken = set(map(self._place, self.features))
+        replacing = [e not in self.features and self._place(e) in taken for e in self.columns]
+        moves, links = describe(self.columns, replacing, merits, generator, environment.screen)
+        before, fixed = price.total(self.features), config.limits.required
+        prices = [
+            price.total(self.applied([move])) - before
+            if expr in open_ and expr not in fixed
+            else np.inf
+            for move, expr in enumerate(self.columns)
+        ]
+        self.offer = Offer(moves, links, np.array(prices), self._conflicts(links))
+
+    def applied(self, moves: Iterable[int]) -> FeatureSet:
+        """A candidate takes the place of its like."""
+        moved = [self.columns[move] for move in moves]
+        added = [expr for expr in moved if expr not in self.features]
+        places = set(map(self._place, added))
+        kept = [e for e in self.features if e not in moved and self._place(e) not in places]
+        inputs = {*kept, *added}
+        features = (*(e for e in self._inputs if e in inputs), *formulas_of([*kept, *added]))
+        return self._config.limits.completed(features) or self.features
+
+    def _conflicts(self, links: np.ndarray) -> np.ndarray:
+        """Two correlated columns each look useless until one is gone, so they go one at a time."""
+        held = np.array([expr in self.features for expr in self.columns])
+        numbers: dict[object, int] = {}
+        places = np.array([numbers.setdefault(self._place(e), len(numbers)) for e in self.columns])
+        both_deleted = np.outer(held, held) & (links[:, :, CORRELATION] > _CORRELATED)
+        return (both_deleted | (places[:, None] == places)) & ~np.eye(len(held), dtype=bool)
+
+    def _place(self, expr: Expr) -> object:
+        """A set has room for one model of a kind for each class and, where a curve can give it any
+        shape, for one bend of a column. A truer form of a formula takes its place."""
+        expr = self._twins.get(expr, expr)
+        if not expr.args:
+            return expr
+        if models := costly_parts([expr]):
+            return frozenset((model.operator, model.label, len(model.args) > 3) for model in models)
+        if "curve" in self._config.operators and (core := unbent(expr)) != expr:
+            return "bend", core
+        return expr
