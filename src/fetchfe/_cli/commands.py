@@ -289,6 +289,9 @@ def pretrain(
     start_from: Annotated[
         str | None, Option(metavar="POLICY", help="pretrained, or a policy file to go on from.")
     ] = None,
+    head: Annotated[
+        Literal["proposing", "choosing"] | None, Option(help="Train only this head of the network.")
+    ] = None,
     time_budget: flags.PretrainBudget = None,
     steps: flags.Steps = None,
     seed: flags.Seed = 0,
@@ -309,6 +312,7 @@ def pretrain(
         time_budget=PRETRAIN_SECONDS if time_budget is None and steps is None else time_budget,
         max_steps=steps,
         start_from=start_from,
+        head=head,
         checkpoint=checkpoint,
         n_jobs=jobs,
         scheduler=scheduler,

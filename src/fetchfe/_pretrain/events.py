@@ -32,8 +32,8 @@ class Events(NamedTuple):
     columns: dict[str, Any]
 
 
-def event_task(rng: np.random.Generator) -> Task:
-    rows, paired = int(rng.integers(1_200, 2_501)), rng.random() < 0.2
+def event_task(rng: np.random.Generator, rows: int = 2_000) -> Task:
+    paired = rng.random() < 0.2
     entities = int(rng.choice([30, 60, 120] if paired else [60, 150, 400, 800]))
     period, start = int(rng.choice(_PERIOD_SECONDS)), int(rng.integers(12_000, 17_000)) * DAY
 

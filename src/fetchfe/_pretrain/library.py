@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from fetchfe._confirm.folds import divide
 from fetchfe._errors import FetchError, unknown
 from fetchfe._files import StrPath
 from fetchfe._models.problem import Problem, read_problem
@@ -18,6 +17,8 @@ from fetchfe._table.frame import Frame
 from fetchfe._table.values import Keys, Kind, as_keys
 
 Tables = StrPath | Iterable[StrPath | tuple[Any, Any]]
+
+_FEWEST_ROWS = 50
 
 
 class _WithoutTarget(Problem):
@@ -90,7 +91,7 @@ def _read(name: str, X: Any, y: Any, **options: Any) -> Problem:
         problem = read_problem(X, target, model="lightgbm", **options)
     except FetchError as error:
         raise FetchError(f"{name}: {error}") from None
-    if divide(problem, 0, len(problem.sample)) is None:
+    if len(problem.sample) < _FEWEST_ROWS:
         raise FetchError(f"{name}: {len(problem.sample)} rows are too few to learn from.")
     return _WithoutTarget(**vars(problem)) if y is None else problem
 

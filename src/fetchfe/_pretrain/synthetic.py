@@ -46,8 +46,8 @@ def numbers(rows: int, count: int, rng: np.random.Generator) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def synthetic_task(rng: np.random.Generator) -> Task:
-    rows, wide = int(rng.integers(1_000, 2_501)), rng.random() < _WIDE_SHARE
+def synthetic_task(rng: np.random.Generator, rows: int = 2_000) -> Task:
+    wide = rng.random() < _WIDE_SHARE
     kinds = [make for make, share in KINDS.items() if not wide and rng.random() < share]
     blocks = [draw_block(make, rows, rng) for make in kinds]
     count = rng.integers(60, 101) if wide else rng.choice([6, 10, 20, 30, 45][: 3 if blocks else 5])

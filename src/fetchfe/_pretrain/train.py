@@ -14,17 +14,18 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._errors import FetchError, FetchWarning, unknown
 from fetchfe._files import StrPath, check_writable, same_file
 from fetchfe._fit.checkpoint import identify_table
 from fetchfe._models.workers import open_workers
 from fetchfe._policy import file
+from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.policies import LearningPolicy, saved_network
-from fetchfe._pretrain import training
+from fetchfe._policy.policies import LearningPolicy, saved_heads
+from fetchfe._pretrain import choices, training
 from fetchfe._pretrain.library import Tables, as_task, read_tables
 from fetchfe._pretrain.progress import Progress
-from fetchfe._pretrain.rounds import LEFT_OUT, Corpus
+from fetchfe._pretrain.rounds import HEADS, LEFT_OUT, PROPOSING, Corpus
 from fetchfe._search.budget import Budget
 
 
@@ -35,6 +36,7 @@ def pretrain(
     time_budget: float | None = 600.0,
     max_steps: int | None = None,
     start_from: StrPath | None = None,
+    head: str | None = None,
     checkpoint: StrPath | None = None,
     n_jobs: int | None = -1,
     scheduler: str | None = None,
@@ -55,31 +57,39 @@ def pretrain(
         The run ends at whichever comes first. Without a clock, the seed fixes the result.
     start_from : "pretrained" or a policy file
         Weights to go on from. Unset, training starts from scratch.
+    head : "proposing" or "choosing"
+        Train only that head of the network. Unset, both are trained.
     checkpoint : path
         A file that is saved after every step, and from which a killed run resumes.
     n_jobs, scheduler, random_state, verbose
         As in `FetchTransformer`.
 
-    Returns a row per validation, with the share of the best credit that the policy reaches.
+    Returns a row per validation, with the share of the best `credit` that the proposals reach, and
+    the `loss` in foreseeing what choices gain after so many `lessons`.
     """
     _check_limits(time_budget, max_steps, random_state)
+    if head not in (None, *HEADS):
+        raise unknown("head", head, HEADS)
     _check_files(output, checkpoint, start_from)
     budget, seed = Budget(time_budget, max_steps), int(random_state)
     problems = read_tables(tables)
     tasks = [as_task(problem) for problem in problems]
     corpus = Corpus(tasks, tasks[LEFT_OUT])
     del corpus.training[LEFT_OUT]
-    if start_from is None:
-        network = Network.untrained(Shape(), np.random.default_rng(seed))
-    else:
-        network = saved_network(start_from, "start_from", ["pretrained"])
-    run = Progress(LearningPolicy(network, rate=0), network, [])
+    rng = np.random.default_rng(seed)
+    network, chooser = Network.untrained(Shape(), rng), Chooser.untrained(rng)
+    if start_from is not None:
+        network, chooser = saved_heads(start_from, "start_from", ["pretrained"])
+    elif head is not None:  # the other head must still work
+        shipped = saved_heads("pretrained", "start_from", [])
+        network, chooser = (network, shipped[1]) if head == PROPOSING else (shipped[0], chooser)
+    run = Progress(LearningPolicy(network, chooser, rate=0), network, [])
     identity = {
         "tables": hashlib.sha256(repr([*map(identify_table, problems)]).encode()).hexdigest(),
         "random_state": str(seed),
         "max_steps": str(max_steps),
         "start_from": str(start_from and Path(start_from).name),
-    }
+    } | ({"head": head} if head else {})
     if checkpoint is not None and Path(checkpoint).exists():
         run.load(checkpoint, identity)
         budget.charge(run.seconds)
@@ -88,16 +98,16 @@ def pretrain(
         if examined:
             counts = {name: len(part) for name, part in corpus._asdict().items()}
             history = {"steps": run.steps, "exams": msgspec.to_builtins(run.exams)}
-            file.save_network(
-                output, run.best, asdict(training.RECIPE) | identity | counts | history
-            )
+            recipe = asdict(training.RECIPE) | asdict(choices.RECIPE) | identity | counts | history
+            file.save(output, run.best, run.policy.chooser, recipe)
         if checkpoint is not None:
             run.save(checkpoint, identity)
         if verbose:
             _show(run, budget, examined)
 
     with warnings.catch_warnings(action="ignore"), open_workers(corpus, n_jobs, scheduler) as pool:
-        _train(run, training.Trainer(run.policy, pool, seed, budget), budget, save)
+        trainer = training.Trainer(run.policy, [head] if head else HEADS, pool, seed, budget)
+        _train(run, trainer, chooser, budget, save)
     if not run.steps:
         problem = "The time budget ran out before the first training step"
         if Path(output).exists():
@@ -110,7 +120,11 @@ def pretrain(
 
 
 def _train(
-    run: Progress, trainer: training.Trainer, budget: Budget, save: Callable[[bool], None]
+    run: Progress,
+    trainer: training.Trainer,
+    start: Chooser,
+    budget: Budget,
+    save: Callable[[bool], None],
 ) -> None:
     if not run.exams:
         run.note(trainer.first_exam())
@@ -121,20 +135,35 @@ def _train(
             run.best_credit = trainer.credit(run.best, tasks)
         before = budget.done(run.steps)
         if before < 1:
-            trainer.step(run.steps, before)
+            run.gather(*trainer.step(run.steps, before))
             run.steps += 1
         done = budget.done(run.steps)
         if examined := training.exam_is_due(run.exams, done):
             credit = trainer.credit(run.policy.network, tasks)
-            run.note(training.Exam(run.steps, done, training.phase(before), credit, tasks))
+            choosing = len(run.lessons), _teach_choosing(run, start, budget)
+            run.note(
+                training.Exam(run.steps, done, training.phase(before), credit, tasks, *choosing)
+            )
         run.seconds = budget.spent()
         save(examined)
 
 
+def _teach_choosing(run: Progress, start: Chooser, budget: Budget) -> float | None:
+    """Afresh, on all lessons so far. The head that does better on those left out stays."""
+    if not run.lessons or not run.left_out:
+        return None
+    late = budget.deadline(grace=budget.grace)
+    taught = choices.taught(start, run.lessons, np.random.default_rng(run.steps), late)
+    new, old = (choices.loss(each, run.left_out) for each in (taught, run.policy.chooser))
+    run.policy.chooser = taught if new < old else run.policy.chooser
+    return new
+
+
 def _show(run: Progress, budget: Budget, examined: bool) -> None:
-    credit = f", validation credit {run.exams[-1].credit:.3f}" if examined else ""
-    done = budget.done(run.steps)
-    print(f"{done:4.0%} step {run.steps}, {budget.spent():.0f} s{credit}", file=sys.stderr)
+    exam, done = run.exams[-1], budget.done(run.steps)
+    figures = {"credit": exam.credit, "loss": exam.loss} if examined else {}
+    shown = (f", validation {name} {x:.3f}" for name, x in figures.items() if x is not None)
+    print(f"{done:4.0%} step {run.steps}, {budget.spent():.0f} s{''.join(shown)}", file=sys.stderr)
 
 
 def _check_limits(seconds: object, steps: object, seed: object) -> None:

@@ -1,7 +1,7 @@
-"""The training loop: steps of imitation, then steps of PPO, keeping what validation favours."""
+"""A step of training: play tasks, teach the head that proposes, and gather lessons in choosing."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain, cycle, islice, takewhile
 from typing import Annotated, Any
@@ -13,8 +13,10 @@ from fetchfe._models.workers import Workers
 from fetchfe._policy import ppo
 from fetchfe._policy.network import Network
 from fetchfe._policy.policies import LearningPolicy
-from fetchfe._policy.rivals import HeuristicPolicy, Policy
+from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._pretrain import rounds
+from fetchfe._pretrain.lessons import Lesson
+from fetchfe._pretrain.rounds import CHOOSING, PROPOSING, Played
 from fetchfe._pretrain.teaching import imitation_loss, reached
 from fetchfe._search.budget import Budget, Deadline
 
@@ -22,6 +24,7 @@ from fetchfe._search.budget import Budget, Deadline
 @dataclass(frozen=True)
 class Recipe:
     tasks_per_step: int = 16
+    left_out_per_step: int = 4  # further tasks, whose lessons validate the head that chooses
     updates_per_step: int = 216  # two for each state of those tasks' searches
     imitation_share: float = 0.92  # of the run; PPO has the rest
     imitation_rate: float = 3e-3  # falls in a straight line, to a twentieth
@@ -41,61 +44,88 @@ class Exam(msgspec.Struct, forbid_unknown_fields=True):
     step: int
     done: float  # the share of the run
     phase: str
-    credit: float
+    credit: float | None  # of the head that proposes, if it is trained
     tasks: Annotated[int, msgspec.Meta(ge=1, le=10_000)]
+    lessons: int = 0  # that the head that chooses has learned from
+    loss: float | None = None  # of that head, on the lessons left out
 
 
 class Trainer:
     """Each step's tasks follow from the seed and its number, so a resumed run repeats them."""
 
-    def __init__(self, policy: LearningPolicy, workers: Workers, seed: int, budget: Budget) -> None:
-        self.policy, self._workers, self._seed, self._budget = policy, workers, seed, budget
+    def __init__(
+        self,
+        policy: LearningPolicy,
+        heads: Collection[str],
+        workers: Workers,
+        seed: int,
+        budget: Budget,
+    ) -> None:
+        self.policy, self._heads, self._workers = policy, heads, workers
+        self._seed, self._budget = seed, budget
         self._exam: list[list[ppo.Experience]] = []
 
-    def step(self, number: int, done: float) -> None:
-        own = LearningPolicy(self.policy.network, 0)
-        if phase(done) == "imitation":
-            self.policy.rate = RECIPE.imitation_rate * (1 - 0.95 * done / RECIPE.imitation_share)
-            # The heuristic's draws keep the network meeting what it has come to overlook.
-            self._learn(number, [HeuristicPolicy(), own], imitation_loss)
-        else:
-            self.policy.rate = RECIPE.ppo_rate
-            self._learn(number, [own], ppo.loss)
+    def step(self, number: int, done: float) -> tuple[list[Lesson], list[Lesson]]:
+        """Return new lessons in choosing: to learn from, and from the tables left out."""
+        own = LearningPolicy(self.policy.network, self.policy.chooser, 0)
+        proposes, imitates = PROPOSING in self._heads, phase(done) == "imitation"
+        # The heuristic's draws keep the network meeting what it has come to overlook.
+        actors = [HeuristicPolicy(), own] if proposes and imitates else [own]
+        turns = enumerate(islice(cycle(actors), RECIPE.tasks_per_step), start=1)
+        tasks = [((self._seed, number, i), actor, False, self._heads) for i, actor in turns]
+        if CHOOSING in self._heads:
+            seeds = ((_VALIDATION_SEED, number, i) for i in range(RECIPE.left_out_per_step))
+            tasks += [(seed, own, True, [CHOOSING]) for seed in seeds]
+        share = _SEARCH_SHARE * (1 - self._budget.done(0))
+        played = self._until(self._budget.deadline(share), tasks)
+        taught, left_out = played[: RECIPE.tasks_per_step], played[RECIPE.tasks_per_step :]
+        self._learn(number, done, [step for each in taught for step in each.steps])
+        return _lessons(taught), _lessons(left_out)
 
     def first_exam(self) -> Exam:
         """On as many tasks as the clock allows. Later exams take the same ones, to compare."""
-        self._set_exam(RECIPE.validation_tasks, self._budget.deadline(_EXAM_SHARE))
+        if PROPOSING in self._heads:
+            self._set_exam(RECIPE.validation_tasks, self._budget.deadline(_EXAM_SHARE))
         tasks = max(len(self._exam), 1)
         return Exam(0, 0.0, "start", self.credit(self.policy.network, tasks), tasks)
 
-    def credit(self, network: Network, tasks: int) -> float:
+    def credit(self, network: Network, tasks: int) -> float | None:
         """On recorded states, as a search of the network's own would add more luck than there is
         between two exams."""
+        if PROPOSING not in self._heads:
+            return None
         if len(self._exam) != tasks:
             self._set_exam(tasks, _NEVER)
         shares = [share for step in chain(*self._exam) for share in reached(network, step)]
         return float(np.mean(shares or [0.0]))
 
     def _set_exam(self, count: int, late: Deadline) -> None:
-        tasks = [((_VALIDATION_SEED, i), HeuristicPolicy(), True) for i in range(count)]
-        self._exam = self._until(late, rounds.play, tasks)
+        tasks = [
+            ((_VALIDATION_SEED, i), HeuristicPolicy(), True, [PROPOSING]) for i in range(count)
+        ]
+        self._exam = [played.steps for played in self._until(late, tasks)]
 
-    def _learn(self, number: int, actors: list[Policy], loss: Callable[..., Any]) -> None:
-        """From the states that the actors' searches pass through, one at a time."""
+    def _learn(self, number: int, done: float, states: list[ppo.Experience]) -> None:
+        """From the states that the searches passed through, one at a time."""
         late, rng = self._budget.deadline(), np.random.default_rng([self._seed, number])
-        turns = enumerate(islice(cycle(actors), RECIPE.tasks_per_step), start=1)
-        tasks = [((self._seed, number, i), actor) for i, actor in turns]
-        share = _SEARCH_SHARE * (1 - self._budget.done(0))
-        states = list(chain(*self._until(self._budget.deadline(share), rounds.play, tasks)))
+        loss: Any = ppo.loss
+        self.policy.optimiser.rate = RECIPE.ppo_rate
+        if phase(done) == "imitation":
+            rate = RECIPE.imitation_rate * (1 - 0.95 * done / RECIPE.imitation_share)
+            loss, self.policy.optimiser.rate = imitation_loss, rate
         for index in islice(cycle(rng.permutation(len(states))), RECIPE.updates_per_step):
             self.policy.descend(loss, states[index])
             if late():
                 break
 
-    def _until(self, late: Deadline, work: Callable[..., Any], tasks: list[Any]) -> list[Any]:
+    def _until(self, late: Deadline, tasks: list[Any]) -> list[Played]:
         """The results of the leading tasks that started in time."""
-        results = self._workers.map(rounds.before, [(late, work, *task) for task in tasks])
+        results = self._workers.map(rounds.before, [(late, *task) for task in tasks])
         return list(takewhile(lambda result: result is not None, results))
+
+
+def _lessons(played: list[Played]) -> list[Lesson]:
+    return [lesson for each in played for lesson in each.lessons]
 
 
 def phase(done: float) -> str:

@@ -44,6 +44,7 @@ class Search:
         steps = propose.play(environment, self.policy, self.budget, state.epoch)
         moves = Moves(environment, state.candidates, self.price)
         trials = try_sets(moves, self.policy, self.proxy, self.config, self.budget, environment.rng)
+        self.latest = moves, trials  # which pre-training labels
         choose = best_tried if self.config.keeps_best_trial else self.policy.choose
         choice = choose(moves.offer, trials)
         effects = dict(zip(moves.columns, choice.alone.tolist(), strict=True))
