@@ -7,11 +7,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from fetchfe._confirm.folds import divide
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
 from fetchfe._fit.options import search_config
 from fetchfe._models.problem import read_problem
+from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._plan.building import build, training_values
 from fetchfe._plan.contents import About
@@ -93,7 +93,9 @@ class Searching:
         evaluation = PRESETS[preset].evaluation
         self.problem = read_problem(pd.DataFrame(X), y, model=model, evaluation=evaluation)
         self.config = replace(search_config(self.problem, preset, only), **config)
-        self.scorers, self.test = divide(self.problem, 0, len(y))
+        problem, rows = self.problem, np.random.default_rng(0).permutation(len(y))
+        given = problem.inputs, problem.model, problem.metric, 0, problem.given or ()
+        self.scorers = Scorers(problem.sample[rows], *given)
         self.workers, self.budget = Workers(self.scorers, None, 1, None), Budget(None, None)
         self.search = Search(
             self.scorers, self.workers, self.config, HeuristicPolicy(), self.budget

@@ -15,4 +15,4 @@ def table():
 @pytest.fixture(scope="session")
 def scene(searching, table):
     only = ["add", "subtract", "multiply", "divide"]
-    return searching(*table, only=only, steps=3, draws=(60, 0, 0, 0, 1, 0), promoted=12, looks=1)
+    return searching(*table, only=only, steps=3, draws=(60, 0, 0, 0, 0, 0), promoted=12)
