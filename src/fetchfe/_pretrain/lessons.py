@@ -33,7 +33,7 @@ class Lesson(NamedTuple):
         offer, trials = self.offer, self.trials
         parts = (
             *offer._replace(links=np.rint(offer.links * _LINK_STEPS).astype(np.uint8)),
-            *trials._replace(importance=trials.importance.astype(np.float16)),
+            *trials._replace(importance=trials.importance.clip(-1e3, 1e3).astype(np.float16)),
             self.sets,
             self.gains,
         )
@@ -45,7 +45,9 @@ class Lesson(NamedTuple):
             arrays[str(i)] for i in range(9)
         )
         offer = Offer(moves, links / np.float32(_LINK_STEPS), prices, conflicts)
-        return cls(offer, Trials(tried, gains, importance.astype(np.float32)), *labels)
+        return cls(
+            offer, Trials(tried, gains, importance.clip(-1e3, 1e3).astype(np.float32)), *labels
+        )
 
 
 def labelled(

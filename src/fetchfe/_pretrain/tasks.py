@@ -68,7 +68,7 @@ def draw_search(
 
 
 def scorers_for(task: Task, config: Config, seed: int, rows: int) -> tuple[Scorers, Fold]:
-    """Over at most so many rows, and the fold from those to the others: the later ones, if timed."""
+    """Over at most so many rows, and the fold from those to the others, or the later ones."""
     kind = "classification" if task.classify else "regression"
     problem = read_problem(
         task.features,

@@ -72,13 +72,15 @@ class Trainer:
         # The heuristic's draws keep the network meeting what it has come to overlook.
         actors = [HeuristicPolicy(), own] if proposes and imitates else [own]
         turns = enumerate(islice(cycle(actors), RECIPE.tasks_per_step), start=1)
-        tasks = [((self._seed, number, i), actor, False, self._heads) for i, actor in turns]
-        if CHOOSING in self._heads:
-            seeds = ((_VALIDATION_SEED, number, i) for i in range(RECIPE.left_out_per_step))
-            tasks += [(seed, own, True, [CHOOSING]) for seed in seeds]
+        # Those left out come first, so that a step that the clock cuts short can be validated.
+        count = RECIPE.left_out_per_step * (CHOOSING in self._heads)
+        tasks: list[Any] = [
+            ((_VALIDATION_SEED, number, i), own, True, [CHOOSING]) for i in range(count)
+        ]
+        tasks += [((self._seed, number, i), actor, False, self._heads) for i, actor in turns]
         share = _SEARCH_SHARE * (1 - self._budget.done(0))
         played = self._until(self._budget.deadline(share), tasks)
-        taught, left_out = played[: RECIPE.tasks_per_step], played[RECIPE.tasks_per_step :]
+        left_out, taught = played[:count], played[count:]
         self._learn(number, done, [step for each in taught for step in each.steps])
         return _lessons(taught), _lessons(left_out)
 

@@ -95,6 +95,8 @@ class Config:
     """So much comes true, for trees, of what an average of the target promises."""
 
     # Formulas that a person would sign.
+    roles: bool = True
+    """Operators take only the roles that they declare, so a code is no divisor."""
     unit_ratio: float = 3.0
     """Numbers whose sizes differ by more are not added, unless their names share a word."""
     defined_share: float = 0.8
@@ -176,6 +178,7 @@ PRESETS = {
         dropping_complexity=0.0,
         draws=(3_000, 100, 16, 0, 0, 0),
         draws_per_second=50,
+        roles=False,
         unit_ratio=float("inf"),
         deletable_inputs=32,
         batches=6,  # as many sets as the paper scores in an epoch

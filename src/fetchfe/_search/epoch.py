@@ -21,7 +21,7 @@ class Epoch:
 
 
 class Verdict(NamedTuple):
-    """On a formula that was tried. The `effect` is the policy's estimate, in percent of the error."""
+    """On a formula that was tried. Its `effect` is estimated, in percent of the error."""
 
     effect: float
     reason: str

@@ -111,7 +111,9 @@ class Search:
         scores = state.runners_up | dict(
             zip(sets, (base + trials.gains).ravel().tolist(), strict=True)
         )
-        best = sorted(scores, key=lambda features: -scores[features])[: self.config.runners_up]
+        limits, most = self.config.limits, self.config.max_features
+        allowed = (each for each in scores if limits.allow(each) and len(formulas_of(each)) <= most)
+        best = sorted(allowed, key=lambda features: -scores[features])[: self.config.runners_up]
         return {features: scores[features] for features in best}
 
     def _recorded(

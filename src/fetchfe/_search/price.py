@@ -97,7 +97,3 @@ class Price:
         dropped = len(set(self.expected).difference(features))
         formulas = sum(map(self.of_formula, formulas_of(features)))
         return formulas + self.unit * self.dropping * dropped
-
-    def net_error(self, features: FeatureSet, errors: Floats) -> float:
-        """The error with the price added. As a share of what is left, a large gain buys more."""
-        return float(errors.mean() * np.exp(self.total(features)))

@@ -30,7 +30,9 @@ def with_verdicts(
         elif was_held:
             reason = "gave way to a better one"
         elif choice.alone[move] > price:
-            reason = "repeats a kept feature"
+            is_barred = moves.offer.conflicts[move, choice.moves].any()
+            repeats = is_barred or effect < choice.alone[move]
+            reason = "repeats a kept feature" if repeats else "was not in the best set tried"
         else:
             reason = "does not pay its price" if effect > 0 else "does not help"
         verdicts[expr.text] = Verdict(-100 * float(np.expm1(-effect)), reason)
