@@ -1,7 +1,7 @@
 """The scikit-learn face of the search."""
 
 from collections.abc import Iterable, Mapping
-from copy import copy
+from copy import copy, deepcopy
 from dataclasses import asdict, fields
 from datetime import timedelta
 from functools import partial
@@ -20,7 +20,7 @@ from fetchfe._errors import FetchError, overheard, warn
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
 from fetchfe._fit import checkpoint, findings_json
-from fetchfe._fit.findings import Findings, Listener
+from fetchfe._fit.findings import Findings, Listener, Tried
 from fetchfe._fit.given import Given, read_given
 from fetchfe._fit.old_findings import from_old_pickle
 from fetchfe._fit.options import (
@@ -64,7 +64,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     metric : str or scorer
         Any scikit-learn scorer. Unset, RMSE or log loss.
     cv : int, splitter or list of splits
-        The folds on which the model confirms features.
+        The outer folds: the whole search runs inside each, and the model tests its plan there.
     categorical : list of columns
         Columns to treat as categories although they hold numbers.
     date_format : str or dict of column to str
@@ -109,13 +109,13 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     time_budget : float or None
         Seconds for the whole fit. Without a clock, a seed fixes the result.
     max_epochs : int or None
-        The most epochs. A search runs at least one.
+        The most epochs of each search, which runs at least one.
     n_jobs : int
         Threads; -1 uses every core.
     scheduler : str
-        The address of a Dask scheduler, whose workers then score the feature sets.
+        The address of a Dask scheduler, whose workers then run the outer folds.
     checkpoint : path
-        A file that is saved after every epoch, and from which a fit resumes.
+        A file that is saved after every outer fold and final epoch, and from which a fit resumes.
     random_state : int, RandomState or None
         The seed.
     verbose : int
@@ -128,18 +128,22 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     formulas_ : dict
         Each new column's formula: the required ones, and then the most useful first.
     summary_ : DataFrame
-        A row per feature: its name, formula, description and contribution.
+        A row per feature: its name, formula, description and contribution, and `found_again`, the
+        share of the outer folds whose own search found it or its like.
+    tried_ : DataFrame
+        Each `formula` that the final search tried, its estimated `effect` in percent of the
+        error, and the `reason` that it was kept or left.
     path_ : DataFrame
         `searched_gain`, in percent, against the number of `features`. It comes from the rows
         that were searched, so it flatters.
     stopped_by_ : str
         "time budget", "epoch limit", "no more progress", "too few rows" or "interrupt".
     history_ : DataFrame
-        A row per epoch.
+        A row per epoch of the final search.
     gain_ : object or None
         `estimate`, `low` and `high`: the drop in error in percent, with a 95% interval, on
-        `rows` rows that took no part in choosing. `before` and `after`: the `metric` itself.
-        None if no rows were set aside.
+        `rows` rows that each tested a plan found without it. `before` and `after`: the `metric`
+        itself. None if there were no outer folds.
     protected_ : DataFrame
         How well each `feature` of the output predicts each `protected` column: a `measure`, AUC
         or R², and its `score`.
@@ -280,6 +284,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         path = pd.DataFrame(self._findings.path, columns=["features", "searched_gain"])
         return path.astype({"features": int, "searched_gain": float})
+
+    @property
+    def tried_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return pd.DataFrame(self._findings.tried, columns=Tried._fields).astype({"effect": float})
 
     @property
     def stopped_by_(self) -> str:
@@ -453,22 +462,24 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             self.max_columns,
             self.max_complexity,
         )
-        seed, state, path = read_seed(self.random_state), None, self.checkpoint
+        seed, path = read_seed(self.random_state), self.checkpoint
         identity = {} if path is None else checkpoint.identify(problem, options)
-        rows = config.affordable_rows(len(problem.fields), budget.seconds)
+        seconds = None if self.time_budget is None else float(self.time_budget)
+        epochs = None if self.max_epochs is None else int(budget.epochs)
+        effort = checkpoint.Effort(seconds, epochs, self.output)
         if path is None or not Path(path).exists():
             policy = make_policy(self.policy, seed)
+            rows = config.affordable_rows(len(problem.fields), budget.seconds)
+            progress = checkpoint.Progress(seed, rows, policy, effort)
         else:
             record, arrays = checkpoint.load(path, identity)
-            seed, rows = record.seed, record.searched_rows
-            state = checkpoint.recall(record, arrays, problem)
-            policy = make_policy(self.policy, seed)
-            policy.restore(arrays, record.actions)
+            policy = make_policy(self.policy, record.seed)
+            progress = checkpoint.recall(record, arrays, problem, deepcopy(policy), effort)
             # Time already spent counts, but enough is left to confirm what it found.
-            budget.charge(min(state.history[-1].seconds, budget.seconds / 2))
-        run = problem, config, policy, budget, seed, rows, listener
-        made = new_record(problem, options, seed, config.limits.required)
-        return Fit(*run, made, warned, state, path, identity)
+            budget.charge(min(checkpoint.seconds_spent(record), budget.seconds / 2))
+        made = new_record(problem, options, progress.seed, config.limits.required)
+        run = problem, config, policy, budget, progress, listener
+        return Fit(*run, made, warned, path, identity)
 
     def _listener(self) -> Listener:
         if not self.verbose:
@@ -504,10 +515,11 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
                     o.expr.text,
                     sentence(o.expr, about.target),
                     shares[o.name],
+                    findings.found_again.get(o.name, np.nan) / max(findings.folds, 1),
                 )
                 for o in found
             ],
-            columns=["feature", "formula", "description", "contribution"],
+            columns=["feature", "formula", "description", "contribution", "found_again"],
         )
         columns = [field.name for field in fields(Epoch)]
         self.history_ = pd.DataFrame(map(asdict, findings.history), columns=columns)

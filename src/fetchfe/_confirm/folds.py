@@ -1,49 +1,72 @@
-"""Dividing the rows: train rows to search, validation rows to choose, test rows for the gain."""
+"""The outer folds: which rows each search may see, and which rows then test its plan."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
+from fetchfe._expr.computing import Split
 from fetchfe._models.problem import FEWEST_ROWS, Problem
 from fetchfe._models.scorers import Scorers
-from fetchfe._table.values import Indices
+from fetchfe._rows.splits import Splitter
+from fetchfe._table.values import Floats, Indices
 
-_FEWEST_CHOOSING_ROWS = 40
-_MOST_HELD_OUT_ROWS = 40_000
+MOST_FOLDS = 5
+_FEWEST_DIVIDED_ROWS = 45
+_MOST_TRAINING_ROWS, _MOST_TESTED_ROWS = 100_000, 40_000
+_ENOUGH_TESTED_ROWS = 4_000  # further folds would cost as much again and add little
+_SMALLEST_SEARCH = 1_000
+_LEAST_LEARNED = 1 / 3  # of the largest fold's training rows. An earlier period misleads.
 
 
-class Rows(NamedTuple):
-    scorers: Scorers  # which hold all but the test rows
-    test: Indices  # in random order
+def outer_folds(
+    splitter: Splitter, weight: Floats, seed: int, given: Sequence[Split] | None = None
+) -> list[Split]:
+    """Each side is in random order, so that its first rows are a fair sample.
+
+    Under time order the latest fold comes first. There is none if the rows, groups or periods
+    are too few.
+    """
+    rows, rng = np.flatnonzero(weight > 0), np.random.default_rng(seed)
+    if len(rows) < _FEWEST_DIVIDED_ROWS:
+        return []
+    own = splitter[rows]
+    splits = own.restrict(_joined(given, len(rows))) if given else own.folds(MOST_FOLDS, seed)
+    if splitter.times is not None:
+        most = max((len(train) for train, _ in splits), default=0)
+        splits = [s for s in splits[::-1] if given or len(s[0]) >= _LEAST_LEARNED * most]
+    folds: list[Split] = []
+    for split in splits:
+        train, test = (rng.permutation(rows[side]) for side in split)
+        if _can_be_searched(splitter, train[:_SMALLEST_SEARCH], seed):
+            folds.append((train[:_MOST_TRAINING_ROWS], test[:_MOST_TESTED_ROWS]))
+        is_enough = not given and sum(len(test) for _, test in folds) >= _ENOUGH_TESTED_ROWS
+        if is_enough or len(folds) == MOST_FOLDS:
+            break
+    return folds
 
 
-def divide(problem: Problem, seed: int, searched_rows: int) -> Rows | None:
-    """None if the rows, groups or periods are too few."""
-    sample, rng = problem.sample, np.random.default_rng(seed)
-    train = np.flatnonzero(sample.target.weight > 0)
-    held_out: list[Indices] = []
-    for one_in in problem.evaluation.held_out:
-        if held_out and len(train) < _FEWEST_CHOOSING_ROWS:
-            return None
-        train, aside = (train[side] for side in sample.splitter[train].set_aside(one_in, seed))
-        held_out.append(aside)
-    test, validation = held_out or (train[:0], train[:0])
-    train = rng.permutation(train)
-    validation, test = (rng.permutation(rows)[:_MOST_HELD_OUT_ROWS] for rows in (validation, test))
-    searched = train[:searched_rows]
-    learnable = sample.splitter.known_before(searched, validation)
-    if len(learnable) < FEWEST_ROWS or not sample.splitter[searched].search_folds(2, seed):
+def _joined(splits: Sequence[Split], rows: int) -> list[Split]:
+    """Many small folds, as of leave-one-out, are tested several at a time."""
+    tested = np.mean([len(test) for _, test in splits])
+    size = max(1, int(min(len(splits), rows / tested + 0.5) / MOST_FOLDS))
+    joined = []
+    for start in range(0, len(splits), size):
+        trains, tests = zip(*splits[start : start + size], strict=True)
+        train, times = np.unique(np.concatenate(list(map(np.unique, trains))), return_counts=True)
+        joined.append((train[times == len(trains)], np.unique(np.concatenate(tests))))
+    return joined
+
+
+def _can_be_searched(splitter: Splitter, rows: Indices, seed: int) -> bool:
+    return len(rows) >= FEWEST_ROWS and bool(splitter[rows].search_folds(2, seed))
+
+
+def on_all_rows(problem: Problem, seed: int, most: int) -> Scorers | None:
+    """For the final search, which sees up to `most` rows. None if they are too few."""
+    sample = problem.sample
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(sample.target.weight > 0))[:most]
+    if not _can_be_searched(sample.splitter, rows, seed):
         return None
-    pool = np.sort(np.r_[train, validation])
-    scorers = Scorers(
-        sample[pool],
-        problem.inputs,
-        pool.searchsorted(train),
-        pool.searchsorted(validation),
-        len(searched),
-        problem.given,
-        problem.model,
-        problem.metric,
-        seed,
-    )
-    return Rows(scorers, test)
+    searched_folds = () if problem.evaluation.held_out else problem.given or ()
+    judges = problem.model, problem.metric
+    return Scorers(sample[rows], problem.inputs, *judges, seed, searched_folds)

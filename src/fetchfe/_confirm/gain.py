@@ -1,91 +1,120 @@
-"""The result's gain, on test rows that took no part in choosing it."""
+"""The gain on rows that each fold's search left out, and the rule that accepts a plan."""
 
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import stats
 
-from fetchfe._confirm.selection import Validator
-from fetchfe._models.metrics import Metric, error_drop
-from fetchfe._models.scorers import FEWEST_TESTED_ROWS
+from fetchfe._confirm.outer import BASELINE, CONSTANT, PLAN, FoldResult
+from fetchfe._models.metrics import Drop, Metric, error_drop, jackknife
 from fetchfe._plan.contents import Gain
-from fetchfe._rows.sample import FeatureSet, Fold, Sample
+from fetchfe._rows.sample import Sample
 from fetchfe._rows.splits import Splitter
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 
-_TRAINING_LUCK = np.sqrt(2)  # the training rows and the seed bring as much as the test rows do
-_OTHER_SETTINGS = 0.1  # the share by which a gain differs between two tunings of a model
 _LEAST_ERROR = 1e-6
+_LEAST_DOUBT = 0.05  # of a gain: it differs by that much between two tunings of a model
+_FEW_FOLDS_LEAN = 0.3  # of a gain, with one fold
+_SMALLEST_CLASS = 3
 
 
-class Measured(NamedTuple):
-    gain: Gain
-    error: float  # the model's, with the features: how far it stays from the best score
+def accepts(tested: "Tested") -> bool:
+    """The one rule. The folds' plans must beat the baseline, if only narrowly, since a plan that
+    is refused loses its whole gain. On a target of noise a plan can beat the baseline just by
+    overfitting less, so the model must also clearly beat a constant."""
+    telling = tested.telling()
+    return telling.drop(BASELINE, PLAN).z >= 0.5 and telling.drop(CONSTANT, PLAN).z >= 1.5
 
 
-def measure_gains(
-    validator: Validator, whole: Sample, test: Indices, sets: list[FeatureSet]
-) -> list[Measured | None]:
-    """Of each feature set over the raw one."""
-    train = whole.splitter.known_before(validator.scorers.pool.splitter.rows, test)
-    return gains_between(validator, whole, train, test, whole.splitter, sets)
+def lean(folds: Sequence[FoldResult], searched_gain: float) -> tuple[float, float]:
+    """How much more the final plan may gain than the folds' plans: a share of their gain where
+    they are few, and as much as its searched gain exceeds theirs."""
+    richer = searched_gain - float(np.mean([fold.searched_gain for fold in folds]))
+    return _FEW_FOLDS_LEAN / len(folds) * (len(folds) <= 2), max(richer, 0.0)
 
 
-def gains_between(
-    validator: Validator,
-    whole: Sample,
-    train: Indices,
-    test: Indices,
-    splitter: Splitter,
-    sets: list[FeatureSet],
-) -> list[Measured | None]:
-    """The model learns from as many rows as in validation. `test` is in random order."""
-    scorers, rows, budget = validator.scorers, validator.rows, validator.budget
-    train = np.sort(np.random.default_rng(scorers.seed).permutation(train)[:rows])
-    test = np.sort(test[: max(rows, FEWEST_TESTED_ROWS)])  # predicting them takes time too
-    fold, late = Fold(whole, (train, test), scorers.seed), budget.deadline(grace=budget.grace)
-    predict = partial(scorers.model.predict, fold, seed=scorers.seed, late=late)
-    # If time runs out it cuts the later fits short, which must never be what makes a gain.
-    distinct = list(dict.fromkeys([scorers.inputs, *sets]))
-    predictions = dict(zip(distinct, validator.workers.local(predict, distinct), strict=True))
-    before, after = predictions[scorers.inputs], [predictions[features] for features in sets]
-    blocks = splitter[test].blocks(scorers.seed)
-    metric, learned = scorers.metric, 1.0 if scorers.linear else len(train) / len(whole)
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """The predictions of all folds, end to end. A row that two folds test is there twice."""
 
-    def measured(predicted: Floats) -> Measured | None:
-        gain = gain_of(metric, fold.test_target, before, predicted, blocks, learned)
-        if gain is None:
+    metric: Metric
+    target: Target
+    rows: Indices
+    blocks: Indices  # of rows that belong together
+    folds: Indices
+    predictions: Mapping[str, Floats]
+
+    @classmethod
+    def of(
+        cls,
+        sample: Sample,
+        metric: Metric,
+        parts: Sequence[tuple[Indices, Mapping[str, Floats]]],
+        splitter: Splitter | None = None,
+    ) -> Self:
+        """`parts` are each fold's tested rows, and its predictions by name."""
+        rows = np.concatenate([own for own, _ in parts])
+        distinct, place = np.unique(rows, return_inverse=True)
+        blocks = (splitter or sample.splitter)[distinct].blocks(0)[place]
+        folds = np.repeat(np.arange(len(parts)), [len(own) for own, _ in parts])
+        pooled = {name: np.concatenate([own[name] for _, own in parts]) for name in parts[0][1]}
+        return cls(metric, sample.target[rows], rows, blocks, folds, pooled)
+
+    def telling(self) -> "Tested":
+        """Without rows that would only add noise to a decision: those of a class too rare to be
+        learned, or a far outlier from which any model extrapolates wildly."""
+        values = self.target.values
+        if self.target.classes:
+            sane = np.bincount(values.astype(int))[values.astype(int)] >= _SMALLEST_CLASS
+            sane |= len(np.unique(values[sane])) < 2
+        else:
+            sane = np.abs(self.predictions[BASELINE][:, 0] - values) <= 2 * np.ptp(values)
+            sane |= sane.mean() < 0.99
+        parts = self.target[np.flatnonzero(sane)], self.rows[sane], self.blocks[sane]
+        predictions = {name: own[sane] for name, own in self.predictions.items()}
+        return Tested(self.metric, *parts, self.folds[sane], predictions)
+
+    def drop(self, before: str, after: str) -> Drop:
+        """Its standard error is the larger of the rows' and the folds'."""
+        pair = self.metric, self.target, self.predictions[before], self.predictions[after]
+        by_rows, by_folds = error_drop(*pair, self.blocks), error_drop(*pair, self.folds)
+        is_larger = by_rows.error < by_folds.error < np.inf
+        return by_rows._replace(error=by_folds.error) if is_larger else by_rows
+
+    def score(self, name: str) -> float:
+        return self.metric.in_own_unit(self.target, self.predictions[name])
+
+    def error(self, name: str) -> tuple[float, float]:
+        """How far the model stays from the best score, and the standard error of that."""
+
+        def distance(rows: np.ndarray | slice) -> float:
+            score = self.metric.score(self.target[rows], self.predictions[name][rows])
+            return abs(self.metric.best - score)
+
+        return jackknife(distance, self.blocks)[:2]
+
+    def gain(
+        self, before: str, after: str, lean: tuple[float, float] = (0, 0), learned: float = 1.0
+    ) -> Gain | None:
+        """None if the metric is undefined on these rows.
+
+        The interval is made on the logarithm of the errors' ratio, as no gain passes 100%.
+        `learned` is the share of its rows that the model had time for. With more rows, trees find
+        more by themselves, so the gain may fall with the root of their number.
+        """
+        drop = self.drop(before, after)
+        if not np.isfinite(drop.error):
             return None
-        return Measured(gain, abs(metric.best - metric.score(fold.test_target, predicted)))
-
-    return list(map(measured, after))
-
-
-def gain_of(
-    metric: Metric,
-    target: Target,
-    before: Floats,
-    after: Floats,
-    blocks: Indices,
-    learned: float = 1.0,
-) -> Gain | None:
-    """Of one prediction over another. None if the metric is undefined on these rows.
-
-    The interval is made on the logarithm of the errors' ratio, as no gain passes 100%.
-    `learned` is the share of the table that the model learned from. With more rows, trees find
-    more by themselves, so the gain may fall with the root of their number.
-    """
-    drop = error_drop(metric, target, before, after, blocks)
-    if not np.isfinite(drop.error):
-        return None
-    left = max(1 - drop.share, _LEAST_ERROR)
-    size = -np.log(left)
-    error = np.hypot(_TRAINING_LUCK * drop.error / left, _OTHER_SETTINGS * size)
-    margin = min(stats.t.ppf(0.975, drop.blocks - 1) * error, -np.log(_LEAST_ERROR))
-    ends = min(size, size * np.sqrt(learned)) - margin, size + margin
-    low, high = (-100 * float(np.expm1(-end)) for end in ends)
-    estimate = 100 * float(drop.share)
-    scores = (metric.in_own_unit(target, predicted) for predicted in (before, after))
-    return Gain(estimate, low, max(high, estimate), metric.name, len(target), *scores)
+        left = max(1 - drop.share, _LEAST_ERROR)
+        size = -np.log(left)
+        error = max(drop.error / left, _LEAST_DOUBT * abs(size))
+        margin = min(stats.t.ppf(0.975, drop.blocks - 1) * error, -np.log(_LEAST_ERROR))
+        upward = max(lean[0] * size, lean[1])
+        ends = min(size, size * np.sqrt(learned)) - margin, size + np.hypot(margin, upward)
+        low, high = (-100 * float(np.expm1(-end)) for end in ends)
+        estimate, scores = 100 * float(drop.share), map(self.score, (before, after))
+        rows = len(np.unique(self.rows))
+        return Gain(estimate, low, max(high, estimate), self.metric.name, rows, *scores)

@@ -1,14 +1,15 @@
-"""The checkpoint file: a search's state and policy after its last whole epoch."""
+"""The checkpoint file: the finished outer folds, and the final search after its last epoch."""
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple
+from dataclasses import astuple, dataclass, field
 from functools import cache
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
+from fetchfe._confirm.outer import TABLES, FoldResult
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import Expr
 from fetchfe._files import StrPath
@@ -19,7 +20,7 @@ from fetchfe._policy.rivals import Policy
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._rows.fingerprints import described, digest
 from fetchfe._rows.sample import FeatureSet
-from fetchfe._search.epoch import Epoch
+from fetchfe._search.epoch import Epoch, Verdict
 from fetchfe._search.state import State
 from fetchfe._tensors import Arrays, TensorFormat
 
@@ -38,16 +39,55 @@ _EpochRow = tuple[
 _Formulas = Annotated[list[str], msgspec.Meta(min_length=1)]
 
 
+class Effort(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The options that the outer folds ran under, of those that may change on a resume."""
+
+    seconds: _Seconds | None = None
+    epochs: _Count | None = None
+    output: str = ""
+
+    def covers(self, other: "Effort") -> bool:
+        """Folds that had less time or fewer epochs than a fit allows would undersell its search."""
+        pairs = (self.seconds, other.seconds), (self.epochs, other.epochs)
+        is_enough = all(own is None or (new is not None and own >= new) for own, new in pairs)
+        return is_enough and self.output == other.output
+
+
+class _Fold(msgspec.Struct, forbid_unknown_fields=True):
+    formulas: list[str]
+    candidates: list[str]
+    searched_gain: float
+    epochs: _Count
+    failed: bool
+
+
 class Record(msgspec.Struct, forbid_unknown_fields=True):
     identity: dict[str, str]
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**30)]
     searched_rows: Annotated[int, msgspec.Meta(ge=1, lt=2**62)]  # at most
     actions: list[str]
-    features: _Formulas
-    operands: list[str]
+    features: list[str]
+    candidates: list[str]
     runners_up: list[tuple[_Formulas, _Figure]]
     favoured: dict[str, dict[str, _Count]]
-    history: Annotated[list[_EpochRow], msgspec.Meta(min_length=1)]
+    history: list[_EpochRow]  # empty until the final search has run an epoch
+    idle: _Count = 0
+    tried: list[tuple[str, _Figure, str]] = []
+    seconds: _Seconds = 0.0  # that the whole fit has taken
+    effort: Effort = Effort()
+    folds: list[_Fold] = []
+
+
+@dataclass
+class Progress:
+    """How far a fit has come. The `policy` is the final search's."""
+
+    seed: int
+    searched_rows: int
+    policy: Policy
+    effort: Effort
+    folds: list[FoldResult] = field(default_factory=list)
+    state: State | None = None
 
 
 def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
@@ -60,7 +100,8 @@ def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
 def _from_version_2(record: dict[str, Any]) -> dict[str, Any]:
     """Its digests of linked tables and horizons followed that release's classes and spans."""
     unknown = dict.fromkeys(record.get("identity", {}).keys() & {"related", "horizon"}, _ANY)
-    return record | {"identity": record.get("identity", {}) | unknown}
+    renamed = {"candidates" if key == "operands" else key: value for key, value in record.items()}
+    return renamed | {"identity": record.get("identity", {}) | unknown}
 
 
 _ANY = "any"  # stands for a digest that cannot be compared
@@ -100,21 +141,31 @@ def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def save(
-    path: StrPath, identity: dict[str, str], seed: int, rows: int, state: State, policy: Policy
-) -> None:
+def save(path: StrPath, identity: dict[str, str], progress: Progress, seconds: float) -> None:
+    state, arrays = progress.state or State(()), progress.policy.arrays()
     record = Record(
         identity,
-        seed,
-        rows,
+        progress.seed,
+        progress.searched_rows,
         list(ACTIONS),
         _texts(state.features),
-        _texts(state.operands),
+        _texts(state.candidates),
         [(_texts(features), score) for features, score in state.runners_up.items()],
         state.favoured,
         [astuple(epoch) for epoch in state.history],
+        state.idle,
+        [(text, *verdict) for text, verdict in state.tried.items()],
+        max(seconds, 0.0),
+        progress.effort,
+        [
+            _Fold(_texts(f.formulas), _texts(f.candidates), f.searched_gain, f.epochs, f.failed)
+            for f in progress.folds
+        ],
     )
-    FORMAT.save(path, record, policy.arrays() | {_SCREENED: state.screened}, private=True)
+    for i, fold in enumerate(progress.folds):
+        arrays[f"fold.{i}.rows"] = fold.rows
+        arrays[f"fold.{i}.predictions"] = np.array([fold.predictions[name] for name in TABLES])
+    FORMAT.save(path, record, arrays | {_SCREENED: state.screened}, private=True)
 
 
 def _texts(features: FeatureSet) -> list[str]:
@@ -136,7 +187,10 @@ def check_identity(path: StrPath, saved: dict[str, str], identity: dict[str, str
         )
 
 
-def recall(record: Record, arrays: Arrays, problem: Problem) -> State:
+def recall(
+    record: Record, arrays: Arrays, problem: Problem, policy: Policy, effort: Effort
+) -> Progress:
+    """The `policy` takes up what it had learned. Folds that fall short of `effort` are left out."""
     inputs = {column.text: column for column in problem.inputs}
 
     @cache
@@ -150,11 +204,40 @@ def recall(record: Record, arrays: Arrays, problem: Problem) -> State:
     def figure(saved: Any) -> Any:
         return math.nan if saved is None else saved
 
-    return State(
-        columns(record.features),
-        columns(record.operands),
-        {columns(texts): figure(score) for texts, score in record.runners_up},
-        np.unique(arrays.get(_SCREENED, np.empty(0)).astype(np.uint64)),
-        record.favoured,
-        tuple(Epoch(*map(figure, row)) for row in record.history),
-    )
+    def fold(i: int, saved: _Fold) -> FoldResult:
+        rows, predictions = _tested(arrays, i, problem)
+        found = columns(saved.formulas), columns(saved.candidates)
+        rest = saved.searched_gain, saved.epochs, saved.failed
+        return FoldResult(*found, rows, dict(zip(TABLES, predictions, strict=True)), *rest)
+
+    policy.restore(arrays, record.actions)
+    progress = Progress(record.seed, record.searched_rows, policy, effort)
+    if record.folds and record.effort.covers(effort):
+        progress.folds = [fold(i, saved) for i, saved in enumerate(record.folds)]
+    if record.history and record.features:
+        progress.state = State(
+            columns(record.features),
+            columns(record.candidates),
+            record.idle,
+            {text: Verdict(figure(effect), reason) for text, effect, reason in record.tried},
+            {columns(texts): figure(score) for texts, score in record.runners_up},
+            np.unique(arrays.get(_SCREENED, np.empty(0)).astype(np.uint64)),
+            record.favoured,
+            tuple(Epoch(*map(figure, row)) for row in record.history),
+        )
+    return progress
+
+
+def seconds_spent(record: Record) -> float:
+    """Before version 3, only the epochs recorded it."""
+    return max(record.seconds, record.history[-1][1] if record.history else 0.0)
+
+
+def _tested(arrays: Arrays, fold: int, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    names, sample = (f"fold.{fold}.rows", f"fold.{fold}.predictions"), problem.sample
+    rows, predictions = (arrays.get(name, np.empty(0)) for name in names)
+    shape = len(TABLES), rows.size, len(sample.target.classes) or 1
+    are_rows = rows.ndim == 1 and rows.size and np.isin(rows, np.arange(len(sample))).all()
+    if not are_rows or predictions.shape != shape:
+        raise FetchError("The checkpoint's outer folds do not fit this table. Delete it.")
+    return rows.astype(np.int64), predictions

@@ -4,8 +4,8 @@ Pickles of version 0.1.0 name `Findings` and `Epoch` in this module, so they sta
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from fetchfe._fit.profiles import Profiles
 from fetchfe._plan.contents import Contents
@@ -30,6 +30,14 @@ class Listener:
         """The fit has ended, also if by an error."""
 
 
+class Tried(NamedTuple):
+    """A row of `tried_`. The `effect` is the policy's estimate, in percent of the error."""
+
+    formula: str
+    effect: float
+    reason: str
+
+
 @dataclass(frozen=True)
 class Findings:
     """Everything that the report shows, as plain data that holds no row of the table."""
@@ -47,3 +55,6 @@ class Findings:
     profiles: Profiles  # for the plots
     path: tuple[tuple[int, float], ...] = ()  # by number of features, the searched gain in percent
     proxies: tuple["Proxy", ...] = ()  # of the protected columns, the strongest first
+    folds: int = 0  # outer folds that were run
+    found_again: dict[str, int] = field(default_factory=dict)  # per new column: in so many of them
+    tried: tuple[Tried, ...] = ()  # the kept formulas, then the others by effect

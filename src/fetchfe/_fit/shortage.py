@@ -2,28 +2,28 @@
 
 import math
 
-from fetchfe._models.scorers import Scorers
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 
-_MODEL_FITS = 10  # of the baseline, a few finalists and the test, most of them wider
+_MODEL_FITS = 10  # to time the model, and then in a few outer folds, half of them wider
 
 
 def too_little_time(
-    scorers: Scorers, config: Config, budget: Budget, epochs: int, confirmed: bool
+    config: Config, budget: Budget, shape: tuple[int, int], searched: int, epochs: int
 ) -> list[str]:
-    rate = config.row_rate(len(scorers.inputs))
-    wanted = min(len(scorers.train), config.affordable_rows(len(scorers.inputs), math.inf))
-    if not confirmed:
+    """So many rows of a table of that `shape` were `searched`. Without `epochs`, no fold ran."""
+    rows, columns = shape
+    rate, wanted = config.row_rate(columns), min(rows, config.affordable_rows(columns, math.inf))
+    if not epochs:
         what = "before the model could confirm any feature, so the search adds none"
     elif epochs < config.fewest_epochs:
         what = f"after {epochs} epoch(s), so better features may have been missed"
-    elif scorers.searched < config.least_searched * wanted:
-        what = f"with {scorers.searched:,} of {len(scorers.train):,} rows searched"
+    elif searched < config.least_searched * wanted:
+        what = f"with {searched:,} of {rows:,} rows searched"
         what += ", so better features may have been missed"
     else:
         return []
-    epoch = budget.cost(step=config.steps, study=1, look=config.trials) * wanted / scorers.searched
+    epoch = budget.cost(step=config.steps, cv=1, batch=config.batches) * wanted / searched
     work = 2 * config.fewest_epochs * epoch + budget.cost(model=_MODEL_FITS)
     seconds = _rounded_up(max(work, wanted / rate, 2 * budget.seconds))
     remedy = ", or choose a faster model" * (budget.cost(model=_MODEL_FITS) > budget.seconds)

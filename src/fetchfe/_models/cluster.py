@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
+from functools import partial
 from typing import Any
 
 from distributed import Client, Future, WorkerPlugin, get_worker
@@ -59,10 +60,23 @@ class Cluster:
         """Tasks travel in batches, since most take less time than a message."""
         tasks = list(tasks)
         size = max(1, len(tasks) // (2 * self.width))
-        batches = [_Batch(function, tasks[i : i + size]) for i in range(0, len(tasks), size)]
+        futures = [self._submit(function, tasks[i : i + size]) for i in range(0, len(tasks), size)]
+        return self._results(futures)
+
+    def start(
+        self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]
+    ) -> list[Callable[[], Any]]:
+        def result(future: Future) -> Any:
+            return self._results([future])[0]
+
+        return [partial(result, self._submit(function, [task])) for task in tasks]
+
+    def _submit(self, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Future:
         if self._client.status != "running":
             raise self._lost("its scheduler")
-        futures = [self._client.submit(_run, self._name, batch, pure=False) for batch in batches]
+        return self._client.submit(_run, self._name, _Batch(function, tasks), pure=False)
+
+    def _results(self, futures: list[Future]) -> list[Any]:
         try:
             for future in futures:
                 self._await(future)

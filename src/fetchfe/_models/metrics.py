@@ -115,7 +115,6 @@ class Drop(NamedTuple):
     share: float
     error: float
     blocks: int
-    parts: Floats  # the jackknife's pseudo-values: each block's own estimate of the drop
 
     @property
     def z(self) -> float:
@@ -125,24 +124,32 @@ class Drop(NamedTuple):
 def error_drop(
     metric: Metric, target: Target, before: Floats, after: Floats, blocks: Indices
 ) -> Drop:
-    """How much of the distance to the best score `after` removes.
-
-    The standard error is the jackknife's, leaving out one block of rows at a time, which works
-    for any metric and keeps groups and periods whole.
-    """
+    """How much of the distance to the best score `after` removes."""
 
     def drop(rows: Any) -> float:
         part = target[rows]
-        try:
-            old, new = metric.score(part, before[rows]), metric.score(part, after[rows])
-        except ValueError:  # some scorers refuse rows that lack a class
-            return np.nan
+        old, new = metric.score(part, before[rows]), metric.score(part, after[rows])
         return (new - old) / abs(metric.best - old) if old != metric.best else 0.0
 
-    share = drop(slice(None))
-    others = np.array([drop(blocks != block) for block in np.unique(blocks)])
+    return Drop(*jackknife(drop, blocks))
+
+
+def jackknife(statistic: Callable[[Any], float], blocks: Indices) -> tuple[float, float, int]:
+    """A statistic of all rows, its standard error, and the number of blocks behind that.
+
+    One block of rows is left out at a time, which works for any metric and keeps groups and
+    periods whole.
+    """
+
+    def of(rows: Any) -> float:
+        try:
+            return statistic(rows)
+        except ValueError:  # some scorers refuse rows that lack a class
+            return np.nan
+
+    whole, labels = of(slice(None)), np.unique(blocks)
+    others = np.array([of(blocks != block) for block in labels if len(labels) > 1])
     known = others[np.isfinite(others)]
-    if len(known) < 2 or not np.isfinite(share):
-        return Drop(0.0, np.inf, len(known), np.zeros(len(others)))
-    parts = share + (len(known) - 1) * np.nan_to_num(known.mean() - others, posinf=0, neginf=0)
-    return Drop(share, float(np.sqrt((len(known) - 1) * known.var())), len(known), parts)
+    if len(known) < 2 or not np.isfinite(whole):
+        return 0.0, np.inf, len(known)
+    return float(whole), float(np.sqrt((len(known) - 1) * known.var())), len(known)

@@ -61,25 +61,18 @@ class Model:
         return self.estimator is None or hasattr(self.estimator, "predict_proba")
 
     def predict(
-        self,
-        fold: Fold,
-        features: FeatureSet,
-        seed: int,
-        late: Callable[[], bool] = bool,
-        peek: bool = False,
+        self, fold: Fold, features: FeatureSet, seed: int, late: Callable[[], bool] = bool
     ) -> Floats:
         """Train on one side of the fold and predict the other.
 
         Once it is `late`, LightGBM makes do with the trees that it has.
-        With `peek`, the test side says when LightGBM stops. That flatters all sets a little,
-        and compares them with less noise.
         """
         target = fold.train_target
         table = self.design(fold, features) if features and np.ptp(target.values) else None
         if table is None or not table.train.shape[1]:
             return constant_prediction(target, len(fold.test))
         if self.estimator is None:
-            return _lightgbm(table, fold, seed, late, peek)
+            return _lightgbm(table, fold, seed, late)
         return fit_predict(self.estimator, table, target, seed, fold.splitter.groups)
 
 
@@ -101,15 +94,11 @@ def constant_prediction(target: Target, rows: int) -> Floats:
     return np.tile(shares, (rows, 1))
 
 
-def _lightgbm(
-    design: Design, fold: Fold, seed: int, late: Callable[[], bool], peek: bool
-) -> Floats:
+def _lightgbm(design: Design, fold: Fold, seed: int, late: Callable[[], bool]) -> Floats:
     target = fold.train_target
     classes = len(target.classes)
-    sides = [(design.train, target), (design.test, fold.test_target)]
-    if not peek:
-        split = fold.splitter.set_aside(_STOPPING_ONE_IN, seed)
-        sides = [(design.train[rows], target[rows]) for rows in split]
+    split = fold.splitter.set_aside(_STOPPING_ONE_IN, seed)
+    sides = [(design.train[rows], target[rows]) for rows in split]
     if not (rows := len(sides[0][1])):
         return constant_prediction(target, len(fold.test))
     params = {

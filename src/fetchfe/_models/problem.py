@@ -41,8 +41,8 @@ FEWEST_ROWS = 10
 class Evaluation:
     """How a preset judges feature sets, where the user does not say."""
 
-    held_out: tuple[int, ...]
-    """One row in so many is a test row, and then one in so many a validation row."""
+    held_out: bool
+    """Whether outer folds test the search on rows that it did not see."""
     folds: int | None
     """If set, scikit-learn's unshuffled folds."""
     regression: metrics.Metric
@@ -50,9 +50,9 @@ class Evaluation:
     forest: Mapping[str, int]
 
 
-HELD_OUT = Evaluation((7, 4), None, metrics.RMSE, metrics.LOG_LOSS, {"n_estimators": 50})
+HELD_OUT = Evaluation(True, None, metrics.RMSE, metrics.LOG_LOSS, {"n_estimators": 50})
 SEARCHED_FOLDS = Evaluation(
-    (), 5, metrics.ONE_MINUS_RAE, metrics.MICRO_F1, {"n_estimators": 10, "random_state": 0}
+    False, 5, metrics.ONE_MINUS_RAE, metrics.MICRO_F1, {"n_estimators": 10, "random_state": 0}
 )
 
 

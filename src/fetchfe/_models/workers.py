@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from joblib import effective_n_jobs
@@ -19,6 +19,11 @@ class Workers:
     def __init__(self, context: Any, threads: Executor | None, jobs: int, cluster: Any) -> None:
         self._context, self._threads, self._cluster = context, threads, cluster
         self.jobs, self.width = jobs, jobs if cluster is None else cluster.width
+        self.is_remote = cluster is not None
+
+    def over(self, context: Any) -> "Workers":
+        """The same local threads, for another context."""
+        return Workers(context, self._threads, self.jobs, None)
 
     def local(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         """For work too small to send anywhere."""
@@ -28,6 +33,15 @@ class Workers:
         if self._cluster is not None:
             return self._cluster.map(function, tasks)
         return self.local(lambda task: function(self._context, *task), tasks)
+
+    def start(
+        self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]
+    ) -> list[Callable[[], Any]]:
+        """For long tasks: each gets a function that waits for its result."""
+        if self._cluster is not None:
+            return self._cluster.start(function, tasks)
+        calls = [partial(function, self._context, *task) for task in tasks]
+        return [self._threads.submit(call).result if self._threads else call for call in calls]
 
 
 @contextmanager

@@ -26,7 +26,8 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     """The relative drop in error on rows that took no part in the search, in percent.
 
     `low` and `high` bound a 95% interval, and `rows` is how many rows it was measured on. `before`
-    and `after` are the metric in its own unit, without the plan and with it.
+    and `after` are the metric in its own unit, without the plan and with it. If a stricter split
+    of the rows did worse, the figures are that split's, and `splits` has both.
     """
 
     estimate: float
@@ -36,6 +37,16 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     rows: int
     before: float | None = None
     after: float | None = None
+    splits: "Splits | None" = None
+
+
+class Splits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The gain on rows like the table's, and on new entities or later rows."""
+
+    ordinary: Gain
+    strict: Gain
+    rows: str  # that the stricter split tests, in words
+    advice: str  # how to declare either case
 
 
 class Sketch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

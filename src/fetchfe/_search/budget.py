@@ -28,7 +28,7 @@ class Budget:
         self.epochs = math.inf if epochs is None else max(epochs, 1)
         self.reserved = 0.0  # seconds held back for later stages
         self._start = time.time()
-        self._costs: dict[str, float] = {}
+        self.costs: dict[str, float] = {}  # seconds, by stage
 
     @property
     def timed(self) -> bool:
@@ -57,11 +57,11 @@ class Budget:
         """Note how long the stage took, to run `count` times."""
         started = self.spent()
         yield
-        self._costs[stage] = (self.spent() - started) / count
+        self.costs[stage] = (self.spent() - started) / count
 
     def cost(self, **counts: float) -> float:
         """Seconds to run each stage so many times, going by its last run."""
-        return sum(self._costs.get(stage, 0.0) * count for stage, count in counts.items())
+        return sum(self.costs.get(stage, 0.0) * count for stage, count in counts.items())
 
     def allows(self, **counts: float) -> bool:
         return self.cost(**counts) < self.left()

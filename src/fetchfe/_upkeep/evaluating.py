@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import get_scorer_names
 
-from fetchfe._confirm.gain import gain_of
+from fetchfe._confirm.gain import Tested
 from fetchfe._errors import FetchError, listing, warn
 from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, column_names
@@ -25,7 +25,7 @@ from fetchfe._rows import fingerprints
 from fetchfe._rows.overlap import shared_share
 from fetchfe._rows.sample import FeatureSet, Fold, Sample
 from fetchfe._table.target import Target
-from fetchfe._table.values import Floats, Indices, Kind
+from fetchfe._table.values import Floats, Kind
 from fetchfe._upkeep.assessment import Assessment
 from fetchfe._upkeep.rows import Given, Rows, read_rows
 
@@ -58,16 +58,15 @@ def evaluate(
         returned = (*_returned_inputs(contents, problem), *features)
         without = [tuple(expr for expr in returned if expr != one) for one in features]
         sets = [problem.inputs, returned, *without]
-        tested, (before, after, *others) = _predictions(problem, sets, seed, n_jobs)
-        target, blocks = sample.target[tested], sample.splitter[tested].blocks(seed)
-        gain = partial(_gain, problem.metric, target, blocks, after)
+        tested = _tested(problem, sets, seed, n_jobs)
+        gain = partial(_gain, tested)
         added = [
             (o.name, o.expr.text, g.estimate, g.low, g.high, g.before)
-            for o, g in zip(found, map(gain, others), strict=True)
+            for o, g in zip(found, map(gain, range(2, len(sets))), strict=True)
         ]
-        scores = _scores(problem, target, before, after)
+        scores = _scores(problem, tested.target, tested.predictions["0"], tested.predictions["1"])
         return Assessment(
-            gain(before),
+            gain(0),
             pd.DataFrame(added, columns=["feature", "formula", "adds", "low", "high", "without"]),
             pd.DataFrame(scores, columns=["metric", "before", "after"]),
             problem.model.name,
@@ -142,20 +141,15 @@ def _returned_inputs(contents: Contents, problem: Problem) -> FeatureSet:
     return tuple(expr for expr in problem.inputs if column_names([expr]) <= names)
 
 
-def _predictions(
-    problem: Problem, sets: Sequence[FeatureSet], seed: int, n_jobs: int | None
-) -> tuple[Indices, list[Floats]]:
-    """The tested rows, and each set's predictions for them, averaged where folds overlap."""
-    splits, distinct = _splits(problem, seed), list(dict.fromkeys(sets))
-    tested, times = np.unique(np.concatenate([test for _, test in splits]), return_counts=True)
-    width = len(problem.sample.target.classes) or 1
-    totals = {features: np.zeros((len(tested), width)) for features in distinct}
+def _tested(problem: Problem, sets: Sequence[FeatureSet], seed: int, n_jobs: int | None) -> Tested:
+    """Each set's predictions, named by its place among the `sets`."""
+    distinct, parts = list(dict.fromkeys(sets)), []
     with open_workers(None, n_jobs, None) as workers:
-        for split in splits:
+        for split in _splits(problem, seed):
             predict = partial(problem.model.predict, Fold(problem.sample, split, seed), seed=seed)
-            for features, part in zip(distinct, workers.local(predict, distinct), strict=True):
-                totals[features][tested.searchsorted(split[1])] += part
-    return tested, [totals[features] / times[:, None] for features in sets]
+            own = dict(zip(distinct, workers.local(predict, distinct), strict=True))
+            parts.append((split[1], {str(i): own[features] for i, features in enumerate(sets)}))
+    return Tested.of(problem.sample, problem.metric, parts)
 
 
 def _splits(problem: Problem, seed: int) -> list[Split]:
@@ -172,11 +166,10 @@ def _splits(problem: Problem, seed: int) -> list[Split]:
     return splits
 
 
-def _gain(
-    metric: metrics.Metric, target: Target, blocks: Indices, after: Floats, before: Floats
-) -> Gain:
-    if (gain := gain_of(metric, target, before, after, blocks)) is None:
-        raise FetchError(f"The metric {metric.name} is undefined on these rows.")
+def _gain(tested: Tested, before: int) -> Gain:
+    """Of the plan, which is the second set, over another."""
+    if (gain := tested.gain(str(before), "1")) is None:
+        raise FetchError(f"The metric {tested.metric.name} is undefined on these rows.")
     return gain
 
 

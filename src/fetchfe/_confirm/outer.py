@@ -1,0 +1,162 @@
+"""The whole search inside each outer fold, and the model's predictions for the rows it left out."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from fetchfe._confirm.schedule import WIDER, Schedule
+from fetchfe._confirm.searching import INTERRUPT, RowCost, run_epochs
+from fetchfe._expr.computing import Split
+from fetchfe._models.metrics import Metric
+from fetchfe._models.models import Model
+from fetchfe._models.scorers import Scorers
+from fetchfe._models.workers import Workers
+from fetchfe._policy.rivals import Policy
+from fetchfe._rows.sample import FeatureSet, Fold, Sample, formulas_of
+from fetchfe._search.budget import Budget
+from fetchfe._search.config import Config
+from fetchfe._search.loop import Search
+from fetchfe._table.values import Floats, Indices
+
+# What the model is given. The baseline is the raw table, as far as the user's limits let it be.
+# With output="new", a feature set is returned without its inputs.
+CONSTANT, RAW, BASELINE, PLAN = "constant", "raw", "baseline", "plan"
+RETURNED = {BASELINE: "returned baseline", PLAN: "returned plan"}
+TABLES = (CONSTANT, RAW, BASELINE, PLAN, *RETURNED.values())
+
+_FEWEST_TESTED_ROWS = 2_000  # however slow the model, as it predicts faster than it learns
+_SEED_STEP = 7_919
+_ROW_SECONDS = 2.5  # a fold searches as many rows as a whole fit would in so many times its time
+
+
+@dataclass(frozen=True, eq=False)
+class FoldResult:
+    formulas: FeatureSet  # of its plan
+    candidates: FeatureSet  # that came close
+    rows: Indices  # that were tested
+    predictions: dict[str, Floats]  # for those, from each of the `TABLES`
+    searched_gain: float  # the proxy's, as the logarithm of the errors' ratio
+    epochs: int
+    failed: bool  # the model failed on the plan, so the baseline stands in
+    costs: dict[str, float] = field(default_factory=dict)  # of its stages, in seconds
+
+
+@dataclass(eq=False)
+class Job:
+    """All that a worker needs to run a fold. The `policy` has seen none of the rows."""
+
+    sample: Sample
+    inputs: FeatureSet
+    model: Model
+    metric: Metric
+    config: Config
+    policy: Policy
+    folds: Sequence[Split]
+    seed: int
+    searched_rows: int
+    model_rows: int
+    epochs: int | None
+    returns_inputs: bool
+    is_interrupted: bool = False
+
+    def fold(self, split: Split, rows: int | None = None) -> Fold:
+        """On as many rows as the model can afford."""
+        rows = rows or self.model_rows
+        train, test = split[0][:rows], split[1][: max(rows, _FEWEST_TESTED_ROWS)]
+        return Fold(self.sample, (np.sort(train), np.sort(test)), self.seed)
+
+    def returned(self, features: FeatureSet) -> FeatureSet:
+        """A plan that changes nothing is measured as the raw table, whatever it returns."""
+        return features if self.returns_inputs or features == self.inputs else formulas_of(features)
+
+    def run(
+        self, index: int, seconds: float | None, slack: float, workers: Workers | None = None
+    ) -> FoldResult | None:
+        """Past its `seconds` and the `slack`, LightGBM makes do with the trees that it has."""
+        if self.is_interrupted:
+            return None
+        budget, seed = Budget(seconds, self.epochs), self.seed + _SEED_STEP * (index + 1)
+        affordable = self.config.affordable_rows(len(self.inputs), _ROW_SECONDS * budget.seconds)
+        searched = self.sample[self.folds[index][0][: min(self.searched_rows, affordable)]]
+        scorers = Scorers(searched, self.inputs, self.model, self.metric, seed)
+        workers = workers.over(scorers) if workers else Workers(scorers, None, 1, None)
+        fold = self.fold(self.folds[index])
+
+        @cache
+        def predict(features: FeatureSet) -> Floats:
+            return self.model.predict(fold, features, seed, budget.deadline(grace=slack))
+
+        with budget.compiling_is_free():
+            search = Search(scorers, workers, self.config, deepcopy(self.policy), budget)
+            with budget.measure("model"):
+                predict(self.inputs)
+            baseline, row_cost = search.baseline(), RowCost(scorers, budget)
+            tables = {CONSTANT: (), RAW: self.inputs, BASELINE: baseline}
+            tables[RETURNED[BASELINE]] = self.returned(baseline)
+            predictions = {name: predict(features) for name, features in tables.items()}
+            raw_error = search.proxy.error(self.inputs)
+
+            def reserve(features: FeatureSet) -> float:
+                fits = budget.cost(model=WIDER + (not self.returns_inputs))
+                return fits + row_cost(features) * (len(fold.train) + len(fold.test))
+
+            state, reason = run_epochs(search, search.start(), reserve, lambda: self.is_interrupted)
+            self.is_interrupted |= reason == INTERRUPT
+            if not state.epoch:
+                return None
+            own = [_guarded(predict, f) for f in (state.features, self.returned(state.features))]
+        failed = any(each is None for each in own)
+        if failed:
+            own = [predictions[BASELINE], predictions[RETURNED[BASELINE]]]
+        predictions |= zip((PLAN, RETURNED[PLAN]), own, strict=True)
+        found = formulas_of(baseline if failed else state.features), state.candidates
+        gain = math.log(raw_error / search.proxy.error(state.features))
+        return FoldResult(*found, fold.test, predictions, gain, state.epoch, failed, budget.costs)
+
+
+def _guarded(predict: Callable[[FeatureSet], Floats], features: FeatureSet) -> Any:
+    try:
+        predicted = predict(features)
+    except Exception:  # the user's model may raise anything; the plan is skipped and counted
+        return None
+    return predicted if np.isfinite(predicted).all() else None
+
+
+def run_folds(job: Job, done: int, workers: Workers, budget: Budget) -> Iterator[FoldResult]:
+    """The job's folds after the first `done`, in order, while there is time for them."""
+    waves = [
+        range(len(job.folds))[i : i + workers.width]
+        for i in range(done, len(job.folds), workers.width)
+    ]
+    schedule = Schedule(budget, len(waves)) if budget.timed else None
+    for wave in waves:
+        if job.is_interrupted or (wave.start and schedule and not schedule.allows_wave()):
+            return
+        started = budget.spent()
+        clock = (schedule.seconds, budget.left() - schedule.seconds) if schedule else (None, 0.0)
+        if len(wave) == 1 and not workers.is_remote:  # a lone fold may as well use every thread
+            results = [job.run(wave.start, *clock, workers)]
+            yield from filter(None, results)
+        else:
+            yield from _awaited(job, workers, [(index, *clock) for index in wave])
+        if schedule:
+            schedule.note(budget.spent() - started)
+
+
+def _awaited(job: Job, workers: Workers, tasks: list[tuple[Any, ...]]) -> Iterator[FoldResult]:
+    """After Ctrl-C, threads end their epoch and test what they have. A second one gives up."""
+    for wait in workers.start(Job.run, tasks):
+        try:
+            result = wait()
+        except KeyboardInterrupt:
+            if job.is_interrupted or workers.is_remote:
+                raise
+            job.is_interrupted = True
+            result = wait()
+        if result:
+            yield result

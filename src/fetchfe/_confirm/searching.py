@@ -1,0 +1,57 @@
+"""Running one search to its end, with time held back for what follows it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fetchfe._models.scorers import Scorers
+from fetchfe._rows.sample import FeatureSet, formulas_of
+from fetchfe._search.budget import Budget
+from fetchfe._search.loop import Search
+from fetchfe._search.state import State
+
+INTERRUPT, OUT_OF_TIME = "interrupt", "time budget"
+_TIMED_ROWS = 2_000
+
+
+def run_epochs(
+    search: Search,
+    state: State,
+    reserve: Callable[[FeatureSet], float],
+    is_interrupted: Callable[[], bool] = bool,
+    after_epoch: Callable[[State], None] = lambda _: None,
+) -> tuple[State, str]:
+    """The last state, and why it is the last. `reserve` gives the seconds that a result needs."""
+    budget = search.budget
+    try:
+        while not is_interrupted():
+            if state.epoch >= budget.epochs:
+                return state, "epoch limit"
+            if search.has_stalled(state):
+                return state, "no more progress"
+            budget.reserved = reserve(state.features) if budget.timed else 0.0
+            if state.epoch and not budget.allows_epoch():
+                return state, OUT_OF_TIME
+            state = search.epoch(state)
+            after_epoch(state)
+    except KeyboardInterrupt:
+        pass
+    return state, INTERRUPT
+
+
+class RowCost:
+    """Called with a feature set, it gives the seconds that its formulas take for one row."""
+
+    def __init__(self, scorers: Scorers, budget: Budget) -> None:
+        self._sample = scorers.sample[np.arange(min(len(scorers.sample), _TIMED_ROWS))]
+        self._budget, self._seconds = budget, dict[str, float]()
+
+    def __call__(self, features: FeatureSet) -> float:
+        formulas = formulas_of(features)
+        if new := [expr for expr in formulas if expr.text not in self._seconds]:
+            fitter = self._sample.fitter(0)
+            for expr in new:
+                with self._budget.measure("row", len(self._sample)):
+                    fitter.values(expr)
+                self._seconds[expr.text] = self._budget.cost(row=1)
+        return sum(self._seconds[expr.text] for expr in formulas)
