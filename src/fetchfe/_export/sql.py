@@ -102,7 +102,8 @@ def _check_exportable(contents: Contents) -> None:
                     f"The feature {output.name!r} uses {call.operator.name}, which has no SQL "
                     "form. Drop it from the plan, or fit with exportable=True (--exportable)."
                 )
-            keys = {Lookup: call.args[-1:], Pairs: call.args}.get(call.operator.state or type, ())
+            keys = call.args[-1:] if call.operator.state is Lookup else ()
+            keys = call.args if call.operator.state is Pairs else keys
             if inexact := [key.text for key in keys if _is_inexact(key)]:
                 raise FetchError(
                     f"The feature {output.name!r} has the key {inexact[0]}, whose last digit can "

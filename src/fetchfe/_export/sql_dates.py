@@ -46,7 +46,7 @@ def wall_seconds(
         raise writer.refusal(f"dates, which column {field.name!r} holds")
     _check_zone(writer, field, cell, is_time, checks)
     stored = fill("UPPER(TRIM(CAST(:x AS TEXT)))", x=cell)
-    moment, later, faults = cell, None, []
+    moment, later, faults = cell, None, list[Sql]()
     if spelling not in (None, ISO):
         stored = stages.add(stored)
         moment, later = _as_iso(writer, field, cell, stored, stages)

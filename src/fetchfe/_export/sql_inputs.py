@@ -27,8 +27,11 @@ from fetchfe._table.values import Kind
 _WHOLE_ENDS = "REPLACE(REPLACE(REPLACE(:x, '.0,', ','), '.0]', ']'), '.0)', ')')"
 _NUMERAL = "^[-+]?((0|[1-9][0-9]{0,14})([.][0-9]*)?|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
 _MOST_NESTED_LETTERS = 50
-# What joins the letter before it: accents, Arabic's hamza, Hangul's jamo and the marks of kana.
-_COMBINING = "[\u0300-\u036f\u0653-\u0655\u1161-\u11c2\u3099\u309a]"
+# A Latin, Greek, Cyrillic, Arabic, Korean or Japanese letter, and a mark that may be part of it.
+_COMBINING = (
+    "[A-Za-z\xc0-\u01b0\u0391-\u045f\u0627-\u064a\u1100-\u1112\u3041-\u30fe\uac00-\ud7a3]"
+    "[\u0300-\u0314\u031b\u0323-\u0331\u0342\u0345\u0653-\u0655\u1161-\u11c2\u3099\u309a]"
+)
 
 
 def read_table(

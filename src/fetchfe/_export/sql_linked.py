@@ -121,9 +121,10 @@ class Joins:
             keys = [self._column(table.name, key) for key in table.keys]
             known = (key.is_(exp.Null()).not_() for key in keys)
             repeated = exp.select(*named(_keys(keys))).from_(self._alias(table.name)).where(*known)
-            repeated = repeated.group_by(*keys).having("COUNT(*) > 1").subquery("repeated")
+            repeated.group_by(*keys, copy=False).having("COUNT(*) > 1", copy=False)
             message = f"The table {table.name} is a lookup, but a key repeats. Keep one row a key."
-            self._checks.add(exp.select("COUNT(*)").from_(repeated).subquery() > 0, message)
+            count = exp.select("COUNT(*)").from_(repeated.subquery("repeated"))
+            self._checks.add(count.subquery() > 0, message)
 
     def _main_rows(self, tables: Sequence[Table]) -> exp.Select:
         """With the lookups that lead to those tables."""
