@@ -108,4 +108,6 @@ def test_an_event_task_is_searched_as_a_fit_would_but_with_fewer_sweeps(monkeypa
     assert search.config.actions == Config().actions
     assert search.config.max_features == Config().linked().max_features
     assert 0 < search.columns.links.draws <= 250
-    assert ("target_mean" in search.config.operators) == (search.columns.past.schema.horizon > 0)
+    assert ("target_mean" in search.config.operators) == (
+        search.columns.past.schema.horizon.length > 0
+    )

@@ -53,7 +53,8 @@ def test_a_booster_takes_the_output_of_a_table_with_text(search, table, booster)
 
 def test_levels_are_those_of_the_fit(judge, table):
     X, y = table
-    search = judge(output="categorical", required=list(X), categorical=["zip"]).fit(X, y)
+    search = judge(output="categorical", required=list(X), categorical=["zip"], min_group_size=1)
+    search.fit(X, y)
     new = X[:3].assign(city=["Rome", "Pisa", None], zip=[205, 205, 9])
     rows = pickle.loads(pickle.dumps(search.plan_)).transform(new)
     assert rows.city.cat.categories.tolist() == ["Lima", "Oslo", "Rome"]
