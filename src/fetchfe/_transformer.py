@@ -302,11 +302,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         return frame.rename(dict(zip(frame.columns, map(str, inputs), strict=True))).to_native()
 
     def _assembled(self, frame: Frame, columns: Columns, values: Floats) -> Any:
-        contents = self.plan_._contents
-        is_for_model = contents.options.get("output") == "model"
-        if contents.categories and is_for_model and not isinstance(frame.native, pd.DataFrame):
-            frame = Frame(pd.DataFrame(index=range(len(frame))))  # as LightGBM needs its categories
-        table = batch.assemble(contents, frame, columns, values)
+        table = batch.assemble(self.plan_._contents, frame, columns, values)
         # scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow.
         chosen = getattr(self, "_sklearn_output_config", {})
         wanted = chosen.get("transform", get_config()["transform_output"])

@@ -73,6 +73,10 @@ def test_lightgbm_gets_categories_from_any_kind_of_table(table, convert):
     pipeline.fit(convert(X[:200]), y[:200])
     assert pipeline[-1].booster_.pandas_categorical == [["Lima", "Oslo", "Rome"]]
     assert pipeline.score(convert(X[200:]), y[200:]) > 0.7
+    plan, new = pipeline[0].plan_, convert(X[200:])
+    for rows in plan.transform(new), plan.refit_transform(new, y[200:])[1]:
+        assert isinstance(rows, pd.DataFrame)  # LightGBM aborts on a Polars Enum
+        assert pipeline[-1].score(rows, y[200:]) > 0.7
 
 
 def test_names_that_a_booster_refuses_are_changed_on_every_route(table, tmp_path):

@@ -40,7 +40,13 @@ def compute(
 
 
 def assemble(contents: Contents, frame: Frame, columns: Columns, values: Floats) -> Any:
-    """The kept inputs and then the computed `values`, in the kind of table that the frame is."""
+    """The kept inputs and then the computed `values`, in the kind of table that the frame is.
+
+    A model gets its categories in a pandas frame, since LightGBM reads no others.
+    """
+    is_for_model = contents.options.get("output") == "model"
+    if contents.categories and is_for_model and not isinstance(frame.native, pd.DataFrame):
+        frame = Frame(pd.DataFrame(index=range(len(frame))))
     categories = {c.column: _coded(c, columns[str(c.name)]) for c in contents.categories}
     names = [output.name for output in contents.outputs]
     return frame.assemble(contents.kept, names, values, categories)

@@ -97,6 +97,7 @@ class Plan:
     ) -> Any:
         """Return the kept columns and then the new ones, in the kind of table that came in.
 
+        Categories for a model come in a pandas frame, whatever came in.
         Columns are matched by name, and those that the plan does not know are left out.
         A Dask DataFrame stays lazy. `tables` holds the related tables and the "history", by name.
         If a feature has learned from the target, the training table is refused unless `frozen`
