@@ -45,6 +45,24 @@ def test_an_event_known_by_its_day_counts_from_the_next(fit, rows, days):
     assert plan.transform(X[20:21], {"e": events[20:21]}).iloc[0, -2:].tolist() == [0, 0]
 
 
+@pytest.mark.parametrize(
+    ("starts", "written"),
+    [
+        ("MS", lambda days: days.strftime("%Y-%m")),
+        ("MS", lambda days: days.strftime("%B %Y")),
+        ("QS", lambda days: days.to_period("Q").astype(str)),
+        ("W-MON", lambda days: days.to_period("W")),
+    ],
+)
+def test_events_known_by_their_period_are_read_only_from_its_start(fit, starts, written):
+    days = pd.date_range("2020-01-01", periods=30, freq=starts)
+    events = pd.DataFrame({"id": 1, "at": written(days)})
+    for rows in days, days + TEN:
+        assert fit(rows, events)[2][:, 0].tolist() == list(range(30))
+    with pytest.raises(FetchError, match="'at' of 'e' names periods"):
+        fit(days + pd.Timedelta("1D"), events)
+
+
 def test_a_fit_on_days_keeps_later_rows_with_times_from_their_own_day(fit):
     events = pd.DataFrame({"id": 1, "at": DAYS})
     X, plan, _ = fit(DAYS, events)

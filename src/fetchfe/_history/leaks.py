@@ -12,6 +12,7 @@ from fetchfe._history.index import Index, key_codes, key_names, repeats
 from fetchfe._history.schema import HISTORY, Attribute, Table
 from fetchfe._history.times import as_clock, dated
 from fetchfe._table.schema import Field
+from fetchfe._table.spellings import MONTH_ALONE
 from fetchfe._table.values import Kind
 
 _MOSTLY = 0.9  # of the main rows that have a related row on their own day
@@ -41,6 +42,26 @@ def check_time_is_said(
         f"for {table.name!r}{also}. If all of its rows were known from the start, declare "
         "unchanging=True (unchanging = true in a tables file)."
     )
+
+
+def check_periods(index: Index, table: Table) -> None:
+    """A month is read as its first day, so a row within it would read what came later that month."""
+    if table.time is None:
+        return
+    first = index.tables[table.name].column(table.time.name).dropna()[:1].tolist()
+    if first and isinstance(first[0], pd.Period):
+        period = first[0].freqstr
+    elif table.time.date_format == MONTH_ALONE:
+        period = "Q" if first and "q" in str(first[0]).lower() else "M"
+    else:
+        return
+    days = pd.to_datetime(np.unique(start_of_day(index.moments(), None)), unit="s").dropna()
+    if (days.to_period(period).start_time != days).any():
+        raise FetchError(
+            f"The time {table.time.name!r} of {table.name!r} names periods, such as months, and "
+            "main rows lie within those, so a row could read what came after it. Give the day on "
+            "which each became known, such as its period's last."
+        )
 
 
 def _belongs_to_one_event(index: Index, table: Table) -> bool:

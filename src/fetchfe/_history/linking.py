@@ -21,7 +21,12 @@ from fetchfe._history.index import (
     read_table,
     repeats,
 )
-from fetchfe._history.leaks import check_time_is_said, guard_targets, warn_of_later_dates
+from fetchfe._history.leaks import (
+    check_periods,
+    check_time_is_said,
+    guard_targets,
+    warn_of_later_dates,
+)
 from fetchfe._history.own_past import history_frame
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Schema, Table
@@ -82,6 +87,7 @@ def link(
         _check_matches(index, table)
         if table.name != HISTORY and not related[table.name].unchanging:
             check_time_is_said(index, table, order, fields)
+            check_periods(index, table)
             warn_of_later_dates(index, table, order)
     guarded = (guard_targets(index, table, target, horizon is not None) for table in tables)
     index.schema = replace(index.schema, tables=tuple(guarded))
