@@ -221,3 +221,12 @@ def test_a_plan_holds_no_related_rows_and_needs_only_what_it_reads(shop, fit, tm
     assert small == large
     assert plan.tables == ["orders", "products"]
     assert plan.keep(list(plan.formulas)[1]).tables == ["orders"]
+
+
+def test_a_history_without_targets_says_how_to_get_them(linked_plan):
+    X = pd.DataFrame({"id": 1, "day": pd.date_range("2024-01-01", periods=30)})
+    y, options = np.arange(30) % 7 + 0.5, {"time_order": "day", "history": ["id"]}
+    with pytest.raises(FetchError, match="To read earlier targets, set horizon"):
+        linked_plan(X, y, ["mean(history.target, by=id)"], **options)
+    with pytest.raises(FetchError, match=r"'history' lacks 'target'\. .* under y's name"):
+        linked_plan(X, y, [], horizon="1D", tables={"history": X.assign(sales=y)}, **options)

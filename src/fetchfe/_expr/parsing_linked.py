@@ -64,7 +64,10 @@ def _attribute(schema: Schema, table: Table, reference: Reference) -> Attribute:
         if not table.lookup or each.table == table.name
     }
     if reference not in known:
-        raise unknown(f"column of {table.name}", ".".join(reference), list(map(".".join, known)))
+        error = unknown(f"column of {table.name}", ".".join(reference), list(map(".".join, known)))
+        if table.name == HISTORY and table.target is None:
+            raise FetchError(f"{error} To read earlier targets, set horizon.")
+        raise error
     return known[reference]
 
 

@@ -67,7 +67,12 @@ def link(
         known = target if horizon is not None else None
         links = _history_tables(main, fields, time, known, history_keys)
         frames[HISTORY] = history_frame(main, links, known, earlier)
-        frames[HISTORY].require([f.name for link in links for f in link.fields])
+        wanted = dict.fromkeys(f.name for link in links for f in link.fields)
+        if lacking := [name for name in wanted if name not in frames[HISTORY].names]:
+            raise FetchError(
+                f"The table {HISTORY!r} lacks {listing(lacking)}. It needs the main table's "
+                f"inputs, and with a horizon the target under y's name, {target[0].label!r}."
+            )
         tables += with_days(links, frames[HISTORY], clock, zone)
     for name in _parents_first(related):
         parent = related[name].parent
