@@ -129,3 +129,12 @@ def test_fuzzing_ends_in_a_formula_or_in_our_error():
         assert parse(expr.text, KINDS) == expr
         parsed += 1
     assert parsed > 100
+
+
+def test_a_name_matches_its_only_other_spelling():
+    kinds = dict.fromkeys(["DEBT", " income", "age"], Kind.NUMBER)
+    names = [*kinds, "Age"]  # the last is hidden
+    assert parse("debt / income", kinds, names=names).text == "DEBT / ` income`"
+    for name in "Age", "AGE":
+        with pytest.raises(FetchError, match=f"Unknown column '{name}'"):
+            parse(f"log({name})", kinds, names=names)

@@ -1,6 +1,6 @@
 """Reading a formula from text. Nothing in it is ever run as code."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._expr import parsing_linked
@@ -12,18 +12,25 @@ from fetchfe._expr.tokens import Tokens, unquoted
 from fetchfe._history.schema import Schema
 from fetchfe._history.statistics import STATISTICS
 from fetchfe._table.cells import TRUTH_VALUES
+from fetchfe._table.frame import match_names
 from fetchfe._table.values import Kind
 
 _AS_IN_SQL = {"=": "==", "<>": "!="}
 
 
-def parse(formula: str, kinds: Mapping[str, Kind], schema: Schema | None = None) -> Expr:
-    """The expression that the text spells, over columns of the given kinds and linked tables."""
+def parse(
+    formula: str, kinds: Mapping[str, Kind], schema: Schema | None = None, names: Sequence[str] = ()
+) -> Expr:
+    """The expression that the text spells, over columns of the given kinds and linked tables.
+
+    Given the `names` of all of the table's columns, hidden ones too, a formula may spell one in
+    another letter case or without the spaces around it.
+    """
     if len(formula) > MAX_LENGTH:
         raise FetchError(f"A formula may be at most {MAX_LENGTH} characters long.")
     tokens = Tokens(formula)
     try:
-        return _Parser(tokens, kinds, schema or Schema()).whole()
+        return _Parser(tokens, kinds, schema or Schema(), names).whole()
     except FetchError as error:
         place = f"In the formula {formula[:200]!r}, at character {tokens.blamed + 1}"
         raise FetchError(f"{place}: {error}") from None
@@ -35,8 +42,10 @@ class _Parser:
     A word such as `and` is an operator only where no operand could stand, so it can name a column.
     """
 
-    def __init__(self, tokens: Tokens, kinds: Mapping[str, Kind], schema: Schema) -> None:
-        self._tokens, self._kinds, self._schema = tokens, kinds, schema
+    def __init__(
+        self, tokens: Tokens, kinds: Mapping[str, Kind], schema: Schema, names: Sequence[str]
+    ) -> None:
+        self._tokens, self._kinds, self._schema, self._names = tokens, kinds, schema, names
         self._infix = {op.symbol: op for op in REGISTRY.values() if op.symbol and op.inputs[1:]}
 
     def whole(self) -> Expr:
@@ -121,6 +130,9 @@ class _Parser:
             return Constant(TRUTH_VALUES[name.lower()])
         if is_word and name.lower() in ("null", "none", "nan"):
             raise FetchError(f"{name} is no column. To test for a gap, write is_missing(x).")
+        alike = [own for own in self._names if match_names([name.strip()], [own.strip()])]
+        if len(alike) == 1 and (name := alike[0]) in self._kinds:
+            return Column(name, self._kinds[name])
         raise unknown("column", name, self._kinds)
 
     def _opens_with_rows(self, name: str) -> bool:
