@@ -45,7 +45,7 @@ def check_time_is_said(
 
 
 def check_periods(index: Index, table: Table) -> None:
-    """A month is read as its first day, so a row within it would read what came later that month."""
+    """A month is read as its first day, so a row within it would read the rest of it."""
     if table.time is None:
         return
     first = index.tables[table.name].column(table.time.name).dropna()[:1].tolist()
