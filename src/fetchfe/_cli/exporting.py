@@ -44,10 +44,7 @@ def write_lookups(
     count = counted(len(tables), "lookup table")
     say(f"Wrote {count} to {folder}. Load each into the database under its file's name.")
     if suffix == "csv":
-        say(
-            "Warning: CSV holds no types. Load keys of text as text, with no mark for a gap. A "
-            "loader that guesses will change keys such as 007, NA or Yes, and the features too."
-        )
+        say("CSV holds no types, so load keys such as 007 or NA as text, or the query stops.")
 
 
 def write_code(code: str, output: Path | None) -> None:

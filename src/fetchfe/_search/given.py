@@ -101,7 +101,7 @@ def read_feature(text: str, problem: Problem, exportable: bool = False) -> Expr:
 def _parsed(text: str, problem: Problem) -> Expr:
     """The parser knows no protected or excluded column, and would take one for a misspelling."""
     try:
-        return parse(text, problem.kinds, problem.schema)
+        return parse(text, problem.kinds, problem.schema, list(map(str, problem.frame.names)))
     except FetchError as error:
         causes = {("", str(name)): "excluded" for name in problem.frame.names}
         for name in map(str, problem.protected):
