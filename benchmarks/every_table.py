@@ -78,7 +78,9 @@ def try_table(table: pd.DataFrame, target: str, seconds: float, run: Runner) -> 
 def _fault(data: str, output: str, features: list[str]) -> str:
     before, after = (pd.read_csv(path, dtype=str, na_filter=False) for path in (data, output))
     passed = after.drop(columns=features)
-    if not passed.equals(before[passed.columns]):
+    given = before[passed.columns]
+    guarded = passed.eq("'" + given) & given.apply(lambda cells: cells.str.match(r"\s*['=+@-]"))
+    if not (passed.eq(given) | guarded).all(axis=None):  # a spreadsheet would run such text
         return "The columns that pass through have changed."
     if np.isinf(pd.read_csv(output)[features].to_numpy(float)).any():
         return "A feature is infinite."
