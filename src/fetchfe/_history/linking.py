@@ -21,7 +21,12 @@ from fetchfe._history.index import (
     read_table,
     repeats,
 )
-from fetchfe._history.leaks import check_time_is_said, guard_targets, warn_of_later_dates
+from fetchfe._history.leaks import (
+    check_periods,
+    check_time_is_said,
+    guard_targets,
+    warn_of_later_dates,
+)
 from fetchfe._history.own_past import history_frame
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Schema, Table
@@ -62,7 +67,12 @@ def link(
         known = target if horizon is not None else None
         links = _history_tables(main, fields, time, known, history_keys)
         frames[HISTORY] = history_frame(main, links, known, earlier)
-        frames[HISTORY].require([f.name for link in links for f in link.fields])
+        wanted = dict.fromkeys(f.name for link in links for f in link.fields)
+        if lacking := [name for name in wanted if name not in frames[HISTORY].names]:
+            raise FetchError(
+                f"The table {HISTORY!r} lacks {listing(lacking)}. It needs the main table's "
+                f"inputs, and with a horizon the target under y's name, {target[0].label!r}."
+            )
         tables += with_days(links, frames[HISTORY], clock, zone)
     for name in _parents_first(related):
         parent = related[name].parent
@@ -82,6 +92,7 @@ def link(
         _check_matches(index, table)
         if table.name != HISTORY and not related[table.name].unchanging:
             check_time_is_said(index, table, order, fields)
+            check_periods(index, table)
             warn_of_later_dates(index, table, order)
     guarded = (guard_targets(index, table, target, horizon is not None) for table in tables)
     index.schema = replace(index.schema, tables=tuple(guarded))
