@@ -3,7 +3,7 @@
 from itertools import groupby
 from pathlib import Path
 
-from fetchfe._expr.operator import REGISTRY, Operator, Role
+from fetchfe._expr.operator import REGISTRY, Operator, Slot
 from fetchfe._search.config import PRESETS
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -20,14 +20,14 @@ HEADINGS = {
     "encodings": "Inputs as numbers",
 }
 LETTERS = {
-    Role.NUMBER: "x",
-    Role.STORED_NUMBER: "value",
-    Role.KEY: "key",
-    Role.TERM: "term",
-    Role.TEXT: "text",
-    Role.DATE: "date",
-    Role.ORDERED: "quantity",
-    Role.ANY: "column",
+    Slot.NUMBER: "x",
+    Slot.STORED_NUMBER: "value",
+    Slot.KEY: "key",
+    Slot.TERM: "term",
+    Slot.TEXT: "text",
+    Slot.DATE: "date",
+    Slot.ORDERED: "ordered",
+    Slot.ANY: "column",
 }
 SETTINGS = {"exponent", "step"}
 
@@ -50,6 +50,32 @@ The paper preset uses {paper}.
 """
 
 CLOSING = """\
+## Roles
+
+The search gives each column a role, and proposes only formulas that suit it. Roles do not restrict
+[your own formulas](formulas.md), and the paper preset has none.
+
+| Role | Columns that have it | What the search does with it |
+|---|---|---|
+| Flag | Booleans, and two whole values from -1 to 2 | Multiplies by it, adds it, groups by it. \
+It is never a divisor. |
+| Code | Texts and categories. Whole numbers with a name such as `store_id`, `payment_type` or \
+`region`. A few small answers beside one such as 99. | Groups by it: crosses, counts, group \
+statistics and target means. |
+| Calendar field | Parts of a date. Whole numbers from 1850 to 2050 that reach 1950. Numbers that \
+are named and range like a year, month, day, hour and so on. | Groups by it, bends it, takes its \
+cycle, and subtracts the same field of another column. |
+| Coordinate | Numbers that are named and range like a latitude, longitude, easting or northing | \
+The same without cycles, and `distance`, and the sum or difference of two axes. |
+| Quantity | Every other number, small counts and ratings among them | Everything. |
+
+`neighbours` takes every role but a code, and `linear` takes all. A quantity is counted, or is the
+key of a group's mean, only if it repeats as a key does. One whose neighbouring values are about
+equally common is a measurement.
+
+If a column of codes passes for a quantity, list it in `categorical`. If a quantity passes for
+something else, rename it.
+
 ## Training data in a plan
 
 No key, level or cell in a plan rests on fewer than three training rows.
@@ -116,7 +142,7 @@ and `100,200` are one number, and `1 234` and `1e5` are 1.
 
 
 def operands(operator: Operator) -> list[str]:
-    letters = [LETTERS[role] for role in operator.inputs]
+    letters = [LETTERS[slot] for slot in operator.inputs]
     return [
         f"{letter}{letters[: i + 1].count(letter)}" if letters.count(letter) > 1 else letter
         for i, letter in enumerate(letters)
@@ -182,8 +208,8 @@ def render() -> str:
         unsearched=unsearched,
         paper=", ".join(f"`{name}`" for name in REGISTRY if name in paper),
         operands="\n".join(
-            f"| `{letter}` | {', '.join(sorted(kind.value for kind in role.value))} |"
-            for role, letter in LETTERS.items()
+            f"| `{letter}` | {', '.join(sorted(kind.value for kind in slot.value))} |"
+            for slot, letter in LETTERS.items()
         ),
     )
     modules = groupby(REGISTRY.values(), lambda op: op.apply.__module__.rpartition(".")[2])

@@ -6,6 +6,7 @@ from fetchfe import FetchError
 from fetchfe._expr.fitted import log_sum, power_product, weighted_sum
 from fetchfe._expr.nodes import Column, column_names
 from fetchfe._expr.parsing import parse
+from fetchfe._expr.roles import Meaning, Role
 from fetchfe._expr.simplifying import simplified
 from fetchfe._table.values import Kind
 
@@ -25,7 +26,10 @@ class Scene:
         clean = np.nan_to_num(self.values(parse(law, KINDS)))
         self.target = link(clean + 0.005 * clean.std() * self.rng.normal(size=ROWS))
 
-    def ranked(self, role):
+    def meaning(self, expr):
+        return Meaning(Role.QUANTITY)
+
+    def ranked(self, slot, role):
         return [Column(name, kind) for name, kind in KINDS.items()]
 
 

@@ -61,3 +61,14 @@ def test_the_list_is_no_longer_than_asked_and_starts_with_the_best(scene):
 def test_no_one_action_crowds_the_others_out(scene):
     products = [(a, "multiply", b) for a in "abcd" for b in "efgh"]
     assert "abs_diff(a, b)" in listed(scene, *products, ("a", "abs_diff", "b"), size=8)[0]
+
+
+@pytest.mark.parametrize("turn", [1, -1], ids=["the plainer first", "the plainer last"])
+def test_of_products_that_differ_only_in_their_powers_the_plainer_is_listed(scene, turn):
+    choices = [("a", "multiply", "b"), ("a", "multiply_square", "b")][::turn]
+    assert list(listed(scene, *choices)[0]) == ["a * b"]
+
+
+def test_a_higher_power_that_is_truer_replaces_the_plainer_product(scene):
+    choices = [("weight", "divide", "height"), ("weight", "divide_square", "height")]
+    assert list(listed(scene, *choices)[0]) == [LAW]

@@ -7,16 +7,17 @@ from typing import Any
 
 from fetchfe._expr import fitted, linked_actions
 from fetchfe._expr.nodes import Call, Expr
-from fetchfe._expr.operator import REGISTRY, Operator, Role, Scene
+from fetchfe._expr.operator import REGISTRY, Operator, Scene, Slot
 from fetchfe._expr.operators import arithmetic as op
 from fetchfe._expr.operators import shaping, target
+from fetchfe._expr.roles import QUANTITIES, Role
 from fetchfe._history.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
 class Action:
     facts: Operator
-    """Under the action's name: its roles, its prior, and all else that the search asks of it."""
+    """Under the action's name: its uses, its prior, and all else that the search asks of it."""
     build: Callable[..., Expr]
     """Given the scene and the picked operands. It raises `FetchError` if they will not do."""
     needs: frozenset[str]
@@ -55,7 +56,9 @@ def _customary(
     return declare
 
 
-@_customary(op.multiply, op.square, commutative=False, prior=1.0, complexity=1.5)
+@_customary(
+    op.multiply, op.square, commutative=False, uses=op.divide.uses, prior=1.0, complexity=1.5
+)
 def multiply_square(scene: Scene, a: Expr, b: Expr) -> Expr:
     return Call(op.multiply, [a, Call(op.square, [b])])
 
@@ -65,7 +68,7 @@ def divide_square(scene: Scene, a: Expr, b: Expr) -> Expr:
     return Call(op.divide, [a, Call(op.square, [b])])
 
 
-@_customary(op.add, op.square, prior=1.0, complexity=2.0)
+@_customary(op.add, op.square, uses=(QUANTITIES,), prior=1.0, complexity=2.0)
 def add_squares(scene: Scene, a: Expr, b: Expr) -> Expr:
     return Call(op.add, [Call(op.square, [a]), Call(op.square, [b])])
 
@@ -79,13 +82,16 @@ def curve(scene: Scene, x: Expr) -> Expr:
 def neighbourhood(scene: Scene, x: Expr) -> Expr:
     """In many dimensions only the very nearest points are near."""
     width, k = [(3, 16), (6, 16), (target.MOST_DIMENSIONS, 6)][scene.rng.choice([0, 1, 2, 2])]
-    columns = list(dict.fromkeys([x, *scene.ranked(Role.NUMBER)]))
+    columns = list(dict.fromkeys([x, *scene.ranked(Slot.NUMBER, ~Role.CODE)]))
     return Call(target.neighbours, columns[:width], {"k": k})
 
 
-_customary(op.multiply, op.divide, may_use=(op.square, op.sqrt, op.power))(fitted.power_product)
-_customary(op.add, op.subtract, op.multiply, like_units=False, nests=False)(fitted.weighted_sum)
-_customary(op.add, op.subtract, op.multiply, op.log, like_units=False, nests=False, prior=2.0)(
+_WEIGHTED: dict[str, Any] = {"like_units": False, "nests": False}
+_customary(op.multiply, op.divide, may_use=(op.square, op.sqrt, op.power), uses=(QUANTITIES,))(
+    fitted.power_product
+)
+_customary(op.add, op.subtract, op.multiply, **_WEIGHTED)(fitted.weighted_sum)
+_customary(op.add, op.subtract, op.multiply, op.log, uses=(QUANTITIES,), **_WEIGHTED, prior=2.0)(
     fitted.log_sum
 )
 
@@ -102,7 +108,7 @@ def _contrast(build: Callable[[Schema, Expr], Expr], scene: Scene, leaf: Expr) -
 
 
 def _on_leaves(name: str, picks: int, **facts: Any) -> Operator:
-    inputs = (Role.ANY,) * picks
+    inputs = (Slot.ANY,) * picks
     return Operator(name, linked_actions.asked, inputs, "", sql="", algebraic=True, **facts)
 
 

@@ -12,7 +12,7 @@ from cachetools import LRUCache
 
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
-from fetchfe._expr.operator import Reads, Role
+from fetchfe._expr.operator import Reads, Slot
 from fetchfe._expr.small_groups import Floor, without_small_groups
 from fetchfe._history.query import Query
 from fetchfe._table.target import Target
@@ -89,7 +89,7 @@ class _Evaluator:
 
     def operands(self, call: Call) -> list[Values]:
         return [
-            self.keys(arg) if call.operator.role(i) is Role.KEY else self.values(arg)
+            self.keys(arg) if call.operator.slot(i) is Slot.KEY else self.values(arg)
             for i, arg in enumerate(call.args)
         ]
 

@@ -9,8 +9,9 @@ from scipy.special import ndtri
 from fetchfe._errors import FetchError
 from fetchfe._expr import simplifying
 from fetchfe._expr.nodes import Call, Expr
-from fetchfe._expr.operator import Role, Scene, rounded
+from fetchfe._expr.operator import Scene, Slot, rounded
 from fetchfe._expr.operators.arithmetic import log
+from fetchfe._expr.roles import Role
 from fetchfe._table.values import Floats
 
 MOST_TERMS = 4
@@ -65,7 +66,10 @@ def _plain_sum(index: _Index) -> Expr:
 def _fit(scene: Scene, a: Expr, b: Expr, logs: bool, most: int) -> _Index:
     """Forward selection from the two columns, then sliced inverse regression, which finds the
     direction whatever rising function of it the target is."""
-    offered = dict.fromkeys([a, b, *scene.ranked(Role.NUMBER)[:_OFFERED]])
+    role = Role.COORDINATE if scene.meaning(a).role is Role.COORDINATE else Role.AMOUNT
+    offered = dict.fromkeys(
+        [a, b, *scene.ranked(Slot.NUMBER, Role.QUANTITY if logs else role)[:_OFFERED]]
+    )
     columns, values = _usable(scene, list(offered), logs)
     if columns[:2] != [a, b]:
         raise FetchError("A column is constant, or has no logarithm.")

@@ -15,6 +15,8 @@ from fetchfe._history.query import Query
 from fetchfe._history.schema import HISTORY, Schema
 from fetchfe._history.statistics import STATISTICS, Statistic
 
+LEVELS = ("mean", "latest", "decayed_mean", "min", "max")  # statistics on their column's scale
+
 
 class Question(NamedTuple):
     """An action whose result is a leaf."""
@@ -59,7 +61,7 @@ def against_long_run(schema: Schema, recent: Expr) -> Expr:
 
 def against_own_past(schema: Schema, past: Expr) -> Expr:
     table, statistic, column, *_ = _query(past)
-    is_level = statistic and statistic.name in ("mean", "latest", "decayed_mean", "min", "max")
+    is_level = statistic and statistic.name in LEVELS
     if table.name != HISTORY or not column or column.field.label == table.target or not is_level:
         raise FetchError("The row has no such value of its own.")
     return Call(arithmetic.subtract, [Column(column.field.label, column.field.kind), past])

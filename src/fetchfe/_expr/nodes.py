@@ -9,7 +9,7 @@ from typing import Any
 
 from fetchfe._errors import FetchError
 from fetchfe._expr import printing
-from fetchfe._expr.operator import Operator, Option, Reads, Role
+from fetchfe._expr.operator import Operator, Option, Reads, Slot
 from fetchfe._table.cells import as_level
 from fetchfe._table.values import Kind
 
@@ -179,7 +179,7 @@ class Call(Expr):
         if self.label is not None and operator.reads is not Reads.TARGET:
             raise FetchError(f"{operator.name} does not read the target, so it takes no class.")
         for position, arg in enumerate(self.args):
-            if arg.kind not in operator.role(position).value:
+            if arg.kind not in operator.slot(position).value:
                 raise FetchError(
                     f"{_called(operator)} cannot take {arg.text}, which is {arg.kind}."
                 )
@@ -197,7 +197,7 @@ def _called(operator: Operator) -> str:
 
 def _with_dates(operator: Operator, args: Sequence[Expr]) -> Sequence[Expr]:
     """With each quoted text as a date, if the operator or the operands beside it call for one."""
-    first = 0 if Role.DATE in operator.inputs else operator.alike_from
+    first = 0 if Slot.DATE in operator.inputs else operator.alike_from
     if first is None or (
         operator.alike_from is not None and all(arg.kind is not Kind.DATE for arg in args[first:])
     ):

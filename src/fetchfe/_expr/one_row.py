@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fetchfe._expr.nodes import Call, Constant, Expr, Variable, calls
-from fetchfe._expr.operator import Role
+from fetchfe._expr.operator import Slot
 from fetchfe._expr.operators import shaping
 from fetchfe._expr.states import LinearModel, Lookup, Pairs
 from fetchfe._table.values import Floats, Keys, Kind, Scalar, Values, as_keys, of_one_row
@@ -79,7 +79,7 @@ class Program:
             return self._from_state(call, result)
         if call.operator is shaping.equals:
             return self._indicators(group, result)
-        if call.operator.inputs == (Role.TEXT,):
+        if call.operator.inputs == (Slot.TEXT,):
             return self._from_text(call, result.start)
         if call.operator.alike_from is not None and _reads_text(call):
             return self._among_texts(call, result.start)
@@ -149,7 +149,7 @@ class Program:
         self, call: Call, position: int, known: np.ndarray | None
     ) -> Callable[[Floats, Texts], Values]:
         slot, is_text = self._slot(call.args[position]), _is_text(call.args[position])
-        if not is_text and call.operator.role(position) is not Role.KEY:
+        if not is_text and call.operator.slot(position) is not Slot.KEY:
             return lambda numbers, texts: numbers[slot : slot + 1]
         if known is None:
             return lambda numbers, texts: _as_key((texts if is_text else numbers).item(slot))

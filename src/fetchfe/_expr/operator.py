@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
+from fetchfe._expr import roles
 from fetchfe._history.schema import Schema
 from fetchfe._table.values import Floats, Keys, Kind, Values, finite
 
@@ -17,8 +18,8 @@ Option = float | int | str
 Options = dict[str, Option]
 
 
-class Role(Enum):
-    """What an operand is used as, with the kinds of column that can serve."""
+class Slot(Enum):
+    """The kinds of column that an operand can be. The search narrows them further by role."""
 
     NUMBER = frozenset({Kind.NUMBER, Kind.BOOLEAN})
     STORED_NUMBER = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.CODE})
@@ -28,6 +29,9 @@ class Role(Enum):
     DATE = frozenset({Kind.DATE})
     ORDERED = frozenset(Kind) - {Kind.TEXT}
     ANY = frozenset(Kind)
+
+
+Role = Slot  # the former name, until its last users have switched
 
 
 class Reads(Enum):
@@ -54,8 +58,10 @@ class Scene(Protocol):
     def related(self, expr: "Expr") -> list["Expr"]:
         """Input numbers that seem to measure the same thing, closest first."""
 
-    def ranked(self, role: Role) -> list["Expr"]:
-        """Plain columns that can play the role, most important first."""
+    def meaning(self, expr: "Expr") -> roles.Meaning: ...
+
+    def ranked(self, slot: Slot, role: roles.Role = roles.Role.ANY) -> list["Expr"]:
+        """Plain columns that fit the slot and have the role, most important first."""
 
     def curve(self, expr: "Expr") -> "Expr":
         """The column in the shape that serves a linear model best, given its other columns."""
@@ -68,7 +74,7 @@ Draft = tuple[Sequence["Expr"], Options]
 class Operator:
     name: str
     apply: Callable[..., Any]
-    inputs: tuple[Role, ...]
+    inputs: tuple[Slot, ...]
     sentence: str
     """Plain words, with {0} and {1} for operands, {all} for all of them, and options by name."""
     missing: str = "an operand is missing"
@@ -116,6 +122,11 @@ class Operator:
     """How many operands the policy picks, if not one per input. Zero keeps it out of the search."""
     complete: Callable[..., Draft] | None = None
     """Given the scene and the picked operands, returns all operands and the options."""
+    uses: tuple[roles.Use, ...] = ()
+    """The roles that the search may give it, of which the first that fits says the result's role.
+
+    If none is declared, its numbers are quantities, and so is its result.
+    """
     prior: float = 1.0
     """How often the heuristic policy draws it, beside other operators that cost as much time."""
     complexity: float = 1.0
@@ -127,7 +138,7 @@ class Operator:
     like_units: bool = False
     """Its operands must be numbers that could share a unit."""
     many_levels: bool = False
-    """On a handful of labels, as its last operand, it would only rename them."""
+    """Its last operand must act as a key. It would only rename a few labels or a measurement."""
     costly: bool = False
     stores_rows: bool = False
     """Its state holds values of single training rows, however large their groups are."""
@@ -136,12 +147,19 @@ class Operator:
     def picked(self) -> int:
         return len(self.inputs) if self.picks is None else self.picks
 
-    def role(self, position: int) -> Role:
+    def slot(self, position: int) -> Slot:
         return self.inputs[min(position, len(self.inputs) - 1)]
+
+    role = slot  # the former name, until its last users have switched
+
+    def use_for(self, *operands: roles.Meaning) -> roles.Use | None:
+        """The use that fits operands of these meanings, if any does."""
+        takes = (roles.Role.QUANTITY if s is Slot.NUMBER else roles.Role.ANY for s in self.inputs)
+        return next((use for use in self.uses or [roles.Use(*takes)] if use.fits(*operands)), None)
 
     def run(self, state: Any, operands: Sequence[Values], options: Mapping[str, Option]) -> Values:
         """Apply to columns. The caller silences NumPy: what it would warn of becomes missing."""
-        if self.inputs == (Role.TEXT,):
+        if self.inputs == (Slot.TEXT,):
             return self._run_on_levels(operands[0])
         if self.alike_from is not None and isinstance(operands[-1], Keys):
             levels, numbers = on_shared_levels(self.apply, *operands)
@@ -174,7 +192,7 @@ def on_shared_levels(apply: Callable[..., Floats], *operands: Values) -> tuple[n
 REGISTRY: dict[str, Operator] = {}
 
 
-def operator(*inputs: Role, name: str = "", **facts: Any) -> Callable[[Any], Operator]:
+def operator(*inputs: Slot, name: str = "", **facts: Any) -> Callable[[Any], Operator]:
     """Declare the decorated function as an operator. `facts` are the fields of `Operator`."""
 
     def declare(apply: Callable[..., Any]) -> Operator:

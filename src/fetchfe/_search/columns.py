@@ -1,4 +1,4 @@
-"""What the search knows of columns for as long as it runs: their scale, levels and order."""
+"""What the search knows of columns for as long as it runs: their role, scale, levels and order."""
 
 from collections.abc import Callable, Sequence, Set
 from functools import cached_property, wraps
@@ -9,21 +9,29 @@ from cachetools import LRUCache
 
 from fetchfe._expr.computing import Fitter
 from fetchfe._expr.describing import name_words
-from fetchfe._expr.linked import is_aggregate
+from fetchfe._expr.linked import Linked, is_aggregate
 from fetchfe._expr.nodes import Call, Column, Expr, Variable, column_names
-from fetchfe._expr.operator import Role
+from fetchfe._expr.operator import Slot
 from fetchfe._expr.operators.keys import quantile_bin
 from fetchfe._expr.operators.target import target_mean
+from fetchfe._expr.roles import Meaning, Role
 from fetchfe._models.scorers import Scorers
 from fetchfe._rows.sample import FeatureSet, is_category
 from fetchfe._search.config import Config
 from fetchfe._search.linked import Links
+from fetchfe._search.roles import inferred, is_smooth
 from fetchfe._table.values import Floats, Kind, as_keys
 
 Fact = TypeVar("Fact")
 
 SAMPLE_ROWS = 1_536  # the rows are in random order, so the first are a fair sample
 _NEARBY = 40
+_ROLE_OF_KIND = {
+    Kind.BOOLEAN: Role.FLAG,
+    Kind.CODE: Role.CODE,
+    Kind.TEXT: Role.CODE,
+    Kind.DATE: Role.CALENDAR,
+}
 
 
 class Scale(NamedTuple):
@@ -128,6 +136,31 @@ class Columns:
         return float(np.sqrt(np.mean((ordered - guess) ** 2))) + 1e-9
 
     @remembered
+    def meaning(self, expr: Expr) -> Meaning:
+        """That of a result is declared by its operator, so it needs no values."""
+        if expr.kind in _ROLE_OF_KIND:
+            return Meaning(_ROLE_OF_KIND[expr.kind])
+        if isinstance(expr, Call):
+            use = expr.operator.use_for(*map(self.meaning, expr.args))
+            role = use.gives if use else Role.QUANTITY
+            return Meaning(role, expr.operator.name if role is Role.CALENDAR else "")
+        if isinstance(expr, Linked) and expr.query.statistic:
+            return self.links.meaning(expr.query) if self.links else Meaning(Role.QUANTITY)
+        if isinstance(expr, Variable):
+            return inferred(expr.name, self.fitter.values(expr))
+        return Meaning(Role.QUANTITY)
+
+    def has_role(self, expr: Expr, roles: Role) -> bool:
+        """Where the search goes without roles, a column may stand for anything."""
+        return not self.config.roles or self.meaning(expr).role in roles
+
+    @remembered
+    def is_measured(self, expr: Expr) -> bool:
+        """Whether its values repeat only because they are rounded, and not as a key's do."""
+        is_quantity = not self.has_role(expr, ~Role.QUANTITY)
+        return is_quantity and is_smooth(self.fitter.keys(expr).sizes())
+
+    @remembered
     def unsigned(self, expr: Expr) -> bool:
         return not (self.fitter.values(expr) < 0).any()
 
@@ -144,10 +177,12 @@ class Columns:
 
     @remembered
     def key(self, expr: Expr) -> Expr:
-        """The column itself, or if it is a number with many values, its bands."""
+        """The column itself, or its bands if it has many values and is not a repeated code."""
         if expr.kind is not Kind.NUMBER or (
             is_exact(expr) and self.levels(expr) <= self.config.key_levels
         ):
+            return expr
+        if not self.has_role(expr, ~Role.CODE) and self.fills_cells(expr):
             return expr
         return Call(quantile_bin, [expr], {"bins": 4 if self.fitter.rows < SAMPLE_ROWS else 8})
 
@@ -169,15 +204,21 @@ class Columns:
 
     @remembered
     def related(self, column: Expr) -> list[Expr]:
-        """Inputs of its unit that share words of its name or move with it, the closest first.
+        """Inputs of its role and unit that share words of its name or move with it, closest first.
 
         They sit near each other, so a wide table is only searched nearby.
         """
-        if not isinstance(column, Column) or column.kind not in Role.NUMBER.value:
+        if not isinstance(column, Column) or column.kind not in Slot.NUMBER.value:
             return []
         place = self.inputs.index(column)
         nearby = self.inputs[max(0, place - _NEARBY) : place + _NEARBY]
-        others = [other for other in nearby if other != column and other.kind in Role.NUMBER.value]
+        others = [other for other in nearby if other != column and other.kind in Slot.NUMBER.value]
+        others = [
+            other
+            for other in others
+            if self.meaning(other) == self.meaning(column)
+            or (self.has_role(other, Role.AMOUNT) and self.has_role(column, Role.AMOUNT))
+        ]
         kinship, ours = {}, self.scale(column).words
         for other, alike in zip(others, self.like_units([column, *others])[0, 1:], strict=True):
             theirs, together = (

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -12,13 +13,14 @@ from fetchfe._expr.describing import crossed
 from fetchfe._expr.fitted import HIGHEST_POWER
 from fetchfe._expr.linked import Linked, is_aggregate
 from fetchfe._expr.nodes import Call, Constant, Expr, calls, variables
-from fetchfe._expr.operator import Operator, Reads, Role, rounded
+from fetchfe._expr.operator import Operator, Reads, Slot, rounded
 from fetchfe._expr.operators import arithmetic, keys, shaping, target
+from fetchfe._expr.roles import Meaning, Role
 from fetchfe._expr.simplifying import ranking_form, simplified
 from fetchfe._expr.small_groups import without_extremes
 from fetchfe._history.schema import Schema
 from fetchfe._policy.spaces import ACTIONS, FACTS, LIKE_UNITS, NEEDS_PARTNER
-from fetchfe._rows.sample import is_costly
+from fetchfe._rows.sample import is_category, is_costly
 from fetchfe._search.columns import SAMPLE_ROWS, Columns, is_exact, overlaps, ranks, remembered
 from fetchfe._search.limits import mixes_zones
 from fetchfe._search.linear import LinearResiduals
@@ -45,7 +47,7 @@ def unbent(expr: Expr) -> Expr:
 
 def operand(columns: Columns, expr: Expr, facts: Operator, position: int) -> Expr | None:
     """What the column contributes in that position, or None if it cannot serve."""
-    if facts.role(position) is Role.KEY:
+    if facts.slot(position) is Slot.KEY:
         usable = _as_key(columns, expr, facts)
     else:
         # A linear model cannot find for itself that an effect differs between groups.
@@ -54,10 +56,12 @@ def operand(columns: Columns, expr: Expr, facts: Operator, position: int) -> Exp
         usable = expr if _is_plain(expr) or nested or interacts else None
     if usable is None or (is_aggregate(usable) and facts.output is Kind.CODE):
         return None
-    if usable.kind not in facts.role(position).value:
+    if usable.kind not in facts.slot(position).value:
         return None
-    renames = facts.many_levels and position == facts.picked - 1
-    return None if renames and _levels(columns, usable) <= columns.config.few_levels else usable
+    if facts.many_levels and position == facts.picked - 1:
+        is_few = _levels(columns, usable) <= columns.config.few_levels
+        return None if is_few or columns.is_measured(usable) else usable
+    return usable
 
 
 def _as_key(columns: Columns, expr: Expr, facts: Operator) -> Expr | None:
@@ -71,12 +75,19 @@ def _as_key(columns: Columns, expr: Expr, facts: Operator) -> Expr | None:
     ):
         return None
     if facts is shaping.equals:  # its level has to be one that a reader knows
-        return expr if _is_plain(expr) and columns.key(expr) == expr else None
+        is_known = _is_plain(expr) and columns.key(expr) == expr
+        return expr if is_known and not _splits_unaided(columns, expr) else None
     if facts.picked == 1 and is_exact(expr) and columns.fills_cells(expr):
         return expr
     if (key := columns.key(expr)) == expr:
         return key if columns.fills_cells(key) else None
     return key if "bin" in columns.config.operators else None
+
+
+def _splits_unaided(columns: Columns, key: Expr) -> bool:
+    """A tree sets any level of a flag or of a small category apart with one split."""
+    most = columns.config.few_levels if is_category(key) else 2
+    return not columns.linear and columns.levels(key) <= most
 
 
 def _levels(columns: Columns, expr: Expr) -> int:
@@ -85,9 +96,9 @@ def _levels(columns: Columns, expr: Expr) -> int:
 
 
 @remembered
-def _roles(columns: Columns, expr: Expr) -> np.ndarray:
+def _serves(columns: Columns, expr: Expr) -> np.ndarray:
     """[side, action]: where the column can serve."""
-    config, roles = columns.config, np.zeros((2, len(ACTIONS)), bool)
+    config, serves = columns.config, np.zeros((2, len(ACTIONS)), bool)
     for index, facts in enumerate(FACTS):
         if facts is None or facts.name not in config.actions - ON_LEAVES:
             continue
@@ -95,8 +106,29 @@ def _roles(columns: Columns, expr: Expr) -> np.ndarray:
             columns.linear or not facts.monotone
         ):
             for side in range(facts.picked):
-                roles[side, index] = operand(columns, expr, facts, side) is not None
-    return roles
+                serves[side, index] = operand(columns, expr, facts, side) is not None
+    return serves
+
+
+@cache
+def _sensible(a: Meaning, b: Meaning) -> np.ndarray:
+    """[2, action]: whether it takes these roles, and whether they vouch for a shared unit."""
+    uses = [facts and facts.use_for(*(a, b)[: facts.picked]) for facts in FACTS]
+    return np.array([[bool(use) for use in uses], [bool(use and use.units) for use in uses]])
+
+
+def _by_role(columns: Columns, operands: Sequence[Expr], addable: np.ndarray) -> np.ndarray:
+    """[operand, action, partner]: whether roles and units allow it. Few meanings differ, so the
+    table of those is spread over the operands."""
+    if not columns.config.roles:
+        return addable[:, None] | ~LIKE_UNITS[:, None]
+    distinct: dict[Meaning, int] = {}
+    index = [distinct.setdefault(columns.meaning(expr), len(distinct)) for expr in operands]
+    table = np.array([[_sensible(a, b) for b in distinct] for a in distinct]).transpose(2, 0, 3, 1)
+    takes, vouched = table.take(index, axis=3)
+    allowed = takes[index]
+    allowed[:, LIKE_UNITS] &= addable[:, None] | vouched[:, LIKE_UNITS][index]
+    return allowed
 
 
 @remembered
@@ -112,7 +144,7 @@ class Generator:
         self.columns, self.result, self.rng, self.config = columns, result, rng, columns.config
         self.related, self.values = columns.related, columns.fitter.values
         self.schema = columns.past.schema if columns.past else Schema()
-        self.smallest_group = columns.smallest_group
+        self.smallest_group, self.meaning = columns.smallest_group, columns.meaning
         # With many classes an epoch follows a few, the worst predicted most often.
         residuals = columns.fitter.target.channels - result.fitted
         turn = rng.exponential(size=residuals.shape[1]) / (residuals.var(axis=0) + 1e-12)
@@ -120,6 +152,7 @@ class Generator:
         self.target = columns.fitter.target.channels[:SAMPLE_ROWS, self.channels[0]]
         plain = (e for e in dict.fromkeys(map(unfinished, result.features)) if _is_plain(e))
         self._ranked = sorted(plain, key=lambda expr: -result.importance.get(expr, 0.0))
+        self._fitting: dict[tuple[Slot, Role], list[Expr]] = {}
 
     @cached_property
     def linear_model(self) -> LinearResiduals:
@@ -139,30 +172,33 @@ class Generator:
         """Whether enough rows have a level for a formula to spell it out."""
         return bool(indicator[self.columns.fitter.floor.counted].sum() >= self.smallest_group)
 
-    def ranked(self, role: Role) -> list[Expr]:
-        return [expr for expr in self._ranked if expr.kind in role.value][:_MOST_RANKED]
+    def ranked(self, slot: Slot, role: Role = Role.ANY) -> list[Expr]:
+        if (slot, role) not in self._fitting:
+            fitting = (e for e in self._ranked if e.kind in slot.value)
+            chosen = (e for e in fitting if self.columns.has_role(e, role))
+            self._fitting[slot, role] = list(islice(chosen, _MOST_RANKED))
+        return self._fitting[slot, role]
 
     def curve(self, expr: Expr) -> Expr:
         """It takes the place of any other bend."""
         return self.linear_model.curve(_ranking_form(self.columns, unbent(expr)))
 
     def can_build_on(self, expr: Expr) -> bool:
-        return not is_costly(expr) and bool(_roles(self.columns, expr).any())
+        return not is_costly(expr) and bool(_serves(self.columns, expr).any())
 
     def allowed(self, operands: Sequence[Expr]) -> np.ndarray:
         """[operand, action, partner]."""
-        first, second = np.stack([_roles(self.columns, expr) for expr in operands], axis=1)
+        first, second = np.stack([_serves(self.columns, expr) for expr in operands], axis=1)
         size = np.array([expr.size for expr in operands])
         itself = np.eye(len(operands), dtype=bool)[:, None]
         pairs = second.T & ~itself & (size[:, None, None] + size < self.config.most_operations)
         shared = overlaps(list(map(_terms, operands)))
-        # No column is added to a formula of itself.
-        addable = self.columns.like_units(operands) & (shared == 0)
-        pairs &= addable[:, None] | ~LIKE_UNITS[:, None]
+        pairs[:, LIKE_UNITS] &= (shared == 0)[:, None]  # no column is added to a formula of itself
         joined = shared.diagonal()[:, None] + shared.diagonal() - shared
         pairs &= (joined <= self.config.most_terms)[:, None]
         alone = itself & (size < self.config.most_operations)
         allowed = first[:, :, None] & np.where(NEEDS_PARTNER[:, None], pairs, alone)
+        allowed &= _by_role(self.columns, operands, self.columns.like_units(operands))
         return allowed | self.columns.links.allowed(operands) if self.columns.links else allowed
 
     def formulas(self, action: str, *picked: Expr) -> list[Expr]:
@@ -218,7 +254,8 @@ class Generator:
 
     def _forms(self, formula: Expr) -> Iterator[Expr]:
         if isinstance(formula, Call) and formula.operator.fit is None:
-            if not self.columns.linear:
+            # Turned over, a product with a flag would be divided by it.
+            if not self.columns.linear and self.columns.has_role(formula, ~Role.FLAG):
                 plainest = _ranking_form(self.columns, formula)
                 yield from (*self._turned(plainest), plainest)
             yield simplified(formula) if formula.depth > 1 else formula
@@ -317,5 +354,5 @@ def _is_plain(expr: Expr) -> bool:
     """An input, or a value read straight from a text or a date."""
     if not isinstance(expr, Call):
         return True
-    reads_off = set(expr.operator.inputs) <= {Role.TEXT, Role.DATE}
+    reads_off = set(expr.operator.inputs) <= {Slot.TEXT, Slot.DATE}
     return reads_off and expr.operator.fit is None

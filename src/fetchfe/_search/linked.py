@@ -8,8 +8,9 @@ import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.linked import Linked, is_aggregate, linked_parts
-from fetchfe._expr.linked_actions import CONTRASTS, QUESTIONS
+from fetchfe._expr.linked_actions import CONTRASTS, LEVELS, QUESTIONS
 from fetchfe._expr.nodes import Expr
+from fetchfe._expr.roles import Meaning, Role
 from fetchfe._history.query import Filter, Query
 from fetchfe._history.schema import Attribute, Table
 from fetchfe._history.statistics import STATISTICS, Statistic
@@ -17,9 +18,10 @@ from fetchfe._history.sweeps import Past
 from fetchfe._history.windows import ROWS, SPANS, Window
 from fetchfe._policy.spaces import ACTIONS, POSITION
 from fetchfe._search.config import Config
-from fetchfe._table.values import Floats, Kind, as_keys
+from fetchfe._search.roles import inferred
+from fetchfe._table.values import Floats, Kind, Values, as_keys
 
-_COUNT, _MEAN, _DISTINCT = (STATISTICS[name] for name in ("count", "mean", "distinct"))
+_COUNT, _SUM, _MEAN, _DISTINCT = (STATISTICS[n] for n in ("count", "sum", "mean", "distinct"))
 _NUMBERS = (Kind.NUMBER, Kind.BOOLEAN)
 _PROFILED_EVENTS = 20_000
 
@@ -32,6 +34,7 @@ class Links:
         self._smallest_group = smallest_group
         tables = [table for table in past.schema.tables if not table.lookup]
         self._ladders = {table: self._ladder(table) for table in tables}
+        self._meaning = cache(self._meaning_of)
         self._series = [*self._lookups(), *(q for table in tables for q in self._series_of(table))]
         self._uses = cache(self._uses_of)
         events = np.mean([len(past.timeline(table)[1].rows) for table in tables] or [0])
@@ -76,7 +79,7 @@ class Links:
         for i in series.values():
             ladder = [w for w in self._ladders[leaves[i].table] if windows.get(w, i) != i]
             for name, question in QUESTIONS.items():
-                if question.statistic and _suits(question.statistic, leaves[i]):
+                if question.statistic and self._suits(question.statistic, leaves[i]):
                     spans = question.statistic.spans
                     partners = [
                         windows[w] for w in ladder if ("rows" if w.rows else "time") in spans
@@ -86,6 +89,32 @@ class Links:
         unwanted = [name for name in QUESTIONS if name not in self._config.operators]
         allowed[:, [POSITION[name] for name in unwanted]] = False
         return allowed
+
+    def meaning(self, query: Query) -> Meaning:
+        """A typical latitude or year is still one. Any other statistic is a quantity."""
+        if query.column and query.statistic and query.statistic.name in LEVELS:
+            meaning = self._meaning(query.table, query.column)
+            if meaning.role in Role.POSITION:
+                return meaning
+        return Meaning(Role.QUANTITY)
+
+    def _meaning_of(self, table: Table, column: Attribute) -> Meaning:
+        if column.field.kind not in _NUMBERS:
+            return Meaning(Role.CODE)
+        if not self._config.roles or column.field.label == table.target:
+            return Meaning(Role.QUANTITY)
+        return inferred(column.field.label, np.asarray(self._some_values(table, column)))
+
+    def _suits(self, statistic: Statistic, series: Query) -> bool:
+        """Codes are counted, and amounts are summed. That a number's values differ says little."""
+        if series.column and statistic.reads in ("key", "number"):
+            role = self._meaning(series.table, series.column).role
+            if (role is Role.CODE) != (statistic.reads == "key"):
+                return False
+            if role in Role.POSITION and statistic is _SUM:
+                return False
+        window = ROWS[0] if series.table.timed else None
+        return not series._replace(statistic=statistic, window=window).fault()
 
     def _uses_of(self, leaf: Linked) -> list[int]:
         """The actions that take it without a partner."""
@@ -110,7 +139,7 @@ class Links:
     def _series_of(self, table: Table) -> Iterator[Query]:
         for column in self._schema.attributes(table):
             kind, is_target = column.field.kind, column.field.label == table.target
-            if kind in _NUMBERS:
+            if self._meaning(table, column).role is not Role.CODE:
                 yield Query(table, _MEAN, column)
             elif kind is not Kind.DATE and not is_target:
                 yield Query(table, _DISTINCT, column)
@@ -118,15 +147,19 @@ class Links:
                 for level in self._common_levels(table, column):
                     yield Query(table, _COUNT, where=Filter(column, level))
 
+    def _some_values(self, table: Table, column: Attribute) -> Values:
+        rows = self._past.timeline(table)[1].rows
+        return self._past.index.values(
+            table.name, column, rows[:: 1 + len(rows) // _PROFILED_EVENTS]
+        )
+
     def _common_levels(self, table: Table, column: Attribute) -> list[float | str]:
         """Of a category, or of a number that only takes a few values."""
-        rows, config = self._past.timeline(table)[1].rows, self._config
-        rows = rows[:: 1 + len(rows) // _PROFILED_EVENTS]
-        keys = as_keys(self._past.index.values(table.name, column, rows))
+        keys, config = as_keys(self._some_values(table, column)), self._config
         sizes = keys.sizes()
         if column.field.kind is Kind.NUMBER and np.count_nonzero(sizes) > config.few_levels // 2:
             return []
-        shares = sizes / max(len(rows), 1)
+        shares = sizes / max(len(keys.codes), 1)
         common = np.argsort(-sizes, kind="stable")[: config.few_levels]
         common, rare = common[sizes[common] >= self._smallest_group], config.rarest_filter
         return [keys.levels.tolist()[i] for i in common if rare <= shares[i] <= 1 - rare]
@@ -152,11 +185,3 @@ def counts_behind(formula: Expr) -> set[Linked]:
     """These are zero on the rows that have nothing to aggregate."""
     leaves = filter(is_aggregate, linked_parts([formula]))
     return {Linked(Query(leaf.query.table, _COUNT)) for leaf in leaves}
-
-
-def _suits(statistic: Statistic, series: Query) -> bool:
-    if statistic.reads == "key" and series.column and series.column.field.kind in _NUMBERS:
-        return False  # that a number's values differ says little
-    return not series._replace(
-        statistic=statistic, window=ROWS[0] if series.table.timed else None
-    ).fault()

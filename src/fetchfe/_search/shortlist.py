@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fetchfe._expr import algebra
 from fetchfe._expr.nodes import Expr
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._rows.sample import is_category, is_costly
+from fetchfe._search.columns import Columns, remembered
 from fetchfe._search.generation import Generator
 from fetchfe._search.price import Price
 from fetchfe._search.screen import Screen, Screened, View
@@ -16,6 +18,7 @@ from fetchfe._search.screen import Screen, Screened, View
 Origin = tuple[int, int]  # a step, and a row of its batch
 
 _CONSIDERED = 3  # formulas that are built, for each place on the list
+_KINDRED = 0.9  # the correlation at which products that differ only in their powers are twins
 
 
 class Shortlist(NamedTuple):
@@ -37,6 +40,8 @@ def shortlist(
     original, origins = list(kept), dict[Expr, Origin]()
     signatures = np.zeros((len(kept) + size, len(columns.signature(columns.inputs[0]))), np.float32)
     signatures[: len(kept)] = list(map(columns.signature, kept)) or 0
+    by_powers = config.roles and not columns.linear
+    least = min(config.twin_correlation, _KINDRED if by_powers else 1.0)
 
     def improves(formula: Expr, twin: Expr) -> bool:
         """A mean of the target follows it by construction, so it can only win by being plainer."""
@@ -51,19 +56,36 @@ def shortlist(
             origins[formula] = origin
             continue
         likeness = np.abs(signatures @ columns.signature(formula))
-        if likeness[place := int(likeness.argmax())] < config.twin_correlation:
-            place = len(kept)
-            kept.append(formula)
-        elif not columns.linear and kept[place].size and improves(formula, kept[place]):
-            origins.pop(kept[place], None)
-        else:
+        twins = [
+            place
+            for place in sorted(np.flatnonzero(likeness >= least), key=lambda p: -likeness[p])
+            if likeness[place] >= config.twin_correlation
+            or _factors(columns, kept[place]) == _factors(columns, formula)
+        ]
+        # It replaces its closest twin, and must also beat any other that is on the list.
+        twins[1:] = [place for place in twins[1:] if kept[place] in origins]
+        if any(columns.linear or not (kept[p].size and improves(formula, kept[p])) for p in twins):
             continue
+        for place in twins:
+            origins.pop(kept[place], None)
+            signatures[place] = 0
+            if place < len(original):
+                kept[place], signatures[place] = original[place], columns.signature(original[place])
+        if (place := twins[0] if twins else len(kept)) == len(kept):
+            kept.append(formula)
         kept[place], signatures[place] = formula, columns.signature(formula)
         origins[formula] = origin
         if len(kept) == len(signatures):
             break
     swaps = {new: old for new, old in zip(kept, original, strict=False) if new != old}
     return Shortlist(origins, swaps)
+
+
+@remembered
+def _factors(columns: Columns, expr: Expr) -> frozenset[frozenset[Expr]]:
+    """What a product multiplies by and what it divides by, whatever the powers."""
+    _, powers = algebra.factors({expr: algebra.UNIT})
+    return frozenset(frozenset(e for e in powers if powers[e] * side > 0) for side in (1, -1))
 
 
 def _leading(

@@ -6,10 +6,20 @@ import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Constant, Expr
-from fetchfe._expr.operator import Draft, Role, Scene, operator, quantile, rounded
+from fetchfe._expr.operator import Draft, Scene, Slot, operator, quantile, rounded
+from fetchfe._expr.roles import (
+    AMOUNTS,
+    DIAGONAL,
+    IN_ORDER,
+    ON_A_MAP,
+    ON_ONE_SCALE,
+    QUANTITIES,
+    Role,
+    Use,
+)
 from fetchfe._table.values import Floats
 
-NUMBER = Role.NUMBER
+NUMBER = Slot.NUMBER
 _STEPS = np.array([float(f"{digit}e{zeros}") for zeros in range(-6, 13) for digit in (1, 5)])
 _STEP_ROWS = 4_096
 _MOST_STRETCH = 2.0
@@ -115,23 +125,43 @@ def sqrt(x: Floats) -> Floats:
     return np.sqrt(x)
 
 
-@_basic(symbol="+", commutative=True, like_units=True, sentence="{0} plus {1}", sql="{0} + {1}")
+@_basic(
+    symbol="+",
+    commutative=True,
+    like_units=True,
+    uses=(AMOUNTS, DIAGONAL),
+    sentence="{0} plus {1}",
+    sql="{0} + {1}",
+)
 def add(a: Floats, b: Floats) -> Floats:
     return a + b
 
 
-@_basic(symbol="-", like_units=True, sentence="{0} minus {1}", sql="{0} - {1}")
+@_basic(
+    symbol="-",
+    like_units=True,
+    uses=(AMOUNTS, ON_ONE_SCALE, DIAGONAL),
+    sentence="{0} minus {1}",
+    sql="{0} - {1}",
+)
 def subtract(a: Floats, b: Floats) -> Floats:
     return a - b
 
 
-@_basic(symbol="*", commutative=True, sentence="{0} times {1}", sql="{0} * {1}")
+@_basic(
+    symbol="*",
+    commutative=True,
+    uses=(QUANTITIES, Use(Role.AMOUNT, Role.AMOUNT, gives=Role.AMOUNT)),
+    sentence="{0} times {1}",
+    sql="{0} * {1}",
+)
 def multiply(a: Floats, b: Floats) -> Floats:
     return a * b
 
 
 @_basic(
     symbol="/",
+    uses=(QUANTITIES, Use(Role.AMOUNT, Role.QUANTITY, gives=Role.AMOUNT)),
     sentence="{0} divided by {1}",
     missing="an operand is missing, or the divisor is zero",
     sql="{0} / NULLIF({1}, 0)",
@@ -161,6 +191,7 @@ def raised(base: Floats, exponent: Floats) -> Floats:
     name="min",
     commutative=True,
     like_units=True,
+    uses=(QUANTITIES, ON_ONE_SCALE),
     sentence="the smaller of {0} and {1}",
     sql="CASE WHEN {0} <= {1} THEN {0} WHEN {0} > {1} THEN {1} END",
 )
@@ -174,6 +205,7 @@ def minimum(a: Floats, b: Floats) -> Floats:
     name="max",
     commutative=True,
     like_units=True,
+    uses=(QUANTITIES, ON_ONE_SCALE),
     sentence="the larger of {0} and {1}",
     sql="CASE WHEN {0} >= {1} THEN {0} WHEN {0} < {1} THEN {1} END",
 )
@@ -186,6 +218,7 @@ def maximum(a: Floats, b: Floats) -> Floats:
     NUMBER,
     commutative=True,
     like_units=True,
+    uses=(AMOUNTS, ON_ONE_SCALE),
     sentence="the gap between {0} and {1}",
     sql="ABS({0} - {1})",
 )
@@ -218,6 +251,7 @@ def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
     *[NUMBER] * 4,
     picks=2,
     complete=_second_point,
+    uses=(QUANTITIES, ON_A_MAP),
     sentence="the straight-line distance from ({0}, {1}) to ({2}, {3})",
     sql="SQRT(({0} - {2}) * ({0} - {2}) + ({1} - {3}) * ({1} - {3}))",
 )
@@ -242,6 +276,7 @@ _stepped = partial(
     NUMBER,
     options={"step": float},
     complete=_some_step,
+    uses=(IN_ORDER,),
     prior=0.5,
     discrete=True,
     missing="the operand is missing, or the step is zero",

@@ -1,27 +1,21 @@
 """Calendar fields, cycles and spans. A date arrives as seconds since 1970 on the wall clock."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 
 from fetchfe._errors import FetchError
-from fetchfe._expr.nodes import Call, Expr
-from fetchfe._expr.operator import Draft, Role, Scene, operator, quantile
+from fetchfe._expr.nodes import Expr
+from fetchfe._expr.operator import Draft, Scene, Slot, operator, quantile
+from fetchfe._expr.roles import PERIODS, Role, Use, cyclic
 from fetchfe._table.values import Floats
 
 DAY = 86_400
-_PERIODS = {"month": 12.0, "day": 31.0, "day_of_year": 365.25, "weekday": 7.0, "hour": 24.0}
-_NAMED_PERIODS = {
-    "hour|^hr$": 24.0,
-    "week.?day|day.?of.?week|^dow$": 7.0,
-    "month|mnth": 12.0,
-    "day.?of.?year|^doy$": 365.25,
-    "angle|degree|direction|bearing|heading|azimuth|aspect": 360.0,
-}
 
-_field = partial(operator, Role.DATE, discrete=True, prior=8.0, complexity=0.5)
+_field = partial(
+    operator, Slot.DATE, discrete=True, prior=8.0, complexity=0.5, uses=(Use(gives=Role.CALENDAR),)
+)
 
 
 def _calendar(seconds: Floats, field: Callable[[np.ndarray], np.ndarray]) -> Floats:
@@ -83,8 +77,8 @@ def _earlier_first(scene: Scene, start: Expr, end: Expr) -> Draft:
 
 
 @operator(
-    Role.DATE,
-    Role.DATE,
+    Slot.DATE,
+    Slot.DATE,
     complete=_earlier_first,
     prior=8.0,
     sentence="the days from {0} to {1}",
@@ -95,17 +89,18 @@ def days_between(start: Floats, end: Floats) -> Floats:
 
 
 def _with_period(scene: Scene, x: Expr) -> Draft:
-    """A calendar field has a period, and so has a column that is named and ranges like one."""
-    if isinstance(x, Call) and x.operator.name in _PERIODS:
-        return [x], {"period": _PERIODS[x.operator.name]}
-    span = quantile(scene.values(x), 1) - quantile(scene.values(x), 0)
-    for words, period in _NAMED_PERIODS.items():
-        if not x.args and re.search(words, x.text, re.IGNORECASE) and period / 2 < span <= period:
-            return [x], {"period": period}
-    raise FetchError("Only a time or an angle has a cycle.")
+    if not cyclic(unit := scene.meaning(x).unit):
+        raise FetchError("Only a time or an angle has a cycle.")
+    return [x], {"period": PERIODS[unit]}
 
 
-_cycle = partial(operator, Role.NUMBER, options={"period": float}, complete=_with_period)
+_cycle = partial(
+    operator,
+    Slot.NUMBER,
+    options={"period": float},
+    complete=_with_period,
+    uses=(Use(Role.ORDERED, units=cyclic),),
+)
 _ANGLE = f"{{0}} / NULLIF({{period}}, 0) * {2 * np.pi}e0"  # not every database has PI()
 
 

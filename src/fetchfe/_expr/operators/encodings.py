@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fetchfe._expr.operator import Reads, Role, operator
+from fetchfe._expr.operator import Reads, Slot, operator
 from fetchfe._expr.states import Lookup
 from fetchfe._table.values import Floats, Keys
 
@@ -14,7 +14,7 @@ def _fit_ordinal(key: Keys) -> Lookup:
 
 
 @operator(
-    Role.KEY,
+    Slot.KEY,
     reads=Reads.COLUMN,
     fit=_fit_ordinal,
     state=Lookup,
@@ -28,6 +28,6 @@ def ordinal(table: Lookup, key: Keys) -> Floats:
     return table.find(key)[:, 0]
 
 
-@operator(Role.DATE, picks=0, sentence="{0} in seconds, counted from 1970", sql="{0}")
+@operator(Slot.DATE, picks=0, sentence="{0} in seconds, counted from 1970", sql="{0}")
 def timestamp(seconds: Floats) -> Floats:
     return seconds

@@ -6,7 +6,8 @@ import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Option, Reads, Role, Scene, operator
+from fetchfe._expr.operator import Draft, Option, Reads, Scene, Slot, operator
+from fetchfe._expr.roles import IN_ORDER, Role, Use, not_cyclic
 from fetchfe._expr.states import Lookup, Pairs, Steps
 from fetchfe._table.values import Floats, Keys, Kind
 
@@ -29,7 +30,7 @@ def _some_bins(scene: Scene, x: Expr) -> Draft:
 
 
 @operator(
-    Role.NUMBER,
+    Slot.NUMBER,
     name="bin",
     output=Kind.CODE,
     options={"bins": int},
@@ -38,6 +39,7 @@ def _some_bins(scene: Scene, x: Expr) -> Draft:
     state=Steps,
     discrete=True,
     complete=_some_bins,
+    uses=(IN_ORDER,),
     prior=0.3,
     complexity=0.5,
     sentence="the band of {0}, out of {bins}",
@@ -54,8 +56,8 @@ def _fit_pairs(left: Keys, right: Keys) -> Pairs:
 
 
 @operator(
-    Role.KEY,
-    Role.KEY,
+    Slot.KEY,
+    Slot.KEY,
     output=Kind.CODE,
     commutative=True,
     reads=Reads.COLUMN,
@@ -71,7 +73,7 @@ def cross(pairs: Pairs, left: Keys, right: Keys) -> Floats:
 
 
 @operator(
-    Role.KEY,
+    Slot.KEY,
     reads=Reads.PEERS,
     fit=lambda key: Lookup(key.levels, key.sizes().astype(float)[:, None], np.zeros(1)),
     state=Lookup,
@@ -155,7 +157,15 @@ def _fit_deciles(x: Floats, key: Keys) -> Lookup:
 
 
 _FALLBACK = f"a key that is missing or has under {SMALLEST_GROUP} rows uses all training rows"
-_grouped = partial(operator, Role.NUMBER, Role.KEY, reads=Reads.PEERS, state=Lookup, complexity=1.5)
+_grouped = partial(
+    operator,
+    Slot.NUMBER,
+    Slot.KEY,
+    reads=Reads.PEERS,
+    state=Lookup,
+    complexity=1.5,
+    uses=(Use(Role.AMOUNT), Use(Role.POSITION, units=not_cyclic)),
+)
 _of_key = partial(_grouped, many_levels=True, prior=0.5)  # the same in all rows of a group
 
 
@@ -237,6 +247,7 @@ def group_diff(table: Lookup, x: Floats, key: Keys) -> Floats:
 
 @_grouped(
     fit=_fit_mean,
+    uses=(Use(Role.QUANTITY),),
     sentence="{0} as a multiple of its mean for rows with the same {1}",
     missing=f"the number is missing or the mean is zero; {_FALLBACK}",
     sql="{0} / NULLIF({found}, 0)",

@@ -7,15 +7,16 @@ from functools import partial, reduce
 
 import numpy as np
 
-from fetchfe._expr.operator import Role, operator
+from fetchfe._expr.operator import Slot, operator
+from fetchfe._expr.roles import A_TEST
 from fetchfe._table.values import Floats
 
 MOST_FALLBACKS = 12
 
-_test = partial(operator, picks=0, discrete=True, abrupt=True)
-_equality = partial(_test, Role.ANY, Role.ANY, alike_from=0, commutative=True)
-_order = partial(_test, Role.ORDERED, Role.ORDERED, alike_from=0)  # databases sort text by locale
-_joint = partial(_test, Role.NUMBER, Role.NUMBER, conditions=2)
+_test = partial(operator, picks=0, discrete=True, abrupt=True, uses=(A_TEST,))
+_equality = partial(_test, Slot.ANY, Slot.ANY, alike_from=0, commutative=True)
+_order = partial(_test, Slot.ORDERED, Slot.ORDERED, alike_from=0)  # databases sort text by locale
+_joint = partial(_test, Slot.NUMBER, Slot.NUMBER, conditions=2)
 _choice = partial(operator, picks=0, abrupt=True, chooses=True)
 
 
@@ -89,7 +90,7 @@ def either(a: Floats, b: Floats) -> Floats:
 
 
 @_test(
-    Role.NUMBER,
+    Slot.NUMBER,
     name="not",
     symbol="not",
     conditions=1,
@@ -102,9 +103,9 @@ def negation(a: Floats) -> Floats:
 
 
 @_choice(
-    Role.NUMBER,
-    Role.ANY,
-    Role.ANY,
+    Slot.NUMBER,
+    Slot.ANY,
+    Slot.ANY,
     name="if",
     conditions=1,
     alike_from=1,
@@ -117,8 +118,8 @@ def if_else(condition: Floats, a: Floats, b: Floats) -> Floats:
 
 
 @_choice(
-    Role.ANY,
-    Role.ANY,
+    Slot.ANY,
+    Slot.ANY,
     most_operands=MOST_FALLBACKS,
     alike_from=0,
     sentence="the first known value of {all}",

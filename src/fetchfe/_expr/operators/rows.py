@@ -8,7 +8,8 @@ import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Role, Scene, operator
+from fetchfe._expr.operator import Draft, Scene, Slot, operator
+from fetchfe._expr.roles import A_TEST, AMOUNTS
 from fetchfe._table.values import Floats, Values, is_gap
 
 MOST_COLUMNS = 12
@@ -29,12 +30,13 @@ def _with_family(scene: Scene, column: Expr) -> Draft:
 
 _summary = partial(
     operator,
-    Role.NUMBER,
-    Role.NUMBER,
+    Slot.NUMBER,
+    Slot.NUMBER,
     most_operands=MOST_COLUMNS,
     commutative=True,
     picks=1,
     complete=_with_family,
+    uses=(AMOUNTS,),
     prior=0.7,
     missing="every operand is missing",
 )
@@ -153,7 +155,7 @@ def row_trend(*columns: Floats) -> Floats:
 
 
 def _with_gaps(scene: Scene) -> list[Expr]:
-    return [column for column in scene.ranked(Role.ANY) if is_gap(scene.values(column)).any()]
+    return [column for column in scene.ranked(Slot.ANY) if is_gap(scene.values(column)).any()]
 
 
 def _with_others_that_have_gaps(scene: Scene, column: Expr) -> Draft:
@@ -161,8 +163,9 @@ def _with_others_that_have_gaps(scene: Scene, column: Expr) -> Draft:
 
 
 @operator(
-    Role.ANY,
+    Slot.ANY,
     discrete=True,
+    uses=(A_TEST,),
     sentence="whether {0} is missing",
     missing="never",
     sql="CASE WHEN {0} IS NULL THEN 1 ELSE 0 END",
@@ -172,8 +175,8 @@ def is_missing(column: Values) -> Floats:
 
 
 @operator(
-    Role.ANY,
-    Role.ANY,
+    Slot.ANY,
+    Slot.ANY,
     most_operands=MOST_COLUMNS,
     commutative=True,
     discrete=True,

@@ -10,8 +10,9 @@ import numpy as np
 from fetchfe._errors import FetchError
 from fetchfe._expr import printing
 from fetchfe._expr.nodes import Call, Expr
-from fetchfe._expr.operator import Draft, Option, Reads, Role, Scene, operator, quantile, rounded
+from fetchfe._expr.operator import Draft, Option, Reads, Scene, Slot, operator, quantile, rounded
 from fetchfe._expr.operators.keys import quantile_cuts
+from fetchfe._expr.roles import A_TEST, IN_ORDER
 from fetchfe._expr.small_groups import without_extremes
 from fetchfe._expr.states import Steps
 from fetchfe._table.values import Floats, Keys, as_keys
@@ -30,9 +31,10 @@ def _at_some_quantile(scene: Scene, x: Expr) -> Draft:
 
 
 @operator(
-    Role.NUMBER,
+    Slot.NUMBER,
     options={"at": float},
     complete=_at_some_quantile,
+    uses=(IN_ORDER,),
     monotone=True,
     sentence="how far {0} exceeds {at}",
     sql="CASE WHEN {0} > {at} THEN {0} - {at} WHEN {0} <= {at} THEN 0 END",
@@ -48,9 +50,10 @@ def _central_range(scene: Scene, x: Expr) -> Draft:
 
 
 @operator(
-    Role.NUMBER,
+    Slot.NUMBER,
     options={"low": float, "high": float},
     complete=_central_range,
+    uses=(IN_ORDER,),
     nests=True,
     prior=0.3,
     complexity=0.5,
@@ -108,8 +111,9 @@ def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: 
 
 
 @operator(
-    Role.NUMBER,
+    Slot.NUMBER,
     options={"through": valid_points},
+    uses=(IN_ORDER,),
     nests=True,
     complexity=2.0,
     picks=0,
@@ -140,10 +144,11 @@ def curve_through(
 
 
 @operator(
-    Role.NUMBER,
+    Slot.NUMBER,
     reads=Reads.COLUMN,
     fit=lambda x: Steps(quantile_cuts(x, RANK_STEPS + 1)),
     state=Steps,
+    uses=(IN_ORDER,),
     discrete=True,
     monotone=True,
     sentence="the rank of {0} among training rows, from 0 to 1",
@@ -154,7 +159,7 @@ def rank(steps: Steps, x: Floats) -> Floats:
 
 
 @operator(
-    Role.NUMBER,
+    Slot.NUMBER,
     monotone=True,
     prior=0.1,
     complexity=1.5,
@@ -174,10 +179,11 @@ def _some_level(scene: Scene, key: Expr) -> Draft:
 
 
 @operator(
-    Role.KEY,
+    Slot.KEY,
     options={"level": object},
     discrete=True,
     complete=_some_level,
+    uses=(A_TEST,),
     sentence="whether {0} is {level}",
     missing="never: a missing key gives 0",
     sql="CASE WHEN {0} = {level} THEN 1 ELSE 0 END",
@@ -187,7 +193,7 @@ def equals(key: Keys, level: Option) -> Floats:
 
 
 @operator(
-    Role.STORED_NUMBER,  # the all-numeric output also scales bands and pairs
+    Slot.STORED_NUMBER,  # the all-numeric output also scales bands and pairs
     options={"centre": float, "scale": float},
     picks=0,
     sentence="{0} less {centre}, in units of {scale}",

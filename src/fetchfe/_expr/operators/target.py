@@ -4,10 +4,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Reads, Role, Scene, operator
+from fetchfe._expr.operator import Draft, Reads, Scene, Slot, operator
 from fetchfe._expr.operators.keys import SMALLEST_GROUP
 from fetchfe._expr.pooling import cells_of, distinct_points
 from fetchfe._expr.regression import fit_linear_model
+from fetchfe._expr.roles import Role, Use
 from fetchfe._expr.small_groups import Floor
 from fetchfe._expr.states import LinearModel, Lookup, Points
 from fetchfe._table.target import Target
@@ -44,7 +45,7 @@ def _fit_target_mean(target: Target, key: Keys) -> Lookup:
 
 
 @operator(
-    Role.KEY,
+    Slot.KEY,
     reads=Reads.TARGET,
     fit=_fit_target_mean,
     state=Lookup,
@@ -94,8 +95,8 @@ def _some_count(scene: Scene, *columns: Expr) -> Draft:
 
 
 @operator(
-    Role.NUMBER,
-    Role.NUMBER,
+    Slot.NUMBER,
+    Slot.NUMBER,
     most_operands=MOST_DIMENSIONS,
     commutative=True,
     options={"k": int},
@@ -103,6 +104,7 @@ def _some_count(scene: Scene, *columns: Expr) -> Draft:
     fit=_fit_points,
     state=Points,
     complete=_some_count,
+    uses=(Use(~Role.CODE, ~Role.CODE),),
     averages=True,
     prior=4.0,
     complexity=3.0,
@@ -115,13 +117,13 @@ def neighbours(points: Points, *columns: Floats, k: int) -> Floats:
 
 
 def _with_leading_terms(scene: Scene, first: Expr) -> Draft:
-    leading = scene.ranked(Role.TERM)[: scene.rng.choice([6, 12])]
+    leading = scene.ranked(Slot.TERM)[: scene.rng.choice([6, 12])]
     return list(dict.fromkeys([first, *leading])), {}
 
 
 @operator(
-    Role.TERM,
-    Role.TERM,
+    Slot.TERM,
+    Slot.TERM,
     most_operands=MOST_TERMS,
     commutative=True,
     reads=Reads.TARGET,

@@ -8,7 +8,7 @@ import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Role, Scene, operator
+from fetchfe._expr.operator import Draft, Scene, Slot, operator
 from fetchfe._table.values import Kind
 
 # Shapes are GLOB patterns, which Python, SQLite and regular expressions can all match.
@@ -67,7 +67,7 @@ def _fits(text: str, *shapes: str) -> bool:
 
 
 @operator(
-    Role.TEXT,
+    Slot.TEXT,
     discrete=True,
     prior=12.0,
     many_levels=True,
@@ -103,7 +103,7 @@ def number_in(text: str) -> float:
 
 
 @operator(
-    Role.TEXT,
+    Slot.TEXT,
     output=Kind.TEXT,
     discrete=True,
     prior=2.0,
@@ -125,7 +125,7 @@ def _free_text(scene: Scene, text: Expr) -> Draft:
 
 
 @operator(
-    Role.TEXT,
+    Slot.TEXT,
     discrete=True,
     prior=2.0,
     complete=_free_text,
