@@ -41,7 +41,10 @@ def capped(logits: Any, open_: Any) -> Any:
         middle = (low + high) / 2
         is_short = shifted(getval(logits), middle).sum() < SET_SIZE
         low, high = (middle, high) if is_short else (low, middle)
-    return shifted(logits, low)
+    # The shift takes back what all logits gain together, so that must not enter the gradient.
+    chance = shifted(getval(logits), low)
+    slope = chance * (_MOST_CHANCE - chance)
+    return shifted(logits - np.dot(slope, logits - getval(logits)) / (slope.sum() + 1e-12), low)
 
 
 def sample_sets(chance: Floats, offer: Offer, episodes: int, rng: Generator) -> Any:
