@@ -208,7 +208,7 @@ def render() -> str:
         unsearched=unsearched,
         paper=", ".join(f"`{name}`" for name in REGISTRY if name in paper),
         operands="\n".join(
-            f"| `{letter}` | {', '.join(sorted(kind.value for kind in slot.value))} |"
+            f"| `{letter}` | {', '.join(sorted(kind.value for kind in slot.kinds))} |"
             for slot, letter in LETTERS.items()
         ),
     )

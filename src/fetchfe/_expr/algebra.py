@@ -7,7 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 
 from fetchfe._expr.nodes import Call, Constant, Expr, canonical_order
 from fetchfe._expr.operator import Operator
@@ -26,6 +26,7 @@ _RAISERS = {exponent: operator for operator, exponent in _EXPONENTS.items()}
 _HIGHEST_FOLDED = 64  # a higher power of a constant could take any time to work out exactly
 
 
+@lru_cache(maxsize=2**10)
 def exact(value: float) -> Fraction:
     """The number as it is printed, not the float nearest to that."""
     return Fraction(repr(float(value)))
@@ -146,13 +147,15 @@ def _flat_sum(weights: Amounts) -> Expr:
     """What is added, then what is taken away, then the offset."""
     if not weights:
         return Constant(0)
+    if len(weights) == 1:
+        return _scaled(*next(iter(weights.items())))
     sizes = {term: _scaled(term, abs(weight)) for term, weight in weights.items()}
     order = sorted(
         weights,
         key=lambda t: (isinstance(sizes[t], Constant), weights[t] < 0, canonical_order(sizes[t])),
     )
     first = next((term for term in order if weights[term] > 0), order[0])
-    total = _scaled(first, weights[first])
+    total = sizes[first] if weights[first] > 0 else _scaled(first, weights[first])
     for term in order:
         if term != first:
             total = Call(op.add if weights[term] > 0 else op.subtract, [total, sizes[term]])

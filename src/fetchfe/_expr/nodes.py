@@ -179,7 +179,7 @@ class Call(Expr):
         if self.label is not None and operator.reads is not Reads.TARGET:
             raise FetchError(f"{operator.name} does not read the target, so it takes no class.")
         for position, arg in enumerate(self.args):
-            if arg.kind not in operator.slot(position).value:
+            if arg.kind not in operator.slot(position).kinds:
                 raise FetchError(
                     f"{_called(operator)} cannot take {arg.text}, which is {arg.kind}."
                 )

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -29,6 +30,9 @@ class Slot(Enum):
     DATE = frozenset({Kind.DATE})
     ORDERED = frozenset(Kind) - {Kind.TEXT}
     ANY = frozenset(Kind)
+
+    def __init__(self, kinds: frozenset[Kind]) -> None:
+        self.kinds = kinds  # `value` is slow to read, and every call checks its operands
 
 
 Role = Slot  # the former name, until its last users have switched
@@ -143,9 +147,14 @@ class Operator:
     stores_rows: bool = False
     """Its state holds values of single training rows, however large their groups are."""
 
-    @property
+    @cached_property
     def picked(self) -> int:
         return len(self.inputs) if self.picks is None else self.picks
+
+    @cached_property
+    def reads_off(self) -> bool:
+        """Whether it reads a value straight from a text or a date."""
+        return set(self.inputs) <= {Slot.TEXT, Slot.DATE} and self.fit is None
 
     def slot(self, position: int) -> Slot:
         return self.inputs[min(position, len(self.inputs) - 1)]

@@ -1,11 +1,13 @@
 """Rewriting a formula as a person would write it."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from fetchfe._errors import FetchError
 from fetchfe._expr import algebra
 from fetchfe._expr.algebra import ONE, PRODUCTS, SUMS, UNIT, exact, head
-from fetchfe._expr.nodes import Call, Constant, Expr
+from fetchfe._expr.linked import Linked
+from fetchfe._expr.nodes import Call, Constant, Expr, variables
 from fetchfe._expr.operators import arithmetic as op
 from fetchfe._expr.operators import shaping
 from fetchfe._table.values import Kind
@@ -63,6 +65,16 @@ def _settled(step: Callable[[Expr], Expr], expr: Expr) -> Expr:
 
 
 def _rewritten(expr: Expr) -> Expr:
+    """Remembered, since the search meets the same parts in every step and fold."""
+    if not isinstance(expr, Call):
+        return expr
+    # Expressions are equal by their text, which in another table may name other types or links.
+    leaves = (leaf.query if isinstance(leaf, Linked) else leaf.kind for leaf in variables([expr]))
+    return _rewritten_once(expr, tuple(leaves))
+
+
+@lru_cache(maxsize=2**13)
+def _rewritten_once(expr: Expr, leaves: tuple[object, ...]) -> Expr:
     expr = _with_plain_operands(expr)
     for rewrite in _REWRITES:
         if isinstance(expr, Call):

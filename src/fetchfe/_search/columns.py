@@ -208,11 +208,11 @@ class Columns:
 
         They sit near each other, so a wide table is only searched nearby.
         """
-        if not isinstance(column, Column) or column.kind not in Slot.NUMBER.value:
+        if not isinstance(column, Column) or column.kind not in Slot.NUMBER.kinds:
             return []
         place = self.inputs.index(column)
         nearby = self.inputs[max(0, place - _NEARBY) : place + _NEARBY]
-        others = [other for other in nearby if other != column and other.kind in Slot.NUMBER.value]
+        others = [other for other in nearby if other != column and other.kind in Slot.NUMBER.kinds]
         others = [
             other
             for other in others

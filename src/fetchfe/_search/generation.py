@@ -47,7 +47,7 @@ def unbent(expr: Expr) -> Expr:
 
 def operand(columns: Columns, expr: Expr, facts: Operator, position: int) -> Expr | None:
     """What the column contributes in that position, or None if it cannot serve."""
-    if facts.slot(position) is Slot.KEY:
+    if (slot := facts.slot(position)) is Slot.KEY:
         usable = _as_key(columns, expr, facts)
     else:
         # A linear model cannot find for itself that an effect differs between groups.
@@ -56,7 +56,7 @@ def operand(columns: Columns, expr: Expr, facts: Operator, position: int) -> Exp
         usable = expr if _is_plain(expr) or nested or interacts else None
     if usable is None or (is_aggregate(usable) and facts.output is Kind.CODE):
         return None
-    if usable.kind not in facts.slot(position).value:
+    if usable.kind not in slot.kinds:
         return None
     if facts.many_levels and position == facts.picked - 1:
         is_few = _levels(columns, usable) <= columns.config.few_levels
@@ -95,18 +95,28 @@ def _levels(columns: Columns, expr: Expr) -> int:
     return 0 if is_band else columns.levels(expr)
 
 
+@cache
+def _offered(
+    actions: frozenset[str], operators: frozenset[str], linear: bool
+) -> list[tuple[int, Operator]]:
+    """The actions on columns that a search may take, with their positions."""
+    return [
+        (index, facts)
+        for index, facts in enumerate(FACTS)
+        if facts
+        and facts.name in actions - ON_LEAVES
+        and CATALOGUE[facts.name].needs <= operators
+        and (linear or not facts.monotone)
+    ]
+
+
 @remembered
 def _serves(columns: Columns, expr: Expr) -> np.ndarray:
     """[side, action]: where the column can serve."""
     config, serves = columns.config, np.zeros((2, len(ACTIONS)), bool)
-    for index, facts in enumerate(FACTS):
-        if facts is None or facts.name not in config.actions - ON_LEAVES:
-            continue
-        if CATALOGUE[facts.name].needs <= config.operators and (
-            columns.linear or not facts.monotone
-        ):
-            for side in range(facts.picked):
-                serves[side, index] = operand(columns, expr, facts, side) is not None
+    for index, facts in _offered(config.actions, config.operators, columns.linear):
+        for side in range(facts.picked):
+            serves[side, index] = operand(columns, expr, facts, side) is not None
     return serves
 
 
@@ -174,7 +184,7 @@ class Generator:
 
     def ranked(self, slot: Slot, role: Role = Role.ANY) -> list[Expr]:
         if (slot, role) not in self._fitting:
-            fitting = (e for e in self._ranked if e.kind in slot.value)
+            fitting = (e for e in self._ranked if e.kind in slot.kinds)
             chosen = (e for e in fitting if self.columns.has_role(e, role))
             self._fitting[slot, role] = list(islice(chosen, _MOST_RANKED))
         return self._fitting[slot, role]
@@ -293,9 +303,10 @@ class Generator:
         gaps = [is_gap(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
         gaps += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]
         known = ~np.any(gaps, axis=0)
-        defined = ~np.isnan(self.values(formula)[:SAMPLE_ROWS])
+        values = self.values(formula)[:SAMPLE_ROWS]
+        defined = ~np.isnan(values)
         enough = defined[known].sum() >= self.config.defined_share * known.sum()
-        return bool(enough and self.columns.signature(formula).any())
+        return bool(enough and _varies(values[defined]))
 
     def _straightened(self, formula: Call) -> Expr:
         """A logistic model is linear in log odds, not in shares."""
@@ -320,6 +331,10 @@ class Generator:
         model = self.linear_model
         whole, held = model.explained(model.beyond([formula, clipped]), model.residuals)
         return [formula if 1 - whole < 0.95 * (1 - held) and held > 0.75 * whole else clipped]
+
+
+def _varies(known: Floats) -> bool:
+    return len(known) > 0 and bool(np.ptp(np.clip(known, -1e100, 1e100)) > 1e-100)
 
 
 def _repeats_a_key(a: Expr, b: Expr) -> bool:
@@ -354,5 +369,4 @@ def _is_plain(expr: Expr) -> bool:
     """An input, or a value read straight from a text or a date."""
     if not isinstance(expr, Call):
         return True
-    reads_off = set(expr.operator.inputs) <= {Slot.TEXT, Slot.DATE}
-    return reads_off and expr.operator.fit is None
+    return expr.operator.reads_off

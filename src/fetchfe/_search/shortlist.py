@@ -58,7 +58,9 @@ def shortlist(
         likeness = np.abs(signatures @ columns.signature(formula))
         twins = [
             place
-            for place in sorted(np.flatnonzero(likeness >= least), key=lambda p: -likeness[p])
+            for place in sorted(
+                np.flatnonzero(likeness >= least).tolist(), key=lambda p: -likeness[p]
+            )
             if likeness[place] >= config.twin_correlation
             or _factors(columns, kept[place]) == _factors(columns, formula)
         ]
