@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._expr.nodes import Column, calls, column_names
-from fetchfe._expr.operator import Role
+from fetchfe._expr.operator import Slot
 from fetchfe._models.problem import Problem
 from fetchfe._rows.clocks import likely_times, wanders
 from fetchfe._rows.copies import equal_rows, is_row_label
@@ -155,5 +155,5 @@ def _keys_of(features: FeatureSet) -> list[str]:
         arg.name
         for call in calls(features)
         for i, arg in enumerate(call.args)
-        if isinstance(arg, Column) and (call.operator.role(i) is Role.KEY or is_category(arg))
+        if isinstance(arg, Column) and (call.operator.slot(i) is Slot.KEY or is_category(arg))
     ]

@@ -17,7 +17,7 @@ from fetchfe._export.python_source import Excerpt
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, Text, calls
-from fetchfe._expr.operator import Reads, Role, on_shared_levels
+from fetchfe._expr.operator import Reads, Slot, on_shared_levels
 from fetchfe._expr.printing import ARITHMETIC
 from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
@@ -151,8 +151,8 @@ class _Module:
             left, right = (a.text if isinstance(a, Constant) else self._value(a) for a in call.args)
             return self._finite(f"{left} {call.symbol} {right}")
         function = self._copied(operator.apply)
-        operands = [self._operand(arg, operator.role(i)) for i, arg in enumerate(call.args)]
-        if operator.inputs == (Role.TEXT,):
+        operands = [self._operand(arg, operator.slot(i)) for i, arg in enumerate(call.args)]
+        if operator.inputs == (Slot.TEXT,):
             if call.kind is Kind.TEXT:
                 return self._helper("as_text", function, *operands)
             return self._finite(self._helper("as_numbers", function, *operands))
@@ -167,8 +167,8 @@ class _Module:
         arguments = ", ".join([*state, *operands, *options])
         return self._finite(f"{function}({arguments}){channel}")
 
-    def _operand(self, arg: Expr, role: Role) -> str:
-        if role is Role.KEY and arg.kind is not Kind.TEXT:
+    def _operand(self, arg: Expr, role: Slot) -> str:
+        if role is Slot.KEY and arg.kind is not Kind.TEXT:
             return self._helper("Keys", self._value(arg))
         return self._value(arg)
 

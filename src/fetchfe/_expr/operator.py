@@ -35,9 +35,6 @@ class Slot(Enum):
         self.kinds = kinds  # `value` is slow to read, and every call checks its operands
 
 
-Role = Slot  # the former name, until its last users have switched
-
-
 class Reads(Enum):
     """What a value depends on besides its own row, which decides how it is fitted."""
 
@@ -158,8 +155,6 @@ class Operator:
 
     def slot(self, position: int) -> Slot:
         return self.inputs[min(position, len(self.inputs) - 1)]
-
-    role = slot  # the former name, until its last users have switched
 
     def use_for(self, *operands: roles.Meaning) -> roles.Use | None:
         """The use that fits operands of these meanings, if any does."""

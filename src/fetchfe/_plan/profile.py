@@ -9,7 +9,7 @@ import numpy as np
 
 from fetchfe._expr.computing import Applier, Fitter
 from fetchfe._expr.nodes import Expr, calls
-from fetchfe._expr.operator import Reads, Role
+from fetchfe._expr.operator import Reads, Slot
 from fetchfe._expr.small_groups import Floor
 from fetchfe._history.schema import HISTORY
 from fetchfe._plan import links
@@ -117,7 +117,7 @@ def _lone(applier: Applier, expr: Expr) -> int:
     lone = np.zeros(applier.rows, bool)
     for call in calls([expr]):
         for position, arg in enumerate(call.args):
-            if call.operator.reads is not Reads.ROW and call.operator.role(position) is Role.KEY:
+            if call.operator.reads is not Reads.ROW and call.operator.slot(position) is Slot.KEY:
                 keys = applier.keys(arg)
                 lone |= keys.spread(keys.sizes()) == 1
     return int(lone.sum())

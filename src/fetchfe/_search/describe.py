@@ -9,7 +9,7 @@ import numpy as np
 
 from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls, variables
-from fetchfe._expr.operator import Reads, Role
+from fetchfe._expr.operator import Reads, Slot
 from fetchfe._policy.offer import squashed
 from fetchfe._rows.sample import is_category, is_costly
 from fetchfe._search.columns import SAMPLE_ROWS, Columns, overlaps, remembered
@@ -87,8 +87,8 @@ def _form(columns: Columns, expr: Expr) -> list[float]:
         averages and len(set(variables([expr]))) > 1,
         is_costly(expr),
         any(operator.reads is Reads.PEERS for operator in operators),
-        any(Role.DATE in operator.inputs for operator in operators),
-        any(Role.TEXT in operator.inputs for operator in operators),
+        any(Slot.DATE in operator.inputs for operator in operators),
+        any(Slot.TEXT in operator.inputs for operator in operators),
         bool(linked_parts([expr])),
         core != expr,
         np.log(complexity(expr)) / 2,

@@ -94,9 +94,9 @@ class Environment:
                     self.parents[core] = len(self.steps) - 1, row
         return screened
 
-    def shortlist(self) -> Shortlist:
+    def shortlist(self, carried: Sequence[Expr] = ()) -> Shortlist:
         paying = [s._replace(merit=np.where(s.merit > 0, s.merit, -np.inf)) for s in self.steps]
-        return self._shortlist(paying, self._features, self.config.shortlist)
+        return self._shortlist(paying, (*self._features, *carried), self.config.shortlist)
 
     def _buildable(self, screened: Screened) -> Screened:
         """Without the candidates that could never be operands, which would take their places."""

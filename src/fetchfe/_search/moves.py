@@ -24,7 +24,7 @@ class Moves:
         generator, config = environment.generator, environment.config
         result, self._config = generator.result, config
         self.features, self._inputs = result.features, generator.columns.inputs
-        self.origins, self._twins = environment.shortlist()
+        self.origins, self._twins = environment.shortlist(carried)
         merits = {e: environment.steps[step].merit[row] for e, (step, row) in self.origins.items()}
         if generator.columns.linear:
             forms = forward_selection(generator, self.origins, price)

@@ -12,12 +12,12 @@ from fetchfe._expr.operators.shaping import log_odds
 from fetchfe._expr.operators.target import target_mean
 from fetchfe._policy.spaces import PAIR_FEATURES, PAIR_SIGNALS, POSITION, Observation
 from fetchfe._search.columns import SAMPLE_ROWS, Columns, overlaps, remembered
+from fetchfe._search.roles import names_a_place
 from fetchfe._search.screen import Screen, View
 from fetchfe._search.statistics import Profile, Singles, likeness, pair_signals, profile, squash
 from fetchfe._table.values import Floats, Kind
 
 _DATA_FEATURES, _LATER_DATA_FEATURES = 19, 4  # those of the formula and its place lie between
-_PLACE_WORDS = frozenset({"lat", "latitude", "lon", "lng", "long", "longitude"})
 
 
 def observe(
@@ -97,7 +97,7 @@ def _neighbours(columns: Columns, operands: Sequence[Expr]) -> Singles:
 @remembered
 def _hints(columns: Columns, expr: Expr) -> list[float]:
     """What its name says of it, and what it asks of a linked table."""
-    is_place = not expr.args and not _PLACE_WORDS.isdisjoint(name_words(expr))
+    is_place = names_a_place(expr)
     if not isinstance(expr, Linked):
         return [is_place, bool(linked_parts([expr])), *[0.0] * 6]
     query = expr.query
