@@ -31,7 +31,10 @@ def chances(effects: Effects, offer: Offer, evidence: Evidence) -> Any:
 
 
 def capped(logits: Any, open_: Any) -> Any:
-    """Chances that rise with the logits, shifted until they sum to the size of a set."""
+    """Chances that rise with the logits, shifted until they sum to the size of a set.
+
+    Where few moves are open the sets are smaller, or each would hold the worst moves too.
+    """
 
     def shifted(logits: Any, shift: float) -> Any:
         return open_ * _MOST_CHANCE / (1 + np.exp(-logits - shift))
@@ -39,7 +42,7 @@ def capped(logits: Any, open_: Any) -> Any:
     low, high = -20.0, 20.0
     for _ in range(16):
         middle = (low + high) / 2
-        is_short = shifted(getval(logits), middle).sum() < SET_SIZE
+        is_short = shifted(getval(logits), middle).sum() < min(SET_SIZE, open_.sum() / 4)
         low, high = (middle, high) if is_short else (low, middle)
     # The shift takes back what all logits gain together, so that must not enter the gradient.
     chance = shifted(getval(logits), low)

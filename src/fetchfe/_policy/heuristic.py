@@ -9,12 +9,10 @@ from fetchfe._policy.offer import UNIT, Evidence, Offer, unsquashed
 from fetchfe._policy.spaces import (
     ACTIONS,
     COST,
-    DELETE,
     EXPLAINED,
     IMPORTANCE,
     NEEDS_PARTNER,
     PAIR_SIGNALS,
-    POSITION,
     SIZE,
     Cost,
     Observation,
@@ -27,7 +25,7 @@ _PRIORS = np.array(
 _SHARPNESS = np.select([COST == Cost.COSTLY, COST == Cost.FUSED], [3, 1], 1.5).astype(np.float32)
 _CURIOSITY = 0.08  # the worth of a column that the model does not use
 _SIGNAL_WEIGHT = 2.0
-_SCREEN_TRUST, _TRIAL_TRUST = 0.15, 0.6  # the shares of what they show that come true
+_SCREEN_TRUST, _TRIAL_TRUST = 0.15, 0.8  # the shares of what they show that come true
 _DILUTION = 0.001  # the harm that any further column does
 
 
@@ -40,7 +38,6 @@ def heuristic(seen: Observation) -> np.ndarray:
     pair = worth[:, None] + worth + _SIGNAL_WEIGHT * seen.pairs[:, :, :PAIR_SIGNALS].max(axis=2)
     appeal = np.where(NEEDS_PARTNER[:, None], pair[:, None], worth[:, None, None])
     appeal *= _SHARPNESS[:, None]
-    appeal[:, POSITION[DELETE]] *= -1
     totals = (np.exp(appeal) * seen.allowed).sum(axis=(0, 2))
     return appeal + np.log(_PRIORS / (totals + 1e-30))[:, None]
 
@@ -50,8 +47,9 @@ def expected_effects(offer: Offer, evidence: Evidence) -> Effects:
     deletes = offer.moves[:, described.DELETES] > 0
     screened, importance = unsquashed(offer.moves[:, [described.SCREENED, described.IMPORTANCE]]).T
     prior = _SCREEN_TRUST * np.where(deletes, -importance, screened)
-    spread = (UNIT + np.abs(prior) + np.abs(evidence.effect)) ** 2
+    shown = np.sign(evidence.effect) * np.maximum(np.abs(evidence.effect) - evidence.error, 0)
+    spread = (UNIT + np.abs(prior) + np.abs(shown)) ** 2
     weight = (evidence.count > 0) * spread / (spread + 4 * evidence.error**2)
-    effect = prior + weight * (_TRIAL_TRUST * evidence.effect - prior)
+    effect = prior + weight * (_TRIAL_TRUST * shown - prior)
     harm = np.maximum(-effect, 0) + _DILUTION * ~deletes
     return Effects(np.maximum(effect, 0), harm, offer.links[:, :, described.CORRELATION])

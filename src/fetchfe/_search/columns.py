@@ -1,6 +1,7 @@
 """What the search knows of columns for as long as it runs: their role, scale, levels and order."""
 
 from collections.abc import Callable, Sequence, Set
+from dataclasses import replace
 from functools import cached_property, wraps
 from typing import Any, NamedTuple, TypeVar
 
@@ -93,9 +94,10 @@ class Columns:
 
     @cached_property
     def quick_fitter(self) -> Fitter:
-        """For costly operators, on the rows of the second rung at most."""
+        """For costly operators, on the rows of the second rung at most. It stores nothing, so it
+        need not pool them."""
         rows = np.arange(min(self.fitter.rows, 2 * self.config.first_rung))
-        return self._scorers.sample[rows].fitter(self._scorers.seed)
+        return replace(self._scorers.sample[rows], smallest_group=1).fitter(self._scorers.seed)
 
     @cached_property
     def target_ranks(self) -> Floats:
