@@ -52,30 +52,41 @@ def test_the_linear_proxy_is_a_logistic_regression(searching, X, y):
 
 @pytest.mark.parametrize("model", ["linear", "lightgbm"])
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_a_studys_error_is_that_of_its_predictions(searching, X, y, model, classes):
+def test_a_fits_error_is_that_of_its_predictions(searching, X, y, model, classes):
     target = pd.qcut(y, classes, labels=[*"pqr"][:classes]).astype(str) if classes else y
-    scene = searching(X, target, model, looks=1)
-    study = scene.proxy.study(scene.inputs)
+    scene = searching(X, target, model)
+    result = scene.proxy.fit(scene.inputs)
     metric = log_loss if classes else root_mean_squared_error
-    expected = metric(scene.scorers.sample.target.values, study.fitted)
-    assert study.errors.mean() == pytest.approx(expected, rel=1e-3)
-    assert study.importance[scene.expr("a")] > 0.02
+    expected = metric(scene.scorers.sample.target.values, result.fitted)
+    assert result.error == pytest.approx(expected, rel=1e-3)
+    assert result.importance[scene.expr("a")] > 0.02
 
 
 @pytest.mark.parametrize("model", ["linear", "lightgbm"])
 def test_predictions_are_of_rows_that_the_proxy_did_not_learn_from(searching, model):
     *columns, y = np.random.default_rng(0).normal(size=(41, 300))
     scene = searching({f"x{i}": column for i, column in enumerate(columns)}, y, model)
-    assert (
-        scene.proxy.errors([scene.inputs]).mean() > 0.97 * scene.scorers.sample.target.values.std()
-    )
+    assert scene.proxy.error(scene.inputs) > 0.97 * scene.scorers.sample.target.values.std()
 
 
-def test_sets_are_compared_under_one_seed_which_changes_with_the_epoch(searching, X, y):
+def test_sets_are_compared_under_one_seed_which_changes_with_the_batch_and_epoch(searching, X, y):
     scene, other = searching(X, y), searching(X, y)
-    sets = [scene.inputs, (*scene.inputs, scene.expr("b * c"))]
-    raw, better = scene.proxy.errors(sets)
-    assert better.mean() < 0.8 * raw.mean()
-    assert_allclose(other.proxy.errors(sets[::-1]), [better, raw])
-    scene.proxy.reseed(1)
-    assert scene.proxy.errors(sets)[0].mean() != raw.mean()
+    product = scene.expr("b * c")
+    sets = [scene.inputs, (*scene.inputs, product)]
+    (same, better), (_, importance) = scene.proxy.trial(scene.inputs, sets, 0)
+    assert same == 0
+    assert better > -np.log(0.8)
+    assert max(importance, key=importance.get) == product
+    assert_allclose(other.proxy.trial(scene.inputs, sets[::-1], 0)[0], [better, same])
+    assert scene.proxy.trial(scene.inputs, sets, 1)[0][1] != better
+    scene.proxy.epoch = 1
+    assert scene.proxy.trial(scene.inputs, sets, 0)[0][1] != better
+
+
+def test_a_trials_gain_is_the_drop_in_the_logarithm_of_the_error(searching, X, y):
+    scene = searching(X, y, "linear")
+    sets = [(*scene.inputs, *scene.exprs("b * c", "square(d)")), scene.inputs[1:]]
+    gains = np.hstack([scene.proxy.trial(scene.inputs, sets, number)[0] for number in range(4)])
+    # The variances of a, the product, the square and the noise are 1 / 3, 4 / 9, 4 / 45 and 0.04.
+    raw = 4 / 9 + 4 / 45 + 0.04
+    assert_allclose(gains.mean(axis=1), np.log([raw / 0.04, raw / (raw + 1 / 3)]) / 2, atol=0.06)

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from fetchfe._policy import file
+from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.network import Network, Shape
+from fetchfe._policy.offer import LINK_FEATURES, MOVE_FEATURES, Offer, Trials
 from fetchfe._policy.spaces import (
     ACTIONS,
     COLUMN_FEATURES,
@@ -38,3 +40,43 @@ def make_observation():
         )
 
     return make_observation
+
+
+@pytest.fixture(scope="session")
+def chooser():
+    """Likewise."""
+    rng = np.random.default_rng(0)
+    arrays = Chooser.untrained(rng).arrays()
+    return Chooser.of(
+        {name: w + rng.normal(0, 0.1, w.shape).astype(w.dtype) for name, w in arrays.items()}
+    )
+
+
+@pytest.fixture(scope="session")
+def make_offer():
+    """Unrelated moves at these prices, with random descriptions. `conflicts` are pairs."""
+
+    def make_offer(prices, conflicts=(), seed=0):
+        size, rng = len(prices), np.random.default_rng(seed)
+        barred = np.zeros((size, size), bool)
+        for pair in conflicts:
+            barred[pair] = barred[pair[::-1]] = True
+        links = np.eye(size, dtype=np.float32)[:, :, None].repeat(LINK_FEATURES, axis=2)
+        moves = rng.random((size, MOVE_FEATURES), np.float32)
+        return Offer(moves, links, np.array(prices, float), barred)
+
+    return make_offer
+
+
+@pytest.fixture(scope="session")
+def make_trials():
+    """Batches of a dozen random sets, whose gains are sums of the `effects`. The set as it stands
+    has noise too, which is the same for a whole batch."""
+
+    def make_trials(effects, batches=8, noise=0.0, share=0.3, seed=0):
+        rng = np.random.default_rng(seed)
+        sets = rng.random((batches, 12, len(effects))) < share
+        luck = rng.normal(0, noise, (batches, 12)) - rng.normal(0, noise, (batches, 1))
+        return Trials(sets, sets @ np.array(effects, float) + luck, np.zeros(sets.shape))
+
+    return make_trials

@@ -21,7 +21,7 @@ def test_weights_of_format_1_give_what_they_gave_whatever_else_is_seen(
     seen.allowed[:] = False
     seen.allowed[:, places], seen.made_by[:] = saved["allowed"], places[saved["made_by"]]
     seen.columns[:, :34], seen.pairs[:, :, :22] = saved["columns"], saved["pairs"]
-    reading = file.load_network(RELEASED).read(seen)
+    reading = file.load(RELEASED)[0].read(seen)
     assert_allclose(reading[:, places][saved["allowed"]], saved["joint"], atol=1e-4)
 
 

@@ -4,8 +4,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from fetchfe import FetchError
-from fetchfe._policy import ppo
-from fetchfe._policy.file import load_network
+from fetchfe._policy import file
 from fetchfe._policy.policies import NAMES, SHIPPED, LearningPolicy, make_policy
 from fetchfe._policy.spaces import ACTIONS
 
@@ -27,7 +26,7 @@ def test_the_random_policy_gives_each_action_the_same_weight(make_observation):
 
 def test_the_pretrained_policy_draws_from_its_network_alone(make_observation):
     seen = make_observation()
-    expected = load_network(SHIPPED).read(seen)
+    expected = file.load(SHIPPED)[0].read(seen)
     assert_array_equal(make_policy("pretrained", 0).act(seen), expected)
 
 
@@ -37,23 +36,24 @@ def distance(network, scale):
     return sum(scale / 2 * anp.sum((part - 1) ** 2) for part in parts), scale
 
 
-def test_descent_is_adam_with_long_gradients_cut(network):
+def test_descent_is_adam_with_long_gradients_cut(network, chooser):
     def moving(network):
         return np.r_[network.embed.ravel(), network.blocks[1].merge.ravel()].astype(float)
 
-    policy, expected, first, second = LearningPolicy(network, 0.01), moving(network), 0, 0
+    policy = LearningPolicy(network, chooser, 0.01)
+    expected, first, second = moving(network), 0, 0
     for count, scale in enumerate([1e-3, 5.0, -4e-3, 1e-4], start=1):
         assert policy.descend(distance, scale) == scale
         gradient = scale * (expected - 1)
-        gradient /= max(1, np.linalg.norm(gradient) / ppo.SETTINGS.largest_gradient)
+        gradient /= max(1, np.linalg.norm(gradient))
         first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
         expected -= 0.01 * first / (1 - 0.9**count) / (np.sqrt(second / (1 - 0.999**count)) + 1e-8)
         assert_allclose(moving(policy.network), expected, atol=1e-6)
     assert_array_equal(policy.network.actions, network.actions)
 
 
-def test_a_restored_policy_takes_the_same_next_step(network):
-    unbroken, restored = LearningPolicy(network, 0.01), LearningPolicy(network, 0.01)
+def test_a_restored_policy_takes_the_same_next_step(network, chooser):
+    unbroken, restored = (LearningPolicy(network, chooser, 0.01) for _ in range(2))
     unbroken.descend(distance, 1.0)
     restored.restore(unbroken.arrays(), list(ACTIONS))
     for policy in (unbroken, restored):

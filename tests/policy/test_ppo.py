@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 import scipy.stats
 from autograd import grad
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_equal
 
-from fetchfe._policy import file, ppo
+from fetchfe._policy import choosing, file, ppo
+from fetchfe._policy.offer import Evidence, Trials
 from fetchfe._policy.policies import make_policy
-from fetchfe._policy.spaces import COST, POSITION, Cost, weights_of
+from fetchfe._policy.spaces import ACTIONS, COST, POSITION, Cost, weights_of
 
 
 @pytest.mark.parametrize(
@@ -103,3 +104,52 @@ def test_a_step_without_draws_teaches_nothing(make_observation):
     step = ppo.Experience(seen, np.empty((0, 3), int), np.empty(0), np.empty(0))
     assert np.isnan(policy.learn([step])).all()
     assert policy.arrays()["moment.0"] == 0
+
+
+def test_the_loss_of_episodes_matches_a_case_worked_by_hand(monkeypatch):
+    """Two episodes each made one of two moves. Their advantages are 1 and −1."""
+    monkeypatch.setattr(ppo, "chances", lambda *_: np.array([0.4, 0.45]))
+    batch = ppo.Episodes(None, None, np.eye(2, dtype=bool), np.array([0.2, 0.5]), np.array([5, 3]))
+    # The first has ratios of 2, which is clipped, and 1.1. The second has 0.75, clipped, and 0.9.
+    loss, _ = ppo.choice_loss(SimpleNamespace(read=lambda *_: None), batch)
+    assert loss == pytest.approx(-(1.2 + 1.1 - 0.8 - 0.9) / 2)
+
+
+def played(policy, offer, effects, batches, seed=0):
+    """The chances after so many batches. The evidence stays empty, so only PPO can move them."""
+    rng, nothing = np.random.default_rng(seed), Evidence.of(Trials.none(12, len(effects)))
+    for _ in range(batches):
+        chances = policy.chances(offer, nothing)
+        sets = choosing.sample_sets(chances, offer, 12, rng)
+        policy.learn_to_choose(ppo.Episodes(offer, nothing, sets, chances, sets @ effects))
+    return policy.chances(offer, nothing)
+
+
+@pytest.mark.parametrize("name", ["scratch", "pretrained"])
+def test_episodes_raise_the_chance_of_a_rewarded_move_and_lower_a_punished_ones(make_offer, name):
+    changes = []
+    for seed in range(4):
+        policy, effects = make_policy(name, seed), np.zeros(30)
+        offer = make_offer([0.001] * 30, seed=seed)
+        before = played(policy, offer, effects, 0)
+        pair = np.argsort(np.abs(before - 0.2))[:2]
+        effects[pair] = 0.05, -0.05
+        changes.append((played(policy, offer, effects, 20) / before)[pair])
+    rewarded, punished = np.mean(changes, axis=0)
+    assert rewarded > 1.2
+    assert punished < 0.8
+
+
+def test_episodes_leave_the_final_choice_to_the_head_as_it_came(make_offer, make_trials):
+    policy, offer, effects = make_policy("scratch", 0), make_offer([0.001] * 9), np.arange(9) / 99
+    before = policy.choose(offer, make_trials(effects))
+    played(policy, offer, -effects, 2)
+    assert_equal(policy.choose(offer, make_trials(effects)), before)
+
+
+def test_a_restored_policy_learns_the_same_from_its_next_episodes(make_offer):
+    unbroken, restored = make_policy("scratch", 0), make_policy("scratch", 1)
+    given = make_offer([0.001] * 20), np.arange(20.0)
+    played(unbroken, *given, 2)
+    restored.restore(unbroken.arrays(), list(ACTIONS))
+    assert_equal(played(restored, *given, 2), played(unbroken, *given, 2))

@@ -7,6 +7,7 @@ from fetchfe import FetchError
 from fetchfe._expr.parsing import parse
 from fetchfe._policy.rivals import Policy
 from fetchfe._pretrain import tasks
+from fetchfe._pretrain.events import event_task
 from fetchfe._pretrain.planting import form, is_held_out, plant
 from fetchfe._pretrain.synthetic import Task, numbers, planted_task, synthetic_task
 from fetchfe._search.config import Config
@@ -76,12 +77,12 @@ def test_a_target_follows_its_formula_and_without_one_there_is_nothing_to_find(f
     assert abs(spearmanr(X.a * X.b, empty.target)[0]) < 0.1
 
 
-UNUSABLE = Task(pd.DataFrame({"a": np.arange(12.0)}), np.zeros(12), classify=True)
+UNUSABLE = Task(pd.DataFrame({"a": np.arange(8.0)}), np.zeros(8), classify=True)
 
 
 def test_an_unusable_table_is_passed_over():
     for seed in range(4):
-        search = tasks.draw_search([UNUSABLE], Policy(), np.random.default_rng(seed))
+        search, _ = tasks.draw_search([UNUSABLE], Policy(), np.random.default_rng(seed))
         assert len(search.start().features) > 1
 
 
@@ -91,12 +92,12 @@ def test_drawing_gives_up_when_nothing_is_usable(monkeypatch):
         tasks.draw_search([UNUSABLE], Policy(), np.random.default_rng(0))
 
 
-@pytest.mark.parametrize(("natural", "low", "high"), [(True, 1, 1), (False, 0.3, 0.7)])
-def test_a_table_keeps_its_own_target_always_or_half_of_the_time(monkeypatch, natural, low, high):
+@pytest.mark.parametrize(("natural", "low", "high"), [(True, 1, 1), (False, 0.4, 0.8)])
+def test_a_table_keeps_its_own_target_always_or_mostly(monkeypatch, natural, low, high):
     monkeypatch.setattr(tasks, "_SHARES", {"real": 1.0})
     rng = np.random.default_rng(0)
     table = Task(pd.DataFrame(rng.random((200, 4)), columns=[*"abcd"]), 5 + rng.random(200), False)
-    kept = [tasks.draw_task([table], rng, natural).target.min() >= 5 for _ in range(60)]
+    kept = [tasks.draw_task([table], rng, 200, natural).target.min() >= 5 for _ in range(60)]
     assert low <= np.mean(kept) <= high
 
 
@@ -104,10 +105,40 @@ def test_a_table_keeps_its_own_target_always_or_half_of_the_time(monkeypatch, na
 def test_an_event_task_is_searched_as_a_fit_would_but_with_fewer_sweeps(monkeypatch, seed):
     monkeypatch.setattr(tasks, "_SHARES", {"events": 1.0})
     monkeypatch.setattr(tasks, "_SETTINGS", {("forest", "paper"): 1.0})
-    search = tasks.draw_search([], Policy(), np.random.default_rng(seed))
+    search, _ = tasks.draw_search([], Policy(), np.random.default_rng(seed))
     assert search.config.actions == Config().actions
     assert search.config.max_features == Config().linked().max_features
     assert 0 < search.columns.links.draws <= 250
     assert ("target_mean" in search.config.operators) == (
         search.columns.past.schema.horizon.length > 0
     )
+
+
+@pytest.mark.parametrize(("size", "searched"), [(3_000, 500), (500, 300)])
+def test_a_search_gets_its_rows_and_the_judge_tests_on_all_others(size, searched):
+    X = pd.DataFrame({"a": np.random.default_rng(0).normal(size=size)})
+    scorers, fold = tasks.scorers_for(Task(X, X.a.to_numpy(), False), Config(), 0, rows=500)
+    assert len(scorers.sample) == pytest.approx(searched, rel=0.05)
+    assert scorers.sample.target.values.tolist() == fold.train_target.values.tolist()
+    assert sorted([*fold.train_target.values, *fold.test_target.values]) == sorted(X.a)
+
+
+def test_under_time_order_the_judge_tests_on_later_rows():
+    task = event_task(np.random.default_rng(0), 900)
+    _, fold = tasks.scorers_for(task, Config().linked(), 0, rows=300)
+    assert task.features.time.iloc[fold.train].max() < task.features.time.iloc[fold.test].min()
+
+
+@pytest.mark.parametrize(
+    ("rows", "setting", "is_judged"),
+    [
+        (4_000, ("linear", "default"), True),
+        (1_000, ("linear", "default"), False),
+        (4_000, ("forest", "paper"), False),
+    ],
+)
+def test_only_a_choice_with_many_unseen_rows_is_judged(monkeypatch, rows, setting, is_judged):
+    rng = np.random.default_rng(0)
+    monkeypatch.setattr(tasks, "_SETTINGS", {setting: 1.0})
+    monkeypatch.setattr(tasks, "draw_task", lambda *_: planted_task(numbers(rows, 3, rng), [], rng))
+    assert (tasks.draw_search([], Policy(), rng).judge is not None) == is_judged

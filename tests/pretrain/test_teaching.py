@@ -6,8 +6,8 @@ import pytest
 from scipy.special import log_softmax, softmax
 
 from fetchfe._policy.policies import make_policy
-from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._policy.ppo import Experience
+from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._policy.spaces import COST, POSITION, Cost, weights_of
 from fetchfe._pretrain import rounds, tasks
 from fetchfe._pretrain.synthetic import Task
@@ -23,8 +23,9 @@ def steps():
     X = pd.DataFrame(np.random.default_rng(0).normal(size=(400, 4)), columns=[*"abcd"])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tasks, "_SETTINGS", {("linear", "paper"): 1.0})
+        patch.setattr(rounds, "_EPOCHS", (1,))
         patch.setattr(tasks, "draw_task", lambda *_: Task(X, X.a * X.b, False))
-        return rounds.play(NO_TABLES, [0], HeuristicPolicy())
+        return rounds.play(NO_TABLES, [0], HeuristicPolicy(), False, [rounds.PROPOSING]).steps
 
 
 @pytest.fixture

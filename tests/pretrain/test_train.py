@@ -14,18 +14,20 @@ from numpy.testing import assert_equal
 from fetchfe import FetchError, FetchTransformer, FetchWarning, pretrain
 from fetchfe._models.workers import Workers
 from fetchfe._policy import file, ppo
+from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.policies import SHIPPED, LearningPolicy, make_policy
-from fetchfe._pretrain import library, progress, rounds, tasks, training
+from fetchfe._policy.policies import SHIPPED, make_policy
+from fetchfe._pretrain import choices, lessons, library, progress, rounds, tasks, training
 from fetchfe._pretrain.synthetic import numbers, planted_task
 from fetchfe._pretrain.teaching import imitation_loss
 from fetchfe._search.budget import Budget
+from fetchfe._search.config import Config
 
 # Two steps of `pretrain([], ...)` from the policy in tests/policy/samples. Never write it again.
 SAMPLE = Path(__file__).parent / "samples" / "format1.safetensors"
 START = Path(__file__).parents[1] / "policy" / "samples" / "format1.safetensors"
-TINY = training.Recipe(2, 2, imitation_share=0.6, validation_tasks=2, validations=1)
-BRIEF = {"trials": 1, "looks": 1, "steps": 1, "draws": (30, 2, 2, 0, 1)}
+TINY = training.Recipe(2, 1, 2, imitation_share=0.6, validation_tasks=2, validations=1)
+BRIEF = replace(Config(), steps=1, episodes=3, shortlist=4)
 STEPS = 5  # three of imitation, then two of PPO
 
 
@@ -33,12 +35,19 @@ STEPS = 5  # three of imitation, then two of PPO
 def _tiny():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(training, "RECIPE", TINY)
-        patch.setattr(tasks, "_BRIEF", BRIEF)
+        patch.setattr(choices, "RECIPE", choices.Recipe(passes=2))
+        patch.setattr(lessons, "_SETS", 1)
+        patch.setattr(lessons, "_BASE_FITS", 1)
+        patch.setattr(rounds, "_EPOCHS", (1,))
+        patch.setattr(rounds, "_BATCHES", (1,))
+        patch.setattr(rounds, "_LESSON_DRAWS", (30, 2, 2, 0, 1))
+        patch.setattr(tasks, "PRESETS", {"default": BRIEF})
+        patch.setattr(tasks, "_FEWEST_UNSEEN", 30)
         patch.setattr(
             tasks, "_SETTINGS", {("linear", "default"): 0.7, ("lightgbm", "default"): 0.3}
         )
         for made_up in ("synthetic_task", "event_task"):
-            patch.setattr(tasks, made_up, lambda r: planted_task(numbers(100, 3, r), [1], r))
+            patch.setattr(tasks, made_up, lambda r, _: planted_task(numbers(100, 3, r), [1], r))
         yield
 
 
@@ -56,7 +65,7 @@ PAIRS = [make_pair(seed) for seed in range(3)]
 
 
 def train(folder, tables=PAIRS, **options):
-    """The table of validations, and all weights: the latest, the optimiser's and the best."""
+    """The table of validations, the checkpoint's weights and lessons, and the policy file."""
     checkpoint = folder / "checkpoint"
     defaults = {"time_budget": None, "max_steps": STEPS, "n_jobs": 1, "checkpoint": checkpoint}
     exams = pretrain(tables, folder / "policy.safetensors", **defaults | options)
@@ -87,7 +96,9 @@ def test_training_saves_the_best_weights_with_their_recipe(unbroken, home):
     exams, arrays, _ = unbroken
     assert (exams["step"], exams["phase"]) == ([0, 3, 5], ["start", "imitation", "PPO"])
     record, saved = file.FORMAT.load(home / "policy.safetensors")
-    assert_equal(saved, {name: arrays[f"best.{name}"] for name in saved})
+    assert_equal(saved, {name: arrays.get(f"best.{name}", arrays[name]) for name in saved})
+    assert 0 == exams["lessons"][0] < exams["lessons"][1] < exams["lessons"][2]
+    assert np.isfinite(exams["loss"][1:]).all()
     assert (
         arrays["network.embed"] != Network.untrained(Shape(), np.random.default_rng(0)).embed
     ).any()
@@ -103,20 +114,43 @@ def test_a_step_of_either_phase_lowers_its_loss_on_its_own_tasks(done, monkeypat
     monkeypatch.setattr(training, "RECIPE", replace(TINY, updates_per_step=12))
     policy, corpus = make_policy("scratch", 0), rounds.Corpus([], [])
     actor, loss = (policy, ppo.loss) if done else (make_policy("heuristic", 0), imitation_loss)
-    states = [state for task in (1, 2) for state in rounds.play(corpus, (0, 0, task), actor)]
+    heads, workers = [rounds.PROPOSING], Workers(corpus, None, 1, None)
+    played = (rounds.play(corpus, (0, 0, task), actor, False, heads) for task in (1, 2))
+    states = [state for each in played for state in each.steps]
     before = sum(loss(policy.network, state)[0] for state in states)
-    training.Trainer(policy, Workers(corpus, None, 1, None), 0, Budget(None, 1)).step(0, done)
+    training.Trainer(policy, heads, workers, 0, Budget(None, 1)).step(0, done)
     assert sum(loss(policy.network, state)[0] for state in states) < before - 0.01
 
 
 def test_a_worse_exam_does_not_replace_the_best_weights():
-    run = progress.Progress(
-        LearningPolicy(Network.untrained(Shape(), np.random.default_rng(0)), 0), None, []
-    )
+    run = progress.Progress(make_policy("scratch", 0), None, [])
     for step, credit in enumerate([0.2, 0.5, 0.3]):
         run.policy.network = f"after step {step}"
         run.note(training.Exam(step, step / 2, "imitation", credit, 1))
     assert run.best == "after step 1"
+
+
+@pytest.mark.parametrize("head", rounds.HEADS)
+def test_one_head_can_be_trained_beside_the_other_as_shipped(tmp_path, head):
+    exams, arrays, _ = train(tmp_path, head=head, max_steps=1)
+    proposes, shipped = head == rounds.PROPOSING, file.FORMAT.load(SHIPPED)[1]
+    saved = file.FORMAT.load(tmp_path / "policy.safetensors")[1]
+    assert (saved["chooser.embed"] == shipped["chooser.embed"]).all() == proposes
+    assert (saved["network.embed"] == shipped["network.embed"]).all() != proposes
+    assert (exams["credit"][-1] is None) == (exams["loss"][-1] is not None) != proposes
+    assert ("lessons.0.0" in arrays) != proposes
+
+
+@pytest.mark.parametrize("taught_loss", [0.4, 0.6])
+def test_a_taught_head_is_saved_only_if_it_does_better_on_the_lessons_left_out(
+    tmp_path, monkeypatch, taught_loss
+):
+    taught = Chooser.untrained(np.random.default_rng(7))
+    monkeypatch.setattr(choices, "taught", lambda *_: taught)
+    monkeypatch.setattr(choices, "loss", lambda head, _: taught_loss if head is taught else 0.5)
+    train(tmp_path, head="choosing", start_from="pretrained", max_steps=1)
+    expected = taught if taught_loss < 0.5 else file.load(SHIPPED)[1]
+    assert_equal(file.load(tmp_path / "policy.safetensors")[1], expected)
 
 
 def test_a_folder_on_two_threads_gives_the_weights_of_pairs_on_one(unbroken, folder):
@@ -130,20 +164,22 @@ def test_a_cluster_gives_the_same_weights(unbroken, tmp_path):
         assert cluster.workers[0].state.executed_count > STEPS
 
 
-def test_a_run_interrupted_in_each_phase_resumes_exactly(unbroken, tmp_path, monkeypatch):
+def test_a_run_interrupted_in_each_phase_resumes_with_its_lessons(unbroken, tmp_path, monkeypatch):
     step, started = training.Trainer.step, []
 
     def interrupted(trainer, number, done):
         """Each time after the weights have moved, but before they are saved."""
-        step(trainer, number, done)
+        gathered = step(trainer, number, done)
         started.append(number)
         if number in (2, 4) and started.count(number) == 1:
             raise KeyboardInterrupt
+        return gathered
 
     monkeypatch.setattr(training.Trainer, "step", interrupted)
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             train(tmp_path)
+        assert "lessons.0.0" in progress.FORMAT.load(tmp_path / "checkpoint")[1]
     assert_equal(train(tmp_path), unbroken)
     assert_equal(train(tmp_path), unbroken)
     assert started == [0, 1, 2, 2, 3, 4, 4]
@@ -151,7 +187,13 @@ def test_a_run_interrupted_in_each_phase_resumes_exactly(unbroken, tmp_path, mon
 
 @pytest.mark.parametrize(
     "change",
-    [{"tables": PAIRS[:2]}, {"random_state": 1}, {"max_steps": 6}, {"start_from": "pretrained"}],
+    [
+        {"tables": PAIRS[:2]},
+        {"random_state": 1},
+        {"max_steps": 6},
+        {"start_from": "pretrained"},
+        {"head": "choosing"},
+    ],
     ids=lambda change: next(iter(change)),
 )
 def test_another_runs_checkpoint_is_refused_and_nothing_is_lost(unbroken, home, change):
@@ -166,7 +208,7 @@ def test_with_no_time_to_train_the_file_holds_the_starting_weights(tmp_path, sta
     with pytest.warns(FetchWarning, match="holds the starting weights"):
         exams, _, _ = train(tmp_path, start_from=start, time_budget=1e-6)
     assert exams["phase"] == ["start"]
-    assert_equal(file.load_network(tmp_path / "policy.safetensors"), file.load_network(SHIPPED))
+    assert_equal(file.load(tmp_path / "policy.safetensors"), file.load(SHIPPED))
 
 
 def test_with_no_time_to_train_an_existing_policy_is_spared(tmp_path):
@@ -191,14 +233,14 @@ def test_a_short_budget_holds_and_a_longer_one_goes_on(tmp_path, monkeypatch):
         exams, _, _ = train(tmp_path, time_budget=budget, max_steps=None)
         assert exams["step"] == steps
         assert seconds[0] < budget + 2  # the task under way, and the last exam
-        assert file.load_network(tmp_path / "policy.safetensors").shape == Shape()
+        assert file.load(tmp_path / "policy.safetensors")[0].shape == Shape()
         assert progress.FORMAT.load(tmp_path / "checkpoint")[1]["moment.0"] >= steps[-1]  # updates
 
 
 def test_format_1_opens_whole_and_goes_on(tmp_path):
     shutil.copy(SAMPLE, tmp_path / "checkpoint")
     record, arrays = progress.FORMAT.load(SAMPLE)
-    run = progress.Progress(LearningPolicy(file.load_network(START), 0), None, [])
+    run = progress.Progress(make_policy(START, 0), None, [])
     run.load(SAMPLE, record.identity)
     assert (run.steps, run.seconds, run.exams) == (2, record.seconds, record.exams)
     for network, name in ((run.policy.network, "network"), (run.best, "best.network")):
@@ -217,6 +259,23 @@ def test_a_checkpoint_of_format_2_opens_whole():
     assert (run.steps, run.exams) == (2, record.exams)
     assert_equal(run.policy.network.relate, arrays["network.relate"])
     assert_equal(run.best.relate, arrays["best.network.relate"])
+
+
+def test_a_checkpoint_of_format_3_opens_with_its_lessons(tmp_path):
+    sample = SAMPLE.with_name("format3.safetensors")  # nor this one
+    record, arrays = progress.FORMAT.load(sample)
+    run = progress.Progress(make_policy("scratch", 0), None, [])
+    run.load(sample, record.identity)
+    assert (run.steps, run.exams) == (1, record.exams)
+    assert_equal(run.policy.chooser.embed, arrays["chooser.embed"])
+    assert (len(run.lessons), len(run.left_out)) == (record.exams[-1].lessons, 1)
+    assert_equal(run.lessons[0].gains, arrays["lessons.0.8"])
+    assert np.isfinite(choices.loss(run.policy.chooser, run.lessons))
+
+    del arrays["lessons.0.3"]
+    progress.FORMAT.save(tmp_path / "broken", record, arrays)
+    with pytest.raises(FetchError, match="a lesson is broken"):
+        run.load(tmp_path / "broken", record.identity)
 
 
 @pytest.mark.parametrize("improves", [False, True])
@@ -291,6 +350,7 @@ def test_a_hard_link_to_the_output_is_the_same_file(tmp_path):
         ({"max_steps": None}, "never stops"),
         ({"max_steps": 0}, "max_steps must be"),
         ({"time_budget": float("nan")}, "time_budget must be"),
+        ({"head": "chosing"}, "Did you mean 'choosing'"),
         ({"random_state": -1}, "random_state must be"),
         ({"start_from": "random"}, "Unknown start_from 'random'. Choose from 'pretrained'"),
         ({"start_from": "policy.safetensors"}, "start_from and output must be different"),

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fetchfe._policy.spaces import DELETE, POSITION
+from fetchfe._policy.spaces import POSITION
 from fetchfe._search.batch import hashes
 
 
@@ -34,20 +34,6 @@ def test_an_epoch_draws_no_candidate_twice(scene):
         drawn += hashes(batch, environment.operands).tolist()
         environment.step(batch)
     assert len(drawn) == len(set(drawn)) > 100
-
-
-def test_only_a_column_of_the_feature_set_can_be_deleted(scene):
-    environment = scene.environment("a * b / c")
-    act(environment, scene, ("a", "divide", "c"))
-    deletable = environment.observe(sees_data=False).allowed[:, POSITION[DELETE]].diagonal()
-    assert deletable.tolist() == [True] * 6 + [False]
-
-
-def test_deleting_a_useful_column_earns_nothing(scene):
-    environment = scene.environment("a * b / c")
-    screened = act(environment, scene, ("a * b / c", DELETE, "a * b / c"))
-    assert screened.credit.tolist() == [0]
-    assert environment.unwanted == [scene.expr("a * b / c")]
 
 
 def test_choices_are_counted_for_each_input(scene):

@@ -7,26 +7,27 @@ import pytest
 
 from fetchfe._models.workers import Workers
 from fetchfe._policy import file
-from fetchfe._policy.policies import LearningPolicy, make_policy
+from fetchfe._policy.policies import SHIPPED, LearningPolicy, make_policy
 from fetchfe._pretrain.synthetic import numbers, planted_task
 from fetchfe._pretrain.tasks import scorers_for
-from fetchfe._search import propose as rollout
+from fetchfe._search import propose
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.loop import Search
 
-SCARCE = replace(Config(), draws=(60, 0, 0, 0, 0, 0), trials=2)
+SCARCE = replace(Config(), draws=(60, 0, 0, 0, 0, 0), batches=1, episodes=2)
 
 
 def search_for(policy, seed, config=SCARCE):
     """A formula of a form left out of training, among 30 columns."""
     rng = np.random.default_rng([9, seed])
-    scorers = scorers_for(planted_task(numbers(900, 30, rng), [3], rng, held_out=True), config, 0)
+    task = planted_task(numbers(1_000, 30, rng), [3], rng, held_out=True)
+    scorers, _ = scorers_for(task, config, 0, rows=600)
     return Search(scorers, Workers(scorers, None, 1, None), config, policy, Budget(None, None))
 
 
 def credits(search):
-    steps = rollout.play(search.environment(search.start()), search.policy, search.budget, 0)
+    steps = propose.play(search.environment(search.start()), search.policy, search.budget, 0)
     return np.concatenate([step.screened.credit for step in steps])
 
 
@@ -35,12 +36,12 @@ def best_credit(search):
 
 
 def shuffled():
-    network, rng = make_policy("pretrained", 0).network, np.random.default_rng(0)
+    (network, chooser), rng = file.load(SHIPPED), np.random.default_rng(0)
     arrays = {
         n: rng.permutation(w.ravel()).reshape(w.shape)
         for n, w in file.network_arrays(network).items()
     }
-    return LearningPolicy(file.assembled(arrays, network.shape), 0)
+    return LearningPolicy(file.assembled(arrays, network.shape), chooser, 0)
 
 
 @pytest.mark.parametrize("rival", [shuffled, "random", "heuristic", "scratch"])

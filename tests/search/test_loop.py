@@ -4,11 +4,17 @@ import pytest
 from scipy.stats import spearmanr
 
 from fetchfe import FetchTransformer, FetchWarning
-from fetchfe._rows.sample import formulas_of
-from fetchfe._search.epoch import Epoch
-from fetchfe._search.state import State
+from fetchfe._policy.choosing import Choice
+from fetchfe._rows.sample import formulas_of, inputs_of
+from fetchfe._search.limits import Limits
 
 ARITHMETIC = ["add", "subtract", "multiply", "divide"]
+BRIEF = {"only": ["multiply", "divide"], "steps": 1, "draws": (50, 0, 0, 0, 0), "batches": 1}
+
+
+def choosing(moves):
+    """In place of a policy's `choose`: the moves that this function picks from the offer."""
+    return lambda offer, _: Choice(moves(offer), *np.zeros((2, len(offer.prices))))
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +56,8 @@ def test_an_epoch_follows_from_the_seed_and_the_state_alone(searching, table):
     first = running.epoch(running.start())
     straight, resumed = running.epoch(first), search().epoch(first)
     assert formulas_of(straight.features)
-    assert (straight.features, straight.operands) == (resumed.features, resumed.operands)
+    assert (straight.features, straight.candidates) == (resumed.features, resumed.candidates)
+    assert straight.tried == resumed.tried
     np.testing.assert_array_equal(straight.screened, resumed.screened)
 
 
@@ -62,22 +69,48 @@ def test_a_candidate_that_is_screened_again_is_counted_once(searching, table):
     assert [epoch.candidates for epoch in state.history] == [6 * 5, 6 * 5]
 
 
-@pytest.mark.parametrize(
-    ("errors", "stalled"),
-    [
-        ([1, 1, 1], False),
-        ([1, 1, 1, 1], True),
-        ([1, 1, 0.9, 0.9], False),
-        ([1, 0.999, 0.998, 0.997], True),
-        ([1, 0.993, 0.986, 0.979], False),
-    ],
-)
-def test_the_search_stalls_when_its_latest_epochs_gain_too_little(
-    searching, table, errors, stalled
-):
-    search = searching(*table, "linear", patience=3, progress=0.01).search
-    history = tuple(Epoch(i, 0.0, 0, 0, -error, *[0.0] * 5) for i, error in enumerate(errors))
-    assert search.has_stalled(State((), history=history)) == stalled
+def test_the_search_stalls_after_epochs_in_a_row_that_change_nothing(searching, table):
+    search = searching(*table, "linear", patience=2, **BRIEF).search
+    state, stalled = search.start(), []
+    for moves in ([], [0], [], []):
+        search.policy.choose = choosing(lambda _, moves=moves: moves)
+        state = search.epoch(state)
+        stalled.append(search.has_stalled(state))
+    assert stalled == [False, False, False, True]
+
+
+def test_even_a_policy_that_takes_every_move_leaves_the_required_columns(searching, table):
+    required = searching(*table, "linear").exprs("u", "v / w")
+    scene = searching(*table, "linear", limits=Limits(required), max_features=2, **BRIEF)
+    scene.search.policy.choose = choosing(lambda offer: list(range(len(offer.prices))))
+    features = scene.search.epoch(scene.search.start()).features
+    assert inputs_of(features) == required[:1]
+    assert formulas_of(features)[0] == required[1]
+    assert len(formulas_of(features)) == 2
+
+
+def test_a_useless_formula_is_deleted_and_a_useful_one_stays(searching, table):
+    scene = searching(*table, "linear", **BRIEF | {"batches": 3})
+    useless, law = scene.exprs("u * v / square(w)", "m1 * m2 / square(r)")
+    state = scene.search.epoch(scene.search.start((useless, law)))
+    assert law in state.features
+    assert useless not in state.features
+    assert state.tried[law.text].effect > 20 > 2 > state.tried[useless.text].effect
+
+
+def test_a_suggested_formula_is_tried_though_it_was_never_drawn(searching, table):
+    (law,) = searching(*table, "linear").exprs("m1 * m2 / square(r)")
+    search = searching(*table, "linear", starts=(law,), **BRIEF | {"batches": 3}).search
+    assert law not in search.start().features
+    assert law in search.epoch(search.start()).features
+
+
+def test_the_papers_runners_up_are_ranked_and_within_the_limits(searching, table):
+    options = BRIEF | {"max_features": 1, "runners_up": 5, "batches": 3, "shortlist": 4}
+    search = searching(*table, "forest", "paper", **options).search
+    runners_up = search.epoch(search.start()).runners_up
+    assert list(runners_up.values()) == sorted(runners_up.values(), reverse=True)
+    assert max(len(formulas_of(features)) for features in runners_up) == 1
 
 
 @pytest.mark.parametrize("model", ["linear", "lightgbm"])

@@ -30,13 +30,12 @@ def test_what_a_person_would_write_costs_less(plain, involved):
     assert complexity(*exprs(plain)) < complexity(*exprs(involved))
 
 
-def test_the_net_error_worked_by_hand():
+def test_the_price_of_a_set_worked_by_hand():
     price = Price(unit=0.01, expected=exprs("a", "b", "c"), dropping=2.0)
     features = exprs("a", "b", "a / b", "a * c")
     total = 0.01 * (complexity(features[2]) + complexity(features[3]) + 2.0)
     assert price.total(exprs("a", "b", "c")) == 0
     assert price.total(features) == pytest.approx(total)
-    assert price.net_error(features, np.array([1.0, 3.0])) == pytest.approx(2 * np.exp(total))
 
 
 def test_few_rows_raise_the_price():
