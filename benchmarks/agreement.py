@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks import command, field
 from benchmarks.tables import Table, read_tables
-from fetchfe._fit.options import read_feature
+from fetchfe._fit.given import read_feature
 from fetchfe._models.problem import read_problem
 
 SEEDS = (0, 10)

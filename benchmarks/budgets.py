@@ -48,7 +48,7 @@ def fit_shape(shape: str, model: str, args: Namespace) -> Row:
 
 def measure(args: Namespace, ledger: Ledger) -> None:
     X, y = table("many classes")
-    FetchTransformer(time_budget=None, max_epochs=0).fit(X[:500], y[:500])  # loads the kernels
+    FetchTransformer(time_budget=None, max_epochs=1).fit(X[:500], y[:500])  # loads the kernels
     for shape in [list(SHAPES)[task] for task in args.only or range(len(SHAPES))]:
         for model in args.models:
             key = {"budget": args.budget, "shape": shape, "model": model}

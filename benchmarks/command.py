@@ -16,11 +16,12 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 POLICIES = ["pretrained", "scratch", "heuristic", "random"]
 
 
-def options(description: str | None, tables: bool = True) -> ArgumentParser:
-    """Without `tables` the tasks are made up, and go by number."""
+def options(description: str | None, tables: bool = True, several: bool = False) -> ArgumentParser:
+    """Without `tables` the tasks are made up, and go by number. `several` takes `folders`."""
     parser = ArgumentParser(description=description, formatter_class=RawDescriptionHelpFormatter)
     if tables:
-        parser.add_argument("folder", type=Path, help="tables and their index.json")
+        name, count = ("folders", "+") if several else ("folder", None)
+        parser.add_argument(name, type=Path, nargs=count, help="tables and their index.json")
         parser.add_argument("--only", nargs="+", metavar="TABLE")
     else:
         parser.add_argument("--only", nargs="+", type=int, metavar="TASK")

@@ -22,7 +22,7 @@ OUTCOME = [field.name for field in fields(holdout.Outcome)]
 CLOSE = 0.5  # points of gain within which two results count as level
 
 
-def judged(table: Table, split: holdout.Split, args: Namespace) -> Row:
+def judged(table: Table, split: holdout.Split, args: Namespace, protocol: str = "field") -> Row:
     search = FetchTransformer(
         args.model,
         output="all",
@@ -31,7 +31,8 @@ def judged(table: Table, split: holdout.Split, args: Namespace) -> Row:
         n_jobs=args.jobs,
         random_state=0,
     )
-    raw = holdout.raw_score(table, split, args.model, args.results / f"field_raw_{args.model}.csv")
+    cache = args.results / f"{protocol}_raw_{args.model}.csv"
+    raw = holdout.raw_score(table, split, args.model, cache)
     outcome = asdict(holdout.judge(search, split, args.model, raw))
     return outcome | fits.facts(search) | {"formulas": json.dumps([*search.formulas_.values()])}
 

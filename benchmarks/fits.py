@@ -17,7 +17,7 @@ def facts(search: FetchTransformer) -> dict[str, Any]:
     return {
         "jobs": search.n_jobs,
         "wall_seconds": findings.seconds,
-        "epochs": max(len(search.history_) - 1, 0),
+        "epochs": len(search.history_),
         "stopped_by": findings.stopped_by,
         "features": len(depths),
         "dropped": len(findings.contents.dropped),

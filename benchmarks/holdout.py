@@ -26,6 +26,7 @@ from benchmarks.ledger import Ledger
 from benchmarks.tables import Table
 
 ROWS_FOR_ONE_SPLIT = 5_000  # smaller tables get three splits, as one would be mostly noise
+FEWEST_UNSEEN, MOST_UNSEEN = 3_500, 10_000  # rows that are scored in a quiet split
 LARGEST_VALUE = 1e37  # anything beyond counts as missing: it nears the end of float32
 
 
@@ -85,6 +86,25 @@ def splits(table: Table, first_seed: int = 0) -> list[Split]:
         return Split(seed, table.classify, *parts)
 
     return [draw(first_seed + offset) for offset in range(count)]
+
+
+def quiet_split(table: Table, rows: int, seed: int) -> Split | None:
+    """So many rows to learn from and thousands to score, which makes the gain far less noisy.
+
+    None if the table is too small for that.
+    """
+    unseen = min(len(table.target) - rows, MOST_UNSEEN)
+    if unseen < FEWEST_UNSEEN:
+        return None
+    parts = train_test_split(
+        table.features,
+        table.target,
+        train_size=rows,
+        test_size=unseen,
+        random_state=seed,
+        stratify=table.target if table.classify else None,
+    )
+    return Split(seed, table.classify, *parts)
 
 
 def judge(tool: Tool, split: Split, model: str = "lightgbm", raw: Score | None = None) -> Outcome:

@@ -24,8 +24,8 @@ def measure(args: Namespace, ledger: Ledger) -> None:
     paper = PRESETS["paper"]
     for table in read_tables(args.folder, args.only or TABLES):
         for steps in args.steps:
-            trials = steps * paper.trials // paper.steps
-            preset = replace(paper, steps=steps, most_operations=steps, trials=trials)
+            batches = steps * paper.batches // paper.steps
+            preset = replace(paper, steps=steps, most_operations=steps, batches=batches)
             with patch.dict(PRESETS, paper=preset):
                 protocol.record(args, ledger, {"steps": steps}, table, protocol.forest(table))
 

@@ -1,14 +1,16 @@
-"""Each policy's gain on unseen rows at each budget, on the field tables and the related tasks.
+"""Each policy's gain on unseen rows at each budget.
 
-    python -m benchmarks.policies FIELD RELATED [--policies ...] [--budgets 5 ...] [--splits 1]
+    python -m benchmarks.policies FIELD PAPER [--related RELATED] [--budgets 3 10] [--seeds 3]
 
-The protocols are those of `benchmarks.field`, for LightGBM at seed 0, and `benchmarks.past.gain`.
+A fit gets 2,500 rows of a table, and LightGBM is scored on 3,500 to 10,000 others, as in
+`benchmarks.holdout`. Smaller tables are left out. Related tasks follow `benchmarks.past.gain`.
 Several processes may share the work. The figure needs the four named policies and two budgets.
 """
 
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import pandas as pd
@@ -22,29 +24,32 @@ from benchmarks.warming import warm_up
 
 KEYS = ["suite", "table", "seed", "budget", "policy"]
 VALUES = ["gain_percent", *fits.FACTS, *fits.ESTIMATE, "formulas"]
-FULL_BUDGET = 30  # seconds, as in `benchmarks.field`
+RELATED = "related"
 
 Trial = Callable[[Namespace], Row]
 
 
 def trials(args: Namespace) -> Iterator[tuple[Row, Trial]]:
-    """Each split of each task, and what measures it under given settings."""
-    tables, tasks = read_index(args.folder), read_index(args.related)
+    """Each seed of each task, and what measures it under given settings."""
+    tables = {name: (f, entry) for f in args.folders for name, entry in read_index(f).items()}
+    tasks = read_index(args.related) if args.related else {}
     if unknown := set(args.only or ()) - {*tables, *tasks}:
         raise SystemExit(f"There is no table {sorted(unknown)} among {[*tables, *tasks]}.")
-    for name in args.only or [*tables, *tasks]:
+    for seed, name in product(range(args.seeds), args.only or [*tables, *tasks]):
+        key = {"table": name, "seed": seed}
         if name in tasks:
-            key = {"suite": "related", "table": name, "seed": 0}
-            yield key, partial(gain.trial, entry=tasks[name])
-            continue
-        table = read_table(args.folder, tables[name])
-        for split in holdout.splits(table)[: args.splits]:
-            key = {"suite": "field", "table": name, "seed": split.seed}
-            yield key, partial(field.judged, table, split)
+            yield {"suite": RELATED} | key, partial(gain.trial, entry=tasks[name])
+        elif split := holdout.quiet_split(table := read_table(*tables[name]), args.rows, seed):
+            trial = partial(field.judged, table, split, protocol=f"quiet_{args.rows}")
+            yield {"suite": suite(args)} | key, trial
+
+
+def suite(args: Namespace) -> str:
+    return f"{args.rows} rows"
 
 
 def timed(trial: Trial, key: Row, args: Namespace) -> Row:
-    warm_up(linked=key["suite"] == "related")
+    warm_up(linked=key["suite"] == RELATED)
     settings = Namespace(
         **vars(args) | {"folder": args.related}, **key, model="lightgbm", earlier=0
     )
@@ -61,35 +66,20 @@ def measure(args: Namespace, ledger: Ledger) -> None:
 
 
 def by_task(splits: pd.DataFrame) -> pd.DataFrame:
-    """Each task's mean over the splits that no column lacks."""
+    """Each task's mean over the seeds that no column lacks."""
     return splits.dropna().groupby(["suite", "table"]).mean()
 
 
-def show_budget(budget: int, tasks: pd.DataFrame) -> None:
-    suites = {str(suite): part for suite, part in tasks.groupby("suite")} | {"together": tasks}
-    averages = {
-        f"{suite} ({len(part)}), {average}": part.agg(average)
-        for suite, part in suites.items()
-        for average in ("mean", "median")
-    }
-    command.show(f"Gain in {budget} s, %", pd.DataFrame(averages))
-    leads = pd.concat({name: paired.leads(part) for name, part in suites.items()}, names=["suite"])
-    command.show(f"Paired difference in {budget} s and its 95% interval, points", leads)
-
-
-def show_kept(gains: pd.DataFrame, path: Path) -> None:
-    """Set each budget's field median against the full budget's, on the same splits."""
-    rows = pd.read_csv(path).assign(suite="field")
-    rows = rows[(rows[field.RUN] == ["lightgbm", "pretrained", FULL_BUDGET, 0]).all(axis=1)]
-    full = rows.set_index(KEYS[:3])["gain_percent"]
-    for budget, short in gains.xs("pretrained", axis=1, level="policy").items():
-        tables = by_task(pd.DataFrame({"short": short, "full": full}))
-        if len(tables) and (whole := tables["full"].median()) > 0:
-            part = tables["short"].median()
-            print(
-                f"On {len(tables)} field tables, {budget} s keep {part / whole:.0%} of the "
-                f"{FULL_BUDGET} s median gain: {part:.2f}% against {whole:.2f}%.\n"
-            )
+def show_budget(budget: int, tasks: pd.DataFrame, runs: pd.DataFrame) -> None:
+    """Related tasks gain ten times as much, so they stand apart."""
+    for name, part in tasks.groupby("suite"):
+        own = runs[runs["suite"] == name].groupby("policy")
+        figures = part.agg(["mean", "median", "min"]).T
+        figures["median features"] = own["features"].median()
+        figures["longest fit, s"] = own["wall_seconds"].max()
+        title = f"{name}, {len(part)} tasks, {budget} s"
+        command.show(f"Gain, %: {title}", figures)
+        command.show(f"Paired difference and its 95% interval, points: {title}", paired.leads(part))
 
 
 def plot(tasks: pd.DataFrame) -> Figure:
@@ -109,28 +99,28 @@ def plot(tasks: pd.DataFrame) -> Figure:
 
 
 def summarise(args: Namespace, rows: pd.DataFrame) -> None:
-    rows = rows[(rows["seed"] < args.splits) & rows["table"].isin(args.only or rows["table"])]
+    rows = rows[(rows["seed"] < args.seeds) & rows["table"].isin(args.only or rows["table"])]
+    rows = rows[rows["suite"].isin([suite(args), RELATED])]
     wanted = pd.MultiIndex.from_product([args.budgets, args.policies], names=KEYS[3:])
     gains = rows.pivot(index=KEYS[:3], columns=KEYS[3:], values="gain_percent")
     gains = gains.reindex(columns=wanted)
     for budget in args.budgets:
         if len(tasks := by_task(gains[budget])):
-            show_budget(budget, tasks)
+            show_budget(budget, tasks, rows[rows["budget"] == budget])
         else:
             print(f"No task has results for all of these policies at {budget} s.\n")
-    if "pretrained" in args.policies and (args.results / "field.csv").exists():
-        show_kept(gains, args.results / "field.csv")
-    tasks = by_task(gains)
+    tasks = by_task(gains.drop(RELATED, level="suite", errors="ignore"))
     if len(tasks) and len(args.budgets) > 1 and {*command.POLICIES} <= {*args.policies}:
         plots.save(plot(tasks), args.plot)
 
 
 def main() -> None:
-    parser = command.options(__doc__)
-    parser.add_argument("related", type=Path, help="tasks with related tables, and their index")
+    parser = command.options(__doc__, several=True)
+    parser.add_argument("--related", type=Path, help="tasks with related tables, and their index")
+    parser.add_argument("--rows", type=int, default=2_500, help="of a table, that a fit gets")
     parser.add_argument("--policies", nargs="+", default=command.POLICIES, help="names or files")
-    parser.add_argument("--budgets", nargs="+", type=int, default=[2, 5, 15], help="seconds")
-    parser.add_argument("--splits", type=int, choices=[1, 2, 3], default=3, help="of small tables")
+    parser.add_argument("--budgets", nargs="+", type=int, default=[3], help="seconds")
+    parser.add_argument("--seeds", type=int, default=3, help="splits of each table")
     parser.add_argument("--plot", type=Path, default=command.IMAGES / "policies.svg")
     args = parser.parse_args()
     command.run(args, Ledger(args.results / "policies.csv", KEYS, VALUES), measure, summarise)

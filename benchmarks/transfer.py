@@ -20,7 +20,7 @@ import pandas as pd
 
 from benchmarks import command, paired
 from benchmarks.ledger import Ledger, Row
-from benchmarks.searches import epochs, open_search, paper_task
+from benchmarks.searches import epochs, open_search
 from benchmarks.tables import Table, read_tables
 from fetchfe import pretrain
 
@@ -45,7 +45,7 @@ def trained(variant: str, args: Namespace) -> Path:
 
 def curve(name: str, table: Table, seed: int, args: Namespace) -> Iterator[Row]:
     policy = trained(name, args) if name in ORIGINS else name
-    with open_search(paper_task(table), policy, seed, args.jobs, "paper") as (search, scorers):
+    with open_search(table, policy, seed, args.jobs, "paper") as (search, scorers):
         for state in islice(epochs(search), args.epochs + 1):
             scores = [scorers.forest_scores(state.features, fixed) for fixed in SCORING_SEEDS]
             yield {"epoch": state.history[-1].epoch, "score": float(np.mean(scores))}

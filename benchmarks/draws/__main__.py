@@ -1,4 +1,4 @@
-"""The share of the best available gain that a policy reaches in so many draws.
+"""The share of the best available gain that a policy's proposals reach in so many draws.
 
     python -m benchmarks.draws PRETRAIN CORPUS --states FOLDER [--also FIELD]
 
@@ -9,7 +9,6 @@ Recording their states takes about ten minutes, once. Scoring a policy then take
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +27,7 @@ from fetchfe._pretrain.synthetic import Task
 from fetchfe._pretrain.tasks import scorers_for
 from fetchfe._search.config import Config
 
-SEARCHED_ROWS, FEWEST_ROWS, MOST_ROWS = 2_500, 1_000, 10_000
+SEARCHED_ROWS, FEWEST_ROWS, MOST_ROWS = 2_500, 1_000, 7_500
 SMALL_GAIN = 0.01  # a task whose labels are all smaller counts for less
 RIVALS = {"random": 20_000, "heuristic": 4_000}
 
@@ -45,8 +44,10 @@ def tasks(args: Namespace) -> Iterator[tuple[str, Task]]:
 
 
 def recorded(name: str, task: Task, args: Namespace) -> Iterator[Row]:
-    scorers = scorers_for(task, replace(Config(), most_rows=SEARCHED_ROWS), 0)
-    for epoch, state in zip(states.EPOCHS, states.record(scorers), strict=True):
+    rows = np.random.default_rng(0).permutation(len(task.target))[:MOST_ROWS]
+    task = Task(task.features.iloc[rows], task.target[rows], task.classify)
+    scorers, unseen = scorers_for(task, Config(), 0, SEARCHED_ROWS)
+    for epoch, state in zip(states.EPOCHS, states.record(scorers, unseen), strict=True):
         state.save(args.states / f"{name}-{epoch}.npz")
         yield {"epoch": epoch, "candidates": len(state.pool), "labels": len(state.labels)}
 

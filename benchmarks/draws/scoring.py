@@ -8,7 +8,7 @@ from fetchfe._policy.rivals import Policy
 from fetchfe._policy.spaces import COST, weights_of
 
 DRAWS = 100, 1_000, 4_000, 10_000, 20_000
-MIX = np.array([4_000, 200, 32, 4, 1, 20]) / 4_257  # of the costs, as in a short fit
+MIX = np.array([4_000, 200, 32, 4, 0, 20]) / 4_256  # of the costs, as in a short fit
 REPEATS = 30
 
 
@@ -25,22 +25,21 @@ def reached(policy: Policy, state: State) -> dict[int, float]:
     rng, gains = np.random.default_rng(0), np.zeros(len(DRAWS))
     for _ in range(REPEATS):
         keys, turn = -weights - rng.gumbel(size=len(weights)), np.zeros(len(weights))
-        for cost, share in enumerate(MIX):
+        for cost in np.unique(costs):
             order = np.flatnonzero(costs == cost)[np.argsort(keys[costs == cost])]
-            turn[order] = (np.arange(len(order)) + rng.random()) / share
+            turn[order] = (np.arange(len(order)) + rng.random()) / MIX[cost]
         gains += [gain(state.labels[turn[state.labelled] < draws]) for draws in DRAWS]
     return dict(zip(DRAWS, (gains / REPEATS).tolist(), strict=True))
 
 
 def agreement(state: State) -> dict[str, float]:
     """Rank correlations with the labels. One half's with the other's shows how noisy they are."""
-    labels, listed = state.labels.mean(axis=1), np.isfinite(state.worth)
+    labels, listed = state.labels.mean(axis=1), state.listed
     credit = state.credit[state.labelled]
     pairs = {
         "one half of the labels with the other": state.labels.T,
         "the screen's credit": (credit, labels),
         "the screen's credit, on the shortlist": (credit[listed], labels[listed]),
-        "the joint fit, on the shortlist": (state.worth[listed], labels[listed]),
     }
     varied = {name: (a, b) for name, (a, b) in pairs.items() if len(set(a)) > 2 < len(set(b))}
     return {name: float(spearmanr(a, b).statistic) for name, (a, b) in varied.items()}

@@ -9,12 +9,11 @@ import numpy as np
 from fetchfe._models.proxies import BoostingProxy
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
-from fetchfe._policy.rivals import HeuristicPolicy, Policy
 from fetchfe._policy.ppo import Experience
+from fetchfe._policy.rivals import HeuristicPolicy, Policy
 from fetchfe._policy.spaces import ACTIONS, Observation, weights_of
 from fetchfe._rows.sample import FeatureSet, Fold
 from fetchfe._search import batch as batches
-from fetchfe._search import embedded
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.environment import Environment
@@ -23,7 +22,7 @@ from fetchfe._search.loop import Search
 EPOCHS = 0, 2, 5  # the start, the middle and the end of a search
 POOL = 10**6, 10**4, 400, 12, 0, 200  # candidates of each cost: all of the cheap ones
 LEADING, RANDOM = 96, 40  # labels besides the shortlist's: by the screen's credit, and by lot
-FITS, MOST_UNSEEN = 4, 5_000
+FITS = 4
 
 
 class State(NamedTuple):
@@ -35,7 +34,7 @@ class State(NamedTuple):
     credit: np.ndarray
     labelled: np.ndarray  # rows of the pool
     labels: np.ndarray  # [labelled, half of the unseen rows]: the share of the error removed
-    worth: np.ndarray  # of the labelled in the joint fit, if they were on the shortlist
+    listed: np.ndarray  # [labelled]: whether it was on the shortlist
     earlier: list[Experience]  # the epoch's steps before it
 
     def save(self, path: Path) -> None:
@@ -52,12 +51,11 @@ class State(NamedTuple):
         return cls._make([Observation(*arrays[:4]), *arrays[4:10], earlier])
 
 
-def record(scorers: Scorers) -> Iterator[State]:
+def record(scorers: Scorers, unseen: Fold) -> Iterator[State]:
     """The heuristic policy searches, so no network has chosen its own ground."""
     workers, config = Workers(scorers, None, 1, None), Config().paced(5, linear=False)
     search = Search(scorers, workers, config, HeuristicPolicy(), Budget(None, None))
-    unseen = np.r_[scorers.validation, scorers.train[scorers.searched :]][:MOST_UNSEEN]
-    model = BoostingProxy([Fold(scorers.pool, (scorers.train[: scorers.searched], unseen), 0)])
+    model = BoostingProxy([unseen], scorers.model.layout)
     state = search.start()
     while state.epoch <= EPOCHS[-1]:
         if state.epoch in EPOCHS:
@@ -78,7 +76,6 @@ def _labelled(search: Search, environment: Environment, model: BoostingProxy) ->
     environment.steps.clear()  # so that the shortlist is of the pool alone
     screened = environment.step(pool)
     shortlist = environment.shortlist()
-    worth = embedded.worth(search.proxy, generator, shortlist, search.price)
 
     formulas = {row: formula for formula, (_, row) in shortlist.origins.items()}
     leading = np.argsort(-screened.credit, kind="stable")[:LEADING]
@@ -98,7 +95,7 @@ def _labelled(search: Search, environment: Environment, model: BoostingProxy) ->
         screened.credit,
         np.array(list(formulas), int),
         np.array([gains[formula] for formula in formulas.values()]).reshape(-1, 2),
-        np.array([worth.get(formula, np.nan) for formula in formulas.values()]),
+        np.array([formula in shortlist.origins for formula in formulas.values()], bool),
         earlier,
     )
 

@@ -8,12 +8,17 @@ ROWS, COLUMNS, BUDGET = 20_000, 20, 30
 STAGES = {
     "fetchfe._transformer.read_problem": "reading the table",
     "fetchfe._search.environment.Environment.observe": "observing",
-    "fetchfe._policy.policies.LearningPolicy.act": "the policy's choices",
+    "fetchfe._policy.policies.LearningPolicy.act": "the policy's proposals",
     "fetchfe._search.environment.Environment.draw": "drawing candidates",
     "fetchfe._search.screen.Screen.screen": "computing and screening candidates",
     "fetchfe._search.environment.shortlist": "building the shortlists",
+    "fetchfe._search.moves.describe": "describing the moves",
+    "fetchfe._policy.offer.Evidence.of": "the regression on the trials",
+    "fetchfe._policy.policies.LearningPolicy.chances": "the policy's choices",
+    "fetchfe._policy.policies.LearningPolicy.choose": "the policy's choices",
     "fetchfe._models.scorers.Scorers.proxy_outcome": "the proxy",
     "fetchfe._policy.policies.LearningPolicy.learn": "PPO",
+    "fetchfe._policy.policies.LearningPolicy.learn_to_choose": "PPO",
     "fetchfe._models.models.Model.predict": "the real model",
     "fetchfe._fit.run.Fit._freeze": "freezing the plan",
 }

@@ -20,7 +20,6 @@ from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import open_workers
 from fetchfe._rows.sample import FeatureSet, as_numbers
 from fetchfe._search.budget import Budget
-from fetchfe._search.config import PRESETS
 from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._search.state import State
 
@@ -29,8 +28,7 @@ EPOCHS = 3
 
 @contextmanager
 def _warm(table: Table, jobs: int, preset: str) -> Iterator[tuple[Scorers, Iterator[State]]]:
-    task = searches.paper_task(table)
-    with searches.open_search(task, "pretrained", 0, jobs, preset) as (search, scorers):
+    with searches.open_search(table, "pretrained", 0, jobs, preset) as (search, scorers):
         epochs = searches.epochs(search)
         next(epochs), next(epochs)
         yield scorers, epochs
@@ -38,11 +36,9 @@ def _warm(table: Table, jobs: int, preset: str) -> Iterator[tuple[Scorers, Itera
 
 def _timed_epoch(epochs: Iterator[State]) -> tuple[float, list[FeatureSet]]:
     """Its seconds, and the feature sets that the proxy scored, each once."""
-    with patch.object(
-        ProxyScorer, "errors", autospec=True, side_effect=ProxyScorer.errors
-    ) as errors:
+    with patch.object(ProxyScorer, "trial", autospec=True, side_effect=ProxyScorer.trial) as trial:
         took = seconds(next, epochs)
-    return took, list(dict.fromkeys(s for call in errors.call_args_list for s in call.args[1]))
+    return took, list(dict.fromkeys(s for call in trial.call_args_list for s in call.args[2]))
 
 
 def against_scikit_learn(tables: list[Table], jobs: int) -> dict[str, float]:
@@ -51,7 +47,9 @@ def against_scikit_learn(tables: list[Table], jobs: int) -> dict[str, float]:
     for table in tables:
         with _warm(table, jobs, "paper") as (scorers, epochs):
             ours, reached = _timed_epoch(epochs)
-            order = np.argsort(scorers.train)  # the table's own, on which the folds depend
+            order = np.argsort(
+                scorers.sample.splitter.rows
+            )  # the table's own, on which the folds depend
             inputs = [
                 np.column_stack([as_numbers(scorers.fitter.values(e))[order] for e in columns])
                 for columns in reached
@@ -79,16 +77,16 @@ def threads(tables: list[Table], jobs: int) -> dict[str, float]:
         for table in tables:
             with _warm(table, 1, preset) as (scorers, epochs):
                 _, reached = _timed_epoch(epochs)
-            rounds = [[_scoring(scorers, preset, reached, n) for n in (1, jobs)] for _ in range(3)]
+            rounds = [[_scoring(scorers, reached, n) for n in (1, jobs)] for _ in range(3)]
             ratios.append(operator.truediv(*np.min(rounds, axis=0)))
         figures[f"{proxy}: {jobs} threads, times as fast as one"] = geometric_mean(ratios)
     return figures
 
 
-def _scoring(scorers: Scorers, preset: str, sets: list[FeatureSet], jobs: int) -> float:
+def _scoring(scorers: Scorers, sets: list[FeatureSet], jobs: int) -> float:
     with open_workers(scorers, jobs, None) as workers:
-        proxy = ProxyScorer(scorers, workers, PRESETS[preset], Budget(None, None))
-        return seconds(proxy.errors, sets, looks=1)
+        proxy = ProxyScorer(scorers, workers, Budget(None, None))
+        return seconds(proxy.trial, scorers.inputs, sets, 0)
 
 
 def driver_share(tables: list[Table]) -> dict[str, float]:
