@@ -2,10 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe._confirm.selection import Validator
-from fetchfe._search.path import Path
+from fetchfe import FetchTransformer
 
-ROWS = 1_400
+ROWS = 1_000
 
 
 @pytest.fixture
@@ -17,15 +16,8 @@ def table():
 
 
 @pytest.fixture(scope="session")
-def validated():
-    """The validator, once it has chosen from the path of these formulas."""
-
-    def validated(scene, *formulas):
-        validator = Validator(scene.scorers, scene.workers, scene.config, scene.budget)
-        validator.score_baseline(scene.inputs)
-        features = (*scene.inputs, *scene.exprs(*formulas))
-        path = Path(scene.proxy, scene.price, scene.config, scene.budget, features, scene.inputs)
-        validator.choose(path, {}, hurry=False)
-        return validator
-
-    return validated
+def judge():
+    """Makes a search that only judges the formulas it is given."""
+    quick = {"operators": [], "max_epochs": 1, "time_budget": None, "n_jobs": 1, "random_state": 0}
+    quick |= {"model": "linear", "policy": "heuristic"}
+    return lambda *formulas, **options: FetchTransformer(formulas=formulas, **quick | options)

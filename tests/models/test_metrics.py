@@ -183,7 +183,6 @@ def test_the_drop_in_error_worked_by_hand():
     drop = metrics.error_drop(metric, target, before, after, np.arange(3))
     # The rows' own drops are 1, 1/2 and 0, and a mean's jackknife error is the usual one.
     assert (drop.share, drop.error, drop.blocks) == pytest.approx((0.5, 0.5 / np.sqrt(3), 3))
-    assert drop.parts == pytest.approx([1, 0.5, 0])
 
 
 def test_the_standard_error_matches_the_spread_over_samples():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.model_selection import KFold
 
-from fetchfe._confirm.folds import divide
+from fetchfe._confirm.folds import on_all_rows, outer_folds
 from fetchfe._expr.parsing import parse
 from fetchfe._models.problem import read_problem
 
@@ -48,10 +48,11 @@ def test_rows_of_a_coarse_table_are_equal_by_chance(rows):
 def test_no_split_parts_a_row_from_its_copy(seed, options):
     X, y = oversampled(seed)
     problem = read_problem(X, y, model="linear", **options)
-    scorers, test = divide(problem, seed, len(X))
-    pool, searched = X.index[scorers.pool.splitter.rows], X.index[scorers.sample.splitter.rows]
-    sides = [(pool, X.index[test]), (pool[scorers.train], pool[scorers.validation])]
-    sides += [(pool[fold.train], pool[fold.test]) for fold in scorers.model_folds(len(X))]
+    sample, scorers = problem.sample, on_all_rows(problem, seed, len(X))
+    outer = outer_folds(sample.splitter, sample.target.weight, seed, problem.given)
+    assert outer
+    sides = [(X.index[train], X.index[test]) for train, test in outer]
+    searched = X.index[scorers.sample.splitter.rows]
     sides += [(searched[fold.train], searched[fold.test]) for fold in scorers.proxy(0).folds]
     sides += [(X.index[a], X.index[b]) for a, b in problem.sample.splitter.cross_fit(0).splits]
     for train, tested in sides:

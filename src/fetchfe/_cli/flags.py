@@ -97,7 +97,7 @@ Model = Annotated[
     str | None, _search("lightgbm, xgboost, catboost, forest or linear; else the preset's.", "NAME")
 ]
 Metric = Annotated[str | None, _search("A scikit-learn scorer, such as roc_auc.", "NAME")]
-Folds = Annotated[int | None, _search("The number of folds.", "N", min=2)]
+Folds = Annotated[int | None, _search("The number of outer folds.", "N", min=2)]
 Preset = Annotated[str, _search("default, or paper for the published method.", "NAME")]
 Policy = Annotated[
     str, _search("pretrained, heuristic, scratch, random, blind, or a policy file.", "NAME")
@@ -138,7 +138,7 @@ Frozen = Annotated[
 FoldSeed = Annotated[int, _running("For the folds and the model.", "N", min=0)]
 
 Epochs = Annotated[
-    int | None, _running("Stop after this many epochs, and at least one.", "N", min=0)
+    int | None, _running("Stop each search after this many epochs, at least one.", "N", min=0)
 ]
 Steps = Annotated[int | None, _running("Stop after this many training steps.", "N", min=1)]
 FitBudget = Annotated[

@@ -129,10 +129,8 @@ def _guarded(predict: Callable[[FeatureSet], Floats], features: FeatureSet) -> A
 
 def run_folds(job: Job, done: int, workers: Workers, budget: Budget) -> Iterator[FoldResult]:
     """The job's folds after the first `done`, in order, while there is time for them."""
-    waves = [
-        range(len(job.folds))[i : i + workers.width]
-        for i in range(done, len(job.folds), workers.width)
-    ]
+    indices = range(len(job.folds))
+    waves = [indices[start : start + workers.width] for start in indices[done :: workers.width]]
     schedule = Schedule(budget, len(waves)) if budget.timed else None
     for wave in waves:
         if job.is_interrupted or (wave.start and schedule and not schedule.allows_wave()):
@@ -140,8 +138,7 @@ def run_folds(job: Job, done: int, workers: Workers, budget: Budget) -> Iterator
         started = budget.spent()
         clock = (schedule.seconds, budget.left() - schedule.seconds) if schedule else (None, 0.0)
         if len(wave) == 1 and not workers.is_remote:  # a lone fold may as well use every thread
-            results = [job.run(wave.start, *clock, workers)]
-            yield from filter(None, results)
+            yield from filter(None, [job.run(wave.start, *clock, workers)])
         else:
             yield from _awaited(job, workers, [(index, *clock) for index in wave])
         if schedule:

@@ -71,7 +71,7 @@ def _is_harder(usual: tuple[float, float], strict: tuple[float, float]) -> bool:
 
 def _in_words(suspect: Suspect, frame: Frame) -> tuple[str, str]:
     """The rows that the stricter split tests, and how to declare either case."""
-    otherwise = "If new rows will be mixed like these, set cv=5 (--cv 5)."
+    otherwise = "If new rows will be mixed like these, set cv=5 (--folds 5)."
     if suspect.kind == "equal rows":
         advice = "If the equal rows are copies, give each once, with sample_weight (--weight)."
         return "rows whose inputs equal no training row's", f"{advice} {otherwise}"
@@ -92,6 +92,6 @@ def _in_words(suspect: Suspect, frame: Frame) -> tuple[str, str]:
     column = repr(name) if frame.named else f":, {frame.names.index(name)}"
     advice = (
         f"{name!r} seems to mark an entity with several rows. To predict for new ones, {fill}fit "
-        f"with groups=X[{column}] (--groups). To predict for known ones, set cv=5 (--cv 5)."
+        f"with groups=X[{column}] (--groups). To predict for known ones, set cv=5 (--folds 5)."
     )
     return f"rows with a new value of {name!r}", advice

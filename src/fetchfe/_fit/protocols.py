@@ -35,6 +35,7 @@ class OuterFolds:
         self._problem, self._budget = stages.problem, stages.budget
         self._progress, self._folds = stages.progress, stages.progress.folds
         self._dependence = Dependence(self._problem)
+        self._learned = 1.0  # the share of the table that trees had time to learn from
 
     def run(self, n_jobs: int | None, scheduler: str | None) -> None:
         if not (splits := self._splits()):
@@ -96,8 +97,6 @@ class OuterFolds:
         job.model_rows = model_rows(self._problem, most, self._budget, fit)
         if job.model_rows < most and not self._scorers.linear:
             self._learned = job.model_rows / len(job.sample)
-
-    _learned = 1.0  # the share of the table that trees had time to learn from
 
     def _run_folds(self, job: Job, workers: Workers) -> None:
         try:

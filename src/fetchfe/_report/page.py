@@ -45,6 +45,7 @@ def _shared(findings: Findings) -> dict[str, Any]:
         "contents": findings.contents,
         "verdict": verdicts.outcome(findings),
         "features": features,
+        "again": {f.name: wording.found_again(findings, f.name) for f in features},
         "order": wording.order(features),
         "columns": output_columns(findings.contents),
         "scaling": wording.scaling(findings.contents),
@@ -73,6 +74,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.filters.update(
     signed=wording.signed,
+    effect=wording.effect,
     share=wording.share,
     counted=wording.counted,
     thousands="{:,}".format,

@@ -90,7 +90,9 @@ def print_findings(findings: Findings) -> None:
         formulas = [
             f"{f.formula}  (required, as {f.name})" if f.required else f.formula for f in features
         ]
-        screen.table({"Contribution": shares, "Formula": formulas})
+        folds = [wording.found_again(findings, feature.name) for feature in features]
+        again = {"Found in folds": folds} if any(folds) else {}
+        screen.table({"Contribution": shares, **again, "Formula": formulas})
         if order := wording.order(features):
             screen.say(order)
     _print_protections(screen, findings)

@@ -41,10 +41,12 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
     if not change:
         if gain is None:
             return _nothing_helped(contents) if searched else _UNCHANGED
-        return _nothing_helped(contents) if gain.rows else _UNTESTED
+        return _with_both_splits(_nothing_helped(contents), gain) if gain.rows else _UNTESTED
     if gain is not None:
-        evidence = f"On {counted(gain.rows, 'row')} that took no part in the search, the gain was"
-        result = _measured(contents, change, gain, evidence)
+        rows = f"{counted(gain.rows, 'row')} that a search left out"
+        if gain.splits:
+            rows = f"{gain.splits.rows} ({counted(gain.rows, 'row')})"
+        result = _with_both_splits(_measured(contents, change, gain, f"On {rows}, the gain was"), gain)
     elif searched is not None:
         result = Verdict(
             "neutral",
@@ -90,6 +92,20 @@ def assessed(contents: Contents, gain: Gain, model: str, searched: bool) -> Verd
             "every figure flatters.",
         )
     return _naming_timeless(result, contents)
+
+
+def _with_both_splits(result: Verdict, gain: Gain) -> Verdict:
+    """Only the user knows which of the two splits is like the rows to come."""
+    if (splits := gain.splits) is None:
+        return result
+    usual, strict = splits.ordinary, splits.strict
+    if usual.before == usual.after and usual.after is not None and strict.after is not None:
+        scores = wording.scores(usual.after, strict.after)
+        both = f"{gain.metric} is {scores[0]} on rows like these, but {scores[1]} on {splits.rows}."
+    else:
+        both = f"On rows like these it was {_figures(usual)} The first interval spans both cases."
+    headline = result.headline + f" on {splits.rows}" * (result.tone != "neutral")
+    return Verdict(result.tone, headline, f"{result.detail} {both} {splits.advice}")
 
 
 def _naming_timeless(result: Verdict, contents: Contents) -> Verdict:

@@ -87,9 +87,21 @@ def effort(findings: Findings) -> str:
         f"The search screened {counted(screened, 'candidate')} in {findings.seconds:,.1f} s, "
         f"and stopped because {_STOPS[findings.stopped_by]}."
     )
+    if findings.folds:
+        text += f" That time includes a search of its own in {counted(findings.folds, 'outer fold')}."
     if findings.skipped:
         text += f" It skipped {counted(findings.skipped, 'feature set')} that made the model fail."
     return text
+
+
+def found_again(findings: Findings, name: str) -> str:
+    """In how many outer folds. Empty where there were none."""
+    count = findings.found_again.get(name)
+    return "" if count is None else f"{count} of {findings.folds}"
+
+
+def effect(percent: float) -> str:
+    return "unmeasured" if math.isnan(percent) else signed(round(percent, 2))
 
 
 def task(classes: int) -> str:
