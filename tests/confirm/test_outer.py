@@ -28,14 +28,14 @@ def reasons(search):
 
 def test_the_gain_is_the_cross_validated_drop_in_error(judge, table):
     X, y = table
-    search = judge("b * c", model=LinearRegression(), cv=KFold(4)).fit(X, y)
+    search = judge("b * c", model=LinearRegression(), cv=KFold(4), required=list(X)).fit(X, y)
     before, after = (
         root_mean_squared_error(y, cross_val_predict(LinearRegression(), columns, y, cv=KFold(4)))
         for columns in (X, X.assign(e=X.b * X.c))
     )
     gain = search.gain_
-    assert (gain.before, gain.after) == pytest.approx((before, after), rel=1e-3)
-    assert gain.estimate == pytest.approx(100 * (1 - after / before), abs=0.1)
+    assert (gain.before, gain.after) == pytest.approx((before, after))
+    assert gain.estimate == pytest.approx(100 * (1 - after / before))
     assert gain.rows == len(X)
     assert 45 < gain.low < 100 * (1 - np.sqrt(0.25 / 1.25)) < gain.high < 65
     assert search.summary_.found_again.tolist() == [1.0]
@@ -72,7 +72,7 @@ def test_a_gain_on_the_searched_rows_alone_is_refused(judge, table):
     tested = X.index < 200
     search = judge("b * c", cv=[(np.flatnonzero(~tested), np.flatnonzero(tested))])
     with left_out():
-        search.fit(X, y - 3 * X.b * X.c * tested)
+        search.fit(X, y - 6 * X.b * X.c * tested)
     assert reasons(search) == {"b * c": "the plan was refused"}
     assert (search.formulas_, search.gain_.estimate, search.gain_.rows) == ({}, 0, 200)
 
@@ -84,7 +84,7 @@ def test_the_users_model_decides_and_not_the_proxy(judge, table):
 
 def test_a_plan_on_which_the_model_fails_is_skipped_and_counted(judge, table):
     with left_out(), pytest.warns(FetchWarning, match="with every feature set"):
-        search = judge("b * c", model=Narrow(), cv=3).fit(*table)
+        search = judge("b * c", model=Narrow(), cv=3, required=list("abcd")).fit(*table)
     assert (search.formulas_, search._findings.skipped) == ({}, 3)
     assert "made the model fail" in search.report()
 

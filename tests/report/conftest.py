@@ -5,7 +5,7 @@ import pytest
 from fetchfe._expr import printing
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
-from fetchfe._fit.findings import Findings
+from fetchfe._fit.findings import Findings, Tried
 from fetchfe._fit.profiles import profiles
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About, Gain
@@ -94,4 +94,5 @@ def hostile(request):
         gain=Gain(2.0, 1.0, 3.0, text, 50),
         metric=text,
         warnings=[f"{text} may leak."],
+        tried=(Tried(f"abs({column})", -0.2, "does not help"),),
     )

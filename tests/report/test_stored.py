@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fetchfe import FetchError, FetchTransformer, Plan
-from fetchfe._fit.findings import Findings
+from fetchfe._fit.findings import Findings, Tried
 from fetchfe._fit.findings_json import from_bytes, to_bytes
 from fetchfe._fit.old_findings import from_old_pickle
 from fetchfe._report.page import render_page
@@ -41,6 +41,9 @@ def test_findings_come_back_from_json_with_nan_and_infinity(make_findings):
         warnings=["\ud800 é"],
         path=((0, 0.0), (2, 14.5)),
         proxies=(Proxy(0, "0", "AUC", np.nan),),
+        folds=3,
+        found_again={"a_over_b": 2},
+        tried=(Tried("a / b", np.nan, "kept"),),
     )
     again = from_bytes(to_bytes(findings), findings.contents)
     np.testing.assert_equal(parts(again), parts(findings))

@@ -19,7 +19,7 @@ def test_a_measured_verdict_follows_the_interval(make_findings, figures, tone, e
     verdict = verdicts.verdict(make_findings(gain=Gain(*figures, "rmse", 1500)).contents)
     assert (verdict.tone, verdict.headline) == (tone, f"Adding 2 features {ending}")
     assert f"95% interval {interval}" in verdict.detail
-    assert "1,500 rows that took no part in the search" in verdict.detail
+    assert "1,500 held-out rows" in verdict.detail
     assert ("includes zero" in verdict.detail) == (tone == "unclear")
 
 

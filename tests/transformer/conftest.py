@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchTransformer
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.rivals import HeuristicPolicy, Policy
 
 QUICK = {
     "model": "linear",
@@ -62,16 +62,17 @@ def raw_table(make_ratio):
 
 @pytest.fixture
 def on_each_step(monkeypatch):
-    """Have a function called with the number of each step that the random policy takes."""
+    """Have a function called with the number of each step that a policy of that kind takes."""
 
-    def on_each_step(function):
-        act, steps = Policy.act, iter(range(1, 10**6))
+    def on_each_step(function, policy="random"):
+        kind = {"random": Policy, "heuristic": HeuristicPolicy}[policy]
+        act, steps = kind.act, iter(range(1, 10**6))
 
         def watched(*arguments):
             function(next(steps))
             return act(*arguments)
 
-        monkeypatch.setattr(Policy, "act", watched)
+        monkeypatch.setattr(kind, "act", watched)
 
     return on_each_step
 
@@ -84,6 +85,7 @@ def outcome():
         search.plan_.columns,
         search.gain_,
         search.summary_.to_json(),
+        search.tried_.to_json(),
         search.path_.to_json(double_precision=15),
         search.history_.drop(columns="seconds").to_json(double_precision=15),
     )

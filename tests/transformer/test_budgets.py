@@ -97,9 +97,10 @@ def test_max_epochs_counts_epochs_of_which_one_always_runs(searcher, ratio, epoc
 def test_the_search_stops_early_when_nothing_more_helps(
     searcher, ratio, clock, on_each_step, time_budget
 ):
-    on_each_step(lambda _: clock.advance(3))
+    on_each_step(lambda _: clock.advance(3), "heuristic")
     started = clock.now
-    search = searcher(max_epochs=None, time_budget=time_budget, operators=["divide"]).fit(*ratio)
+    search = searcher(max_epochs=40, time_budget=time_budget, operators=["divide"], cv=2)
+    search.set_params(policy="heuristic").fit(*ratio)
     assert search.stopped_by_ == "no more progress"
     assert "a / b" in search.formulas_.values()
     assert clock.now - started < 1_800
@@ -120,13 +121,17 @@ def _ctrl_c_interrupts():
 
 @pytest.mark.usefixtures("_ctrl_c_interrupts")
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_leaves_the_best_plan_so_far_confirmed(searcher, ratio, on_each_step, n_jobs):
+@pytest.mark.parametrize(("at", "epochs"), [(7, 0), (23, 1)], ids=["a fold", "the final search"])
+def test_ctrl_c_leaves_the_best_plan_so_far_confirmed(
+    searcher, ratio, on_each_step, n_jobs, at, epochs
+):
+    """Two folds and the final search each have three epochs of three steps."""
     X, y = ratio
-    on_each_step(lambda step: press_ctrl_c(step == 8))
-    search = searcher(operators=["divide"], max_epochs=50, n_jobs=n_jobs)
+    on_each_step(lambda step: press_ctrl_c(step == at))
+    search = searcher(operators=["divide"], max_epochs=3, cv=2, n_jobs=n_jobs)
     with pytest.warns(FetchWarning, match="interrupted"):
         features = search.fit_transform(X, y)
-    assert 1 < len(search.history_) < 8
+    assert len(search.history_) == epochs
     assert search.stopped_by_ == "interrupt"
     np.testing.assert_allclose(features["a_over_b"], X.a / X.b)
     assert search.gain_.low > 50
@@ -140,13 +145,13 @@ def test_ctrl_c_before_anything_is_confirmed_leaves_an_empty_plan(judge, ratio, 
         assert search.fit_transform(*ratio).equals(ratio[0])
 
 
-def test_a_candidate_that_makes_the_model_fail_is_skipped_and_counted(judge, ratio):
+def test_a_set_that_makes_the_model_fail_is_skipped_and_counted(judge, ratio):
     def refuse_wide_tables(X):
         if X.shape[1] > 4:
             raise MemoryError
 
     X, y = ratio
-    search = judge("a / b", "square(c)", model=ridge_that(refuse_wide_tables))
+    search = judge("a / b", "square(c)", model=ridge_that(refuse_wide_tables), preset="paper")
     search.fit(X, y + 0.05 * X.c**2)
     assert "a / b" in search.formulas_.values()
     assert len(search.plan_.columns) <= 4

@@ -17,9 +17,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 from fetchfe import FetchError, FetchWarning
 from fetchfe._cli import main
+from fetchfe._confirm.outer import Job
 from fetchfe._fit import checkpoint
 from fetchfe._fit.checkpoint import FORMAT
-from fetchfe._policy.rivals import Policy
 from fetchfe._tensors import TensorFormat
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -39,37 +39,85 @@ def test_a_killed_process_resumes_to_the_plan_of_an_unbroken_one(raw_table, path
     X, y = raw_table
     X.assign(y=y).to_csv("data.csv", index=False)
     fit = "fit data.csv --target y --model linear --policy random --jobs 1 --quiet"
+    fit += " --folds 2 --epochs 3"
     resumable = f"{fit} --checkpoint {path.name}"
-    command = [sys.executable, "-m", "fetchfe", *resumable.split(), "--epochs", "100"]
-    with subprocess.Popen(command) as process:
+    with subprocess.Popen([sys.executable, "-m", "fetchfe", *resumable.split()]) as process:
         try:
-            while len(history(path)) < 2 and process.poll() is None:
+            while not history(path) and process.poll() is None:
                 time.sleep(0.02)
         finally:
             process.kill()
     saved = history(path)
-    assert len(saved) >= 2
+    assert saved
     assert not Path("plan.json").exists()
 
-    epochs = f"--epochs {len(saved) + 1}"
-    assert main(f"{resumable} {epochs} --plan resumed.json".split()) == 0
-    assert main(f"{fit} {epochs} --plan unbroken.json --checkpoint unbroken".split()) == 0
+    assert main(f"{resumable} --plan resumed.json".split()) == 0
+    assert main(f"{fit} --plan unbroken.json --checkpoint unbroken".split()) == 0
     assert Path("resumed.json").read_text() == Path("unbroken.json").read_text()
     assert history(path)[: len(saved)] == saved  # their seconds show that they did not run again
     (resumed, arrays), (unbroken, expected) = map(FORMAT.load, (path, "unbroken"))
-    assert msgspec.structs.replace(resumed, history=unbroken.history) == unbroken
+    times = {"history": unbroken.history, "seconds": unbroken.seconds}
+    assert msgspec.structs.replace(resumed, **times) == unbroken
     np.testing.assert_equal(arrays, expected)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [{"policy": "scratch"}, {"model": None, "preset": "paper", "cv": 2}],
-    ids=["a policy that learns", "the paper's runners-up"],
-)
-def test_a_finished_search_goes_on_as_if_unbroken(searcher, ratio, outcome, path, options):
-    searcher(checkpoint=path, **options).fit(*ratio)
+@pytest.fixture
+def folds_run(monkeypatch):
+    """The numbers of the outer folds that were run."""
+    numbers, run = [], Job.run
+    monkeypatch.setattr(Job, "run", lambda job, i, *rest: numbers.append(i) or run(job, i, *rest))
+    return numbers
+
+
+@pytest.mark.parametrize(("saves", "again"), [(1, [1]), (3, [])], ids=["a fold", "an epoch"])
+def test_a_policy_that_learns_goes_on_as_if_unbroken(
+    searcher, ratio, outcome, path, monkeypatch, folds_run, saves, again
+):
+    save, count = checkpoint.save, iter(range(1, 9))
+
+    def save_and_die(*arguments):
+        save(*arguments)
+        if next(count) == saves:
+            raise SystemExit
+
+    search = searcher(policy="scratch", operators=["divide"], checkpoint=path)
+    monkeypatch.setattr(checkpoint, "save", save_and_die)
+    with pytest.raises(SystemExit):
+        search.fit(*ratio)
+    folds_run.clear()
+    resumed = outcome(search.set_params(n_jobs=2).fit(*ratio))
+    assert folds_run == again
+    assert resumed == outcome(search.set_params(checkpoint=None).fit(*ratio))
+
+
+def test_the_papers_finished_search_goes_on_as_if_unbroken(searcher, ratio, outcome, path):
+    options = {"model": None, "preset": "paper", "cv": 2}
+    searcher(checkpoint=path, max_epochs=1, **options).fit(*ratio)
     resumed = searcher(checkpoint=path, max_epochs=2, n_jobs=2, **options).fit(*ratio)
     assert outcome(resumed) == outcome(searcher(max_epochs=2, **options).fit(*ratio))
+
+
+@pytest.mark.parametrize(
+    ("change", "again"),
+    [({"max_epochs": 1}, []), ({"max_epochs": 3}, [0, 1, 2]), ({"output": "new"}, [0, 1])],
+)
+def test_folds_run_again_only_for_a_longer_search_or_another_output(
+    judge, ratio, path, folds_run, change, again
+):
+    search = judge("a / b", max_epochs=2, checkpoint=path).fit(*ratio)
+    first = search.history_
+    folds_run.clear()
+    assert search.set_params(**change).fit(*ratio).history_[:2].equals(first)
+    assert folds_run == again
+
+
+def test_the_features_of_a_checkpoint_without_folds_reach_no_fold(judge, ratio, path):
+    """As in a checkpoint of version 1 or 2. They were found on rows that the folds test."""
+    search = judge(checkpoint=path).fit(*ratio)
+    record, arrays = FORMAT.load(path)
+    FORMAT.save(path, msgspec.structs.replace(record, features=["a", "a / b"], folds=[]), arrays)
+    assert search.fit(*ratio).gain_.high < 10
+    assert "a / b" in search.tried_.formula.tolist()
 
 
 def test_without_a_seed_the_checkpoint_keeps_the_one_drawn(judge, ratio, outcome, path):
@@ -175,15 +223,15 @@ def test_every_version_opens_whole_and_goes_on(resume_sample, path, version, mon
     assert len(record.runners_up) == len(written[others]) > 0
     assert record.favoured == written["favoured"] != {}
     recalled, recall = [], checkpoint.recall
-    monkeypatch.setattr(checkpoint, "recall", lambda *a: recalled.append(recall(*a)) or recalled[0])
+    monkeypatch.setattr(checkpoint, "recall", lambda *a: recalled.append(recall(*a)) or recall(*a))
     search = resume_sample(max_epochs=3)
     assert search.history_.seconds[:2].tolist() == [row[1] for row in record.history]
     assert len(search.history_) == 3
     assert "`unit length` * width" in search.formulas_.values()
 
-    checkpoint.save(path, record.identity, record.seed, record.searched_rows, recalled[0], Policy())
+    checkpoint.save(path, record.identity, recalled[0], record.seconds)
     again, arrays_again = FORMAT.load(path)
-    assert msgspec.structs.replace(again, actions=record.actions) == record
+    assert msgspec.structs.replace(again, actions=record.actions, effort=record.effort) == record
     np.testing.assert_array_equal(arrays_again["screened"], arrays.get("screened", []))
 
 

@@ -82,15 +82,17 @@ def test_a_workers_own_exception_surfaces(farm, searcher, ratio):
         searcher(model=Ridge(alpha=-1), scheduler=farm.staff(2)).fit(*ratio)
 
 
-def test_a_worker_killed_midway_changes_nothing(farm, searcher, raw_table, outcome, on_each_step):
-    def freeze_then_kill(step):
-        """Frozen, the worker is still given tasks, which then die with it."""
-        if step == 3:
-            farm.processes[0].send_signal(signal.SIGSTOP)
-            threading.Timer(1.5, kill, [farm.processes[0]]).start()
+def test_a_worker_killed_midway_changes_nothing(farm, searcher, raw_table, outcome, monkeypatch):
+    start = cluster.Cluster.start
+
+    def freeze_then_kill(*arguments):
+        """Frozen, the worker is still given a fold, which then dies with it."""
+        farm.processes[0].send_signal(signal.SIGSTOP)
+        threading.Timer(1.5, kill, [farm.processes[0]]).start()
+        return start(*arguments)
 
     local = searcher(max_epochs=2).fit(*raw_table)
-    on_each_step(freeze_then_kill)
+    monkeypatch.setattr(cluster.Cluster, "start", freeze_then_kill)
     remote = searcher(max_epochs=2, scheduler=farm.staff(2)).fit(*raw_table)
     assert outcome(remote) == outcome(local)
     assert len(farm.tasks_run()) == 1

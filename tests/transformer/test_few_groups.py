@@ -24,8 +24,14 @@ def test_five_groups_or_periods_are_enough_to_keep_a_feature(searcher, tall, by,
     assert search.gain_.low > 50
 
 
-def test_folds_that_test_only_the_last_rows_give_way_with_a_warning(searcher, tall):
+def test_folds_that_test_only_the_last_rows_are_the_outer_folds(searcher, tall):
     search = searcher(model="linear", operators=["divide"], cv=TimeSeriesSplit(3, test_size=30))
+    assert "a / b" in search.fit(*tall).formulas_.values()
+    assert search.gain_.rows == 90
+
+
+def test_folds_that_leave_too_few_rows_to_search_give_way_with_a_warning(searcher, tall):
+    search = searcher(model="linear", operators=["divide"], cv=[(range(5), range(5, 4_000))])
     with pytest.warns(FetchWarning, match="other folds"):
         search.fit(*tall)
     assert "a / b" in search.formulas_.values()

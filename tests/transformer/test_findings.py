@@ -90,7 +90,7 @@ def test_a_fit_that_compared_no_candidate_has_not_shown_that_nothing_helps(
 
 @pytest.mark.parametrize(
     ("step", "words", "measured"),
-    [("measure_gains", "estimated", False), ("doubts.under_stricter_splits", "checked", True)],
+    [("Tested.gain", "estimated", False), ("Dependence.suspects", "checked", True)],
 )
 def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
     judge, ratio, monkeypatch, step, words, measured
@@ -98,7 +98,7 @@ def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
     def fail(*_):
         raise ValueError("unknown level ann@example.com")
 
-    monkeypatch.setattr(f"fetchfe._fit.run.{step}", fail)
+    monkeypatch.setattr(f"fetchfe._fit.protocols.{step}", fail)
     with pytest.warns(FetchWarning, match=f"could not be {words}.*ValueError.*ann@example.com"):
         search = judge("a / b").fit(*ratio)
     (stored,) = search.plan_.warnings

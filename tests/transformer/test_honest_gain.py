@@ -1,4 +1,4 @@
-"""The gain is there on new rows, or a warning says why it may not be."""
+"""The gain is there on new rows, also where they are new entities or later rows."""
 
 import numpy as np
 import pandas as pd
@@ -23,19 +23,41 @@ def customers(own_effect, count=120):
     return X, y, who
 
 
-def test_a_gain_that_rests_on_known_entities_draws_a_warning_everywhere(judge, tmp_path, capsys):
-    X, y, _ = customers(own_effect=3)
-    with pytest.warns(FetchWarning, match="new value of 'income'.*groups=") as caught:
+def test_a_gain_that_rests_on_known_entities_is_given_for_new_ones(judge, tmp_path, capsys):
+    X, y, who = customers(own_effect=3)
+    with pytest.warns(FetchWarning, match="new value of 'income'.*groups=.*cv=5") as caught:
         search = judge("target_mean(income)").fit(X, y)
     (message,) = (str(warning.message) for warning in caught)
-    assert f"The gain is {search.gain_.estimate:+.1f}%" in message
-    assert abs(float(message.split("but ")[1].split("%")[0])) < 10 < search.gain_.low
-    assert "which seems to mark an entity" in search.report()
+    gain, known = search.gain_, search.gain_.splits.ordinary
+    # Of a new customer nothing is known, and of a known one all but the square and the noise.
+    assert gain.after == pytest.approx(y.std(), rel=0.15)
+    assert known.after == pytest.approx(y.groupby(who).std().mean(), rel=0.25)
+    assert abs(gain.estimate) < 10 < known.low
+    assert (gain.low, gain.high) == (gain.splits.strict.low, known.high)
+    assert "seems to mark an entity" in search.report()
     search.plan_.save(tmp_path / "plan.json")
     plan = Plan.load(tmp_path / "plan.json")
-    assert plan.warnings == [message]
+    assert (plan.gain, plan.warnings) == (gain, [message])
     print_plan(plan._contents)
-    assert message in capsys.readouterr().out
+    verdict = capsys.readouterr().out.split("Warning")[0]
+    figures = (f"{each.estimate:+.1f}%" for each in (gain, known))
+    assert all(part in verdict for part in (*figures, "groups=X['income']", "cv=5"))
+
+
+def test_the_error_of_an_empty_plan_is_given_for_new_entities_too(judge):
+    X, y, _ = customers(own_effect=3)
+    with pytest.warns(FetchWarning, match="new value of 'income'"):
+        search = judge(model="lightgbm", required=list(X)).fit(X, y)
+    assert search.gain_.before == search.gain_.after > 0.8 * y.std()
+    assert search.gain_.splits.ordinary.after < 0.6 * y.std()
+    assert "on rows like these, but" in search.report()
+
+
+def test_folds_of_ones_own_declare_that_new_rows_are_of_known_entities(judge):
+    X, y, _ = customers(own_effect=3)
+    search = judge("target_mean(income)", cv=5).fit(X, y)
+    assert search.gain_.low > 10
+    assert (search.gain_.splits, search.plan_.warnings) == (None, [])
 
 
 def test_a_gain_that_holds_for_new_entities_draws_none(judge):
@@ -52,19 +74,23 @@ def test_a_gain_that_later_rows_lack_names_the_time(judge, drifts):
     X = pd.DataFrame({"t": np.arange(1_500.0), "x": rng.normal(size=1_500)})
     y = drifts * 4 * np.sin(X["t"] / 25) + X["x"] ** 2 / 2 + rng.normal(0, 0.3, len(X))
     search = judge("neighbours(t, x, k=6)", "target_mean(round_down(t, step=10))", "square(x)")
-    assert search.fit(X, y).gain_.low > 30
+    gain = search.fit(X, y).gain_
+    assert (gain.splits.ordinary if drifts else gain).low > 30
+    assert (gain.estimate < 30) == drifts
     doubts = [text for text in search.plan_.warnings if not text.startswith("Left out")]
     assert ["time_order='t'" in text for text in doubts] == [True] * drifts
 
 
-def test_later_rows_that_are_much_harder_draw_a_warning_though_the_gain_stays(judge):
+def test_later_rows_that_are_much_harder_give_the_errors_though_the_gain_stays(judge):
     rng = np.random.default_rng(6)
     X = pd.DataFrame({"day": pd.date_range("2020", periods=1_500), "x": rng.normal(size=1_500)})
     spread = np.where(X.index < 1_125, 1, 3)
     X["x"] *= np.sqrt(spread)
     y = X["x"] ** 2 + spread * rng.normal(0, 0.5, len(X))
-    with pytest.warns(FetchWarning, match=r"with an error \d+% larger.*time_order='day'"):
-        judge("square(x)").fit(X, y)
+    with pytest.warns(FetchWarning, match="time_order='day'"):
+        gain = judge("square(x)").fit(X, y).gain_
+    assert gain.after > 1.2 * gain.splits.ordinary.after
+    assert gain.after == pytest.approx(3 * 0.5, rel=0.2)
 
 
 @quietly
@@ -131,7 +157,10 @@ def test_a_target_hidden_in_two_columns_names_both(searcher):
     [
         (pd.DataFrame.to_numpy, r"ones, fit with groups=X\[:, 0\]"),
         (lambda X: X.set_axis([5, 6, 7], axis=1), r"ones, fit with groups=X\[5\]"),
-        (lambda X: X.mask(X.iloc[0, 0] == X), r"fill its gaps and fit with groups=X\['income'\]"),
+        (
+            lambda X: X.mask(X.iloc[0, 0] == X),
+            r"fill its missing values and fit with groups=X\['income'\]",
+        ),
     ],
 )
 def test_the_advice_suits_the_table(searcher, change, advice):

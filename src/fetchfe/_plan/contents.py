@@ -23,7 +23,7 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 
 
 class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The relative drop in error on rows that took no part in the search, in percent.
+    """The relative drop in error on held-out rows, in percent.
 
     `low` and `high` bound a 95% interval, and `rows` is how many rows it was measured on. `before`
     and `after` are the metric in its own unit, without the plan and with it. If a stricter split

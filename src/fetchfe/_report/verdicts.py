@@ -43,10 +43,12 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
             return _nothing_helped(contents) if searched else _UNCHANGED
         return _with_both_splits(_nothing_helped(contents), gain) if gain.rows else _UNTESTED
     if gain is not None:
-        rows = f"{counted(gain.rows, 'row')} that a search left out"
+        rows = counted(gain.rows, "held-out row")
         if gain.splits:
             rows = f"{gain.splits.rows} ({counted(gain.rows, 'row')})"
-        result = _with_both_splits(_measured(contents, change, gain, f"On {rows}, the gain was"), gain)
+        result = _with_both_splits(
+            _measured(contents, change, gain, f"On {rows}, the gain was"), gain
+        )
     elif searched is not None:
         result = Verdict(
             "neutral",

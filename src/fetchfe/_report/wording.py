@@ -88,7 +88,9 @@ def effort(findings: Findings) -> str:
         f"and stopped because {_STOPS[findings.stopped_by]}."
     )
     if findings.folds:
-        text += f" That time includes a search of its own in {counted(findings.folds, 'outer fold')}."
+        text += (
+            f" That time includes a search of its own in {counted(findings.folds, 'outer fold')}."
+        )
     if findings.skipped:
         text += f" It skipped {counted(findings.skipped, 'feature set')} that made the model fail."
     return text
