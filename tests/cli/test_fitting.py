@@ -44,9 +44,9 @@ def shops():
 def interrupt(monkeypatch):
     """Presses Ctrl-C when the search next reports, once that many epochs are done."""
 
-    def after(epochs):
+    def after(epochs, during="Searching"):
         def progressed(self, stage, done, latest):
-            if stage == "Searching" and (-1 if latest is None else latest.epoch) >= epochs:
+            if stage == during and (-1 if latest is None else latest.epoch) >= epochs:
                 signal.raise_signal(signal.SIGINT)
 
         monkeypatch.setattr(TerminalListener, "progressed", progressed)
@@ -160,20 +160,20 @@ def test_a_warning_is_printed_once_even_when_quiet(run, shops):
 
 def test_ctrl_c_saves_the_best_confirmed_plan(run, shops, interrupt):
     interrupt(epochs=1)
-    result = run(f"{ENCODE} --epochs 1000")
+    result = run(f"{ENCODE} --epochs 3 --folds 2")
     assert result.status == 130
     assert "Interrupted. Saved the best plan so far" in result.err
     assert list(Plan.load("plan.json").formulas.values()) == ["target_mean(shop)"]
 
 
-def test_an_early_ctrl_c_still_confirms_the_users_own_formula(run, shops, interrupt):
+def test_ctrl_c_before_the_final_search_saves_what_the_folds_agree_on(run, shops, interrupt):
     interrupt(epochs=-1)
     assert run(ENCODE).status == 130
     assert list(Plan.load("plan.json").formulas.values()) == ["target_mean(shop)"]
 
 
 def test_an_early_ctrl_c_does_not_replace_a_plan_with_an_empty_one(run, shops, interrupt):
-    interrupt(epochs=-1)
+    interrupt(epochs=-1, during="Searching the outer folds")
     Path("plan.json").write_text("precious")
     assert run(FIT).status == 130
     assert run(f"{FIT} --require square(x) --max-columns 1").status == 130

@@ -140,7 +140,8 @@ def test_ctrl_c_leaves_the_best_plan_so_far_confirmed(
 @pytest.mark.usefixtures("_ctrl_c_interrupts")
 @pytest.mark.parametrize("widest", [0, 3], ids=["on the raw table", "on the first candidate"])
 def test_ctrl_c_before_anything_is_confirmed_leaves_an_empty_plan(judge, ratio, widest):
-    search = judge("a / b", model=ridge_that(lambda X: press_ctrl_c(X.shape[1] > widest)))
+    model = ridge_that(lambda X: press_ctrl_c(X.shape[1] > widest))
+    search = judge("a / b", model=model, required=["a", "b", "c"])
     with pytest.warns(FetchWarning, match="interrupted"):
         assert search.fit_transform(*ratio).equals(ratio[0])
 

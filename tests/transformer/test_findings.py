@@ -90,7 +90,7 @@ def test_a_fit_that_compared_no_candidate_has_not_shown_that_nothing_helps(
 
 @pytest.mark.parametrize(
     ("step", "words", "measured"),
-    [("Tested.gain", "estimated", False), ("Dependence.suspects", "checked", True)],
+    [("Tested.gain", "estimated", False), ("strict.strictly_tested", "checked", True)],
 )
 def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
     judge, ratio, monkeypatch, step, words, measured
@@ -98,9 +98,10 @@ def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
     def fail(*_):
         raise ValueError("unknown level ann@example.com")
 
+    X, y = ratio
     monkeypatch.setattr(f"fetchfe._fit.protocols.{step}", fail)
     with pytest.warns(FetchWarning, match=f"could not be {words}.*ValueError.*ann@example.com"):
-        search = judge("a / b").fit(*ratio)
+        search = judge("a / b").fit(X.assign(t=np.arange(len(X))), y)
     (stored,) = search.plan_.warnings
     assert stored.endswith("raised ValueError.")
     assert list(search.formulas_.values()) == ["a / b"]

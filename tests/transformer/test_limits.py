@@ -63,7 +63,7 @@ def test_a_required_input_is_never_dropped(judge, wide):
 
 
 def test_the_fit_says_which_suggestions_it_left_out(judge, ratio):
-    search = judge("a / b", "square(c)", "a / b * square(c)", max_complexity=2)
+    search = judge("a / b", "square(c)", "a / b * square(c)", max_complexity=2, policy="heuristic")
     with pytest.warns(FetchWarning, match="Left out|may be a leak") as caught:
         search.fit(*ratio)
     (said,) = (text for text in search.plan_.warnings if text.startswith("Left out"))

@@ -19,7 +19,7 @@ def products():
 
 
 def test_the_path_gives_the_gain_of_each_number_of_features(searcher, products):
-    search = searcher(operators=["multiply"], max_epochs=2).fit(*products)
+    search = searcher(operators=["multiply"], max_epochs=2, policy="heuristic").fit(*products)
     assert list(search.path_) == ["features", "searched_gain"]
     assert search.path_.features[:4].tolist() == [0, 1, 2, 3]
     sizes = [*EFFECTS.values(), NOISE]
@@ -32,4 +32,5 @@ def test_the_path_gives_the_gain_of_each_number_of_features(searcher, products):
 @pytest.mark.parametrize("cap", [0, 1, 2, 10])
 def test_max_features_is_a_cap_that_keeps_the_strongest(searcher, products, cap, given):
     search = searcher(operators=["multiply"], formulas=given, max_features=cap, max_epochs=2)
+    search.set_params(policy="heuristic")
     assert list(search.fit(*products).formulas_.values()) == list(EFFECTS)[:cap]

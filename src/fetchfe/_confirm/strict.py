@@ -11,7 +11,6 @@ from fetchfe._confirm.dependence import Suspect
 from fetchfe._confirm.folds import outer_folds
 from fetchfe._confirm.gain import Tested
 from fetchfe._confirm.outer import RAW, Job
-from fetchfe._confirm.schedule import FOLD_FITS
 from fetchfe._models.workers import Workers
 from fetchfe._plan.contents import Gain, Splits
 from fetchfe._rows.sample import FeatureSet
@@ -37,8 +36,6 @@ def strictly_tested(
         predict = partial(job.model.predict, fold, seed=job.seed, late=late)
         predicted = dict(zip(distinct, workers.local(predict, distinct), strict=True))
         parts.append((fold.test, {name: predicted[own] for name, own in tables.items()}))
-        if not budget.allows(model=FOLD_FITS):
-            break
     return Tested.of(job.sample, job.metric, parts, suspect.splitter) if parts else None
 
 

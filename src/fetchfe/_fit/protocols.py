@@ -23,7 +23,7 @@ from fetchfe._rows.sample import FeatureSet, formulas_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.loop import Search
 
-_STRICT_SHARE = 0.08  # of the budget, for stricter splits past the first fold of each
+_STRICT_SHARE = 0.08  # of the budget, for stricter splits
 _OTHER_FOLDS = "The folds of cv leave too few rows to search, so other folds tested the features."
 
 
@@ -164,8 +164,11 @@ class OuterFolds:
                 outcome.warnings += doubts.without_the_inputs(gain, beside)
             outcome.warnings += doubts.many_copies(job.sample.splitter)
         with self._warning_if_it_fails("The gain could not be checked on stricter splits"):
-            others, most = [], len(self._folds)
-            for suspect in self._suspects(outcome.features):
+            others, suspects = [], self._suspects(outcome.features)
+            each = max(self._budget.cost(model=FOLD_FITS), 1e-9)
+            affordable = min(max(self._budget.left() / each, 1), len(suspects) * len(self._folds))
+            for suspect in suspects[: int(affordable)]:
+                most = max(int(affordable) // len(suspects), 1)
                 arguments = job, suspect, outcome.features, most, workers, self._budget
                 if own := strict.strictly_tested(*arguments):
                     others.append((suspect, own))
@@ -179,9 +182,10 @@ class OuterFolds:
         return [] if self._problem.given else self._dependence.suspects(features)
 
     def _closing(self, features: FeatureSet) -> float:
-        """Seconds for the stricter splits."""
-        least = self._budget.cost(model=FOLD_FITS * len(self._suspects(features)))
-        return max(least, min(least * len(self._folds), _STRICT_SHARE * self._budget.seconds))
+        """Seconds for the stricter splits: for one fold at least, if any is called for."""
+        each, count = self._budget.cost(model=FOLD_FITS), len(self._suspects(features))
+        wanted = each * count * len(self._folds)
+        return min(wanted, max(each, _STRICT_SHARE * self._budget.seconds))
 
     @contextmanager
     def _warning_if_it_fails(self, consequence: str) -> Iterator[None]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fetchfe._confirm.searching import OUT_OF_TIME, RowCost, run_epochs
+from fetchfe._confirm.searching import INTERRUPT, OUT_OF_TIME, RowCost, run_epochs
 from fetchfe._errors import FetchError, warn
 from fetchfe._expr.nodes import Expr
 from fetchfe._files import StrPath
@@ -92,7 +92,10 @@ class Stages:
             self.tell("Searching")
 
         self.progress.state = state
-        self.tell("Searching")
+        try:
+            self.tell("Searching")
+        except KeyboardInterrupt:
+            return INTERRUPT
         self.progress.state, reason = run_epochs(search, state, reserve, after_epoch=after_epoch)
         return reason
 
