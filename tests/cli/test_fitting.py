@@ -58,7 +58,7 @@ def interrupt(monkeypatch):
 
 
 def test_shows_what_it_read_then_searches_then_gives_the_verdict(run, shops):
-    result = run(f"{ENCODE} --report report.html")
+    result = run(f"{ENCODE} --folds 2 --report report.html")
     assert result.status == 0
     shown = result.err.partition("Searching")[0]
     for line in (

@@ -114,7 +114,8 @@ def test_a_plans_formulas_fed_back_come_out_as_they_went_in(searcher, judge, raw
 
 def test_a_useless_formula_of_the_users_is_left_out(judge, ratio):
     with pytest.warns(FetchWarning, match="may be a leak"):
-        assert judge("a/b", "abs(c)").fit(*ratio).formulas_ == {"a_over_b": "a / b"}
+        search = judge("a/b", "abs(c)", policy="heuristic")
+        assert search.fit(*ratio).formulas_ == {"a_over_b": "a / b"}
 
 
 def test_an_exportable_plan_runs_as_sql(searcher, raw_table):

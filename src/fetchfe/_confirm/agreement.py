@@ -43,12 +43,12 @@ class Agreement:
                 agreed.append(expr)
         close = Counter[Expr]()
         for fold in self._folds:
-            close.update({expr: 1 / (2 + place) for place, expr in enumerate(fold.candidates)})  # type: ignore[misc]
+            close.update({expr: 1 / (2 + place) for place, expr in enumerate(fold.candidates)})
         others = dict.fromkeys([*ranked, *(expr for expr, _ in close.most_common())])
         return tuple(agreed), tuple(e for e in others if e not in agreed)[:_MOST_CANDIDATES]
 
     def _are_alike(self, one: Expr, other: Expr) -> bool:
-        return abs(self._direction(one) @ self._direction(other)) >= _ALIKE
+        return bool(abs(self._direction(one) @ self._direction(other)) >= _ALIKE)
 
     def _unit_vector(self, formula: Expr) -> Floats:
         values = as_numbers(self._scorers.fitter.values(formula))[:_COMPARED_ROWS]

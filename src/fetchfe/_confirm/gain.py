@@ -115,6 +115,6 @@ class Tested:
         upward = max(lean[0] * size, lean[1])
         ends = min(size, size * np.sqrt(learned)) - margin, size + np.hypot(margin, upward)
         low, high = (-100 * float(np.expm1(-end)) for end in ends)
-        estimate, scores = 100 * float(drop.share), map(self.score, (before, after))
+        estimate, scores = 100 * float(drop.share), (self.score(before), self.score(after))
         rows = len(np.unique(self.rows))
         return Gain(estimate, low, max(high, estimate), self.metric.name, rows, *scores)

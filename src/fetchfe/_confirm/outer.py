@@ -136,11 +136,12 @@ def run_folds(job: Job, done: int, workers: Workers, budget: Budget) -> Iterator
         if job.is_interrupted or (wave.start and schedule and not schedule.allows_wave()):
             return
         started = budget.spent()
-        clock = (schedule.seconds, budget.left() - schedule.seconds) if schedule else (None, 0.0)
+        seconds = schedule.seconds if schedule else None
+        slack = budget.left() - (seconds or 0.0)
         if len(wave) == 1 and not workers.is_remote:  # a lone fold may as well use every thread
-            yield from filter(None, [job.run(wave.start, *clock, workers)])
+            yield from filter(None, [job.run(wave.start, seconds, slack, workers)])
         else:
-            yield from _awaited(job, workers, [(index, *clock) for index in wave])
+            yield from _awaited(job, workers, [(index, seconds, slack) for index in wave])
         if schedule:
             schedule.note(budget.spent() - started)
 

@@ -1,6 +1,7 @@
 """The paper's protocol: the model scores the best sets on the very folds that were searched."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from copy import copy
 from itertools import islice
 
@@ -65,14 +66,11 @@ class SearchedScores:
     def compare(self, sets: Iterable[FeatureSet], most: int | None = None) -> None:
         """The first of the `sets`, and further ones while there is time."""
         budget = self._budget
-        new = (features for features in dict.fromkeys(sets) if features not in self.scores)
+        new = (features for features in sets if features not in self.scores)
         for features in islice(new, most or (None if budget.timed else _UNTIMED_SETS)):
             score = np.nan
-            try:
-                with budget.measure("model"):
-                    score = self._score(features)
-            except Exception:  # the user's model may raise anything
-                pass
+            with suppress(Exception), budget.measure("model"):  # a model may raise anything
+                score = self._score(features)
             if np.isfinite(score):
                 self.scores[features] = score
             else:

@@ -207,8 +207,8 @@ def recall(
     def fold(i: int, saved: _Fold) -> FoldResult:
         rows, predictions = _tested(arrays, i, problem)
         found = columns(saved.formulas), columns(saved.candidates)
-        rest = saved.searched_gain, saved.epochs, saved.failed
-        return FoldResult(*found, rows, dict(zip(TABLES, predictions, strict=True)), *rest)
+        named = dict(zip(TABLES, predictions, strict=True))
+        return FoldResult(*found, rows, named, saved.searched_gain, saved.epochs, saved.failed)
 
     policy.restore(arrays, record.actions)
     progress = Progress(record.seed, record.searched_rows, policy, effort)

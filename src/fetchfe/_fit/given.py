@@ -125,5 +125,8 @@ def left_out(starts: FeatureSet, chosen: FeatureSet, limits: Limits) -> list[str
         return "serves only within another" if formula in parts else "did not earn a place"
 
     reasons = [f"{formula.text} {reason(formula)}" for formula in starts if formula not in chosen]
-    advice = "tried_ and the report say why. To keep a formula in any case, pass it in required (--require)."
+    advice = (
+        "The report and tried_ say why. To keep a formula in any case, pass it in required "
+        "(--require)."
+    )
     return [f"Left out of your formulas: {'; '.join(reasons)}. {advice}"] if reasons else []

@@ -14,12 +14,13 @@ from fetchfe._confirm.paper import SearchedScores
 from fetchfe._confirm.schedule import FOLD_FITS, model_rows, untimed_folds
 from fetchfe._confirm.searching import INTERRUPT, OUT_OF_TIME
 from fetchfe._expr.computing import Split
+from fetchfe._expr.nodes import Expr
 from fetchfe._fit.stages import Outcome, Stages
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers, open_workers
 from fetchfe._plan.contents import Gain
 from fetchfe._policy.rivals import Policy
-from fetchfe._rows.sample import FeatureSet, formulas_of
+from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.loop import Search
 
@@ -243,6 +244,15 @@ class PaperProtocol:
             for features in (state.features, *state.runners_up)
             if config.limits.allow(features) and len(formulas_of(features)) <= config.max_features
         )
-        judge.compare(allowed, most=2 if outcome.stopped_by == INTERRUPT else None)
-        if formulas_of(judge.best):
-            outcome.contributions = search.proxy.importance(judge.best)
+        importances: dict[FeatureSet, dict[Expr, float]] = {}
+
+        def as_returned(features: FeatureSet) -> FeatureSet:
+            """A forest's score depends on the order of its columns."""
+            own = search.proxy.importance(features)
+            ranked = sorted(formulas_of(features), key=lambda expr: -own[expr])
+            ordered = config.limits.completed((*inputs_of(features), *ranked))
+            importances[ordered] = own
+            return ordered
+
+        judge.compare(map(as_returned, allowed), 2 if outcome.stopped_by == INTERRUPT else None)
+        outcome.contributions = importances.get(judge.best, outcome.contributions)

@@ -60,6 +60,8 @@ class Fit:
         problem, config, progress = self.problem, self.config, self.progress
         self.seed = progress.seed
         outcome = self._outcome = Outcome(config.limits.plainest(problem.inputs), [*self.warned])
+        if state := progress.state:  # an older checkpoint may spell a required formula otherwise
+            progress.state = replace(state, features=config.limits.completed(state.features))
         if scorers := on_all_rows(problem, progress.seed, progress.searched_rows):
             files = self.checkpoint, self.identity
             stages = Stages(problem, config, self.budget, progress, self.listener, *files)
