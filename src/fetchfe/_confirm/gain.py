@@ -22,11 +22,11 @@ _SMALLEST_CLASS = 3
 
 
 def accepts(tested: "Tested") -> bool:
-    """The one rule. The folds' plans must beat the baseline, if only narrowly, since a plan that
-    is refused loses its whole gain. On a target of noise a plan can beat the baseline just by
-    overfitting less, so the model must also clearly beat a constant."""
+    """The one rule. The policy is cautious itself, and a refused plan loses its whole gain. So the
+    folds' plans need only not fall behind the baseline by more than luck. On a target of noise a
+    plan can gain just by overfitting less, so the model must also clearly beat a constant."""
     telling = tested.telling()
-    return telling.drop(BASELINE, PLAN).z >= 0.5 and telling.drop(CONSTANT, PLAN).z >= 1.5
+    return telling.drop(BASELINE, PLAN).z >= -0.7 and telling.drop(CONSTANT, PLAN).z >= 1.5
 
 
 def lean(folds: Sequence[FoldResult], searched_gain: float) -> tuple[float, float]:

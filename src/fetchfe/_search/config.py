@@ -125,8 +125,8 @@ class Config:
     batches: int = 8
     trial_share: float = 0.2
     """An epoch ends its trials after so many batches, or that share of the budget."""
-    patience: int | None = 3
-    """Epochs in a row that change nothing, after which the search ends."""
+    patience: int | None = 5
+    """Epochs in a row without a better feature set, after which the search ends."""
     keeps_best_trial: bool = False
     runners_up: int = 0
     """Where the searched folds are all that counts, their best set is kept, and so many others."""

@@ -57,7 +57,7 @@ class Search:
             state,
             features=features,
             candidates=self._promising(moves, choice, features),
-            idle=(state.idle + 1) * (features == state.features),
+            idle=0 if self._is_progress(state, features) else state.idle + 1,
             tried=with_verdicts(state.tried, moves, choice, features),
             runners_up=self._runners_up(state, moves, trials),
             favoured=_favoured(state.favoured, environment.choices),
@@ -82,19 +82,23 @@ class Search:
         return Environment(self.columns, fitted, operands, self.price, self._workers, rng)
 
     def has_stalled(self, state: State) -> bool:
-        """Whether the policy has terminated at once, epoch after epoch."""
         if self.config.patience is None or not state.history:
             return False
         is_full = self.config.max_features <= len(formulas_of(self.config.limits.required))
         return is_full or state.idle >= self.config.patience
 
+    def _is_progress(self, state: State, features: FeatureSet) -> bool:
+        best = max((epoch.searched_score for epoch in state.history), default=-np.inf)
+        return features != state.features and self.proxy.score(features) > best
+
     def _within_limits(self, features: FeatureSet) -> FeatureSet:
         limits, most = self.config.limits, self.config.max_features
         features = limits.completed(features)
-        if len(formulas := formulas_of(features)) > most:
-            shares = self.proxy.importance(features)
-            ranked = sorted(formulas, key=lambda e: (e not in limits.required, -shares[e]))
-            features = tuple(expr for expr in features if expr not in ranked[most:])
+        # Two correlated formulas each look weak until one is gone, so they are dropped in rounds.
+        while (excess := len(formulas_of(features)) - most) > 0:
+            spare = (expr for expr in formulas_of(features) if expr not in limits.required)
+            weakest = sorted(spare, key=self.proxy.importance(features).__getitem__)
+            features = tuple(expr for expr in features if expr not in weakest[: -(-excess // 2)])
         return limits.trimmed(features, self.proxy.importance)
 
     def _promising(self, moves: Moves, choice: Choice, features: FeatureSet) -> FeatureSet:

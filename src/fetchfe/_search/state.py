@@ -14,7 +14,7 @@ class State:
 
     features: FeatureSet  # the best so far
     candidates: FeatureSet = ()  # promising formulas outside it, to try again and to build on
-    idle: int = 0  # the latest epochs that changed nothing
+    idle: int = 0  # the latest epochs that found no better set
     tried: dict[str, Verdict] = field(default_factory=dict)  # by formula
     runners_up: dict[FeatureSet, float] = field(default_factory=dict)  # with their proxy scores
     screened: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted hashes
