@@ -113,8 +113,8 @@ def test_a_plans_formulas_fed_back_come_out_as_they_went_in(searcher, judge, raw
 
 
 def test_a_useless_formula_of_the_users_is_left_out(judge, ratio):
+    search = judge("a/b", "abs(c)", policy="heuristic")
     with pytest.warns(FetchWarning, match="may be a leak"):
-        search = judge("a/b", "abs(c)", policy="heuristic")
         assert search.fit(*ratio).formulas_ == {"a_over_b": "a / b"}
 
 

@@ -83,7 +83,7 @@ def test_encoding_a_unique_id_yields_no_gain(searcher, ratio, model):
 
 def test_an_effect_that_only_a_rows_own_group_shows_is_no_gain(judge, shops):
     X, y = shops
-    assert judge("target_mean(shop)").fit(X, y).gain_.low > 30
+    assert judge("target_mean(shop)").fit(X, y).gain_.splits.ordinary.low > 30
     assert not judge("target_mean(shop)").fit(X, y, groups=X.shop).formulas_
 
 
@@ -148,24 +148,17 @@ def test_groups_and_time_govern_every_fit_of_the_model(
         assert times is None or times[train].max() < times[test].min()
 
 
-def test_the_gain_comes_from_rows_that_never_chose_anything(judge, make_ratio, splits):
+def test_the_gain_comes_from_rows_that_their_folds_model_never_saw(judge, make_ratio, splits):
     X, y = make_ratio(300)
     X.insert(0, "row", np.random.default_rng(0).permutation(300))  # in order, it might be a time
     model = DecisionTreeRegressor(max_depth=4)
     with pytest.warns(FetchWarning, match="may be a leak"):
-        search = judge("a / b", model=model).fit(X, y)
-    test_rows = set(splits[-1][1])
-    assert len(test_rows) == search.gain_.rows
-    for train, predicted in splits:
-        assert not test_rows & set(train)
-        assert set(predicted) == test_rows or not test_rows & set(predicted)
-
-    with pytest.warns(FetchWarning, match="may be a leak"):
-        spoilt = judge("a / b", model=model).fit(X, y.where(~X.row.isin(test_rows), 3 - y))
-    assert spoilt.formulas_ == search.formulas_
-    assert spoilt.history_.searched_score.equals(search.history_.searched_score)
-    assert spoilt.path_.equals(search.path_)
-    assert spoilt.gain_.estimate < 0 < search.gain_.low
+        search = judge("a / b", model=model, required=["row"], max_epochs=5).fit(X, y)
+    folds = {frozenset(predicted) for _, predicted in splits}
+    assert len(folds) == 5
+    assert sum(map(len, folds)) == len(frozenset().union(*folds)) == search.gain_.rows == 300
+    assert not any(set(train) & set(predicted) for train, predicted in splits)
+    assert search.gain_.low > 0
 
 
 @pytest.mark.parametrize(
