@@ -24,11 +24,11 @@ def heart_table(rows: int, seed: int) -> pd.DataFrame:
     """Made-up patients, whose risk rises with age, smoking and an unusual BMI."""
     random = np.random.default_rng(seed)
     age = random.integers(30, 80, rows)
-    height = random.uniform(1.45, 2.05, rows).round(2)
-    weight = (random.lognormal(np.log(25), 0.08, rows) * height**2).round(1)
+    height = random.normal(1.70, 0.10, rows).round(2)
+    weight = (random.lognormal(np.log(26), 0.17, rows) * height**2).round(1)
     smoker = random.random(rows) < 0.25
     cholesterol = random.normal(200, 35, rows).round()
-    log_odds = 2.0 * (np.abs(weight / height**2 - 24) - 1.7) + 0.01 * (age - 55) + 0.7 * smoker
+    log_odds = 0.6 * (np.abs(weight / height**2 - 24) - 4) + 0.04 * (age - 55) + 0.7 * smoker
     return pd.DataFrame(
         {
             "age": age,

@@ -32,6 +32,8 @@ class Config:
     # The price of a unit of complexity, as a share of the error.
     price: float = 1e-4
     """What a reader's attention is worth, however many rows there are."""
+    price_of_feature: float = 1e-3
+    """For each formula, however short: its upkeep."""
     price_of_chance: float = 0.6
     """Divided by the rows, and added: on few rows, some candidate gains that much by luck."""
     price_of_height: float = 1.0
@@ -174,6 +176,7 @@ PRESETS = {
         operators=_PAPER_OPERATORS,
         max_features=30,
         price=5e-5,
+        price_of_feature=0.0,
         price_of_chance=0.05,
         dropping_complexity=0.0,
         draws=(3_000, 100, 16, 0, 0, 0),

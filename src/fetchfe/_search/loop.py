@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from fetchfe._expr.nodes import Expr
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._policy.choosing import Choice
 from fetchfe._policy.offer import Trials
 from fetchfe._policy.ppo import Progress
 from fetchfe._policy.rivals import Policy, best_tried
-from fetchfe._rows.sample import FeatureSet, formulas_of
-from fetchfe._search import propose
+from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of
+from fetchfe._search import law, propose
 from fetchfe._search.budget import Budget
 from fetchfe._search.choose import try_sets
 from fetchfe._search.columns import Columns
@@ -53,10 +54,13 @@ class Search:
 
         self.proxy.epoch += 1
         features = self._within_limits(moves.applied(choice.moves))
+        closest = law.closest(self.columns, self.price, moves.columns)
+        if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
+            features = self._within_limits((*inputs_of(features), closest))
         state = replace(
             state,
             features=features,
-            candidates=self._promising(moves, choice, features),
+            candidates=self._promising(moves, choice, features, closest),
             idle=0 if self._is_progress(state, features) else state.idle + 1,
             tried=with_verdicts(state.tried, moves, choice, features),
             runners_up=self._runners_up(state, moves, trials),
@@ -101,11 +105,13 @@ class Search:
             features = tuple(expr for expr in features if expr not in weakest[: -(-excess // 2)])
         return limits.trimmed(features, self.proxy.importance)
 
-    def _promising(self, moves: Moves, choice: Choice, features: FeatureSet) -> FeatureSet:
+    def _promising(
+        self, moves: Moves, choice: Choice, features: FeatureSet, closest: Expr | None
+    ) -> FeatureSet:
         """Candidates that came close. They get another chance, and formulas are built on them."""
         net = dict(zip(moves.columns, choice.alone - moves.offer.prices, strict=True))
         others = [e for e in formulas_of(net) if e not in {*features, *moves.features}]
-        return tuple(sorted(others, key=lambda expr: -net[expr])[: self.config.carried])
+        return tuple(sorted(others, key=lambda e: (e != closest, -net[e]))[: self.config.carried])
 
     def _runners_up(self, state: State, moves: Moves, trials: Trials) -> dict[FeatureSet, float]:
         if not self.config.runners_up:

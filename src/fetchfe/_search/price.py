@@ -71,13 +71,14 @@ class Price:
     expected: FeatureSet
     dropping: float
     height: float = 0.0
+    upkeep: float = 0.0  # of any formula
 
     @classmethod
     def of(cls, config: Config, target: Target, expected: FeatureSet) -> Self:
         unit = config.price + config.price_of_chance / len(target)
         loss = entropy(np.bincount(target.values.astype(int))) if target.classes else 1.0
         height = config.price_of_height / max(len(target) * loss, 1.0)
-        return cls(unit, expected, config.dropping_complexity, height)
+        return cls(unit, expected, config.dropping_complexity, height, config.price_of_feature)
 
     complexity = staticmethod(complexity)  # for the screen, which lies below this package
 
@@ -91,7 +92,7 @@ class Price:
         return (1 + own + sizes[left] + sizes[right] * (left != right)) ** 2 / 2
 
     def of_formula(self, formula: Expr) -> float:
-        return self.unit * complexity(formula) + self.height * _heights(formula)
+        return self.upkeep + self.unit * complexity(formula) + self.height * _heights(formula)
 
     def total(self, features: FeatureSet) -> float:
         dropped = len(set(self.expected).difference(features))
