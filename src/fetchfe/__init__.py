@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fetchfe._errors import FetchError, FetchWarning
+from fetchfe._version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fetchfe._evaluate import evaluate
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from fetchfe._pretrain.train import pretrain
     from fetchfe._transformer import FetchTransformer
 
-__version__ = "0.2.0"
 __all__ = [
     "FetchError",
     "FetchTransformer",

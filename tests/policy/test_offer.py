@@ -42,7 +42,7 @@ def test_counts_and_importance_are_of_the_sets_that_had_the_move():
     sets = np.array([[1, 0, 0], [1, 1, 0]], bool)
     trials = Trials.none(2, 3).extended(sets, np.array([0.1, 0.3]), sets * [[0.2], [0.6]])
     evidence = Evidence.of(trials)
-    assert evidence.count.tolist() == [2, 1, 0]
+    assert evidence.tries.tolist() == [2, 1, 0]
     assert_allclose(evidence.importance, [0.4, 0.6, 0])
     assert evidence.effect[2] == 0
 

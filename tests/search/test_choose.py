@@ -55,7 +55,7 @@ def test_each_batch_is_recorded_and_rewarded_less_its_price():
 
 def test_a_batch_is_drawn_on_the_evidence_of_those_before_it():
     _, (first, _, last) = tried()
-    assert not first.evidence.count.any()
+    assert not first.evidence.tries.any()
     assert_allclose(last.evidence.effect[:3], EFFECTS[:3], atol=1e-3)
 
 

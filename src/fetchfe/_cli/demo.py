@@ -17,7 +17,7 @@ from fetchfe._files import replacing
 
 ROWS = 4_000
 # No clock, so that every machine finds the same plan.
-SETTINGS = {"max_epochs": 4, "time_budget": None, "random_state": 0, "verbose": 1, "output": "all"}
+SETTINGS = {"max_epochs": 2, "time_budget": None, "random_state": 0, "verbose": 1, "output": "all"}
 
 
 def heart_table(rows: int, seed: int) -> pd.DataFrame:

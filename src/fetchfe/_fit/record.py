@@ -10,7 +10,6 @@ import msgspec
 import numpy as np
 from sklearn import config_context
 
-import fetchfe
 from fetchfe._history.related import Related
 from fetchfe._history.spans import read_horizon
 from fetchfe._models.problem import Problem
@@ -21,6 +20,7 @@ from fetchfe._rows.names import read_names
 from fetchfe._rows.overlap import sketch_of
 from fetchfe._rows.sample import FeatureSet, Sample
 from fetchfe._table.frame import as_name
+from fetchfe._version import __version__
 
 # Where a fit runs does not shape its plan, and the record has fields of its own for the others.
 _LEFT_OUT = {"n_jobs", "scheduler", "checkpoint", "verbose", "random_state", "exclude", "protected"}
@@ -67,7 +67,7 @@ def stamped(contents: Contents, record: Record, sample: Sample, searched: bool) 
         record,
         input_fingerprints=training_rows.fingerprints([sample.columns] if cross_fitted else []),
         options=record.options | given,
-        version=fetchfe.__version__,
+        version=__version__,
         fingerprint=fingerprint,
         sketch=sketch,
         table_fingerprints=fingerprints.of_tables(contents, sample),

@@ -25,7 +25,7 @@ class Choice(NamedTuple):
 def chances(effects: Effects, offer: Offer, evidence: Evidence) -> Any:
     """Of each move to be in an episode. Trials go to what is promising or still unsure."""
     open_ = np.isfinite(offer.prices)
-    doubt = np.where(evidence.count > 0, evidence.error, UNIT + evidence.noise)
+    doubt = np.where(evidence.tries > 0, evidence.error, UNIT + evidence.noise)
     hope = effects.benefit - effects.harm - np.where(open_, offer.prices, 0) + _CURIOSITY * doubt
     return capped(_SHARPNESS * np.arcsinh(hope / (UNIT + evidence.noise / 4)), open_)
 

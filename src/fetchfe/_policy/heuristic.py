@@ -49,7 +49,7 @@ def expected_effects(offer: Offer, evidence: Evidence) -> Effects:
     prior = _SCREEN_TRUST * np.where(deletes, -importance, screened)
     shown = np.sign(evidence.effect) * np.maximum(np.abs(evidence.effect) - evidence.error, 0)
     spread = (UNIT + np.abs(prior) + np.abs(shown)) ** 2
-    weight = (evidence.count > 0) * spread / (spread + 4 * evidence.error**2)
+    weight = (evidence.tries > 0) * spread / (spread + 4 * evidence.error**2)
     effect = prior + weight * (_TRIAL_TRUST * shown - prior)
     harm = np.maximum(-effect, 0) + _DILUTION * ~deletes
     return Effects(np.maximum(effect, 0), harm, offer.links[:, :, described.CORRELATION])

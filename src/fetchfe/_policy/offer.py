@@ -59,7 +59,7 @@ class Evidence(NamedTuple):
 
     effect: Floats
     error: Floats  # its standard error
-    count: Floats  # of the sets that had the move
+    tries: Floats  # the sets that had the move
     importance: Floats
     noise: float  # of one trial
 

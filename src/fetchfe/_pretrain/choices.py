@@ -34,7 +34,7 @@ def taught(
     turns = (i for _ in range(RECIPE.passes) for i in rng.permutation(len(lessons)))
     for number, lesson in enumerate(lessons[i] for i in turns):
         batches = len(lesson.trials.gains)
-        seen = lesson.trials.first(min(int(rng.integers(1.5 * batches + 1)), batches))
+        seen = lesson.trials.first(min(int(rng.integers(3 * batches // 2 + 1)), batches))
         adam.rate = RECIPE.rate * (1 - number / updates)
         weights, _ = adam.step(weights, partial(_objective, lesson, Evidence.of(seen)))
         weights = {name: each * (1 - adam.rate * RECIPE.decay) for name, each in weights.items()}

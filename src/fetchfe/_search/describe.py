@@ -112,5 +112,5 @@ def _table(columns: Columns, result: FitResult, screen: Screen) -> list[float]:
         columns.past is not None,
         np.log1p(len(formulas)) / 2,
         not formulas,
-        np.mean(list(map(is_category, columns.inputs))),
+        sum(map(is_category, columns.inputs)) / len(columns.inputs),
     ]
