@@ -62,7 +62,7 @@ def transform_file(
                 if is_text(cells) and doubts.warn_of_spelling(name, cells, levels[name]):
                     del levels[name]  # once is enough
             result = plan.transform(pa.table(columns), tables, frozen=True) if computed else batch
-            yield batch, result.select(computed)
+            yield batch, _in_arrow(result, computed)
             rows += len(batch)
 
     passed = passing.for_new_rows(contents, source, asked)
@@ -70,6 +70,11 @@ def transform_file(
     unused = {f.label for f in contents.fields} - passing.unchanged(contents) - set(asked)
     if output and (extra := [heading for name, heading in passed.items() if name in unused]):
         say(f"It also has {listing(extra)}, which the model does not take.")
+
+
+def _in_arrow(features: Any, names: Iterable[str]) -> pa.Table:
+    """A model's categories come in a pandas frame, also from an Arrow table."""
+    return pa.table({name: pa.array(features[name]) for name in names})
 
 
 def _as_at_fit(contents: Contents, source: Source, reader: Reader) -> Iterator[Frame]:
@@ -103,8 +108,7 @@ def write_training_rows(
 ) -> None:
     """`features` is the library's frame for the training rows."""
     contents, saved, roles = plan._contents, training.saved, training.roles
-    features = features.rename(columns=str)
-    computed = pa.table({n: pa.array(features[n]) for n in passing.computed_columns(contents)})
+    computed = _in_arrow(features.rename(columns=str), passing.computed_columns(contents))
     starts = range(0, len(saved), _WRITTEN_ROWS)
     slices = ((saved.slice(i, _WRITTEN_ROWS), computed.slice(i, _WRITTEN_ROWS)) for i in starts)
     protected = contents.record.protected if contents.record else ()
