@@ -74,6 +74,7 @@ class Columns:
         self.smallest_group = scorers.sample.smallest_group
         self.facts: Any = LRUCache(2**14)
         self.past = scorers.sample.past
+        self.in_time_order = scorers.sample.splitter.times is not None
         self.links = Links(self.past, config, self.smallest_group) if self.past else None
 
     @cached_property

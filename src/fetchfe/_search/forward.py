@@ -4,16 +4,23 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from fetchfe._expr.linked_actions import bare_aggregates
 from fetchfe._expr.nodes import Expr
 from fetchfe._search.generation import Generator
 from fetchfe._search.price import Price
 
 
 def forward_selection(
-    generator: Generator, candidates: Iterable[Expr], price: Price
+    generator: Generator, candidates: Iterable[Expr], finished: Iterable[Expr], price: Price
 ) -> dict[Expr, tuple[Expr, float]]:
-    """By least squares. For each form: its candidate, and its gain beyond the forms before it."""
-    sources = {form: expr for expr in candidates for form in generator.linear_forms(expr)}
+    """By least squares. For each form: its candidate, and its gain beyond the forms before it.
+
+    The `finished` formulas compete as they are, so that no longer copy takes their place.
+    """
+    sources = {expr: expr for expr in finished}
+    for expr in candidates:
+        for form in [*generator.linear_forms(expr), *bare_aggregates(expr)]:
+            sources.setdefault(form, expr)
     forms, model = list(sources), generator.linear_model
     if not forms:
         return {}

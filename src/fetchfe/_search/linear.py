@@ -30,7 +30,9 @@ class LinearResiduals:
         self._columns, self._rows = columns, rows
         target, fitted = columns.fitter.target[slice(rows)], result.fitted[:rows]
         curvature = fitted * (1 - fitted) + 1e-3 if target.classes else np.ones_like(fitted)
-        self._root = np.sqrt(target.weight * curvature.mean(axis=1)).astype(np.float32)
+        # Rows without a residual would favour any formula that is zero on them.
+        weight = target.weight * np.isin(np.arange(len(target)), result.tested)
+        self._root = np.sqrt(weight * curvature.mean(axis=1)).astype(np.float32)
         blocks = [self._terms(expr) for expr in dense_terms(columns.fitter, result.features)]
         self._owners = [e for e, block in zip(result.features, blocks, strict=True) for _ in block]
         self._design = np.vstack([*blocks, np.ones((1, rows), np.float32)]) * self._root
@@ -39,11 +41,13 @@ class LinearResiduals:
         whitening = solve_triangular(np.linalg.cholesky(self._gram), np.eye(len(gram)), lower=True)
         self._basis = whitening.astype(np.float32) @ self._design
         steps = (target.channels - fitted) / curvature.mean(axis=1, keepdims=True)
-        scale = steps.std() or 1.0  # single precision cannot hold every target
-        self.residuals = self._beyond((steps.T / scale * self._root).astype(np.float32))
-        # A row that no fold tests, as the earliest in time order, is fitted at exactly 0 or 1.
         score = logit(np.clip(fitted, 1e-6, 1 - 1e-6)) if target.classes else fitted
         self._response = (score - score.mean(axis=0) + steps) * self._root[:, None]
+        # In time order each fold's model is out of date in its own way, which a running mean would
+        # seem to mend. There, the residuals are those of one fit to all the tested rows.
+        left = self._response if columns.in_time_order else steps * self._root[:, None]
+        scale = steps.std() or 1.0  # single precision cannot hold every target
+        self.residuals = self._beyond((left.T / scale).astype(np.float32))
 
     def gains(self, scores: np.ndarray) -> Floats:
         """The share of the residual variance that each row of standard scores would remove."""

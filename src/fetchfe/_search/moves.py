@@ -27,9 +27,11 @@ class Moves:
         self.origins, self._twins = environment.shortlist(carried)
         merits = {e: environment.steps[step].merit[row] for e, (step, row) in self.origins.items()}
         if generator.columns.linear:
-            forms = forward_selection(generator, self.origins, price)
+            waiting = [expr for expr in carried if expr not in self.features]
+            forms = forward_selection(generator, self.origins, waiting, price)
+            merits |= {expr: environment.screen.gains([expr])[0] for expr in waiting}
             merits = {f: np.append(merits[e][:-1], gain) for f, (e, gain) in forms.items()}
-            self.origins = {form: self.origins[expr] for form, (expr, _) in forms.items()}
+            self.origins = {f: self.origins[e] for f, (e, _) in forms.items() if e in self.origins}
         candidates = [*self.origins, *carried]
         inputs = sorted(inputs_of(result.features), key=result.importance.__getitem__)
         weakest = inputs[: config.deletable_inputs]

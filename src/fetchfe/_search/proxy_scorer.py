@@ -13,7 +13,7 @@ from fetchfe._models.workers import Workers
 from fetchfe._rows.sample import FeatureSet
 from fetchfe._search.budget import Budget
 from fetchfe._table.target import Target
-from fetchfe._table.values import Floats
+from fetchfe._table.values import Floats, Indices
 
 _ASSIGNMENTS = 3  # of the rows to folds. Each has its own prepared columns, which take memory.
 
@@ -23,6 +23,7 @@ class FitResult(NamedTuple):
     error: float  # RMSE or log loss
     fitted: Floats  # out-of-fold predictions of the target's channels
     importance: dict[Expr, float]  # the share of the error that each column removes
+    tested: Indices  # not the earliest rows in time order, which are fitted exactly
 
 
 class ProxyScorer:
@@ -47,7 +48,7 @@ class ProxyScorer:
             fitted[tested] = np.concatenate(predicted)  # untested rows have no residual
             shares = dict(zip(features, np.mean(importance, axis=0).tolist(), strict=True))
             error = error_of(np.concatenate(losses), target[tested])
-            self._results[key] = FitResult(features, error, fitted, shares)
+            self._results[key] = FitResult(features, error, fitted, shares, tested)
         return self._results[key]
 
     def importance(self, features: FeatureSet) -> dict[Expr, float]:
