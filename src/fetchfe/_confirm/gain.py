@@ -23,10 +23,12 @@ _SMALLEST_CLASS = 3
 
 def accepts(tested: "Tested") -> bool:
     """The one rule. The policy is cautious itself, and a refused plan loses its whole gain. So the
-    folds' plans need only not fall behind the baseline by more than luck. On a target of noise a
-    plan can gain just by overfitting less, so the model must also clearly beat a constant."""
+    folds' plans need only differ from the baseline, and not fall behind it by more than luck. On
+    a target of noise a plan can gain just by overfitting less, so it must clearly beat a constant.
+    """
     telling = tested.telling()
-    return telling.drop(BASELINE, PLAN).z >= -0.7 and telling.drop(CONSTANT, PLAN).z >= 1.5
+    drop = telling.drop(BASELINE, PLAN)
+    return drop.share != 0 and drop.z >= -0.7 and telling.drop(CONSTANT, PLAN).z >= 1.5
 
 
 def lean(folds: Sequence[FoldResult], searched_gain: float) -> tuple[float, float]:
