@@ -169,7 +169,11 @@ def test_pretrain_writes_a_policy_that_fit_can_use(run, save, monkeypatch):
     monkeypatch.setattr(training, "RECIPE", training.Recipe(tasks_per_step=1, validation_tasks=1))
     table = pd.DataFrame({"a": range(80), "b": [row * 7 % 31 for row in range(80)]})
     table.assign(y=table.a * table.b).to_parquet("t.parquet")
-    monkeypatch.setattr(tasks, "synthetic_task", lambda rng: tasks.planted_task(table, [1], rng))
+
+    def planted(rng, rows=None):
+        return tasks.planted_task(table, [1], rng)
+
+    monkeypatch.setattr(tasks, "synthetic_task", planted)
     monkeypatch.setattr(tasks, "event_task", tasks.synthetic_task)
     save('[{"file": "t.parquet", "target": "y"}]', "index.json")
     trained = run("pretrain . --output p.safetensors --steps 1 --seed 3 --jobs 1")

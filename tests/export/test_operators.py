@@ -91,7 +91,7 @@ def formulas(operator):
     found = []
     for width in {len(operator.inputs), operator.most_operands or len(operator.inputs)}:
         pools = [
-            [text for kind in Kind if kind in operator.role(i).value for text in OPERANDS[kind]]
+            [text for kind in Kind if kind in operator.slot(i).value for text in OPERANDS[kind]]
             for i in range(width)
         ]
         drafts = [[pool[rng.integers(len(pool))] for pool in pools] for _ in range(2)]
@@ -109,7 +109,7 @@ def formulas(operator):
                     *rng.choice(alike, width - first).tolist(),
                 ]
                 for kind, alike in ALIKE.items()
-                if kind in operator.role(first).value
+                if kind in operator.slot(first).value
                 for _ in range(8 if width == len(operator.inputs) else 1)
             ]
             drafts = [sorted(draft) if operator.commutative else draft for draft in drafts]

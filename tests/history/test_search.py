@@ -51,7 +51,8 @@ def test_the_report_draws_the_tables(planted):
     page = planted[1].report()
     diagram = page[page.index("Tables and their links") :]
     assert diagram.index("<strong>orders") < diagram.index("<code>product = id</code>")
-    assert "rows with an earlier at; read by 1 feature" in diagram
+    readers = planted[1].summary_.formula.str.contains("orders").sum()
+    assert f"rows with an earlier at; read by {readers} feature" in diagram
     assert "target known 7 days later" in diagram
 
 

@@ -52,7 +52,7 @@ def random_formulas(rng, train, layout):
         count = rng.randint(len(operator.inputs), max(len(operator.inputs), operator.most_operands))
         usable = [e for e in pool if e.size < 8 and not (e.reads_target and operator.fit)]
         args = [
-            rng.choice([e for e in usable if e.kind in operator.role(i).value])
+            rng.choice([e for e in usable if e.kind in operator.slot(i).value])
             for i in range(count)
         ]
         if (first := operator.alike_from) is not None:
@@ -62,7 +62,7 @@ def random_formulas(rng, train, layout):
         label = rng.choice(train.fitter.labels) if operator.reads is Reads.TARGET else None
         pool.append(Call(operator, args, options, label))
     kinds = (
-        REGISTRY["standardize"].role(0).value if layout == "numeric" else {Kind.NUMBER, Kind.CODE}
+        REGISTRY["standardize"].slot(0).value if layout == "numeric" else {Kind.NUMBER, Kind.CODE}
     )
     return [e.text for e in dict.fromkeys(pool) if e.args and e.kind in kinds]
 

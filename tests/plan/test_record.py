@@ -74,7 +74,7 @@ def random_formulas(rng, kinds):
             args = []
             for i in range(count):
                 choices = [
-                    e for e in allowed + CONSTANTS * (i > 0) if e.kind in operator.role(i).value
+                    e for e in allowed + CONSTANTS * (i > 0) if e.kind in operator.slot(i).value
                 ]
                 if operator.alike_from is not None and i > operator.alike_from:
                     choices = [e for e in choices if e.kind is args[-1].kind]

@@ -45,7 +45,8 @@ def test_a_move_adds_what_the_set_lacks_and_deletes_what_it_has(scene, moves):
 def test_adding_costs_the_price_and_deleting_a_formula_saves_it(scene, moves):
     prices = moves.offer.prices[places(scene, moves, "d / e", "d * e", "e")]
     added, deleted = map(complexity, scene.exprs("d / e", "d * e"))
-    expected = [added, -deleted, scene.config.dropping_complexity]
+    upkeep = scene.config.price_of_feature / scene.price.unit
+    expected = [added + upkeep, -deleted - upkeep, scene.config.dropping_complexity]
     assert prices / scene.price.unit == pytest.approx(expected)
 
 

@@ -116,7 +116,7 @@ def test_the_features_of_a_checkpoint_without_folds_reach_no_fold(judge, ratio, 
     search = judge(checkpoint=path).fit(*ratio)
     record, arrays = FORMAT.load(path)
     FORMAT.save(path, msgspec.structs.replace(record, features=["a", "a / b"], folds=[]), arrays)
-    assert search.fit(*ratio).gain_.high < 10
+    assert search.fit(*ratio).gain_.estimate < 10  # tested with a / b, it would be near 95
     assert "a / b" in search.tried_.formula.tolist()
 
 

@@ -65,9 +65,12 @@ LEAKS = {
 def test_a_leak_gets_a_warning_that_names_the_column(judge, ratio, leak):
     X, y = ratio
     X["suspect"], y = LEAKS[leak](y)
-    with pytest.warns(FetchWarning, match="'suspect' alone all but determines") as caught:
+    with pytest.warns(FetchWarning) as caught:
         judge().fit(X, y)
-    assert len(caught) == 1
+    assert "'suspect' alone all but determines" in str(caught[0].message)
+    # A row number is also an order, and the last rows are harder to predict.
+    as_time = ["time_order='suspect'" in str(each.message) for each in caught[1:]]
+    assert as_time == [True] * leak.startswith("row number")
     judge(exclude=["suspect"]).fit(X, y)
 
 
