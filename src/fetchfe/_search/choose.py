@@ -5,6 +5,7 @@ import numpy as np
 from fetchfe._policy import choosing, ppo
 from fetchfe._policy.offer import Evidence, Trials
 from fetchfe._policy.rivals import Policy
+from fetchfe._rows.sample import FeatureSet
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.moves import Moves
@@ -37,6 +38,18 @@ def try_sets(
         if late():
             break
     return trials
+
+
+def without_loss(moves: Moves, chosen: list[int], trials: Trials, proxy: ProxyScorer) -> FeatureSet:
+    """Columns that stand in for each other each look useless, and few trials lack them all. So
+    the later half of the deletions is undone until the set is no worse, within noise and price."""
+    noise = Evidence.of(trials).noise
+    while deletions := [move for move in chosen if moves.columns[move] in moves.features]:
+        loss = np.log(proxy.error(moves.applied(chosen)) / proxy.error(moves.features))
+        if loss <= noise - moves.offer.prices[deletions].clip(max=0).sum():
+            break
+        chosen = [move for move in chosen if move not in deletions[len(deletions) // 2 :]]
+    return moves.applied(chosen)
 
 
 def reward(gains: Floats) -> float:

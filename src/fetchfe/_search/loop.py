@@ -15,7 +15,7 @@ from fetchfe._policy.rivals import Policy, best_tried
 from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._search import law, propose
 from fetchfe._search.budget import Budget
-from fetchfe._search.choose import try_sets
+from fetchfe._search.choose import try_sets, without_loss
 from fetchfe._search.columns import Columns
 from fetchfe._search.config import Config
 from fetchfe._search.environment import Environment
@@ -53,7 +53,7 @@ class Search:
         progress = self.policy.learn(experience)
 
         self.proxy.epoch += 1
-        features = self._within_limits(moves.applied(choice.moves))
+        features = self._within_limits(without_loss(moves, choice.moves, trials, self.proxy))
         closest = law.closest(self.columns, self.price, moves.columns)
         if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
             features = self._within_limits((*inputs_of(features), closest))
