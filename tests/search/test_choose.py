@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fetchfe._policy.offer import Offer
+from fetchfe._policy.offer import Offer, Trials
 from fetchfe._policy.rivals import Policy
 from fetchfe._search.budget import Budget
-from fetchfe._search.choose import reward, try_sets
+from fetchfe._search.choose import reward, try_sets, without_loss
 from fetchfe._search.config import Config
 
 EFFECTS = np.array([0.1, -0.2, 0.0, 0.3])
@@ -67,3 +67,20 @@ def test_out_of_time_there_is_one_batch():
 
 def test_with_no_open_move_there_is_no_trial():
     assert tried(np.full(4, np.inf))[0].gains.size == 0
+
+
+@pytest.mark.parametrize(
+    ("deleted", "kept"), [("ad", "bc"), ("ab", "cd"), ("abc", "bcd"), ("dabc", "bc"), ("", "abcd")]
+)
+def test_columns_that_stand_in_for_each_other_are_not_all_deleted(deleted, kept):
+    """Any one of a, b and c halves the error, and d is useless."""
+    columns = list("abcd")
+    moves = SimpleNamespace(
+        offer=Offer(None, None, np.full(4, -0.01), None),
+        columns=columns,
+        features=tuple(columns),
+        applied=lambda made: tuple(c for move, c in enumerate(columns) if move not in made),
+    )
+    proxy = SimpleNamespace(error=lambda features: 1.0 if {*features} & {*"abc"} else 2.0)
+    chosen = list(map(columns.index, deleted))
+    assert without_loss(moves, chosen, Trials.none(8, 4), proxy) == tuple(kept)
