@@ -74,7 +74,7 @@ def transform_file(
 
 def _in_arrow(features: Any, names: Iterable[str]) -> pa.Table:
     """A model's categories come in a pandas frame, also from an Arrow table."""
-    return pa.table({name: pa.array(features[name]) for name in names})
+    return pa.table({name: features[name] for name in names})
 
 
 def _as_at_fit(contents: Contents, source: Source, reader: Reader) -> Iterator[Frame]:
