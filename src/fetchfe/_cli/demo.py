@@ -57,7 +57,8 @@ def run_demo(folder: Path) -> int:
     say(f"Made {table}: {ROWS:,} synthetic patients, not real people or medical evidence.")
     say("Their risk depends on the body mass index, weight / height², which is not a column.")
     say("The search is not told so. Its first run also compiles a while.")
-    status = fit_file(Source(table, ReadOptions()), Roles("disease"), SETTINGS, plan)
+    settings = SETTINGS | {"cv": 5, "max_epochs": 1}  # brief, but every row is tested
+    status = fit_file(Source(table, ReadOptions()), Roles("disease"), settings, plan)
 
     suggest(
         ["show", plan],
