@@ -17,7 +17,7 @@ def table():
 def gains(scene, *formulas):
     """Of each formula, in all of its forms."""
     candidates = scene.exprs(*formulas)
-    forms = forward_selection(scene.generator, candidates, scene.price).values()
+    forms = forward_selection(scene.generator, candidates, [], scene.price).values()
     return [sum(gain for source, gain in forms if source == expr) for expr in candidates]
 
 
@@ -40,4 +40,4 @@ def test_without_room_for_both_the_stronger_is_taken(searching, table):
 
 def test_no_candidates_give_no_forms(searching, table):
     scene = searching(*table, "linear")
-    assert forward_selection(scene.generator, [], scene.price) == {}
+    assert forward_selection(scene.generator, [], [], scene.price) == {}
