@@ -72,7 +72,7 @@ def test_a_cluster_scores():
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.table])
 def test_a_saved_plan_transforms_any_table(search, convert):
     search.plan_.save("plan.json")
-    assert_same_features(Plan.load("plan.json").transform(convert(X)).to_pandas(), search)
+    assert_same_features(Plan.load("plan.json").transform(convert(X)), search)
 
 
 def test_a_plan_transforms_dask(search):
