@@ -45,7 +45,8 @@ def people():
     return X, (50_000 + 9_000 * field).round(3).rename("salary")
 
 
-def handed_on(search, folder, sql_without):
+def handed_on(search, folder):
+    sql_without = [name for name, text in search.formulas_.items() if "neighbours(" in text]
     search.plan_.save(folder / "plan.json")
     return {
         "plan": (folder / "plan.json").read_bytes(),
@@ -90,7 +91,7 @@ def test_nothing_of_a_single_row_is_handed_on(fit, tmp_path, output):
     search, printed = fit(X, y, output=output)
     assert "lone-birth" in printed
     assert "lone-remark" in printed
-    files = handed_on(search, tmp_path, ["near"])
+    files = handed_on(search, tmp_path)
     assert all(b"desk3@example.org" in files[name] for name in ("plan", "python", "sql", "pickle"))
     assert {name: traces(blob, X, y) for name, blob in files.items()} == {
         name: [] for name in files
@@ -99,7 +100,7 @@ def test_nothing_of_a_single_row_is_handed_on(fit, tmp_path, output):
 
 def test_a_floor_of_one_opts_out(fit, tmp_path):
     X, y = people()
-    files = handed_on(fit(X, y, min_group_size=1, operators=[])[0], tmp_path, ["near"])
+    files = handed_on(fit(X, y, min_group_size=1, operators=[])[0], tmp_path)
     for name in ("plan", "python", "sql", "pickle"):
         assert {b"lone0", X.member[0]} <= set(traces(files[name], X, y))
     assert X.lat.isin(traces(files["plan"], X, y)).any()
@@ -110,7 +111,7 @@ def test_a_class_of_one_row_is_named_only_on_the_screen(judge, searching, tmp_pa
     classes = np.where(X.index == 7, "lone-class", np.where(y > y.median(), "high", "low"))
     with pytest.warns(FetchWarning, match="lone-class"):
         search = judge(required=["lat * lon"]).fit(X[["lat", "lon"]], classes)
-    assert not traces(b" ".join(handed_on(search, tmp_path, []).values()), X, y)
+    assert not traces(b" ".join(handed_on(search, tmp_path).values()), X, y)
     parts = searching(X[["lat", "lon"]], classes)
     offered = parts.generator.formulas("neighbours", *parts.inputs)
     assert {formula.label for formula in offered} == {"high", "low"}
