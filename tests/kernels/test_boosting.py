@@ -66,21 +66,19 @@ def naive_tree(codes, gradient, hessian, rows, test_rows, depth):
     )
 
 
-def naive_boost(codes, target, weight, n_classes, trees, depth, learning_rate, withheld=(0, 0)):
-    late, early = withheld
+def naive_boost(codes, target, weight, n_classes, trees, depth, learning_rate):
     train = np.arange(len(target)) < len(target) // 2
     weight = weight[:, None] / weight[train].mean()
     truth = np.eye(n_classes)[target.astype(int)] if n_classes else target[:, None]
     total = (weight * truth)[train].sum(0)
     score = np.tile(np.log(total + 0.5) if n_classes else total / train.sum(), (len(target), 1))
     free = slice(1, 2) if n_classes == 2 else slice(None)
-    for tree in range(trees):
-        seen = codes[: len(codes) - late] if tree < early else codes
+    for _ in range(trees):
         fitted = softmax(score, axis=1) if n_classes else score
         curvature = fitted * (1 - fitted) if n_classes else np.ones_like(score)
         curvature *= n_classes / (n_classes - 1) if n_classes > 2 else 1
         gradient, hessian = (weight * (fitted - truth))[:, free], (weight * curvature)[:, free]
-        step = naive_tree(seen, gradient, hessian, train, train | ~train, depth)
+        step = naive_tree(codes, gradient, hessian, train, train | ~train, depth)
         score[:, free] += learning_rate * (step.clip(-4, 4) if n_classes else step)
     return (softmax(score, axis=1) if n_classes else score)[~train]
 
@@ -97,35 +95,6 @@ def test_predictions_match_the_naive_twin(n_classes, seed):
     np.testing.assert_allclose(result.prediction, expected, atol=1e-6)
     metric = log_loss if n_classes else mean_squared_error
     assert result.loss == pytest.approx(metric(target[600:], expected, sample_weight=weight[600:]))
-
-
-@pytest.mark.parametrize("withheld", [(0, 2), (1, 0), (1, 2), (2, 1), (2, 9)])
-@pytest.mark.parametrize("n_classes", [0, 3])
-def test_withheld_columns_match_the_naive_twin(n_classes, withheld):
-    codes, target = table(n_classes, rows=1200, columns=3)
-    codes = codes[[0, 2, 1]] // 8  # the strongest is withheld
-    settings = {"trees": 3, "depth": 2, "learning_rate": 0.3, "withheld": withheld}
-    expected = naive_boost(codes, target, np.ones(len(target)), n_classes, **settings)
-    result = run(codes, target, n_classes, column_share=1, **settings)
-    np.testing.assert_allclose(result.prediction, expected, atol=1e-6)
-
-
-def test_a_withheld_column_gets_its_turn_after_useless_ones():
-    codes = np.random.default_rng(0).integers(1, 60, (2, 2000), np.uint8)
-    result = run(codes, 1.0 * codes[1], learning_rate=0.3, withheld=(1, 20))
-    assert result.loss < 0.1 * codes[1].var()
-
-
-def test_a_withheld_column_gets_no_credit_for_what_is_known_already():
-    rng = np.random.default_rng(0)
-    sharp = rng.integers(1, 60, 2000)
-    codes = np.array([sharp + rng.integers(4, size=2000), sharp], np.uint8)
-    at_once, held_back = (
-        run(codes, 1.0 * sharp, learning_rate=0.3, withheld=(1, trees)).importance
-        for trees in (0, 15)
-    )
-    assert at_once[1] > 0.8 * at_once.sum()
-    assert 0 < held_back[1] < 0.02 * held_back.sum()
 
 
 @pytest.mark.parametrize("categorical", [False, True])

@@ -50,14 +50,11 @@ def boost(
     learning_rate: float,
     seed: int,
     column_share: float = COLUMN_SHARE,
-    withheld: tuple[int, int] = (0, 0),
 ) -> Boosted:
     """Fit on the bin codes `train` [columns, n], and score on `test` [columns, m].
 
     Targets are values if `n_classes` is 0, and class indices otherwise. Boosting stops after
     `PATIENCE` rounds without a better test loss; the constant model counts as round zero.
-    `withheld` is (n, t): the first t trees do not see the last n columns, and are kept however
-    they do, so that those columns get their turn.
     """
     n_columns = len(categorical)
     if depth < 1:
@@ -79,7 +76,7 @@ def boost(
     fitted = _sample(train, (train_target - centre) / scale, train_weight, start)
     held_out = _sample(test, (test_target - centre) / scale, test_weight, start)
 
-    columns = _draw_columns(n_columns, trees if n_columns else 0, column_share, seed, withheld)
+    columns = _draw_columns(n_columns, trees if n_columns else 0, column_share, seed)
     tree = allocate_tree(len(train_target), len(test_target), columns.shape[1], len(start), depth)
     score, importance = held_out.score.copy(), np.zeros(n_columns)
     categorical = np.array(categorical, np.bool_)
@@ -91,7 +88,6 @@ def boost(
         categorical,
         n_classes > 0,
         float(learning_rate),
-        withheld[1] if withheld[0] else 0,
         score,
         importance,
     )
@@ -154,16 +150,10 @@ def _sample(codes: NDArray[np.uint8], target: Doubles, weight: Doubles, start: D
     )
 
 
-def _draw_columns(
-    n_columns: int, trees: int, share: float, seed: int, withheld: tuple[int, int]
-) -> NDArray[np.int64]:
+def _draw_columns(n_columns: int, trees: int, share: float, seed: int) -> NDArray[np.int64]:
     """Return the columns of each tree. With one seed, appended columns leave earlier draws be."""
     lots = np.random.default_rng(seed).random((n_columns, trees)).T
     chosen = np.argsort(lots, axis=1)[:, : math.ceil(share * n_columns)]
-    late, early = withheld
-    if late:
-        known = np.argsort(lots[:early, : n_columns - late], axis=1)
-        chosen[:early] = known[:, np.arange(chosen.shape[1]) % known.shape[1]]
     return np.ascontiguousarray(np.sort(chosen, axis=1), np.int64)
 
 
@@ -176,7 +166,6 @@ def _run_rounds(
     categorical: NDArray[np.bool_],
     classify: bool,
     learning_rate: float,
-    kept_rounds: int,
     best_score: Doubles,
     best_importance: Doubles,
 ) -> float:
@@ -191,7 +180,7 @@ def _run_rounds(
         fit_values(tree, nodes, train, test, learning_rate, max_step)
         credit_splits(tree, nodes, importance)
         loss = _differentiate(test, classify, np.bool_(True))
-        if loss < best_loss or round_ < kept_rounds:
+        if loss < best_loss:
             best_loss, best_round = loss, round_
             for place in range(best_score.size):
                 best_score.flat[place] = test.score.flat[place]
