@@ -90,3 +90,19 @@ def test_unshuffled_folds_are_scikit_learns(seed):
     for labels, reference in ((None, KFold), (classes, StratifiedKFold)):
         expected = list(reference(count).split(rows, labels))
         np.testing.assert_equal(Splitter(rows, labels).unshuffled_folds(count), expected)
+
+
+@pytest.mark.parametrize("horizon", [1, 4])
+def test_a_model_never_learns_an_open_target_of_an_entity_that_it_is_tested_on(horizon):
+    """Under the long horizon, waiting would leave only one early period."""
+    times, entities = np.divmod(np.arange(500), 100)
+    splitter = Splitter(np.arange(500), times=times, settled=times + horizon, entities=entities)
+    folds = splitter.scoring_folds(4, 0)
+    for train, test in folds:
+        assert times[train].max() < times[test].min()
+        is_open = times[train] + horizon > times[test].min()
+        assert not np.isin(entities[train[is_open]], entities[test]).any()
+    assert sum(len(test) for _, test in folds) == 400
+    assert max(len(train) for train, _ in folds) == (400 if horizon == 1 else 200)
+    for train, test in splitter.cross_fit(0).splits:
+        assert times[train].max() + horizon <= times[test].min()

@@ -15,7 +15,7 @@ _FEWEST_DIVIDED_ROWS = 45
 _MOST_TRAINING_ROWS, _MOST_TESTED_ROWS = 100_000, 40_000
 _ENOUGH_TESTED_ROWS = 4_000  # further folds would cost as much again and add little
 _SMALLEST_SEARCH = 1_000
-_LEAST_LEARNED = 1 / 3  # of the largest fold's training rows. An earlier period misleads.
+_LEAST_LEARNED = 1 / 3  # of the largest fold's training rows
 
 
 def outer_folds(
@@ -30,10 +30,11 @@ def outer_folds(
     if len(rows) < _FEWEST_DIVIDED_ROWS:
         return []
     own = splitter[rows]
-    splits = own.restrict(_joined(given, len(rows))) if given else own.folds(MOST_FOLDS, seed)
-    if splitter.times is not None:
-        most = max((len(train) for train, _ in splits), default=0)
-        splits = [s for s in splits[::-1] if given or len(s[0]) >= _LEAST_LEARNED * most]
+    splits = (
+        own.restrict(_joined(given, len(rows))) if given else own.scoring_folds(MOST_FOLDS, seed)
+    )
+    if own.times is not None:
+        splits = splits[::-1] if given else _telling(splits[::-1], own.times)
     folds: list[Split] = []
     for split in splits:
         train, test = (rng.permutation(rows[side]) for side in split)
@@ -43,6 +44,14 @@ def outer_folds(
         if is_enough or len(folds) == MOST_FOLDS:
             break
     return folds
+
+
+def _telling(splits: list[Split], times: Indices) -> list[Split]:
+    """Without early folds, which mislead: those that learn from far fewer rows than the others,
+    or from a single time, on which a search cannot see what lasts."""
+    most = max((len(train) for train, _ in splits), default=0)
+    splits = [split for split in splits if len(split[0]) >= _LEAST_LEARNED * most]
+    return [split for split in splits if np.ptp(times[split[0]])] or splits
 
 
 def _joined(splits: Sequence[Split], rows: int) -> list[Split]:

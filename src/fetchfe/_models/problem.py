@@ -27,7 +27,7 @@ from fetchfe._rows.names import read_names
 from fetchfe._rows.protected import Protected, locate, protect
 from fetchfe._rows.sample import FeatureSet, Sample
 from fetchfe._rows.splits import Splitter
-from fetchfe._rows.structure import read_order, read_splitter, with_copies
+from fetchfe._rows.structure import read_order, read_splitter, with_copies, with_entities
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_field, infer_fields
 from fetchfe._table.schema import Field, Name
@@ -140,6 +140,7 @@ def read_problem(
     columns, past = frame.read(fields), Past(index) if index and index.schema.tables else None
     if evaluation.held_out:
         splitter = with_copies(splitter, columns, target, order, linked=past is not None)
+    splitter = with_entities(splitter, columns, past.schema) if past else splitter
     sample = Sample(columns, target, splitter, past, min_group_size or MIN_GROUP_SIZE)
     return pose(frame, fields, sample, model, metric, cv, evaluation, output, protection)
 

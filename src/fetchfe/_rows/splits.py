@@ -12,6 +12,7 @@ from fetchfe._table.values import Indices
 CROSS_FIT_FOLDS = 5
 CROSS_FIT_PERIODS = 10
 _BLOCKS, _FEWEST_BLOCKS = 30, 5
+_LEAST_KEPT = 2 / 3  # of the rows that a model could learn from, if it waits for their targets
 _GROUP_SHARES = 2
 _GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its period, so test fewer
 
@@ -19,7 +20,8 @@ _GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its per
 @dataclass(frozen=True)
 class Splitter:
     """What is known of each row. `rows` are positions in the user's table. A row's target is known
-    at the `times` from its `settled` on. Rows with one code in `copies` are one observation."""
+    at the `times` from its `settled` on. Rows with one code in `copies` are one observation, and
+    rows with one in `entities` share a past."""
 
     rows: Indices
     classes: Indices | None = None
@@ -27,13 +29,14 @@ class Splitter:
     times: Indices | None = None
     settled: Indices | None = None
     copies: Indices | None = None
+    entities: Indices | None = None
 
     @property
     def independent(self) -> bool:
         return self.groups is None and self.times is None
 
     def __getitem__(self, rows: Indices) -> "Splitter":
-        parts = (self.classes, self.groups, self.times, self.settled, self.copies)
+        parts = (self.classes, self.groups, self.times, self.settled, self.copies, self.entities)
         return Splitter(self.rows[rows], *(None if part is None else part[rows] for part in parts))
 
     def originals(self) -> tuple[Indices, Indices]:
@@ -98,9 +101,21 @@ class Splitter:
             if len(known := self.known_before(train, test))
         ]
 
+    def scoring_folds(self, count: int, seed: int) -> list[Split]:
+        """Folds that score a model. Features still read only the targets that were known.
+
+        Waiting out a long horizon can leave a model almost nothing to learn from. It then learns
+        from all earlier rows of other entities, whose targets do not overlap the tested ones'.
+        """
+        waiting = self.folds(count, seed)
+        if self.settled is None or self.entities is None or self.groups is not None:
+            return waiting
+        apart = replace(self, groups=self.entities, settled=None).folds(count, seed)
+        return apart if _learned(waiting) < _LEAST_KEPT * _learned(apart) else waiting
+
     def search_folds(self, count: int, seed: int) -> list[Split]:
         """Rows that are all of one period have no order to keep."""
-        return self.folds(count, seed) or replace(self, times=None).folds(count, seed)
+        return self.scoring_folds(count, seed) or replace(self, times=None).folds(count, seed)
 
     def unshuffled_folds(self, count: int) -> list[Split]:
         """The folds of scikit-learn's `StratifiedKFold`, or without classes of its `KFold`."""
@@ -150,6 +165,11 @@ class Splitter:
             return [whole]
         share = _deal_groups(groups[test], shares, np.random.default_rng(seed))
         return [apart(test[share == each]) for each in np.unique(share)]
+
+
+def _learned(splits: Sequence[Split]) -> int:
+    """The training rows behind each tested row, summed."""
+    return sum(len(train) * len(test) for train, test in splits)
 
 
 def _deal_groups(groups: Indices, count: int, rng: np.random.Generator) -> Indices:

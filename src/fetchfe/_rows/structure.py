@@ -1,5 +1,6 @@
 """What ties rows together, and so governs every split: time order, groups and copies."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from fetchfe._errors import FetchError
 from fetchfe._history.clock import settled_by
+from fetchfe._history.schema import Schema
 from fetchfe._history.spans import Span
 from fetchfe._history.times import as_clock, find_days
 from fetchfe._rows.copies import find_copies, is_row_label
@@ -51,6 +53,14 @@ def with_copies(
     times = splitter.times if isinstance(order, Field) else None
     facts = [fact for fact in (target.values, splitter.groups, times) if fact is not None]
     return splitter.with_copies(find_copies(cells, facts))
+
+
+def with_entities(splitter: Splitter, columns: Columns, schema: Schema) -> Splitter:
+    """An entity is a value of the finest key that leads to a past."""
+    linked = (table for table in schema.tables if table.timed and not table.parent)
+    labels = dict.fromkeys(key.label for table in linked for key in table.parent_keys)
+    keys = [as_keys(columns[label]).codes for label in labels if label in columns]
+    return replace(splitter, entities=max(keys, key=np.max, default=None))
 
 
 def _group_codes(groups: Any, rows: int) -> Indices:
