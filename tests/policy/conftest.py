@@ -63,7 +63,7 @@ def make_offer():
             barred[pair] = barred[pair[::-1]] = True
         links = np.eye(size, dtype=np.float32)[:, :, None].repeat(LINK_FEATURES, axis=2)
         moves = rng.random((size, MOVE_FEATURES), np.float32)
-        return Offer(moves, links, np.array(prices, float), barred)
+        return Offer(moves, links, np.array(prices, float), barred, np.zeros((size, size)))
 
     return make_offer
 

@@ -16,7 +16,8 @@ def lesson(seed):
     moves = 0.3 * rng.random((MOVES, MOVE_FEATURES), np.float32)
     moves[:, MARK] = marked = rng.permutation(MOVES) < 4
     links = np.zeros((MOVES, MOVES, LINK_FEATURES), np.float32)
-    offer = Offer(moves, links, np.full(MOVES, 0.002), np.zeros((MOVES, MOVES), bool))
+    none = np.zeros((MOVES, MOVES))
+    offer = Offer(moves, links, np.full(MOVES, 0.002), none.astype(bool), none)
     tried, sets = rng.random((2, 12, MOVES)) < 0.3, rng.random((30, MOVES)) < 0.3
     trials = Trials(tried, 0.03 * tried.sum(axis=2), np.zeros(tried.shape))
     gains = sets @ np.where(marked, 0.03, -0.01) + rng.normal(0, 0.002, len(sets))

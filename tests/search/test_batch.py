@@ -86,3 +86,13 @@ def test_a_hash_follows_the_formula_and_not_the_operands_places():
 def test_hashes_count_each_candidate_once():
     batch = np.argwhere(opened("divide", "group_mean", "multiply", "cross"))
     assert len(set(hashes(np.vstack([batch, batch]), COLUMNS))) == 2 * 132 + 2 * 66
+
+
+def test_an_action_that_the_policy_overlooks_can_still_get_its_best_draw():
+    open_ = opened("group_rank", "distance")
+    weights = np.where(opened("distance"), -50.0, 0.0)
+    weights[3, POSITION["distance"], 5] = -25
+    usual, every = (
+        draw(weights, open_, [0, 0, 4], np.random.default_rng(0), each) for each in (False, True)
+    )
+    assert {*map(tuple, every)} - {*map(tuple, usual)} == {(3, POSITION["distance"], 5)}

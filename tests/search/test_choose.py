@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fetchfe._policy.offer import Offer, Trials
+from fetchfe._policy.offer import Offer
 from fetchfe._policy.rivals import Policy
 from fetchfe._search.budget import Budget
 from fetchfe._search.choose import reward, try_sets, without_loss
@@ -35,7 +35,7 @@ def tried(prices=PRICES, budget=None):
         gains = np.array([[EFFECTS[list(each)].sum()] for each in sets])
         return gains, [dict.fromkeys(range(4), 1.0 + number) for _ in sets]
 
-    offer = Offer(None, None, prices, np.zeros((4, 4), bool))
+    offer = Offer(None, None, prices, np.zeros((4, 4), bool), None)
     moves = SimpleNamespace(offer=offer, columns=range(4), features=(), applied=tuple)
     policy, batches, config = Policy(), [], replace(Config(), batches=3, episodes=8)
     policy.learn_to_choose = batches.append
@@ -76,11 +76,22 @@ def test_columns_that_stand_in_for_each_other_are_not_all_deleted(deleted, kept)
     """Any one of a, b and c halves the error, and d is useless."""
     columns = list("abcd")
     moves = SimpleNamespace(
-        offer=Offer(None, None, np.full(4, -0.01), None),
+        offer=Offer(None, None, np.full(4, -0.01), None, None),
         columns=columns,
         features=tuple(columns),
         applied=lambda made: tuple(c for move, c in enumerate(columns) if move not in made),
     )
     proxy = SimpleNamespace(error=lambda features: 1.0 if {*features} & {*"abc"} else 2.0)
     chosen = list(map(columns.index, deleted))
-    assert without_loss(moves, chosen, Trials.none(8, 4), proxy) == tuple(kept)
+    assert without_loss(moves, chosen, proxy) == tuple(kept)
+
+
+def test_an_addition_does_not_pay_for_a_deletion_that_does_harm():
+    moves = SimpleNamespace(
+        offer=Offer(None, None, np.array([-0.01, 0.01]), None, None),
+        columns=["old", "new"],
+        features=("old",),
+        applied=lambda made: ("old",) * (0 not in made) + ("new",) * (1 in made),
+    )
+    errors = {("old",): 1.0, ("old", "new"): 0.8, ("new",): 0.9}
+    assert without_loss(moves, [1, 0], SimpleNamespace(error=errors.get)) == ("old", "new")

@@ -79,7 +79,12 @@ def test_the_search_stalls_after_epochs_in_a_row_that_change_nothing(searching, 
     assert stalled == [False, False, False, True]
 
 
-def test_even_a_policy_that_takes_every_move_leaves_the_required_columns(searching, table):
+def test_even_a_policy_that_takes_every_move_leaves_the_required_columns(
+    searching, table, monkeypatch
+):
+    monkeypatch.setattr(
+        "fetchfe._search.loop.without_loss", lambda moves, chosen, _: moves.applied(chosen)
+    )
     required = searching(*table, "linear").exprs("u", "v / w")
     scene = searching(*table, "linear", limits=Limits(required), max_features=2, **BRIEF)
     scene.search.policy.choose = choosing(lambda offer: list(range(len(offer.prices))))

@@ -46,7 +46,12 @@ def test_adding_costs_the_price_and_deleting_a_formula_saves_it(scene, moves):
     prices = moves.offer.prices[places(scene, moves, "d / e", "d * e", "e")]
     added, deleted = map(complexity, scene.exprs("d / e", "d * e"))
     upkeep = scene.config.price_of_feature / scene.price.unit
-    expected = [added + upkeep, -deleted - upkeep, scene.config.dropping_complexity]
+    shared = moves.offer.links[(*places(scene, moves, "d / e", "d * e"), described.CORRELATION)]
+    expected = [
+        (added + upkeep) / (1 - 0.95 * shared),
+        -deleted - upkeep,
+        scene.config.dropping_complexity,
+    ]
     assert prices / scene.price.unit == pytest.approx(expected)
 
 

@@ -23,7 +23,8 @@ def exprs(*formulas):
         ("a / b", "a / square(b)"),
         ("a / square(b)", "square(a) / ((a / b + a) * square(b))"),
         ("gross_price - net_price", "gross_price - a"),
-        ("2 * (a / b)", "c * (a / b)"),
+        ("a / square(b)", "a - 89 * b"),
+        ("distance(a, b, c, net_price)", "distance(a, b, 1.5, 2.5)"),
     ],
 )
 def test_what_a_person_would_write_costs_less(plain, involved):
@@ -65,3 +66,25 @@ def test_a_batch_is_priced_as_its_formulas_would_be():
     batch = np.array([(left, POSITION[action], right) for left, action, right in choices.values()])
     found = Price(0.01, (), 1.0).of_batch(operands, batch)
     assert found == pytest.approx([*map(complexity, exprs(*choices))])
+
+
+def test_a_near_copy_of_a_truer_formula_pays_with_the_part_that_is_new(searching):
+    X = dict(zip("abc", np.random.default_rng(0).uniform(1, 2, (3, 400)), strict=True))
+    scene = searching(X, X["a"] / X["b"])
+    formulas = scene.exprs("a / b", "a - b", "a * c / b", "a * c", "a")
+    extra = scene.price.of_repeats(formulas, np.full((5, 5), 0.8), scene.columns)
+    assert np.argwhere(extra).tolist() == [[1, 0], [2, 0], [2, 1], [2, 3]]
+    own = scene.price.of_formula(formulas[1])
+    assert own + extra[1, 0] == pytest.approx(own / (1 - 0.95 * 0.8))
+
+
+def test_of_two_like_formulas_the_one_that_groups_by_an_entity_costs_more():
+    by_entity, other = exprs("group_mean(a, b)", "group_mean(a, c)")
+    price = Price(0.01, (), 1.0, upkeep=0.001, entities=frozenset("b"))
+    assert price.of_formula(by_entity) == pytest.approx(price.of_formula(other) + 0.001)
+
+
+def test_a_formula_must_bring_more_to_a_plan_that_gains_much():
+    price = Price(0.0, (), 1.0, upkeep=0.001)
+    asked = [price.beside(gain).total(exprs("a / b")) for gain in (-0.1, 0.0, 0.02, 0.9)]
+    assert asked == pytest.approx([0.001, 0.001, 0.0016, 0.0025])

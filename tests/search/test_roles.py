@@ -205,4 +205,4 @@ def test_roles_bar_no_step_of_a_law(searching, law):
     free, bound = (searching(X, rng.normal(size=200), roles=roles) for roles in (False, True))
     steps = (*bound.inputs, *calls([bound.expr(law)]))
     lost = free.generator.allowed(steps) & ~bound.generator.allowed(steps)
-    assert {ACTIONS[i] for i in np.argwhere(lost)[:, 1]} == {"cycle_sin", "cycle_cos"}
+    assert {ACTIONS[i] for i in np.argwhere(lost)[:, 1]} == {"cycle_sin", "cycle_cos", "neighbours"}

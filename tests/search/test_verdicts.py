@@ -17,7 +17,7 @@ KINDS = dict.fromkeys("ab", Kind.NUMBER)
 def judged(held, made, stays, effect=0.1, alone=0.1, price=0.01, formula="a * b", before=None):
     """The verdicts after an epoch with one move. Its effect is that of deleting, if it is held."""
     expr = parse(formula, KINDS)
-    offer = Offer(None, None, np.array([price]), np.zeros((1, 1), bool))
+    offer = Offer(None, None, np.array([price]), np.zeros((1, 1), bool), None)
     moves = SimpleNamespace(columns=[expr], features=(expr,) * held, offer=offer)
     choice = Choice([0] * made, np.array([effect]), np.array([alone]))
     return with_verdicts(before or {}, moves, choice, (expr,) * stays)

@@ -8,13 +8,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fetchfe._expr.nodes import Column, calls, column_names
-from fetchfe._expr.operator import Slot
+from fetchfe._expr.nodes import Column, column_names
 from fetchfe._models.problem import Problem
 from fetchfe._rows.clocks import likely_times, wanders
 from fetchfe._rows.copies import equal_rows, is_row_label
 from fetchfe._rows.entities import most_telling, recurs
-from fetchfe._rows.sample import FeatureSet, formulas_of, is_category
+from fetchfe._rows.sample import FeatureSet, formulas_of, keys_of
 from fetchfe._rows.splits import Splitter
 from fetchfe._table.values import Indices, Keys, Kind, as_keys
 
@@ -50,10 +49,16 @@ class Dependence:
             found = [*map(self._grouped, entities), *self._times(features)]
         return [*self._equal, *found][:_MOST_SUSPECTS]
 
+    @property
+    def entities(self) -> frozenset[str]:
+        """The column that seems to mark an entity, unless the user has said how rows relate."""
+        is_unsaid = self._splitter.independent and not self._problem.given
+        return frozenset(self._telling[:1] if is_unsaid else ())
+
     def _entities(self, features: FeatureSet) -> list[str]:
         """A column that fixes others, and the finest key that a formula groups the rows by."""
         fixed, codes = self._telling, self._codes
-        keys = [key for key in _keys_of(features) if key in self._keys and key not in fixed]
+        keys = [key for key in keys_of(features) if key in self._keys and key not in fixed]
         keys = [key for key in keys if recurs(codes[key]) and codes[key].max() + 1 >= _MANY_KEYS]
         return [*fixed[:1], *sorted(keys, key=lambda key: -codes[key].max())[:1]]
 
@@ -148,12 +153,3 @@ class Dependence:
 
 def _recoded(codes: Indices) -> Indices:
     return Keys(codes, np.arange(codes.max() + 1)).compact().codes
-
-
-def _keys_of(features: FeatureSet) -> list[str]:
-    return [
-        arg.name
-        for call in calls(features)
-        for i, arg in enumerate(call.args)
-        if isinstance(arg, Column) and (call.operator.slot(i) is Slot.KEY or is_category(arg))
-    ]

@@ -10,7 +10,7 @@ from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import REGISTRY, Operator, Scene, Slot
 from fetchfe._expr.operators import arithmetic as op
 from fetchfe._expr.operators import shaping, target
-from fetchfe._expr.roles import QUANTITIES, Role
+from fetchfe._expr.roles import QUANTITIES, Role, Use
 from fetchfe._history.schema import Schema
 
 
@@ -78,7 +78,7 @@ def curve(scene: Scene, x: Expr) -> Expr:
     return scene.curve(x)
 
 
-@_customary(target.neighbours, picks=1, prior=3.0)
+@_customary(target.neighbours, picks=1, uses=(Use(~Role.CODE),), prior=3.0)
 def neighbourhood(scene: Scene, x: Expr) -> Expr:
     """In many dimensions only the very nearest points are near."""
     width, k = [(3, 16), (6, 16), (target.MOST_DIMENSIONS, 6)][scene.rng.choice([0, 1, 2, 2])]

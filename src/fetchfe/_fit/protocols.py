@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from fetchfe._confirm import doubts, strict
 from fetchfe._confirm.agreement import Agreement
@@ -36,6 +37,7 @@ class OuterFolds:
         self._problem, self._budget = stages.problem, stages.budget
         self._progress, self._folds = stages.progress, stages.progress.folds
         self._dependence = Dependence(self._problem)
+        stages.config = replace(stages.config, entities=self._dependence.entities)
         self._learned = 1.0  # the share of the table that trees had time to learn from
 
     def run(self, n_jobs: int | None, scheduler: str | None) -> None:

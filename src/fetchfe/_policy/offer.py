@@ -33,6 +33,7 @@ class Offer(NamedTuple):
     links: np.ndarray  # [move, move, feature]
     prices: Floats  # what each adds to the price of the set; infinite for one that is only context
     conflicts: np.ndarray  # [move, move]: whether the two cannot be made together
+    surcharges: np.ndarray  # [move, other]: what it pays on top, once the other has been made
 
 
 class Trials(NamedTuple):

@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
         """Small enough for thousands to fit in a checkpoint."""
         offer, trials = self.offer, self.trials
         parts = (
-            *offer._replace(links=np.rint(offer.links * _LINK_STEPS).astype(np.uint8)),
+            *offer._replace(links=np.rint(offer.links * _LINK_STEPS).astype(np.uint8))[:4],
             *trials._replace(importance=trials.importance.clip(-1e3, 1e3).astype(np.float16)),
             self.sets,
             self.gains,
@@ -44,7 +44,8 @@ class Lesson(NamedTuple):
         moves, links, prices, conflicts, tried, gains, importance, *labels = (
             arrays[str(i)] for i in range(9)
         )
-        offer = Offer(moves, links / np.float32(_LINK_STEPS), prices, conflicts)
+        surcharges = np.zeros((1, len(prices)))  # no loss reads them, so they are not kept
+        offer = Offer(moves, links / np.float32(_LINK_STEPS), prices, conflicts, surcharges)
         return cls(
             offer, Trials(tried, gains, importance.clip(-1e3, 1e3).astype(np.float32)), *labels
         )

@@ -8,6 +8,7 @@ import numpy as np
 
 from fetchfe._expr.computing import CACHE_BYTES, Fitter, HeldOut, Split
 from fetchfe._expr.nodes import Call, Column, Expr, calls
+from fetchfe._expr.operator import Slot
 from fetchfe._expr.states import positions
 from fetchfe._history.sweeps import Past
 from fetchfe._rows.splits import Splitter
@@ -61,6 +62,16 @@ def is_costly(expr: Expr) -> bool:
 
 def is_category(expr: Expr) -> bool:
     return isinstance(expr, Column) and expr.kind in (Kind.TEXT, Kind.CODE)
+
+
+def keys_of(columns: Iterable[Expr]) -> list[str]:
+    """The inputs by which the formulas group rows."""
+    return [
+        arg.name
+        for call in calls(columns)
+        for i, arg in enumerate(call.args)
+        if isinstance(arg, Column) and (call.operator.slot(i) is Slot.KEY or is_category(arg))
+    ]
 
 
 def as_numbers(values: Floats | Keys) -> Floats:

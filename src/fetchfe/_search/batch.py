@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fetchfe._expr.nodes import Expr
-from fetchfe._policy.spaces import ACTIONS, COMMUTES, COST, weights_of
+from fetchfe._policy.spaces import ACTIONS, COMMUTES, COST, Cost, weights_of
 
 Batch = NDArray[np.int32]
 
@@ -19,12 +19,18 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def draw(
-    weights: np.ndarray, open_: np.ndarray, quotas: Sequence[int], rng: np.random.Generator
+    weights: np.ndarray,
+    open_: np.ndarray,
+    quotas: Sequence[int],
+    rng: np.random.Generator,
+    every_action: bool = False,
 ) -> Batch:
     """For each `Cost`, so many of the open candidates, without replacement.
 
     `weights` are logarithms, [operand, action, partner]. With Gumbel noise on them, taking the
     largest is the same as drawing one after another. Operands that commute come in rising order.
+    With `every_action`, each action that has to be built gets one draw at least, so that one which
+    the policy has seldom met is still tried.
     """
     open_ = open_.copy()
     either = open_[:, COMMUTES] | open_[:, COMMUTES].T
@@ -34,10 +40,13 @@ def draw(
     costs, chosen = COST[candidates[:, 1]], []
     for cost, quota in enumerate(quotas):
         pool = np.flatnonzero(costs == cost)
+        if every_action and quota and cost in (Cost.BUILT, Cost.COSTLY):
+            ranked = pool[np.argsort(-keys[pool])]
+            chosen.append(ranked[np.unique(candidates[ranked, 1], return_index=True)[1]])
         chosen.append(
             pool[np.argpartition(-keys[pool], quota)[:quota]] if quota < len(pool) else pool
         )
-    return candidates[np.sort(np.concatenate(chosen))]
+    return candidates[np.unique(np.concatenate(chosen))]
 
 
 def hashes(batch: Batch, operands: Sequence[Expr]) -> NDArray[np.uint64]:

@@ -24,29 +24,39 @@ def try_sets(
     """Batches of episodes, each on another split, until there are enough or time is up."""
     offer, late = moves.offer, budget.deadline(config.trial_share)
     trials = Trials.none(config.episodes, len(moves.columns))
-    for number in range(config.batches if np.isfinite(offer.prices).any() else 0):
+    for _ in range(config.batches if np.isfinite(offer.prices).any() else 0):
         with budget.measure("batch"):
             evidence = Evidence.of(trials)
             chances = policy.chances(offer, evidence)
             sets = choosing.sample_sets(chances, offer, config.episodes, rng)
-            features = [moves.applied(np.flatnonzero(each)) for each in sets]
-            gains, importance = proxy.trial(moves.features, features, number)
-            used = [[own.get(expr, 0.0) for expr in moves.columns] for own in importance]
-            trials = trials.extended(sets, gains.mean(axis=1), sets * np.array(used))
+            trials, gains = _scored(moves, sets, trials, proxy)
             rewards = np.array(list(map(reward, gains))) - np.where(sets, offer.prices, 0).sum(1)
             policy.learn_to_choose(ppo.Episodes(offer, evidence, sets, chances, rewards))
         if late():
             break
+    if config.keeps_best_trial and len(trials.gains):  # so what the policy favours must be tried
+        effects = policy.choose(offer, trials).alone
+        trials, _ = _scored(moves, choosing.leading(effects, offer), trials, proxy)
     return trials
 
 
-def without_loss(moves: Moves, chosen: list[int], trials: Trials, proxy: ProxyScorer) -> FeatureSet:
+def _scored(
+    moves: Moves, sets: np.ndarray, trials: Trials, proxy: ProxyScorer
+) -> tuple[Trials, Floats]:
+    """The trials with one more batch, and that batch's gains as [episode, fold]."""
+    features = [moves.applied(np.flatnonzero(each)) for each in sets]
+    gains, importance = proxy.trial(moves.features, features, len(trials.gains))
+    used = [[own.get(expr, 0.0) for expr in moves.columns] for own in importance]
+    return trials.extended(sets, gains.mean(axis=1), sets * np.array(used)), gains
+
+
+def without_loss(moves: Moves, chosen: list[int], proxy: ProxyScorer) -> FeatureSet:
     """Columns that stand in for each other each look useless, and few trials lack them all. So
-    the later half of the deletions is undone until the set is no worse, within noise and price."""
-    noise = Evidence.of(trials).noise
-    while deletions := [move for move in chosen if moves.columns[move] in moves.features]:
-        loss = np.log(proxy.error(moves.applied(chosen)) / proxy.error(moves.features))
-        if loss <= noise - moves.offer.prices[deletions].clip(max=0).sum():
+    the later half of the deletions is undone until together they cost no more than they save."""
+    additions = [move for move in chosen if moves.columns[move] not in moves.features]
+    while deletions := [move for move in chosen if move not in additions]:
+        loss = np.log(proxy.error(moves.applied(chosen)) / proxy.error(moves.applied(additions)))
+        if loss <= -moves.offer.prices[deletions].clip(max=0).sum():
             break
         chosen = [move for move in chosen if move not in deletions[len(deletions) // 2 :]]
     return moves.applied(chosen)

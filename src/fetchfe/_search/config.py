@@ -20,6 +20,8 @@ class Config:
     """The user's formulas, whether required or suggested."""
     names: Mapping[Expr, str] = field(default_factory=dict)
     limits: Limits = field(default_factory=Limits)
+    entities: frozenset[str] = frozenset()
+    """Columns that seem to mark an entity, though the user did not say so."""
     max_features: int = 15
     """More add little, and nobody reads them."""
     most_operations: int = 7
@@ -30,11 +32,11 @@ class Config:
     """Columns in a cross. With more, its cells mean nothing."""
 
     # The price of a unit of complexity, as a share of the error.
-    price: float = 1e-4
+    price: float = 5e-5
     """What a reader's attention is worth, however many rows there are."""
-    price_of_feature: float = 1e-3
+    price_of_feature: float = 4e-4
     """For each formula, however short: its upkeep."""
-    price_of_chance: float = 0.6
+    price_of_chance: float = 0.3
     """Divided by the rows, and added: on few rows, some candidate gains that much by luck."""
     price_of_height: float = 1.0
     """Nats of log likelihood for each fitted height of a curve, as in Akaike's criterion."""
@@ -184,7 +186,7 @@ PRESETS = {
         roles=False,
         unit_ratio=float("inf"),
         deletable_inputs=32,
-        batches=6,  # as many sets as the paper scores in an epoch
+        batches=3,
         trial_share=0.06,
         patience=None,
         keeps_best_trial=True,

@@ -75,7 +75,7 @@ class Environment:
         links = self.generator.columns.links
         quotas = [*self.config.draws, links.draws if links else 0]
         quotas[Cost.COSTLY] *= costly
-        return batches.draw(weights, self.unscreened(seen), quotas, self.rng)
+        return batches.draw(weights, self.unscreened(seen), quotas, self.rng, costly)
 
     def step(self, batch: batches.Batch) -> Screened:
         screened = self.screen.screen(tuple(self.operands), batch)

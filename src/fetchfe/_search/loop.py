@@ -43,7 +43,7 @@ class Search:
         """All of its randomness follows from the seed and the epoch's number."""
         environment = self.environment(state)  # on the residuals that the feature set leaves
         steps = propose.play(environment, self.policy, self.budget, state.epoch)
-        moves = Moves(environment, state.candidates, self.price)
+        moves = Moves(environment, state.candidates, self.price.beside(self._gain(state)))
         trials = try_sets(moves, self.policy, self.proxy, self.config, self.budget, environment.rng)
         self.latest = moves, trials  # which pre-training labels
         choose = best_tried if self.config.keeps_best_trial else self.policy.choose
@@ -53,7 +53,7 @@ class Search:
         progress = self.policy.learn(experience)
 
         self.proxy.epoch += 1
-        features = self._within_limits(without_loss(moves, choice.moves, trials, self.proxy))
+        features = self._within_limits(without_loss(moves, choice.moves, self.proxy))
         closest = law.closest(self.columns, self.price, moves.columns)
         if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
             features = self._within_limits((*inputs_of(features), closest))
@@ -91,6 +91,10 @@ class Search:
         is_full = self.config.max_features <= len(formulas_of(self.config.limits.required))
         return is_full or state.idle >= self.config.patience
 
+    def _gain(self, state: State) -> float:
+        raw = self.proxy.fit(self.columns.expected or self.columns.inputs)
+        return 1 - self.proxy.fit(state.features).error / raw.error
+
     def _is_progress(self, state: State, features: FeatureSet) -> bool:
         best = max((epoch.searched_score for epoch in state.history), default=-np.inf)
         return features != state.features and self.proxy.score(features) > best
@@ -110,7 +114,8 @@ class Search:
     ) -> FeatureSet:
         """Candidates that came close. They get another chance, and formulas are built on them."""
         net = dict(zip(moves.columns, choice.alone - moves.offer.prices, strict=True))
-        others = [e for e in formulas_of(net) if e not in {*features, *moves.features}]
+        net |= {expr: -net[expr] for expr in moves.features if expr in net}  # to undo a deletion
+        others = [expr for expr in formulas_of(net) if expr not in features]
         return tuple(sorted(others, key=lambda e: (e != closest, -net[e]))[: self.config.carried])
 
     def _runners_up(self, state: State, moves: Moves, trials: Trials) -> dict[FeatureSet, float]:

@@ -44,13 +44,22 @@ class Moves:
         replacing = [e not in self.features and self._place(e) in taken for e in self.columns]
         moves, links = describe(self.columns, replacing, merits, generator, environment.screen)
         before, fixed = price.total(self.features), config.limits.required
-        prices = [
+        changes = [
             price.total(self.applied([move])) - before
             if expr in open_ and expr not in fixed
             else np.inf
             for move, expr in enumerate(self.columns)
         ]
-        self.offer = Offer(moves, links, np.array(prices), self._conflicts(links))
+        held = np.array([expr in self.features for expr in self.columns])
+        numbers: dict[object, int] = {}
+        places = np.array([numbers.setdefault(self._place(e), len(numbers)) for e in self.columns])
+        alike, correlation = places[:, None] == places, links[:, :, CORRELATION]
+        # Two correlated columns each look useless until one is gone, so they go one at a time.
+        both_deleted = np.outer(held, held) & (correlation > _CORRELATED)
+        conflicts = (both_deleted | alike) & ~np.eye(len(held), dtype=bool)
+        extra = price.of_repeats(self.columns, correlation * ~alike, generator.columns)
+        prices = np.array(changes) + np.where(held, -1, 1) * (extra * held).max(axis=1)
+        self.offer = Offer(moves, links, prices, conflicts, extra * np.outer(~held, ~held))
 
     def applied(self, moves: Iterable[int]) -> FeatureSet:
         """A candidate takes the place of its like."""
@@ -61,14 +70,6 @@ class Moves:
         inputs = {*kept, *added}
         features = (*(e for e in self._inputs if e in inputs), *formulas_of([*kept, *added]))
         return self._config.limits.completed(features) or self.features
-
-    def _conflicts(self, links: np.ndarray) -> np.ndarray:
-        """Two correlated columns each look useless until one is gone, so they go one at a time."""
-        held = np.array([expr in self.features for expr in self.columns])
-        numbers: dict[object, int] = {}
-        places = np.array([numbers.setdefault(self._place(e), len(numbers)) for e in self.columns])
-        both_deleted = np.outer(held, held) & (links[:, :, CORRELATION] > _CORRELATED)
-        return (both_deleted | (places[:, None] == places)) & ~np.eye(len(held), dtype=bool)
 
     def _place(self, expr: Expr) -> object:
         """A set has room for one model of a kind for each class and, where a curve can give it any

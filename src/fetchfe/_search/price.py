@@ -1,7 +1,7 @@
 """What a formula costs its reader, and the one price that every stage puts on that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Self
 
@@ -10,18 +10,20 @@ from scipy.stats import entropy
 
 from fetchfe._expr.describing import name_words
 from fetchfe._expr.linked import linked_parts
-from fetchfe._expr.nodes import Call, Constant, Expr, Variable, calls
+from fetchfe._expr.nodes import Call, Constant, Expr, Variable, calls, variables
 from fetchfe._expr.operators.shaping import curve, free_heights, log_odds
 from fetchfe._history.query import Query
 from fetchfe._policy.spaces import FACTS, LIKE_UNITS
-from fetchfe._rows.sample import FeatureSet, formulas_of
+from fetchfe._rows.sample import FeatureSet, formulas_of, keys_of
 from fetchfe._search.batch import Batch
-from fetchfe._search.columns import overlaps
+from fetchfe._search.columns import Columns, overlaps
 from fetchfe._search.config import Config
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
 
 _UNEXPLAINED = 1.5  # a sum of columns whose names do not say that they share a unit
+_SHARE_OF_PLAN, _MOST_FURTHER = 0.03, 0.0015
+_MOST_REPEATED = 0.95  # of a formula, so that its price stays finite
 _OF_ACTION = np.array([facts.complexity if facts else 0 for facts in FACTS])
 
 
@@ -50,12 +52,13 @@ def _question_length(query: Query) -> float:
 
 
 def _own_complexity(call: Call) -> float:
-    """A constant factor is read in passing, and so is each further operand in a list."""
-    if call.symbol and any(isinstance(arg, Constant) for arg in call.args):
-        return 0.5
+    """A further operand in a list is read in passing. A constant has to be taken on trust."""
+    constants = sum(isinstance(arg, Constant) for arg in call.args)
+    if call.symbol and constants:
+        return 1.25
     if call.operator is log_odds and call.reads_target:
         return 0.0  # the form in which a logistic model takes any share
-    own = call.operator.complexity + 0.25 * max(len(call.args) - 2, 0)
+    own = call.operator.complexity + 0.25 * (max(len(call.args) - 2, 0) + constants)
     if call.operator.like_units and not any(isinstance(part, Constant) for part in call.walk()):
         own += _UNEXPLAINED * name_words(call.args[0]).isdisjoint(name_words(call.args[1]))
     return own
@@ -72,13 +75,26 @@ class Price:
     dropping: float
     height: float = 0.0
     upkeep: float = 0.0  # of any formula
+    entities: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, config: Config, target: Target, expected: FeatureSet) -> Self:
         unit = config.price + config.price_of_chance / len(target)
         loss = entropy(np.bincount(target.values.astype(int))) if target.classes else 1.0
         height = config.price_of_height / max(len(target) * loss, 1.0)
-        return cls(unit, expected, config.dropping_complexity, height, config.price_of_feature)
+        dropping, upkeep = config.dropping_complexity, config.price_of_feature
+        return cls(unit, expected, dropping, height, upkeep, config.entities)
+
+    def beside(self, gain: float) -> Self:
+        """In a plan that removes that share of the error. What is worth having alone is only
+        decoration beside a strong formula."""
+        further = min(_SHARE_OF_PLAN * max(gain, 0.0), _MOST_FURTHER) * (self.upkeep > 0)
+        return replace(self, upkeep=self.upkeep + further)
+
+    @property
+    def screened(self) -> float:
+        """The unit for the screen's gains. Half of those is luck, which the policy's are not."""
+        return 2 * self.unit
 
     complexity = staticmethod(complexity)  # for the screen, which lies below this package
 
@@ -92,7 +108,21 @@ class Price:
         return (1 + own + sizes[left] + sizes[right] * (left != right)) ** 2 / 2
 
     def of_formula(self, formula: Expr) -> float:
-        return self.upkeep + self.unit * complexity(formula) + self.height * _heights(formula)
+        """What is learned of an entity fails on new ones, so such a formula loses a tie."""
+        upkeep = self.upkeep * (1 if self.entities.isdisjoint(keys_of([formula])) else 2)
+        return upkeep + self.unit * complexity(formula) + self.height * _heights(formula)
+
+    def of_repeats(self, exprs: Sequence[Expr], shared: Floats, columns: Columns) -> Floats:
+        """[formula, other]: its further price beside the other, with which it has that `shared`
+        variance. A near copy helps trees a little, by giving them a second chance at the other.
+        So a formula on all of a truer one's inputs has to pay with only the part that is new."""
+        own = np.array([self.of_formula(e) if e.args and not columns.linear else 0 for e in exprs])
+        common = overlaps([set(variables([expr])) for expr in exprs])
+        misfit = np.array([np.inf if e.reads_target else columns.misfit(e) for e in exprs])
+        reads = common.diagonal()
+        is_truer = (reads < reads[:, None]) | (misfit < misfit[:, None])
+        repeated = _MOST_REPEATED * shared * ((common == reads) & is_truer & (own > 0))
+        return own[:, None] * repeated / (1 - repeated)
 
     def total(self, features: FeatureSet) -> float:
         dropped = len(set(self.expected).difference(features))

@@ -164,7 +164,7 @@ class Screen:
     def _merit(self, gains: Floats, inherited: Floats, complexity: Floats) -> Floats:
         left, before = (1 - np.clip(share, 0, 0.9999) for share in (gains, inherited))
         removed = np.log(before / left) / 2 * self._config.view_weights
-        return removed - self._price.unit * complexity[..., None]
+        return removed - self._price.screened * complexity[..., None]
 
     def _credit(self, merit: Floats, reads_target: np.ndarray) -> Floats:
         """Views that agree add up."""

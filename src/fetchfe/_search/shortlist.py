@@ -47,7 +47,7 @@ def shortlist(
         """A mean of the target follows it by construction, so it can only win by being plainer."""
         weight = config.view_weights[View.TARGET] * (not formula.reads_target)
         truer = weight * np.log(columns.misfit(twin) / columns.misfit(formula))
-        return bool(truer > price.unit * (price.complexity(formula) - price.complexity(twin)))
+        return bool(truer > price.screened * (price.complexity(formula) - price.complexity(twin)))
 
     for origin, formula in _leading(steps, size, screen, generator):
         if formula in origins or formula in known:

@@ -8,7 +8,7 @@ from fetchfe._expr.operator import Draft, Reads, Scene, Slot, operator
 from fetchfe._expr.operators.keys import SMALLEST_GROUP
 from fetchfe._expr.pooling import cells_of, distinct_points
 from fetchfe._expr.regression import fit_linear_model
-from fetchfe._expr.roles import Role, Use
+from fetchfe._expr.roles import ON_A_MAP
 from fetchfe._expr.small_groups import Floor
 from fetchfe._expr.states import LinearModel, Lookup, Points
 from fetchfe._table.target import Target
@@ -104,7 +104,7 @@ def _some_count(scene: Scene, *columns: Expr) -> Draft:
     fit=_fit_points,
     state=Points,
     complete=_some_count,
-    uses=(Use(~Role.CODE, ~Role.CODE),),
+    uses=(ON_A_MAP,),
     averages=True,
     prior=4.0,
     complexity=3.0,
