@@ -2,7 +2,9 @@
 
 import math
 import operator
+import runpy
 from datetime import date
+from pathlib import Path
 from statistics import fmean, linear_regression
 from types import SimpleNamespace
 
@@ -206,6 +208,8 @@ CASES = {
     "timestamp": ("timestamp(t)", by_row(lambda t: t.timestamp(), "t")),
     "standardize": ("standardize(a, centre=1, scale=2)", lambda: ((NEW.a - 1) / 2).fillna(0)),
 }
+for path in sorted(Path(__file__).parent.glob("cases_*.py")):
+    CASES |= runpy.run_path(str(path))["cases"](TRAIN, NEW, Y)
 
 
 @pytest.mark.parametrize("name", REGISTRY)

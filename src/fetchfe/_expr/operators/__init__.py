@@ -1,7 +1,21 @@
 """Every operator, declared once. The order of declaration is the order in the docs."""
 
 # isort: off
-from fetchfe._expr.operators import arithmetic, logic, rows, keys, target, dates, text, shaping
-from fetchfe._expr.operators import encodings
+from fetchfe._expr.operators import arithmetic, logic, rows, keys, target, places, dates, holidays
+from fetchfe._expr.operators import text, words, word_score, shaping, encodings
 
-__all__ = ["arithmetic", "dates", "encodings", "keys", "logic", "rows", "shaping", "target", "text"]
+__all__ = [
+    "arithmetic",
+    "dates",
+    "encodings",
+    "holidays",
+    "keys",
+    "logic",
+    "places",
+    "rows",
+    "shaping",
+    "target",
+    "text",
+    "word_score",
+    "words",
+]
