@@ -6,11 +6,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from fetchfe._expr.word_index import bags_of
 from fetchfe._table.values import Floats, Indices, Keys, Values, finite
 
 Array = np.ndarray
 
 PRIOR_WEIGHT = 0.01
+_TEXTS_AT_ONCE = 20_000
 
 
 class State(msgspec.Struct, dict=True, eq=False, forbid_unknown_fields=True):
@@ -145,11 +147,41 @@ class Slope(State, tag="slope"):
         _check_numbers(self.gap, 1)
 
 
+class Words(State, tag="words"):
+    """A text's term in a linear model: its known words' weights, summed, over √(their number)."""
+
+    words: Array
+    weights: Array
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {word: place for place, word in enumerate(self.words)}
+
+    def find(self, text: Keys) -> Floats:
+        if not len(self.words):
+            return np.zeros((len(text), 1))
+        starts = range(0, len(text) or 1, _TEXTS_AT_ONCE)
+        return np.vstack([self._sums(text[start : start + _TEXTS_AT_ONCE]) for start in starts])
+
+    def _sums(self, text: Keys) -> Floats:
+        ids, starts, words = bags_of(text)
+        used, places = np.flatnonzero(np.bincount(ids)), np.full(len(words), -1)
+        places[used] = [self._places.get(words[each], -1) for each in used.tolist()]
+        rows, places = np.arange(len(text)).repeat(np.diff(starts)), places[ids]
+        rows, places = rows[places >= 0], places[places >= 0]
+        sums = [np.bincount(rows, weights[places], len(text)) for weights in self.weights.T]
+        return np.transpose(sums / np.sqrt(np.maximum(np.bincount(rows, minlength=len(text)), 1)))
+
+    def check(self, textual: list[bool]) -> None:
+        _check_levels(self.words, textual=True)
+        _check_numbers(self.weights, *((len(self.words), 1) if len(self.words) else (0,)))
+
+
 class LinearModel(State, tag="linear"):
-    """An intercept plus a term per operand: a slope for a number, a lookup for text."""
+    """An intercept plus a term per operand: a slope for a number, a lookup or words for text."""
 
     intercept: Array
-    terms: list[Slope | Lookup]
+    terms: list[Slope | Lookup | Words]
 
     def find(self, *operands: Values) -> Floats:
         total = self.intercept
@@ -161,9 +193,9 @@ class LinearModel(State, tag="linear"):
         _check_numbers(self.intercept, 1)
         _require(len(self.terms) == len(textual), "terms and operands differ in number")
         for term, is_text in zip(self.terms, textual, strict=True):
-            _require(isinstance(term, Lookup) == is_text, "a term has the wrong type")
+            _require(isinstance(term, Slope) != is_text, "a term has the wrong type")
             term.check([is_text])
-            _require(isinstance(term, Slope) or len(term.default) == 1, "a term is too wide")
+            _require(not isinstance(term, Lookup) or len(term.default) == 1, "a term is too wide")
 
 
 class Points(State, tag="points", omit_defaults=True):
