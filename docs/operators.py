@@ -168,6 +168,7 @@ def meaning(operator: Operator) -> str:
     words = operator.sentence.format(
         *names,
         all=f"up to {most} operands" if most else " and ".join(names),
+        rest="the further operands",
         outcome="target" if operator.name == "linear" else "mean target",
         **{option: f"`{option}`" for option in operator.options},
     )

@@ -56,6 +56,8 @@ class Scene(Protocol):
 
     def values(self, expr: "Expr") -> Any: ...
 
+    def choices(self, operator: "Operator", text: "Expr") -> list[Options]: ...
+
     def related(self, expr: "Expr") -> list["Expr"]:
         """Input numbers that seem to measure the same thing, closest first."""
 
@@ -123,6 +125,10 @@ class Operator:
     """How many operands the policy picks, if not one per input. Zero keeps it out of the search."""
     complete: Callable[..., Draft] | None = None
     """Given the scene and the picked operands, returns all operands and the options."""
+    choices: Callable[[Keys, int], list[Options]] | None = None
+    """Given a sample of its one text and the fewest rows that a constant may describe, returns the
+    options worth trying. The search asks once for each column, and without any does not offer it.
+    """
     uses: tuple[roles.Use, ...] = ()
     """The roles that the search may give it, of which the first that fits says the result's role.
 

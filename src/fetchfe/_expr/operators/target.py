@@ -59,7 +59,7 @@ def target_mean(table: Lookup, key: Keys) -> Floats:
     return table.find(key)
 
 
-def _fit_points(target: Target, *columns: Floats, k: int, floor: Floor) -> Points:
+def fit_points(target: Target, *columns: Floats, k: int, floor: Floor) -> Points:
     most = MOST_POINTS if len(columns) <= 3 else MOST_POINTS // 3  # wide trees are slow to search
     rows = np.flatnonzero(floor.counted)
     rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
@@ -101,7 +101,7 @@ def _some_count(scene: Scene, *columns: Expr) -> Draft:
     commutative=True,
     options={"k": int},
     reads=Reads.TARGET,
-    fit=_fit_points,
+    fit=fit_points,
     state=Points,
     complete=_some_count,
     uses=(ON_A_MAP,),
