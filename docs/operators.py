@@ -158,7 +158,7 @@ def signature(operator: Operator) -> str:
     if operator.symbol:
         return f"`{f' {operator.symbol} '.join(names)}` (`{operator.name}`)"
     more = ["..."] if operator.most_operands else []
-    options = [f"{option}=" for option in operator.options]
+    options = [option if operator.positional else f"{option}=" for option in operator.options]
     return f"`{operator.name}({', '.join([*names, *more, *options])})`"
 
 

@@ -12,7 +12,10 @@ from fetchfe._expr import printing
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._expr.operators.keys import valid_share
 from fetchfe._expr.operators.shaping import valid_points
+from fetchfe._expr.operators.words import valid_word
 from fetchfe._table.values import Kind
+
+from .engines import SCORING
 
 OPERANDS = {
     Kind.NUMBER: ['`the "whole" number`', "`it's real`", "count", "empty", "3"],
@@ -33,6 +36,7 @@ OPTIONS = {
     float: [2.5, 0, -1],
     object: ["O'Hara", 2, -0.1],
     valid_share: [0.25, 1],
+    valid_word: ["A", "o'hara", "naïve", "1"],
     valid_points: [
         "(-0.1, 3) (1, -2) (2.5, 1e-7) (missing, 4)",
         " ".join(f"({x}, {x % 3})" for x in range(32)),
@@ -130,6 +134,9 @@ def test_operator_matches_transform(name, runtime, make_plan, check_export):
     assert plan.transform(NEW)[list(plan.formulas)].nunique().max() > 1
     if runtime != "python" and REGISTRY[name].sql is None:
         with pytest.raises(FetchError, match=rf"'{next(iter(plan.formulas))}'.*exportable=True"):
+            plan.to_sql(dialect=runtime)
+    elif name == "word_score" and runtime not in SCORING:
+        with pytest.raises(FetchError, match=r"word_score\. Use duckdb, postgres or spark"):
             plan.to_sql(dialect=runtime)
     else:
         check_export(runtime, plan, NEW)

@@ -11,6 +11,7 @@ from fetchfe._expr.nodes import Call, Column
 from fetchfe._expr.operator import REGISTRY, Reads
 from fetchfe._expr.operators.keys import valid_share
 from fetchfe._expr.operators.shaping import valid_points
+from fetchfe._expr.operators.words import valid_word
 from fetchfe._plan.building import training_values
 from fetchfe._table.values import Kind
 
@@ -33,6 +34,7 @@ OPTIONS = {
     float: [0.0, -1.5, 24.0, 1e300],
     object: ["a b", 1.0],
     valid_share: [0, 0.3],
+    valid_word: ["b", "</script>", "体"],
     valid_points: ["(-1, 2) (0.5, 0) (3, 1e9)"],
 }
 

@@ -52,6 +52,9 @@ _DUCKDB = Dialect(
     " ELSE {text} END",
     exact='({x} COLLATE "binary")',
     composed="NFC_NORMALIZE({x})",
+    words="UNNEST(LIST_DISTINCT(STRING_SPLIT_REGEX(TRANSLATE({x}, {capitals}, {letters}),"
+    " {pattern})))",
+    digest="SHA256({x})",
     seconds="EPOCH(CAST({x} AS TIMESTAMP))",
     instant="EPOCH(CAST({x} AS TIMESTAMPTZ))",
     in_zone="EPOCH(CAST({x} AS TIMESTAMPTZ) AT TIME ZONE {zone})",
@@ -79,6 +82,9 @@ _POSTGRES = Dialect(
     exact='({x} COLLATE "C")',
     # It refuses to normalize in a single-byte encoding, which has nothing to compose.
     composed="CASE WHEN OCTET_LENGTH({x}) > LENGTH({x}) THEN NORMALIZE({x}) ELSE {x} END",
+    words="UNNEST(ARRAY(SELECT DISTINCT REGEXP_SPLIT_TO_TABLE("
+    "TRANSLATE({x}, {capitals}, {letters}), {pattern})))",
+    digest="SHA256(CONVERT_TO({x}, 'UTF8'))",
     seconds="EXTRACT(EPOCH FROM CAST({x} AS TIMESTAMP))",
     instant="EXTRACT(EPOCH FROM CAST({x} AS TIMESTAMPTZ))",
     in_zone="EXTRACT(EPOCH FROM CAST({x} AS TIMESTAMPTZ) AT TIME ZONE {zone})",
@@ -148,6 +154,8 @@ _SPARK = Dialect(
     not_text="TYPEOF({x}) RLIKE 'int$|double|float|decimal|boolean'",
     composed="AGGREGATE(SEQUENCE(1, LENGTH({letters})), {x}, (spelt, i) ->"
     " REPLACE(spelt, RTRIM(SUBSTR({parts}, 4 * i - 3, 4)), SUBSTR({letters}, i, 1)))",
+    words="EXPLODE(ARRAY_DISTINCT(SPLIT(TRANSLATE({x}, {capitals}, {letters}), {pattern})))",
+    digest="SHA2({x}, 256)",
     seconds="CAST(CAST({x} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970-01-01' AS DECIMAL(20, 6))",
     instant="(UNIX_MICROS(CAST({x} AS TIMESTAMP_LTZ)) / 1e6)",
     in_zone="(UNIX_MICROS(FROM_UTC_TIMESTAMP(CAST({x} AS TIMESTAMP_LTZ), {zone})) / 1e6)",

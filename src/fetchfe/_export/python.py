@@ -152,17 +152,17 @@ class _Module:
             return self._finite(f"{left} {call.symbol} {right}")
         function = self._copied(operator.apply)
         operands = [self._operand(arg, operator.slot(i)) for i, arg in enumerate(call.args)]
+        options = [f"{name}={value!r}" for name, value in call.options.items()]
         if operator.inputs == (Slot.TEXT,):
             if call.kind is Kind.TEXT:
-                return self._helper("as_text", function, *operands)
-            return self._finite(self._helper("as_numbers", function, *operands))
+                return self._helper("as_text", function, *operands, *options)
+            return self._finite(self._helper("as_numbers", function, *operands, *options))
         if operator.alike_from is not None and call.args[-1].kind is Kind.TEXT:
             shared = f"{self._copied(on_shared_levels)}({', '.join([function, *operands])})"
             return (
                 self._helper("at_positions", f"*{shared}") if operator.chooses else f"{shared}[1]"
             )
         state = [f"STATISTICS[{self._names[call]!r}]"] if operator.state is not None else []
-        options = [f"{name}={value!r}" for name, value in call.options.items()]
         channel = "[:, 0]" if operator.reads is Reads.TARGET else ""
         arguments = ", ".join([*state, *operands, *options])
         return self._finite(f"{function}({arguments}){channel}")

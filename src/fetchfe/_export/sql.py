@@ -28,6 +28,7 @@ from fetchfe._export.sql_values import (
     total,
     without,
 )
+from fetchfe._export.sql_words import has_phrase
 from fetchfe._export.sql_writer import Checks, Writer
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked, linked_parts
@@ -153,13 +154,16 @@ class _Query:
             times = [contents.schema.time] if contents.schema.time in contents.linking else []
             parts = read_table(writer, _FIRST_STEP, name, self._fields, times, contents.kept)
             table = exp.table_(_FIRST_STEP).as_(ROW)
+            self._statistics.sources = dict.fromkeys(self._fields, _FIRST_STEP)
         for number, step in enumerate(self._steps(), 2):
             if step.args.get("from_"):  # the linked tables are read just before their step
                 parts |= self._joins.tables()
             else:
                 step.from_(table, copy=False)
-            parts[f"fetchfe_step_{number}"] = writer.fenced(step)
-            table = exp.table_(f"fetchfe_step_{number}").as_(ROW)
+            part = f"fetchfe_step_{number}"
+            parts |= self._statistics.scores | {part: writer.fenced(step)}
+            self._statistics.sources |= dict.fromkeys(step.named_selects, part)
+            table = exp.table_(part).as_(ROW)
         lookups, checks = {}, Checks(writer)
         for alias, frozen in self._statistics.tables.items():
             stored = self._tables.get(frozen.name, frozen.name)
@@ -228,15 +232,18 @@ class _Query:
         if call.operator.state is not None:
             found = self._statistics.find(self._contents.states[call.text], operands)
             parts |= {"found": found[0], "passed": _passed(found, operands[0])}
+        elif "word" in call.options:
+            parts["found"] = has_phrase(self._writer, operands[0], call.options["word"])
 
-        def number(value: float) -> str:
+        def number(value: float | str) -> str:
             name = f"number_{len(parts)}"
             parts[name] = literal(value)
             return f":{name}"
 
         template = call.operator.sql
         if callable(template):
-            template = template(slots, number, **call.options)
+            frozen = [self._contents.states[call.text]] if call.operator.state else []
+            template = template(*frozen, slots, number, **call.options)
         assert isinstance(template, str)
         words = _across(slots) | {name: f":{name}" for name in parts}
         return fill(template.format(*slots, **words), **parts)

@@ -90,6 +90,11 @@ class Dialect:
     """A text that equals only itself, whatever the collation that it came with."""
     composed: str | None = None
     """In Unicode's form NFC, or at least with each of {letters} for its 4 padded {parts}."""
+    words: str | None = None
+    """A row for each distinct piece of {x} between matches of the {pattern}, once each of the
+    {capitals} is replaced by one of the {letters}. Without it, scores of words are refused."""
+    digest: str = ""
+    """The SHA-256 of a text."""
 
     seconds: str | None = None
     """Since 1970, on the clock of a date that has no zone. Without it, dates are refused."""

@@ -14,7 +14,7 @@ from sqlglot import exp
 from fetchfe._export.sql_values import ROW, Sql, column, double, fill, literal, named, total
 from fetchfe._export.sql_writer import Checks, Writer
 from fetchfe._expr.nodes import calls
-from fetchfe._expr.states import LinearModel, Lookup, Pairs
+from fetchfe._expr.states import LinearModel, Lookup, Pairs, Words
 from fetchfe._plan.contents import Category, Contents
 
 
@@ -77,10 +77,12 @@ class Frozen:
         return writer.fenced(select.from_(source, copy=False))
 
 
-def frozen(state: Lookup | Pairs | Category) -> Frozen:
+def frozen(state: Lookup | Pairs | Words | Category) -> Frozen:
     """It has no rows if nothing is stored. A pair's number, and a level's, is its position."""
     if isinstance(state, Category):
         return _table(1, zip(state.levels, range(len(state.levels)), strict=True))
+    if isinstance(state, Words):
+        return _table(1, zip(state.words, state.weights.ravel().tolist(), strict=True))
     if isinstance(state, Pairs):
         i, j = np.divmod(state.pairs.astype(int), max(len(state.right), 1))
         return _table(2, zip(state.left[i], state.right[j], range(len(i)), strict=True))
@@ -100,9 +102,9 @@ def lookup_tables(contents: Contents) -> dict[str, pd.DataFrame]:
     return {t.name: pd.DataFrame(t.rows, columns=t.headings) for t in tables if t.rows}
 
 
-def _keyed(contents: Contents) -> Iterator[Lookup | Pairs | Category]:
+def _keyed(contents: Contents) -> Iterator[Lookup | Pairs | Words | Category]:
     yield from contents.categories
     for call in calls(output.computed for output in contents.outputs):
         state = contents.states.get(call.text)
         parts = state.terms if isinstance(state, LinearModel) else [state]
-        yield from (part for part in parts if isinstance(part, Lookup | Pairs))
+        yield from (part for part in parts if isinstance(part, Lookup | Pairs | Words))

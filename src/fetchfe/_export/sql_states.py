@@ -7,8 +7,9 @@ from sqlglot import exp
 
 from fetchfe._export.sql_lookups import Frozen, frozen
 from fetchfe._export.sql_values import Sql, column, double, fill, literal, total
+from fetchfe._export.sql_words import scores
 from fetchfe._export.sql_writer import Writer
-from fetchfe._expr.states import LinearModel, Lookup, Pairs, Slope, Steps
+from fetchfe._expr.states import LinearModel, Lookup, Pairs, Slope, Steps, Words
 from fetchfe._plan.contents import Category
 
 
@@ -20,6 +21,8 @@ class Statistics:
         self.tables: dict[str, Frozen] = {}  # by their names in the query
         self._names: dict[str, str] = {}
         self.joins: list[exp.Join] = []
+        self.scores: dict[str, exp.Select] = {}  # parts of the query, which the joins read
+        self.sources: dict[str, str] = {}  # the first step that has each column
 
     def find(self, state: Any, operands: Sequence[Sql]) -> list[Sql]:
         """The SQL of each number that the state's own `find` gives for a row."""
@@ -33,6 +36,8 @@ class Statistics:
                 return [_step(state, operands[0])]
             case Slope():
                 return [_slope(state, operands[0])]
+            case Words():
+                return [self._score(state, operands[0])]
             case LinearModel():
                 pairs = zip(state.terms, operands, strict=True)
                 terms = [self.find(term, [operand])[0] for term, operand in pairs]
@@ -55,11 +60,25 @@ class Statistics:
             for value, other in zip(values, default, strict=True)
         ]
 
-    def _join(self, table: Frozen, keys: Sequence[Sql]) -> list[exp.Column]:
-        """Join the row that has those keys, and return all of its columns."""
+    def _score(self, state: Words, text: Sql) -> Sql:
+        writer, table = self._writer, frozen(state)
+        if not table.rows:
+            return double(literal(0.0))
+        name = f"fetchfe_scores_{len(self.scores) + 1}"
+        source = self.sources[text.name] if isinstance(text, exp.Column) else ""
+        self.scores[name] = scores(writer, text, source, self._named(table), state.words)
+        on = column(name, "key_1").eq(writer.form(writer.dialect.digest, x=text))
+        self.joins.append(exp.Join(this=exp.table_(name), side="LEFT", on=on))
+        return fill("COALESCE(:score, 0)", score=column(name, "value_1"))
+
+    def _named(self, table: Frozen) -> str:
         name = self._names.setdefault(table.name, f"fetchfe_frozen_{len(self._names) + 1}")
         self.tables[name] = table
-        alias = f"found_{len(self.joins) + 1}"
+        return name
+
+    def _join(self, table: Frozen, keys: Sequence[Sql]) -> list[exp.Column]:
+        """Join the row that has those keys, and return all of its columns."""
+        name, alias = self._named(table), f"found_{len(self.joins) + 1}"
         columns = [column(alias, heading) for heading in table.headings]
         matches = [
             own.eq(key if isinstance(example, str) else self._writer.numeric_key(key))

@@ -48,11 +48,11 @@ class Writer:
             raise self.refusal("texts")
         return self.form(self.dialect.exact, x=text)
 
-    def contains(self, text: Sql, pattern: str) -> Sql:
-        """Of an exact text. A GLOB can stand for classes of characters and `.*`, but no more."""
+    def contains(self, text: Sql, pattern: str, glob: str = "") -> Sql:
+        """Of an exact text. A pattern beyond classes of characters and `.*` needs its GLOB."""
         assert self.dialect.contains is not None
-        glob = literal(f"*{pattern.replace('.*', '*')}*")
-        return self.form(self.dialect.contains, x=text, pattern=literal(pattern), glob=glob)
+        shape = literal(f"*{glob or pattern.replace('.*', '*')}*")
+        return self.form(self.dialect.contains, x=text, pattern=literal(pattern), glob=shape)
 
     def numeric_key(self, number: Sql) -> Sql:
         return self.form(self.dialect.numeric_key, x=number)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._expr.states import PRIOR_WEIGHT
+from fetchfe._expr.words import words_of
 from fetchfe._table.cells import unpacked
 from fetchfe._table.frame import as_name, respelt, with_labels
 
@@ -44,13 +45,13 @@ def is_gap(values: Values) -> np.ndarray:
     return values.codes < 0 if isinstance(values, Keys) else np.isnan(values)
 
 
-def as_text(function: Callable[[Any], str | None], keys: Keys) -> Keys:
+def as_text(function: Callable[..., str | None], keys: Keys, **options: Any) -> Keys:
     """Apply the function to each level. An empty text is missing."""
-    return Keys.of_labels([function(level) or None for level in keys.levels], keys.codes)
+    return Keys.of_labels([function(level, **options) or None for level in keys.levels], keys.codes)
 
 
-def as_numbers(function: Callable[[str], float], keys: Keys) -> Floats:
-    return keys.spread([function(level) for level in keys.levels])
+def as_numbers(function: Callable[..., float], keys: Keys, **options: Any) -> Floats:
+    return keys.spread([function(level, **options) for level in keys.levels])
 
 
 def at_positions(levels: np.ndarray, positions: Floats) -> Keys:
@@ -141,6 +142,24 @@ class Slope:
     def find(self, x: Floats) -> Floats:
         held = np.clip(x, self.low, self.high)[:, None]
         return np.where(np.isnan(held), self.gap, held * self.slope)
+
+
+@dataclass
+class Words:
+    """The weights of a text's known words, summed and divided by the root of their number."""
+
+    words: np.ndarray
+    weights: Floats
+
+    def __post_init__(self) -> None:
+        self.known = dict(zip(self.words, self.weights.ravel().tolist(), strict=True))
+
+    def score(self, text: str) -> float:
+        weights = [self.known[word] for word in words_of(text) if word in self.known]
+        return float(sum(weights) / np.sqrt(len(weights) or 1))
+
+    def find(self, texts: Keys) -> Floats:
+        return np.nan_to_num(as_numbers(self.score, texts))[:, None]
 
 
 @dataclass

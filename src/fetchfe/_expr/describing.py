@@ -197,8 +197,8 @@ def _is_weighted_sum(expr: Expr) -> bool:
 
 def _choices(call: Call) -> list[str]:
     """The level and the class, which tell otherwise equal features apart."""
-    levels = [printing.literal(v) for name, v in call.options.items() if name == "level"]
-    return [*levels, *filter(None, [call.label])]
+    told = [v for name, v in call.options.items() if name == "level" or call.operator.positional]
+    return [*map(printing.literal, told), *filter(None, [call.label])]
 
 
 def _outline(call: Call) -> str:

@@ -6,6 +6,7 @@ bit. NumPy takes as long over one number as over many, so like operations share 
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import partial
 from itertools import groupby
 from math import isnan
 from typing import Any
@@ -106,7 +107,8 @@ class Program:
         return step
 
     def _from_text(self, call: Call, result: int) -> Step:
-        apply, slot, gives_text = call.operator.apply, self._slot(call.args[0]), _is_text(call)
+        apply = partial(call.operator.apply, **call.options)
+        slot, gives_text = self._slot(call.args[0]), _is_text(call)
 
         def step(numbers: Floats, texts: Texts) -> None:
             if texts[slot] and gives_text:

@@ -53,6 +53,10 @@ class Scene(Protocol):
     """The fewest rows that a constant may describe."""
     target: Floats
     """On the first rows of `values`: the target, or whether a row is of one class."""
+    residuals: Floats
+    """On all rows of `values`: what the model leaves unexplained of that."""
+    counted: np.ndarray
+    """The rows that count towards `smallest_group`."""
 
     def values(self, expr: "Expr") -> Any: ...
 
@@ -89,12 +93,12 @@ class Operator:
     Where SQLGlot cannot translate it, give that dialect a form in `_export/dialects.py`.
     Numbers arrive as doubles and dates as seconds. Further placeholders:
 
-    - {found}: what the state's `find` returns for the row;
+    - {found}: what the state's `find` returns for the row, or whether it has the `word`;
     - {passed}: how many of the values looked up lie below the first operand;
     - {count}, {known}, {sum}: how many operands there are, how many are not missing, and their sum.
 
     Where the SQL grows with the call, give a function that returns the template. It gets the
-    operands' placeholders, a function that makes a placeholder of a number, and the options.
+    operands' placeholders, a function that makes a placeholder of a constant, and the options.
     """
     symbol: str | None = None
     commutative: bool = False
@@ -110,6 +114,8 @@ class Operator:
     """A rounding error in an operand can change the result wholly, so none is ever rewritten."""
     options: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Each option's type, or a function that checks a value and returns its canonical form."""
+    positional: bool = False
+    """Its options are written without their names, as in `contains(title, "loft")`."""
     reads: Reads = Reads.ROW
     fit: Callable[..., Any] | None = None
     """Returns the state, which `apply` then gets before its operands."""
@@ -170,7 +176,7 @@ class Operator:
     def run(self, state: Any, operands: Sequence[Values], options: Mapping[str, Option]) -> Values:
         """Apply to columns. The caller silences NumPy: what it would warn of becomes missing."""
         if self.inputs == (Slot.TEXT,):
-            return self._run_on_levels(operands[0])
+            return self._run_on_levels(operands[0], options)
         if self.alike_from is not None and isinstance(operands[-1], Keys):
             levels, numbers = on_shared_levels(self.apply, *operands)
             if not self.chooses:
@@ -180,8 +186,8 @@ class Operator:
         result: Floats = self.apply(*frozen, *operands, **options)
         return finite(result)
 
-    def _run_on_levels(self, text: Any) -> Values:
-        results = [self.apply(level) for level in text.levels]
+    def _run_on_levels(self, text: Any, options: Mapping[str, Option]) -> Values:
+        results = [self.apply(level, **options) for level in text.levels]
         if self.output is Kind.TEXT:
             return Keys.of_labels(results, text.codes)
         return finite(text.spread(results))

@@ -152,13 +152,17 @@ class _Parser:
         while not tokens.take(")"):
             if not tokens.take(separator):
                 raise tokens.unexpected("',' or ')'")
-            separator = ","
+            separator, unset = ",", [each for each in operator.options if each not in options]
             if self._is_option(operator, len(args)):
                 option = tokens.next()
                 if option in options:
                     raise FetchError(f"{name} is given {option} twice.")
                 tokens.next()
                 options[option] = tokens.literal()
+            elif operator.positional and unset and len(args) == len(operator.inputs):
+                if tokens.kind() == "name":
+                    raise tokens.unexpected(f"the {unset[0]} in quotes")
+                options[unset[0]] = tokens.literal()
             else:
                 args.append(self._conditional(nesting + 1))
         tokens.blamed, label = place, options.pop("class", None)

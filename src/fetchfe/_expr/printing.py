@@ -33,7 +33,8 @@ def call(node: "Call") -> str:
     if node.symbol:
         return _infix(node.args[0], node.symbol, node.args[1])
     parts = [arg.text for arg in node.args]
-    parts += [f"{name}={literal(value)}" for name, value in node.options.items()]
+    for name, value in node.options.items():
+        parts.append(literal(value) if node.operator.positional else f"{name}={literal(value)}")
     if node.label is not None:
         parts.append(f"class={literal(node.label)}")
     return f"{node.operator.name}({', '.join(parts)})"
