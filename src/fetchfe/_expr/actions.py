@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from fetchfe._errors import FetchError
 from fetchfe._expr import fitted, linked_actions
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import REGISTRY, Operator, Scene, Slot
 from fetchfe._expr.operators import arithmetic as op
 from fetchfe._expr.operators import shaping, target
+from fetchfe._expr.operators import word_score as scores
 from fetchfe._expr.roles import QUANTITIES, Role, Use
 from fetchfe._history.schema import Schema
 
@@ -30,6 +32,10 @@ class Action:
 
 
 def _apply(operator: Operator, scene: Scene, *picked: Expr) -> Expr:
+    if operator.choices:
+        if not (choices := scene.choices(operator, *picked)):
+            raise FetchError("No option suits the text.")
+        return Call(operator, picked, choices[scene.rng.integers(len(choices))])
     args, options = operator.complete(scene, *picked) if operator.complete else (picked, {})
     return Call(operator, args, options)
 
@@ -85,6 +91,24 @@ def neighbourhood(scene: Scene, x: Expr) -> Expr:
     columns = list(dict.fromkeys([x, *scene.ranked(Slot.NUMBER, ~Role.CODE)]))
     return Call(target.neighbours, columns[:width], {"k": k})
 
+
+_ON_A_TEXT: dict[str, Any] = {"inputs": (Slot.TEXT,), "picks": 1, "many_levels": True}
+
+
+@_customary(scores.word_score, **_ON_A_TEXT, choices=scores.shares_words)
+def word_score(scene: Scene, text: Expr) -> Expr:
+    return Call(scores.word_score, [text])
+
+
+@_customary(scores.word_score, **_ON_A_TEXT, choices=scores.shares_words)
+def all_words(scene: Scene, text: Expr) -> Expr:
+    """Beside the leading columns, so that a word gets no credit for what those say."""
+    texts = [each for each in scene.texts if scene.choices(CATALOGUE["all_words"].facts, each)]
+    half = scores.word_score.most_operands // 2
+    return Call(scores.word_score, dict.fromkeys([*texts[:half], *scene.ranked(Slot.TERM)[:half]]))
+
+
+ON_WORDS = frozenset({word_score.__name__, all_words.__name__})
 
 _WEIGHTED: dict[str, Any] = {"like_units": False, "nests": False}
 _customary(op.multiply, op.divide, may_use=(op.square, op.sqrt, op.power), uses=(QUANTITIES,))(

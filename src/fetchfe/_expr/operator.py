@@ -58,6 +58,9 @@ class Scene(Protocol):
     counted: np.ndarray
     """The rows that count towards `smallest_group`."""
 
+    texts: list["Expr"]
+    """The columns of text, those of lookup tables included, most important first."""
+
     def values(self, expr: "Expr") -> Any: ...
 
     def choices(self, operator: "Operator", text: "Expr") -> list[Options]: ...

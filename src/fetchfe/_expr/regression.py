@@ -18,7 +18,7 @@ def fit_linear_model(target: Target, *operands: Values, floor: Floor) -> LinearM
     rows = np.linspace(0, len(target) - 1, min(_MOST_ROWS, len(target))).astype(int)
     target, floor = target[rows], floor.on(rows)
     encoders = [
-        _Levels(o[rows], floor) if isinstance(o, Keys) else _Number(o[rows], floor)
+        _Levels(o[rows], floor) if isinstance(o, Keys) else NumberEncoder(o[rows], floor)
         for o in operands
     ]
     blocks = [np.ones((1, len(rows))), *(encoder.design for encoder in encoders)]
@@ -55,7 +55,7 @@ def fit_logistic(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
     return weights
 
 
-class _Number:
+class NumberEncoder:
     """A standardised number, held within its central range, and a flag if it has gaps."""
 
     def __init__(self, x: Floats, floor: Floor) -> None:

@@ -236,7 +236,9 @@ class Points(State, tag="points", omit_defaults=True):
         return total / (weight.sum(axis=1, keepdims=True) + PRIOR_WEIGHT)
 
     def check(self, textual: list[bool]) -> None:
-        count, width = self.weight.size, len(textual)
+        count, width = self.weight.size, self.centre.size
+        # A map may come with further operands.
+        _require(width in (2, len(textual)), "points and operands differ in width")
         _require(count > 0, "there are no points")
         _require(self.pooled >= 1, "a cell has no points")
         _check_numbers(self.centre, width)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import autograd.numpy as np
 
-from fetchfe._expr.actions import CATALOGUE, FITTED
+from fetchfe._expr.actions import CATALOGUE, FITTED, ON_WORDS
 from fetchfe._expr.linked_actions import QUESTIONS
 from fetchfe._kernels.formulas import OPERATIONS
 
@@ -33,7 +33,8 @@ class Cost(IntEnum):
     DELETION = 4
     FITTED = 5  # as an expression with weights, whose fit to the target would outbid all others
     SWEPT = 6  # a question to a linked table
-    IDLE = 7
+    WORDS = 7  # as a score of words, which few columns have, so that each can be tried
+    IDLE = 8
 
 
 def _cost(name: str) -> Cost:
@@ -41,8 +42,8 @@ def _cost(name: str) -> Cost:
         return Cost.DELETION if name == DELETE else Cost.IDLE
     if name in QUESTIONS:
         return Cost.SWEPT
-    if name in FITTED:
-        return Cost.FITTED
+    if name in FITTED | ON_WORDS:
+        return Cost.FITTED if name in FITTED else Cost.WORDS
     if name in OPERATIONS or name == "cross":
         return Cost.FUSED if name in OPERATIONS else Cost.CELLS
     return Cost.COSTLY if CATALOGUE[name].facts.costly else Cost.BUILT

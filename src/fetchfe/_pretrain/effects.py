@@ -75,6 +75,35 @@ def titles(rows: int, rng: np.random.Generator) -> Block:
     return {name: pd.Categorical(texts)}, rng.normal(size=len(sizes))[brand]
 
 
+def prose(rows: int, rng: np.random.Generator) -> Block:
+    """Up to three texts, short or long, with Zipf's frequencies. A few words matter, or most."""
+    columns, effect = {}, np.zeros(rows)
+    names = rng.choice(["headline", "review", "notes", "summary"], rng.integers(1, 4), False)
+    for name in names.tolist():
+        size, length = [(150, 2), (800, 4), (3_000, 8), (6_000, 40)][rng.integers(4)]
+        words = np.array(["".join(parts) for parts in rng.choice(_SYLLABLES, (size, 4))])
+        chances = (np.arange(size) + 3.0) ** -rng.uniform(0.9, 1.3)
+        weights = rng.normal(size=size) * (rng.random(size) < rng.choice([0.03, 0.2, 1]))
+        ends = np.cumsum(1 + rng.poisson(length - 1, rows // rng.choice([1, 1, 4]) + 1))
+        texts = np.split(rng.choice(size, ends[-1], p=chances / chances.sum()), ends[:-1])
+        own = rng.permutation(rows) % len(texts)
+        columns[name] = pd.Categorical(np.array([" ".join(words[text]) for text in texts])[own])
+        sums = np.array([weights[np.unique(text)].sum() for text in texts])
+        effect += rng.choice([0, 0.5, 1, 1]) * normal_ranks(sums[own])
+    return columns, effect
+
+
+def tags(rows: int, rng: np.random.Generator) -> Block:
+    """A list such as "Action|Comedy", in which one tag matters, or a few."""
+    words = np.array(["".join(parts).title() for parts in rng.choice(_SYLLABLES, (30, 3))])
+    has = rng.random((rows, len(words))) < 0.5 / np.arange(1, len(words) + 1) ** 0.7
+    joined = map(str(rng.choice(["|", ", ", ";"])).join, (words[row] for row in has))
+    name = str(rng.choice(["tags", "genres", "amenities"]))
+    chosen = rng.choice(len(words) // 2, rng.choice([1, 2, 6]), replace=False)
+    effect = has[:, chosen] @ rng.normal(size=len(chosen))
+    return {name: pd.Categorical([text or None for text in joined])}, effect
+
+
 def places(rows: int, rng: np.random.Generator) -> Block:
     """Coordinates that cluster in towns, under one hill or many."""
     towns = rng.normal(size=(rng.integers(1, 9), 2))
@@ -113,5 +142,23 @@ def remainders(rows: int, rng: np.random.Generator) -> Block:
     return {str(rng.choice(["room", "ticket", "slot"])): values}, values % step
 
 
+def specifications(rows: int, rng: np.random.Generator) -> Block:
+    """Text such as "1.2 kg, 10-15 cm" beside "800 g, 20-22 cm", of which one number matters."""
+    mass, low, width = rng.lognormal([7, 3, 2], 0.7, (rows, 3)).round().T
+    masses = [f"{g / 1000:g} kg" if g >= 1000 else f"{g:g} g" for g in mass]
+    texts = [f"{m}, {a:g}-{a + w:g} cm" for m, a, w in zip(masses, low, width, strict=True)]
+    return {"size": pd.Categorical(texts)}, (mass, mass, low, low + width)[rng.integers(4)]
+
+
+def codes(rows: int, rng: np.random.Generator) -> Block:
+    """Text such as "ba12-ko-407", whose start or middle part matters."""
+    groups, mark = rng.integers(rng.choice([8, 20, 50]), size=(2, rows)), rng.choice(list("-/_"))
+    parts = zip(*np.take(_SYLLABLES, groups), *rng.integers(1000, size=(2, rows)), strict=True)
+    texts = [f"{start}{i}{mark}{middle}{mark}{j}" for start, middle, i, j in parts]
+    name = str(rng.choice(["code", "sku", "reference"]))
+    return {name: pd.Categorical(texts)}, rng.normal(size=50)[groups[rng.integers(2)]]
+
+
 # How often a synthetic table has each kind.
 KINDS = {dates: 0.3, measures: 0.15, titles: 0.15, places: 0.35, families: 0.25, remainders: 0.1}
+KINDS |= {prose: 0.2, tags: 0.07, specifications: 0.1, codes: 0.1}

@@ -40,7 +40,7 @@ def draw(
     costs, chosen = COST[candidates[:, 1]], []
     for cost, quota in enumerate(quotas):
         pool = np.flatnonzero(costs == cost)
-        if every_action and quota and cost in (Cost.BUILT, Cost.COSTLY):
+        if every_action and quota and cost in (Cost.BUILT, Cost.COSTLY, Cost.WORDS):
             ranked = pool[np.argsort(-keys[pool])]
             chosen.append(ranked[np.unique(candidates[ranked, 1], return_index=True)[1]])
         chosen.append(

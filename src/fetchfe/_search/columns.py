@@ -12,7 +12,7 @@ from fetchfe._expr.computing import Fitter
 from fetchfe._expr.describing import name_words
 from fetchfe._expr.linked import Linked, is_aggregate
 from fetchfe._expr.nodes import Call, Column, Expr, Variable, column_names
-from fetchfe._expr.operator import Slot
+from fetchfe._expr.operator import Operator, Options, Slot
 from fetchfe._expr.operators.keys import quantile_bin
 from fetchfe._expr.operators.target import target_mean
 from fetchfe._expr.roles import Meaning, Role
@@ -177,6 +177,25 @@ class Columns:
         sizes = self.fitter.keys(key).sizes()
         in_large = sizes[sizes >= self.config.smallest_cell].sum()
         return bool(in_large >= self.config.defined_share * max(sizes.sum(), 1))
+
+    @remembered
+    def recurs(self, key: Expr) -> bool:
+        """Whether it may have a mean target, which shrinks what a category's rare levels say."""
+        if key.kind is not Kind.TEXT and not is_category(key):
+            return self.fills_cells(key)
+        sizes = self.fitter.keys(key).sizes()
+        recurring = sizes[sizes >= self.config.smallest_cell].sum()
+        return bool(recurring >= self.config.recurring_share * sizes.sum())
+
+    def choices(self, operator: Operator, text: Expr) -> list[Options]:
+        """The options that suit the text. An operator that declares no choices suits any."""
+        if operator.choices is None:
+            return [{}]
+        if (key := (operator.choices, text.text)) not in self.facts:
+            most = max(SAMPLE_ROWS, 4 * self.smallest_group)
+            some = self.fitter.keys(text)[np.flatnonzero(self.fitter.floor.counted)[:most]]
+            self.facts[key] = operator.choices(some, self.smallest_group)
+        return self.facts[key]
 
     @remembered
     def key(self, expr: Expr) -> Expr:

@@ -22,6 +22,8 @@ class Config:
     limits: Limits = field(default_factory=Limits)
     entities: frozenset[str] = frozenset()
     """Columns that seem to mark an entity, though the user did not say so."""
+    country: str | None = None
+    """Whose public holidays formulas may use."""
     max_features: int = 15
     """More add little, and nobody reads them."""
     most_operations: int = 7
@@ -62,6 +64,8 @@ class Config:
     draws: tuple[int, ...] = (12_000, 200, 32, 4, 0, 20)
     """In a step, for each `Cost` of action. Each of those that make formulas takes about as
     long as the others."""
+    word_draws: int = 16
+    """Two for each text: its own score, and that of all texts together."""
     draws_per_second: float = 800
     """Of the budget and for each thread: against a clock, this sets the first kind of draws."""
     linear_cost: float = 4.0
@@ -108,6 +112,8 @@ class Config:
     share of the rows must lie in cells that are not small."""
     smallest_cell: int = 5
     """Rows. The mean of fewer is mostly noise."""
+    recurring_share: float = 0.2
+    """Of the rows. If so many have a level that recurs, a category may have a mean target."""
     few_levels: int = 12
     """A column with no more is a set of labels: counting or parsing them only renames them."""
     key_levels: int = 48

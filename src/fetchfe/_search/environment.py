@@ -73,7 +73,7 @@ class Environment:
 
     def draw(self, seen: Observation, weights: np.ndarray, costly: bool) -> batches.Batch:
         links = self.generator.columns.links
-        quotas = [*self.config.draws, links.draws if links else 0]
+        quotas = [*self.config.draws, links.draws if links else 0, self.config.word_draws]
         quotas[Cost.COSTLY] *= costly
         return batches.draw(weights, self.unscreened(seen), quotas, self.rng, costly)
 

@@ -60,8 +60,9 @@ def operand(columns: Columns, expr: Expr, facts: Operator, position: int) -> Exp
         return None
     if facts.many_levels and position == facts.picked - 1:
         is_few = _levels(columns, usable) <= columns.config.few_levels
-        return None if is_few or columns.is_measured(usable) else usable
-    return usable
+        if is_few or columns.is_measured(usable):
+            return None
+    return usable if columns.choices(facts, usable) else None
 
 
 def _as_key(columns: Columns, expr: Expr, facts: Operator) -> Expr | None:
@@ -77,7 +78,8 @@ def _as_key(columns: Columns, expr: Expr, facts: Operator) -> Expr | None:
     if facts is shaping.equals:  # its level has to be one that a reader knows
         is_known = _is_plain(expr) and columns.key(expr) == expr
         return expr if is_known and not _splits_unaided(columns, expr) else None
-    if facts.picked == 1 and is_exact(expr) and columns.fills_cells(expr):
+    is_filled = columns.recurs if facts is target.target_mean else columns.fills_cells
+    if facts.picked == 1 and is_exact(expr) and is_filled(expr):
         return expr
     if (key := columns.key(expr)) == expr:
         return key if columns.fills_cells(key) else None
@@ -155,13 +157,20 @@ class Generator:
         self.related, self.values = columns.related, columns.fitter.values
         self.schema = columns.past.schema if columns.past else Schema()
         self.smallest_group, self.meaning = columns.smallest_group, columns.meaning
+        self.country, self.choices = columns.config.country, columns.choices
+        self.counted = columns.fitter.floor.counted
         # With many classes an epoch follows a few, the worst predicted most often.
         residuals = columns.fitter.target.channels - result.fitted
         turn = rng.exponential(size=residuals.shape[1]) / (residuals.var(axis=0) + 1e-12)
         self.channels = np.argsort(turn)[: self.config.channels]
         self.target = columns.fitter.target.channels[:SAMPLE_ROWS, self.channels[0]]
+        self.residuals = residuals[:, self.channels[0]]
         plain = (e for e in dict.fromkeys(map(unfinished, result.features)) if _is_plain(e))
         self._ranked = sorted(plain, key=lambda expr: -result.importance.get(expr, 0.0))
+        looked_up = columns.links.looked_up if columns.links else []
+        self._ranked += [expr for expr in looked_up if expr not in self._ranked]
+        readable = dict.fromkeys([*self._ranked, *columns.expected])
+        self.texts = [expr for expr in readable if expr.kind is Kind.TEXT]
         self._fitting: dict[tuple[Slot, Role], list[Expr]] = {}
 
     @cached_property
@@ -233,7 +242,7 @@ class Generator:
                 return []
             if formula.kind in (Kind.CODE, Kind.TEXT) and "target_mean" in self.config.operators:
                 too_wide = len(_terms(formula)) > self.config.most_keys
-                if too_wide or not self.columns.fills_cells(formula):
+                if too_wide or not self.columns.recurs(formula):
                     return []
                 formula = Call(target.target_mean, [formula])
         except FetchError:
@@ -306,11 +315,13 @@ class Generator:
         values = self.values(formula)[:SAMPLE_ROWS]
         defined = ~np.isnan(values)
         enough = defined[known].sum() >= self.config.defined_share * known.sum()
-        return bool(enough and _varies(values[defined]))
+        # What is read from a text, such as the size of a disk, may rightly be missing from many.
+        return bool((enough or formula.operator.choices) and _varies(values[defined]))
 
     def _straightened(self, formula: Call) -> Expr:
         """A logistic model is linear in log odds, not in shares."""
-        is_share = self.columns.fitter.target.classes and formula.operator is not target.linear
+        is_mean = formula.operator in (target.target_mean, target.neighbours)
+        is_share = is_mean and self.columns.fitter.target.classes
         if self.columns.linear and is_share and "log_odds" in self.config.operators:
             return Call(shaping.log_odds, [formula])
         return formula

@@ -36,6 +36,7 @@ class Links:
         self._ladders = {table: self._ladder(table) for table in tables}
         self._meaning = cache(self._meaning_of)
         self._series = [*self._lookups(), *(q for table in tables for q in self._series_of(table))]
+        self.looked_up: list[Expr] = list(map(Linked, self._lookups()))
         self._uses = cache(self._uses_of)
         events = np.mean([len(past.timeline(table)[1].rows) for table in tables] or [0])
         work = len(past.rows) + events * config.event_cost

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from fetchfe._expr.nodes import Expr
+from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.operators.word_score import word_score
 from fetchfe._policy.offer import CORRELATION, Offer
 from fetchfe._rows.sample import FeatureSet, costly_parts, formulas_of, inputs_of
 from fetchfe._search.describe import describe
@@ -78,7 +79,14 @@ class Moves:
         if not expr.args:
             return expr
         if models := costly_parts([expr]):
-            return frozenset((model.operator, model.label, len(model.args) > 3) for model in models)
+            return frozenset((model.operator, model.label, _scope(model)) for model in models)
         if "curve" in self._config.operators and (core := unbent(expr)) != expr:
             return "bend", core
         return expr
+
+
+def _scope(model: Call) -> object:
+    """Each text's own score is a kind of its own. Other models are narrow or wide."""
+    if model.operator is word_score:
+        return model.args[0] if len(model.args) == 1 else None
+    return len(model.args) > 3

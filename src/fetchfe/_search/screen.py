@@ -12,6 +12,7 @@ from fetchfe._expr.linked_actions import QUESTIONS, asked
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operators.keys import cross
 from fetchfe._expr.operators.shaping import log_odds
+from fetchfe._expr.operators.word_score import word_score
 from fetchfe._kernels.cells import screen_cells
 from fetchfe._kernels.formulas import ITSELF, OPERATIONS, Operands, standard_scores
 from fetchfe._kernels.screen import screen
@@ -27,6 +28,7 @@ from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices, Kind
 
 _OPERATION = np.array([OPERATIONS.index(a) if a in OPERATIONS else ITSELF for a in ACTIONS])
+_BUILT = (Cost.BUILT, Cost.FITTED, Cost.COSTLY, Cost.WORDS)
 _CELLS_A_TASK = 2**20  # candidates × rows
 _QUESTIONS_A_TASK = 64
 _WINSOR = 4.0
@@ -106,7 +108,7 @@ class Screen:
             gains, lengths = map(np.concatenate, zip(*answers, strict=True))
             merit[swept] = self._merit(gains, 0 * gains, lengths)
 
-        built = self._build(operands, batch, np.isin(costs, (Cost.BUILT, Cost.FITTED, Cost.COSTLY)))
+        built = self._build(operands, batch, np.isin(costs, _BUILT))
         own[[expr.kind in (Kind.TEXT, Kind.DATE) for expr in operands], View.TARGET] = 0
         for index, (formula, gain) in built.items():
             inherited = np.maximum(own[batch[index, 0]], own[batch[index, 2]])
@@ -128,7 +130,7 @@ class Screen:
         core = formulas[0].args[0] if _is(formulas[0], log_odds) else formulas[0]
         if isinstance(core, Call) and core.operator.averages:
             gains = self._averaged(core)
-        elif is_costly(core):
+        elif is_costly(core) and not _is(core, word_score):  # words need all of the rows
             numbers = _single(list(map(self._columns.quick_fitter.values, formulas)))
             gains = self._gains(
                 Operands.of_numbers(numbers), _each(len(formulas)), numbers.shape[1]

@@ -1,0 +1,126 @@
+"""The sparse ridge regression behind `word_score`. Only a fit pays for importing SciPy."""
+
+from typing import Any
+
+import numpy as np
+
+from fetchfe._errors import FetchError
+from fetchfe._expr.regression import NumberEncoder
+from fetchfe._expr.small_groups import MIN_GROUP_SIZE, Floor
+from fetchfe._expr.states import LinearModel, Words
+from fetchfe._expr.word_index import bags_of
+from fetchfe._table.target import Target
+from fetchfe._table.values import Floats, Keys, Values
+
+MOST_WORDS = 20_000  # that one feature stores of one text column
+_MOST_CHARACTERS = 30_000_000  # that one fit learns from
+_PENALTY = 2.0
+_ADAPTATION = 0.5
+_STEPS = 10  # of conjugate gradients in a pass. More change the error by under a thousandth.
+
+
+def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearModel:
+    """One model per channel. For a class, it is one Newton step towards the log odds."""
+    from scipy import sparse
+
+    rows = _affordable_rows([operand for operand in operands if isinstance(operand, Keys)])
+    target, floor = target[rows], floor.on(rows)
+    encoders = [(_Text if isinstance(o, Keys) else _Number)(o[rows], floor) for o in operands]
+    design = sparse.hstack([sparse.csr_array(each.design.T) for each in encoders], format="csr")
+    priors = [encoder.priors for encoder in encoders]
+    ridge = _Ridge(design, target.weight, priors)
+    mean = target.weight @ target.channels / ridge.total
+    weights = np.column_stack([ridge.weights(y) for y in (target.channels - mean).T])
+    if target.classes:
+        share = (mean * ridge.total + 0.5) / (ridge.total + 1)
+        mean, weights = np.log(share / (1 - share)), weights / (share * (1 - share))
+    parts = list(zip(encoders, np.split(weights, np.cumsum([*map(len, priors)])), strict=False))
+    shift = ridge.centre @ weights + sum(encoder.shift(part) for encoder, part in parts)
+    return LinearModel(mean - shift, [encoder.term(part) for encoder, part in parts])
+
+
+def _affordable_rows(texts: list[Keys]) -> Any:
+    """Evenly spaced, and counted from the length of a few."""
+    if not texts:
+        raise FetchError("word_score needs a text among its operands. For numbers, use linear.")
+    size = len(texts[0])
+    few = [(text.levels, text.codes[:: size // 100 + 1]) for text in texts]
+    length = sum(sum(map(len, levels[codes[codes >= 0]])) / len(codes) for levels, codes in few)
+    return np.linspace(0, size - 1, min(size, 1 + int(_MOST_CHARACTERS / (length + 20)))).astype(
+        int
+    )
+
+
+class _Ridge:
+    """By conjugate gradients. `priors` are each operand's variances of its weights."""
+
+    def __init__(self, design: Any, weight: Floats, priors: list[Floats]) -> None:
+        self._design, self._turned, self._weight = design, design.T, weight
+        self.total = max(weight.sum(), 1e-12)
+        self.centre = self._turned @ weight / self.total
+        self._mass = np.maximum(self._turned.power(2) @ weight - self.total * self.centre**2, 0)
+        self._penalty = _PENALTY / np.concatenate(priors)
+        self._operand = np.arange(len(priors)).repeat([*map(len, priors)])
+
+    def weights(self, y: Floats) -> Floats:
+        """A second pass shrinks less the texts and the words that came out large in the first."""
+        scale = np.abs(y).max() or 1.0
+        slope = self._turned @ (self._weight * y / scale)
+        if not slope.any():
+            return slope
+        first = self._solve(slope, self._penalty, None)
+        seen, expected = first**2 * self._penalty, self._mass / (self._mass + self._penalty)
+        seen *= expected.sum() / (seen.sum() or 1.0)
+        of_text = (np.bincount(self._operand, seen) + 3) / (
+            np.bincount(self._operand, expected) + 3
+        )
+        spread = _ADAPTATION * seen + (1 - _ADAPTATION * expected) * of_text[self._operand]
+        return scale * self._solve(slope, self._penalty / spread, first)
+
+    def _solve(self, slope: Floats, penalty: Floats, start: Floats | None) -> Floats:
+        from scipy.sparse.linalg import LinearOperator, cg
+
+        def curvature(v: Floats) -> Floats:
+            return (
+                self._turned @ (self._weight * (self._design @ v - self.centre @ v)) + penalty * v
+            )
+
+        shape, diagonal = (len(slope),) * 2, self._mass + penalty
+        system = LinearOperator(shape, curvature, dtype=float)
+        inverse = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
+        return cg(system, slope, start, rtol=1e-3, maxiter=_STEPS, M=inverse)[0]
+
+
+class _Number(NumberEncoder):
+    @property
+    def priors(self) -> Floats:
+        return np.ones(len(self.design))
+
+
+class _Text:
+    """A row of the design for each of the commonest words. A rare one is shrunk a little less."""
+
+    def __init__(self, text: Any, floor: Floor) -> None:
+        from scipy import sparse
+
+        ids, starts, words = bags_of(text)
+        counts = np.bincount(ids[floor.counted.repeat(np.diff(starts))], minlength=len(words))
+        common = np.flatnonzero(counts >= max(floor.fewest, MIN_GROUP_SIZE))
+        kept = np.array(sorted(common.tolist(), key=words.__getitem__), int)
+        kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:MOST_WORDS])]
+        self.words = np.array([words[each] for each in kept.tolist()], object)
+        places = np.full(len(counts), -1, np.int32)
+        places[kept] = np.arange(len(kept))
+        places = places[ids]
+        known = np.flatnonzero(places >= 0)
+        starts = known.searchsorted(starts).astype(np.int32)
+        values = (np.maximum(np.diff(starts), 1) ** -0.5).repeat(np.diff(starts))
+        self.design = sparse.csc_array((values, places[known], starts), (len(kept), len(text)))
+        rarity = 1 + np.log(len(text) / counts[kept])
+        self.priors = rarity * len(known) / max(rarity @ np.bincount(places[known]), 1)
+
+    def shift(self, weights: Floats) -> Floats:
+        return np.zeros(weights.shape[1])
+
+    def term(self, weights: Floats) -> Words:
+        return Words(self.words, weights)
