@@ -21,6 +21,7 @@ READERS = {
     "target_mean": "target_mean(k{})",
     "neighbours": "neighbours(a, b, k=4{})",
     "linear": "linear(a, k{})",
+    "word_score": "word_score(k, a{})",
 }
 target_readers = pytest.mark.parametrize(
     "name", [name for name, operator in REGISTRY.items() if operator.reads is Reads.TARGET]

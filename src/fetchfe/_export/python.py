@@ -153,7 +153,7 @@ class _Module:
         function = self._copied(operator.apply)
         operands = [self._operand(arg, operator.slot(i)) for i, arg in enumerate(call.args)]
         options = [f"{name}={value!r}" for name, value in call.options.items()]
-        if operator.inputs == (Slot.TEXT,):
+        if operator.inputs == (Slot.TEXT,) and operator.state is None:
             if call.kind is Kind.TEXT:
                 return self._helper("as_text", function, *operands, *options)
             return self._finite(self._helper("as_numbers", function, *operands, *options))

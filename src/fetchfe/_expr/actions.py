@@ -11,7 +11,7 @@ from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import REGISTRY, Operator, Scene, Slot
 from fetchfe._expr.operators import arithmetic as op
 from fetchfe._expr.operators import shaping, target
-from fetchfe._expr.operators import word_score as scores
+from fetchfe._expr.operators.word_score import word_score
 from fetchfe._expr.roles import QUANTITIES, Role, Use
 from fetchfe._history.schema import Schema
 
@@ -92,23 +92,16 @@ def neighbourhood(scene: Scene, x: Expr) -> Expr:
     return Call(target.neighbours, columns[:width], {"k": k})
 
 
-_ON_A_TEXT: dict[str, Any] = {"inputs": (Slot.TEXT,), "picks": 1, "many_levels": True}
-
-
-@_customary(scores.word_score, **_ON_A_TEXT, choices=scores.shares_words)
-def word_score(scene: Scene, text: Expr) -> Expr:
-    return Call(scores.word_score, [text])
-
-
-@_customary(scores.word_score, **_ON_A_TEXT, choices=scores.shares_words)
+@_customary(word_score)
 def all_words(scene: Scene, text: Expr) -> Expr:
     """Beside the leading columns, so that a word gets no credit for what those say."""
-    texts = [each for each in scene.texts if scene.choices(CATALOGUE["all_words"].facts, each)]
-    half = scores.word_score.most_operands // 2
-    return Call(scores.word_score, dict.fromkeys([*texts[:half], *scene.ranked(Slot.TERM)[:half]]))
+    half = word_score.most_operands // 2
+    texts = [each for each in scene.texts if scene.choices(word_score, each)][:half] or [text]
+    others = {*scene.ranked(Slot.TERM)[:half]} - {*texts}
+    return Call(word_score, [*sorted(texts, key=str), *sorted(others, key=str)])
 
 
-ON_WORDS = frozenset({word_score.__name__, all_words.__name__})
+ON_WORDS = frozenset({word_score.name, all_words.__name__})
 
 _WEIGHTED: dict[str, Any] = {"like_units": False, "nests": False}
 _customary(op.multiply, op.divide, may_use=(op.square, op.sqrt, op.power), uses=(QUANTITIES,))(

@@ -107,6 +107,8 @@ class Operator:
     commutative: bool = False
     most_operands: int = 0
     """If set, the last input repeats up to this many operands."""
+    further: Slot | None = None
+    """What those further operands may be, if not the same as the last input."""
     conditions: int = 0
     """So many of the first operands are conditions, which are true unless 0 or missing."""
     alike_from: int | None = None
@@ -169,7 +171,8 @@ class Operator:
         return set(self.inputs) <= {Slot.TEXT, Slot.DATE} and self.fit is None
 
     def slot(self, position: int) -> Slot:
-        return self.inputs[min(position, len(self.inputs) - 1)]
+        inputs = self.inputs
+        return inputs[position] if position < len(inputs) else self.further or inputs[-1]
 
     def use_for(self, *operands: roles.Meaning) -> roles.Use | None:
         """The use that fits operands of these meanings, if any does."""
@@ -178,7 +181,7 @@ class Operator:
 
     def run(self, state: Any, operands: Sequence[Values], options: Mapping[str, Option]) -> Values:
         """Apply to columns. The caller silences NumPy: what it would warn of becomes missing."""
-        if self.inputs == (Slot.TEXT,):
+        if self.inputs == (Slot.TEXT,) and self.fit is None:
             return self._run_on_levels(operands[0], options)
         if self.alike_from is not None and isinstance(operands[-1], Keys):
             levels, numbers = on_shared_levels(self.apply, *operands)

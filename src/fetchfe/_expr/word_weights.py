@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from fetchfe._errors import FetchError
 from fetchfe._expr.regression import NumberEncoder
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE, Floor
 from fetchfe._expr.states import LinearModel, Words
@@ -41,8 +40,6 @@ def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearM
 
 def _affordable_rows(texts: list[Keys]) -> Any:
     """Evenly spaced, and counted from the length of a few."""
-    if not texts:
-        raise FetchError("word_score needs a text among its operands. For numbers, use linear.")
     size = len(texts[0])
     few = [(text.levels, text.codes[:: size // 100 + 1]) for text in texts]
     length = sum(sum(map(len, levels[codes[codes >= 0]])) / len(codes) for levels, codes in few)
@@ -88,7 +85,7 @@ class _Ridge:
         shape, diagonal = (len(slope),) * 2, self._mass + penalty
         system = LinearOperator(shape, curvature, dtype=float)
         inverse = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
-        return cg(system, slope, start, rtol=1e-3, maxiter=_STEPS, M=inverse)[0]
+        return cg(system, slope, start, rtol=1e-13, maxiter=_STEPS, M=inverse)[0]
 
 
 class _Number(NumberEncoder):

@@ -116,7 +116,15 @@ def places(rows: int, rng: np.random.Generator) -> Block:
     field = np.exp(-squares / (2 * widths**2)) @ rng.normal(size=len(hills))
     names = [("latitude", "longitude"), ("lat", "lon"), ("east", "north")][rng.integers(3)]
     degrees = points * rng.choice([0.05, 0.5, 2]) + rng.uniform([-50, -120], [50, 120])
-    return dict(zip(names, degrees.T, strict=True)), field
+    columns = dict(zip(names, degrees.T, strict=True))
+    if rng.random() < 0.25:  # a trip, whose length matters
+        ends = degrees[rng.permutation(rows)]
+        columns |= {f"to_{name}": end for name, end in zip(names, ends.T, strict=True)}
+        return columns, np.hypot(*(degrees - ends).T)
+    if rng.random() < 0.5:  # sizes differ between places, and hide what the place adds
+        size = rng.normal(size=rows) + rng.normal() * normal_ranks(field)
+        return columns | {"floor_area": np.exp(4 + size / 2).round()}, size + normal_ranks(field)
+    return columns, field
 
 
 def families(rows: int, rng: np.random.Generator) -> Block:

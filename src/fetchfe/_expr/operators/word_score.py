@@ -20,13 +20,14 @@ def shares_words(text: Keys, fewest: int) -> list[Options]:
 
 
 @operator(
-    Slot.TERM,
+    Slot.TEXT,
+    further=Slot.TERM,
     most_operands=20,
-    commutative=True,
     reads=Reads.TARGET,
     fit=fit_word_weights,
     state=LinearModel,
-    picks=0,  # the search has two actions that make it
+    choices=shares_words,
+    many_levels=True,
     costly=True,
     sentence="a score for the {outcome}, from the words in {all}",
     missing="never: a missing text or an unseen word adds 0, and a missing number has its own term",
