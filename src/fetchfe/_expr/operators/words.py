@@ -87,7 +87,6 @@ def _length(scored: tuple[float, str]) -> int:
     complete=_telling_word,
     uses=(A_TEST,),
     many_levels=True,
-    picks=0,
     prior=6.0,
     sentence="whether {0} contains {word}",
     missing="the text is missing",
