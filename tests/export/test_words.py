@@ -78,7 +78,7 @@ def test_every_letter_and_separator_is_treated_alike(scoring, make_plan, check_e
     cased = [c for c in map(chr, range(0x20000)) if lower_case(c) != c]
     texts = [f"a{c}a" for c in sorted({*ends, *cased})]
     frame = pd.DataFrame({"text": texts}).reset_index(names="id")
-    train = pd.DataFrame({"text": [lower_case(text) for text in texts] * 4}).reset_index(names="id")
+    train = pd.DataFrame({"text": texts * 4}).reset_index(names="id")
     y = np.tile(np.random.default_rng(0).normal(size=len(texts)), 4)
     result = check_export(scoring, make_plan(train, ["word_score(text)"], y=y), frame)
     assert result.iloc[:, -1].nunique() > 1000
