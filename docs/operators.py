@@ -16,6 +16,8 @@ HEADINGS = {
     "target": "From the target",
     "dates": "Dates",
     "text": "Text",
+    "units": "Amounts in a text",
+    "parts": "Parts of a name or a code",
     "shaping": "Shapes for linear models",
     "encodings": "Inputs as numbers",
 }
@@ -29,7 +31,7 @@ LETTERS = {
     Slot.ORDERED: "ordered",
     Slot.ANY: "column",
 }
-SETTINGS = {"exponent", "step"}
+SETTINGS = {"exponent", "step", "count", "length"}
 
 INTRODUCTION = """\
 <!-- Written by docs/operators.py. Edit that script or the operator, not this page. -->
@@ -91,8 +93,9 @@ shrunken mean target. A rarer key is treated as unseen. |
 to 24 levels of each text that have enough rows. |
 | `points` | Cells of enough nearby rows, each with their mean position and mean target, from up \
 to 30,000 rows. `neighbours` averages the cells that hold about `k` points, and up to four more. |
-| In a formula that the search writes | A level or class with enough rows, rounded quantiles, a \
-span, a curve's points, a mean and deviation, or in `distance` the middle of enough points. |
+| In a formula that the search writes | A level, class, unit or separator with enough rows, \
+rounded quantiles, a span, a curve's points, a mean and deviation, or in `distance` the \
+middle of enough points. |
 
 An extreme or a quantile is the value of some row in its group, and `group_rank` keeps nine of
 them. A `min_group_size` above 3 bars those operators, and `linear`.
@@ -138,6 +141,33 @@ a space or a currency mark.
 
 Each text is read alone: `1,250 kg` is 1250 and `1.250 EUR` is 1.25 in any country, the lists `1,2`
 and `100,200` are one number, and `1 234` and `1e5` are 1.
+"""
+
+UNITS = """\
+| Text | Formula | Gives |
+|---|---|---|
+| `800 g` | `number_with(text, "kg, g=0.001")` | 0.8 |
+| `256GB SSD + 1TB HDD` | `number_with(text, "gb hdd, tb hdd=1000")` | 1000 |
+| `22.4 kgm at 1750-2750rpm` | `number_with(text, "rpm")` | 2750 |
+| The same | `range_start(text, "rpm")` | 1750 |
+| `10 to 15` | `last_number(text)` | 15 |
+
+The number is read as in `number_in`, and multiplied by its unit's factor, which is 1 if none is
+given. It is negative if a minus just before it starts a word. The unit follows it directly or
+after a space or hyphen, and its case does not count. No Latin, Greek or Cyrillic letter may come
+next. A range is two numbers joined by `-`, `~`, an en dash or `to`. Amounts are never added, so
+`1 h 30 min` is one hour.
+
+The search tries the units that many rows have. It converts between the common ones of mass,
+length, area, volume, data, frequency, power, torque and time, and between thousands and millions.
+
+Of the SQL dialects, DuckDB, PostgreSQL and Spark have these three, `first_words` and `part`.
+"""
+
+PARTS = """\
+`part(email, "@", 2)` is an address's domain, and `part(path, "/", -1)` is the last part of a path.
+Words are separated by spaces. Each result is a text without spaces around it, so a feature uses it
+as a key, as in `target_mean(prefix(postcode, 3))`.
 """
 
 
@@ -198,7 +228,8 @@ def row(operator: Operator) -> str:
 def section(module: str, operators: list[Operator]) -> str:
     note = {"target": f"{FROM_THE_TARGET}\n", "logic": f"{LOGIC}\n"}.get(module, "")
     head = "| Operator | Gives | Missing when | SQL | Stores |\n|---|---|---|---|---|\n"
-    rule = f"\n{NUMBER_IN}" if module == "text" else ""
+    rules = {"text": NUMBER_IN, "units": UNITS, "parts": PARTS}
+    rule = f"\n{rules[module]}" if module in rules else ""
     return f"## {HEADINGS[module]}\n\n{note}{head}{''.join(map(row, operators))}{rule}"
 
 

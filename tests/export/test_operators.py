@@ -8,10 +8,13 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError
+from fetchfe._export.dialects import dialect_named
 from fetchfe._expr import printing
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._expr.operators.keys import valid_share
+from fetchfe._expr.operators.parts import valid_count, valid_position, valid_separator
 from fetchfe._expr.operators.shaping import valid_points
+from fetchfe._expr.operators.units import valid_units
 from fetchfe._expr.operators.words import valid_word
 from fetchfe._table.values import Kind
 
@@ -37,6 +40,10 @@ OPTIONS = {
     object: ["O'Hara", 2, -0.1],
     valid_share: [0.25, 1],
     valid_word: ["A", "o'hara", "naïve", "1"],
+    valid_units: ["kg, cc=0.5"],
+    valid_count: [2],
+    valid_separator: [" "],
+    valid_position: [2, -1],
     valid_points: [
         "(-0.1, 3) (1, -2) (2.5, 1e-7) (missing, 4)",
         " ".join(f"({x}, {x % 3})" for x in range(32)),
@@ -135,8 +142,8 @@ def test_operator_matches_transform(name, runtime, make_plan, check_export):
     if runtime != "python" and REGISTRY[name].sql is None:
         with pytest.raises(FetchError, match=rf"'{next(iter(plan.formulas))}'.*exportable=True"):
             plan.to_sql(dialect=runtime)
-    elif name == "word_score" and runtime not in SCORING:
-        with pytest.raises(FetchError, match=r"word_score\. Use duckdb, postgres or spark"):
+    elif runtime not in SCORING and (name == "word_score" or name in dialect_named(runtime).lacks):
+        with pytest.raises(FetchError, match=rf"{name}\. Use duckdb, postgres or spark"):
             plan.to_sql(dialect=runtime)
     else:
         check_export(runtime, plan, NEW)

@@ -197,6 +197,15 @@ CASES = {
     "cycle_cos": ("cycle_cos(a, period=7)", by_row(lambda a: math.cos(math.tau * a / 7), "a")),
     "number_in": ("number_in(s)", by_row(NUMBERS_IN.get, "s")),
     "first_word": ("length(first_word(s))", by_row(lambda s: len(s.split()[0]), "s")),
+    "number_with": (
+        'number_with(s, "m, cc=0.5")',
+        by_row({"1248 CC": 624, "-3.5 m": -3.5}.get, "s"),
+    ),
+    "range_start": ('range_start(s, "x")', by_row({" 1,200.5x7": 1200.5}.get, "s")),
+    "last_number": ("last_number(s)", by_row((NUMBERS_IN | {" 1,200.5x7": 7}).get, "s")),
+    "first_words": ("length(first_words(s, 2))", by_row(lambda s: len(s.strip()), "s")),
+    "part": ('length(part(s, "-", 2))', by_row({"-3.5 m": 5, "A-12": 2}.get, "s")),
+    "prefix": ('prefix(s, 2) == "12"', by_row(lambda s: s == "1248 CC", "s")),
     "length": ("length(s)", by_row(lambda s: len(s.strip()), "s")),
     "hinge": ("hinge(a, at=0.5)", by_row(lambda a: max(a - 0.5, 0), "a")),
     "clip": ("clip(a, low=-1, high=0.5)", lambda: NEW.a.clip(-1, 0.5)),
@@ -319,8 +328,15 @@ def test_a_curve_has_one_spelling():
         ('curve(x, through="(0, 0) (1e-300, 1e300)")', "must be finite"),
         ("group_quantile(x, x, share=1.5)", "from 0 to 1"),
         ('group_quantile(x, x, share="half")', "from 0 to 1"),
+        *(
+            (f"number_with(s, {units})", "units with their positive factors")
+            for units in ["3", '""', '"kg, g=x"', '"g=0"', '"g=nan"', '"kg,"', '"k]g"']
+        ),
+        ('part(s, "", 1)', "separator in part"),
+        ('part(s, "-", 0)', "position in part"),
+        ("first_words(s, 101)", "from 1 to 100"),
     ],
 )
 def test_a_bad_option_is_explained(formula, problem):
     with pytest.raises(FetchError, match=problem):
-        parse(formula, {"x": Kind.NUMBER})
+        parse(formula, {"x": Kind.NUMBER, "s": Kind.TEXT})

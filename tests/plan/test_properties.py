@@ -10,7 +10,9 @@ from fetchfe import Plan
 from fetchfe._expr.nodes import Call, Column
 from fetchfe._expr.operator import REGISTRY, Reads
 from fetchfe._expr.operators.keys import valid_share
+from fetchfe._expr.operators.parts import valid_count, valid_position, valid_separator
 from fetchfe._expr.operators.shaping import valid_points
+from fetchfe._expr.operators.units import valid_units
 from fetchfe._expr.operators.words import valid_word
 from fetchfe._plan.building import training_values
 from fetchfe._table.values import Kind
@@ -35,6 +37,10 @@ OPTIONS = {
     object: ["a b", 1.0],
     valid_share: [0, 0.3],
     valid_word: ["b", "</script>", "体"],
+    valid_units: ["kg, cc=0.5"],
+    valid_count: [2],
+    valid_separator: [" "],
+    valid_position: [2, -1],
     valid_points: ["(-1, 2) (0.5, 0) (3, 1e9)"],
 }
 

@@ -15,7 +15,10 @@ from fetchfe import FetchError
 from fetchfe._expr.nodes import Call, Column, Constant, Date, Text
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._expr.operators.keys import valid_share
+from fetchfe._expr.operators.parts import valid_count, valid_position, valid_separator
 from fetchfe._expr.operators.shaping import valid_points
+from fetchfe._expr.operators.units import valid_units
+from fetchfe._expr.operators.words import valid_word
 from fetchfe._table.values import Kind
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::fetchfe.FetchWarning")
@@ -50,6 +53,11 @@ OPTIONS = {
     float: [0.0, 0.5, 2.0, -1.0, 1e300],
     object: ["a b", "1", 1.0, 7.0],
     valid_share: [0.3],
+    valid_units: ["kg, cc=0.5"],
+    valid_word: ["b", "kg"],
+    valid_count: [2],
+    valid_separator: [" "],
+    valid_position: [2, -1],
     valid_points: ["(-1, 2) (0.5, 0) (3, 1e9)"],
 }
 

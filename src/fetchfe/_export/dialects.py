@@ -61,6 +61,7 @@ _DUCKDB = Dialect(
     moment="TO_TIMESTAMP({x})",
     dated="TYPEOF({x}) ~ 'DATE|TIME.*'",
     zoned="TYPEOF({x}) LIKE '%ZONE'",
+    lacks=frozenset(),
     operators={},
     statistics={},
     functions=_REGEXP_EXTRACT,
@@ -92,6 +93,7 @@ _POSTGRES = Dialect(
     dated="PG_TYPEOF({x}) IN ('date', 'timestamp', 'timestamptz')",
     zoned="PG_TYPEOF({x}) = 'timestamptz'::REGTYPE",
     fence="OFFSET 0",
+    lacks=frozenset(),
     operators={},
     statistics={},
     functions={"regexpsubstr": "SUBSTRING({this} FROM {expression})"},
@@ -163,6 +165,7 @@ _SPARK = Dialect(
     dated="TYPEOF({x}) IN ('date', 'timestamp', 'timestamp_ntz')",
     zoned="TYPEOF({x}) = 'timestamp'",
     lenient_with_dates=True,
+    lacks=frozenset(),
     operators=_calendar(
         "PART(DATE_FROM_UNIX_DATE(CAST(FLOOR({0} / 86400) AS INT)))",
         *("YEAR", "MONTH", "DAY", "DAYOFYEAR"),
@@ -235,6 +238,7 @@ _CLICKHOUSE = Dialect(
     " ifNull(toString(toDate32OrNull(left(toString({x}), 10))), '?'))",
     longest=262_144,
     values=("VALUES({rows})", "c{n}"),
+    lacks=Dialect.lacks | {"prefix"},  # it counts bytes
     operators=_calendar(
         "PART(toDate32('1970-01-01') + toInt32(FLOOR({0} / 86400)))",
         *("toYear", "toMonth", "toDayOfMonth", "toDayOfYear"),

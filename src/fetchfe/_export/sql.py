@@ -210,6 +210,8 @@ class _Query:
         if isinstance(part, Category):
             return self._statistics.among(part, self._value(self._categories[part]))
         writer, name = self._writer, part.operator.name
+        if name in writer.dialect.lacks:
+            raise writer.refusal(name, "Use duckdb, postgres or spark, or drop that feature.")
         operands = [self._value(arg) for arg in part.args]
         value = declared = self._filled(part, operands)
         if name in writer.dialect.operators:

@@ -124,6 +124,10 @@ class Dialect:
     values: tuple[str, str] | None = None
     """A table of {rows}, and the name of its column number {n}."""
 
+    lacks: frozenset[str] = frozenset(
+        {"number_with", "range_start", "last_number", "first_words", "part"}
+    )
+    """The operators that it is refused."""
     operators: Mapping[str, str] = field(default_factory=_calendar_by_arithmetic)
     statistics: Mapping[str, str] = field(default_factory=_FROM_SUMS.copy)
     functions: Mapping[str, str] = field(default_factory=dict)

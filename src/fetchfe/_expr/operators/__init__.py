@@ -2,7 +2,7 @@
 
 # isort: off
 from fetchfe._expr.operators import arithmetic, logic, rows, keys, target, places, dates, holidays
-from fetchfe._expr.operators import text, words, word_score, shaping, encodings
+from fetchfe._expr.operators import text, units, parts, words, word_score, shaping, encodings
 
 __all__ = [
     "arithmetic",
@@ -11,11 +11,13 @@ __all__ = [
     "holidays",
     "keys",
     "logic",
+    "parts",
     "places",
     "rows",
     "shaping",
     "target",
     "text",
+    "units",
     "word_score",
     "words",
 ]

@@ -66,23 +66,16 @@ def _fits(text: str, *shapes: str) -> bool:
     return any(fnmatchcase(text, shape) for shape in shapes)
 
 
-@operator(
-    Slot.TEXT,
-    discrete=True,
-    prior=12.0,
-    many_levels=True,
-    complexity=0.5,
-    sentence="the first number in {0}",
-    missing="the text is missing or has no digit",
-    sql=first_number_sql(
-        text="{0}",
-        head="REGEXP_SUBSTR(' ' || {0}, '^[^0-9]*')",
-        run=f"NULLIF(REGEXP_SUBSTR({{0}}, '{_RUN}'), '')",
-        fits=_fits_in_sql,
-        number=f"CAST(REGEXP_SUBSTR({{text}}, '{_NUMERAL}') AS DOUBLE PRECISION)",
-    ),
+NUMBER_IN_SQL = first_number_sql(
+    text="{0}",
+    head="REGEXP_SUBSTR(' ' || {0}, '^[^0-9]*')",
+    run=f"NULLIF(REGEXP_SUBSTR({{0}}, '{_RUN}'), '')",
+    fits=_fits_in_sql,
+    number=f"CAST(REGEXP_SUBSTR({{text}}, '{_NUMERAL}') AS DOUBLE PRECISION)",
 )
-def number_in(text: str) -> float:
+
+
+def first_number(text: str) -> float:
     found = re.match(f"([^0-9]*)({_RUN})", " " + text)
     if not found:
         return np.nan
@@ -100,6 +93,20 @@ def number_in(text: str) -> float:
         run = run.replace(",", ".")
     number = float(re.findall(_NUMERAL, run)[0])
     return -number if negative else number
+
+
+@operator(
+    Slot.TEXT,
+    discrete=True,
+    prior=12.0,
+    many_levels=True,
+    complexity=0.5,
+    sentence="the first number in {0}",
+    missing="the text is missing or has no digit",
+    sql=NUMBER_IN_SQL,
+)
+def number_in(text: str) -> float:
+    return first_number(text)
 
 
 @operator(
