@@ -69,6 +69,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         Columns to treat as categories although they hold numbers.
     date_format : str or dict of column to str
         The format of dates given as text, where it cannot be inferred.
+    holidays : str
+        A country, such as "US" or "GB-SCT", whose public holidays the search may read off dates.
     exclude : list of columns
         Columns to leave out of both the search and the output.
     protected : list of columns
@@ -167,6 +169,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         cv: Any = None,
         categorical: Iterable[str | int] | None = None,
         date_format: str | Mapping[str | int, str] | None = None,
+        holidays: str | None = None,
         exclude: Iterable[str | int] | None = None,
         protected: Iterable[str | int] | None = None,
         time_order: bool | str | int | None = None,
@@ -198,6 +201,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self.cv = cv
         self.categorical = categorical
         self.date_format = date_format
+        self.holidays = holidays
         self.exclude = exclude
         self.protected = protected
         self.time_order = time_order
@@ -457,6 +461,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             self.exportable,
             self.max_columns,
             self.max_complexity,
+            self.holidays,
         )
         seed, path = read_seed(self.random_state), self.checkpoint
         identity = {} if path is None else checkpoint.identify(problem, options)

@@ -11,6 +11,7 @@ from fetchfe import FetchError
 from fetchfe._export.dialects import dialect_named
 from fetchfe._expr import printing
 from fetchfe._expr.operator import REGISTRY
+from fetchfe._expr.operators.holidays import valid_country
 from fetchfe._expr.operators.keys import valid_share
 from fetchfe._expr.operators.parts import valid_count, valid_position, valid_separator
 from fetchfe._expr.operators.shaping import valid_points
@@ -38,6 +39,7 @@ OPTIONS = {
     int: [5, 1],
     float: [2.5, 0, -1],
     object: ["O'Hara", 2, -0.1],
+    valid_country: ["US", "GB-SCT"],
     valid_share: [0.25, 1],
     valid_word: ["A", "o'hara", "naïve", "1"],
     valid_units: ["kg, cc=0.5"],

@@ -20,6 +20,7 @@ Y = TABLE.a.to_numpy() + (TABLE.k == "p").to_numpy() + RNG.normal(size=ROWS)
 READERS = {
     "target_mean": "target_mean(k{})",
     "neighbours": "neighbours(a, b, k=4{})",
+    "neighbours_residual": "neighbours_residual(a, b, k, k=4{})",
     "linear": "linear(a, k{})",
     "word_score": "word_score(k, a{})",
 }

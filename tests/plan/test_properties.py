@@ -9,6 +9,7 @@ import pytest
 from fetchfe import Plan
 from fetchfe._expr.nodes import Call, Column
 from fetchfe._expr.operator import REGISTRY, Reads
+from fetchfe._expr.operators.holidays import valid_country
 from fetchfe._expr.operators.keys import valid_share
 from fetchfe._expr.operators.parts import valid_count, valid_position, valid_separator
 from fetchfe._expr.operators.shaping import valid_points
@@ -35,6 +36,7 @@ OPTIONS = {
     int: [1, 2, 7, 1000],
     float: [0.0, -1.5, 24.0, 1e300],
     object: ["a b", 1.0],
+    valid_country: ["US"],
     valid_share: [0, 0.3],
     valid_word: ["b", "</script>", "体"],
     valid_units: ["kg, cc=0.5"],

@@ -14,6 +14,7 @@ import pytest
 from fetchfe import FetchError
 from fetchfe._expr.nodes import Call, Column, Constant, Date, Text
 from fetchfe._expr.operator import REGISTRY
+from fetchfe._expr.operators.holidays import valid_country
 from fetchfe._expr.operators.keys import valid_share
 from fetchfe._expr.operators.parts import valid_count, valid_position, valid_separator
 from fetchfe._expr.operators.shaping import valid_points
@@ -52,6 +53,7 @@ OPTIONS = {
     int: [2, 7],
     float: [0.0, 0.5, 2.0, -1.0, 1e300],
     object: ["a b", "1", 1.0, 7.0],
+    valid_country: ["US"],
     valid_share: [0.3],
     valid_units: ["kg, cc=0.5"],
     valid_word: ["b", "kg"],

@@ -40,8 +40,9 @@ RARE = np.minimum(np.random.default_rng(0).geometric(0.3, 500), 12)
         ("hour_of_day", range(1, 25), Meaning(Role.CALENDAR, "hour")),
         ("day_of_week", range(7), Meaning(Role.CALENDAR, "weekday")),
         ("HR", range(50, 120), QUANTITY),
-        ("pickupLat", [40.6, 40.7, 40.9], Meaning(Role.COORDINATE, "north")),
-        ("long", [-122.5, -121.3, -122.0], Meaning(Role.COORDINATE, "east")),
+        ("pickupLat", [40.6, 40.7, 40.9], Meaning(Role.COORDINATE, "latitude")),
+        ("northing", [5e6, 5.1e6, 5.3e6], Meaning(Role.COORDINATE, "north")),
+        ("long", [-122.5, -121.3, -122.0], Meaning(Role.COORDINATE, "longitude")),
         ("long_term_debt", [0.2, 0.4, 0.5], QUANTITY),
         ("latency", [0.2, 0.4, 0.5], QUANTITY),
         ("x", [3.9, 4.2, 5.1], QUANTITY),
@@ -127,6 +128,8 @@ def made(scene, action, *operands):
         ("weighted_sum", "netw", "hour"),
         ("power_product", "netw", "latitude"),
         ("cycle_sin", "year_sold"),
+        ("distance", "latitude", "longitude"),
+        ("great_circle", "longitude", "latitude"),
     ],
     ids=" ".join,
 )
@@ -156,7 +159,8 @@ def test_only_a_linear_model_gets_an_indicator_of_a_small_category(scene, linear
         ("cycle_cos", "hour"),
         ("cycle_cos", "weekday(time)"),
         ("neighbours", "latitude", "longitude"),
-        ("distance", "latitude", "longitude"),
+        ("neighbours_residual", "latitude", "longitude"),
+        ("great_circle", "latitude", "longitude"),
         ("add", "latitude", "longitude"),
         ("subtract", "latitude", "longitude"),
         ("square", "latitude - home_latitude"),
@@ -205,4 +209,5 @@ def test_roles_bar_no_step_of_a_law(searching, law):
     free, bound = (searching(X, rng.normal(size=200), roles=roles) for roles in (False, True))
     steps = (*bound.inputs, *calls([bound.expr(law)]))
     lost = free.generator.allowed(steps) & ~bound.generator.allowed(steps)
-    assert {ACTIONS[i] for i in np.argwhere(lost)[:, 1]} == {"cycle_sin", "cycle_cos", "neighbours"}
+    on_maps = {"neighbours", "neighbours_residual", "great_circle"}
+    assert {ACTIONS[i] for i in np.argwhere(lost)[:, 1]} == {"cycle_sin", "cycle_cos", *on_maps}

@@ -201,13 +201,16 @@ def test_the_search_names_no_rare_level(searcher):
     assert [bool(search.fit(X, y).formulas_) for search in fits] == [True, False]
 
 
-def test_the_search_measures_no_distance_to_a_single_row(searcher):
-    X = pd.DataFrame(np.random.default_rng(0).uniform(size=(500, 2)), columns=["lat", "lon"])
+@pytest.mark.parametrize(
+    ("name", "axes"), [("distance", ["easting", "northing"]), ("great_circle", ["lat", "lon"])]
+)
+def test_the_search_measures_no_distance_to_a_single_row(searcher, name, axes):
+    X = pd.DataFrame(np.random.default_rng(0).uniform(size=(500, 2)), columns=axes)
 
     def is_at_a_row(floor):
-        search = searcher(operators=["distance"], min_group_size=floor)
-        text = str(search.fit(X, np.hypot(X.lat - 0.5, X.lon - 0.5)).formulas_)
-        points = np.array(re.findall(r"distance\(l.., l.., ([\d.]+), ([\d.]+)\)", text), float)
+        search = searcher(operators=[name], min_group_size=floor)
+        text = str(search.fit(X, np.hypot(*(X.to_numpy() - 0.5).T)).formulas_)
+        points = np.array(re.findall(rf"{name}\(\w+, \w+, ([\d.]+), ([\d.]+)\)", text), float)
         return np.abs(np.sort(X)[:, None] - np.sort(points)).max(axis=2).min() < 1e-5
 
     assert [is_at_a_row(floor) for floor in (1, 3, 30)] == [True, False, False]

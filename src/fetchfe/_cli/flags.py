@@ -83,6 +83,9 @@ Protected = Annotated[
 DateFormat = Annotated[
     Names, _columns("Such as %d/%m/%Y, or COLUMN=FORMAT for each column.", "FORMAT")
 ]
+Holidays = Annotated[
+    str | None, _columns("Use this country's public holidays, such as US or GB-SCT.", "COUNTRY")
+]
 Groups = Annotated[str | None, _columns("Rows that share this value stay in one fold.", "COLUMN")]
 Weight = Annotated[str | None, _columns("The weight of each row.", "COLUMN")]
 TimeOrder = Annotated[str | None, _columns("Validate on later rows, by this column.", "COLUMN")]

@@ -37,14 +37,18 @@ def _phrase(expr: Expr, target: str) -> str:
         return ", ".join(_term(sign, term, target) for sign, term in _terms(expr))
     args = crossed(expr) if expr.operator is keys.cross else expr.args
     operands = [_operand(expr, position, arg, target) for position, arg in enumerate(args)]
-    everything = " and ".join(filter(None, [", ".join(operands[:-1]), operands[-1]]))
+    lists = {"all": _listed(operands), "rest": _listed(operands[2:])}
     options = {name: printing.literal(value) for name, value in expr.options.items()}
     if in_time := _in_time(expr):
         return f"{_WHETHER}{operands[0]} is {in_time} {operands[1]}"
     if expr.operator is shaping.curve:
         options = expr.options  # points read better without quotes
     outcome = f"mean {target}" if expr.label is None else f"share of {target} = {expr.label}"
-    return expr.operator.sentence.format(*operands, all=everything, outcome=outcome, **options)
+    return expr.operator.sentence.format(*operands, outcome=outcome, **lists, **options)
+
+
+def _listed(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
 
 
 def _in_time(expr: Expr) -> str | None:

@@ -51,6 +51,8 @@ class Scene(Protocol):
     schema: Schema
     smallest_group: int
     """The fewest rows that a constant may describe."""
+    country: str | None
+    """Whose public holidays the user asked for."""
     target: Floats
     """On the first rows of `values`: the target, or whether a row is of one class."""
     residuals: Floats
@@ -86,7 +88,7 @@ class Operator:
     apply: Callable[..., Any]
     inputs: tuple[Slot, ...]
     sentence: str
-    """Plain words, with {0} and {1} for operands, {all} for all of them, and options by name."""
+    """Plain words, with {0} and {1} for operands, {rest} or {all} for lists, and named options."""
     missing: str = "an operand is missing"
     """When the result is missing, or what stands in for it."""
     output: Kind = Kind.NUMBER

@@ -47,8 +47,16 @@ def same_unit(a: str, b: str) -> bool:
     return bool(a) and a == b
 
 
+def in_degrees(a: str, b: str) -> bool:
+    return (a, b) == ("latitude", "longitude")
+
+
+def projected(a: str, b: str) -> bool:
+    return {a, b} == {"north", "east"}
+
+
 def two_axes(a: str, b: str) -> bool:
-    return bool(a and b) and a != b
+    return projected(a, b) or in_degrees(a, b) or in_degrees(b, a)
 
 
 def cyclic(unit: str, *_: str) -> bool:
@@ -78,6 +86,8 @@ AMOUNTS = Use(Role.AMOUNT, Role.AMOUNT)
 QUANTITIES = Use(Role.QUANTITY, Role.QUANTITY)
 ON_ONE_SCALE = Use(Role.POSITION, Role.POSITION, units=same_unit)  # a year and a year
 ON_A_MAP = Use(Role.COORDINATE, Role.COORDINATE, units=two_axes)
+ON_A_GLOBE = Use(Role.COORDINATE, Role.COORDINATE, units=in_degrees)
+ON_A_PLANE = Use(Role.COORDINATE, Role.COORDINATE, units=projected)
 # The sum or difference of a latitude and a longitude is a coordinate along a diagonal.
 DIAGONAL = Use(Role.COORDINATE, Role.COORDINATE, gives=Role.COORDINATE, units=two_axes)
 IN_ORDER = Use(Role.ORDERED)

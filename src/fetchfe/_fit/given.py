@@ -7,6 +7,7 @@ from fetchfe._errors import FetchError
 from fetchfe._expr.algebra import head
 from fetchfe._expr.nodes import Column, Expr, calls, variables
 from fetchfe._expr.operator import Operator, Reads
+from fetchfe._expr.operators.holidays import calendar_of
 from fetchfe._expr.operators.shaping import standardize
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE
@@ -95,6 +96,8 @@ def read_feature(text: str, problem: Problem, exportable: bool = False) -> Expr:
         if call.operator.reads is Reads.TARGET and call.label not in labels:
             wanted = "no class" if labels == (None,) else f'a class, such as class="{labels[0]}"'
             raise FetchError(f"In the formula {text!r}, {call.operator.name} takes {wanted}.")
+        if "country" in call.options:
+            calendar_of(call.options["country"])  # an unknown one is refused before the search
     return formula
 
 

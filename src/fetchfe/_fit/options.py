@@ -13,6 +13,7 @@ from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._expr.actions import CATALOGUE
 from fetchfe._expr.nodes import Column, Expr
 from fetchfe._expr.operator import REGISTRY, Operator
+from fetchfe._expr.operators.holidays import calendar_of, valid_country
 from fetchfe._files import check_writable
 from fetchfe._fit.given import (
     NO_FORMULAS,
@@ -43,6 +44,8 @@ def check_options(options: Mapping[str, Any]) -> None:
     unlimited = all(options.get(name, 0) is None for name in ("time_budget", "max_epochs"))
     if unlimited and PRESETS[options["preset"]].patience is None:
         raise FetchError("This preset never stops by itself: set time_budget or max_epochs.")
+    if options.get("holidays") is not None:
+        calendar_of(valid_country(options["holidays"]))
     if options.get("checkpoint") is not None:
         check_writable(options["checkpoint"])
 
@@ -88,6 +91,7 @@ def search_config(
     exportable: bool = False,
     max_columns: int | None = None,
     max_complexity: int | None = None,
+    holidays: str | None = None,
 ) -> Config:
     config = PRESETS[preset].linked() if problem.sample.past else PRESETS[preset]
     searchable = PRESETS["default"].operators
@@ -95,12 +99,16 @@ def search_config(
     for name in sorted(allowed - searchable):
         raise unknown("operator", name, sorted(searchable))
     for name in sorted(allowed):
-        if reason := objection(_facts(name), problem, exportable):
+        reason = objection(_facts(name), problem, exportable)
+        if holidays is None and "country" in _facts(name).options:
+            reason = 'needs a country, as in holidays="US" (--holidays)'
+        if reason:
             if operators is not None:
                 raise FetchError(f"operators includes {name}, which {reason}.")
             allowed.remove(name)
     if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
-        allowed = {name for name in allowed if not _facts(name).costly}
+        # word_score bounds the rows that it learns from.
+        allowed = {name for name in allowed if name == "word_score" or not _facts(name).costly}
     required = read_required(given, problem, exportable)
     suggested = [read_suggestion(text, problem, exportable) for text in given.suggested]
     limits, fixed = _limits(problem, required, max_columns, max_complexity), formulas_of(required)
@@ -121,6 +129,7 @@ def search_config(
         starts=tuple(dict.fromkeys([*fixed, *suggested])),
         names={expr: own for expr in fixed if (own := required[expr]) is not None},
         limits=limits,
+        country=None if holidays is None else valid_country(holidays),
     )
 
 

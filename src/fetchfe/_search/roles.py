@@ -18,8 +18,8 @@ _PLACE_WORDS = frozenset({"lat", "latitude", "lon", "lng", "long", "longitude"})
 
 # The patterns are matched against a name as `_spaced` writes it.
 _AXES = (  # each with the largest size of a value
-    ("north", r"\blat\w*tude|\blat\b", 90),
-    ("east", r"\blon\w*tude|\b(lon|lng)\b|\blong$", 360),
+    ("latitude", r"\blat\w*tude|\blat\b", 90),
+    ("longitude", r"\blon\w*tude|\b(lon|lng)\b|\blong$", 360),
     ("north", r"\bnorthing|\by ?coord|\bcoord\w* y\b", np.inf),
     ("east", r"\beasting|\bx ?coord|\bcoord\w* x\b", np.inf),
 )

@@ -51,7 +51,7 @@ class Target:
     def channels(self) -> Floats:
         """The target as columns of numbers: itself, or an indicator per followed class."""
         if not self.classes:
-            return self.values[:, None]
+            return np.column_stack([self.values])  # residuals have a column per channel already
         return (self.values[:, None] == np.array(self.followed)).astype(float)
 
     def only(self, label: str | None) -> "Target":

@@ -11,7 +11,7 @@ from fetchfe._expr.roles import (
     AMOUNTS,
     DIAGONAL,
     IN_ORDER,
-    ON_A_MAP,
+    ON_A_PLANE,
     ON_ONE_SCALE,
     QUANTITIES,
     Role,
@@ -227,10 +227,7 @@ def abs_diff(a: Floats, b: Floats) -> Floats:
 
 
 def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
-    """Measure to a related pair of columns if there is one, or else to a place among the rows.
-
-    That is the middle of as many distinct points as a constant must describe.
-    """
+    """Measure to a related pair of columns if there is one, or else to a place among the rows."""
     known = [values[~np.isnan(values)] for values in map(scene.values, (x, y))]
     spreads = [values.std() if len(values) else 0.0 for values in known]
     if not max(spreads) < _MOST_STRETCH * min(spreads):
@@ -239,19 +236,24 @@ def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
     if twins[0] and twins[1] and twins[0] != twins[1] and scene.rng.random() < 0.7:
         return [x, y, twins[0], twins[1]], {}
     points = np.column_stack([scene.values(x), scene.values(y)])
-    away = np.hypot(*(points - points[scene.rng.integers(len(points))]).T)
-    nearest = np.unique(away, return_index=True)[1][: scene.smallest_group]
-    middle = points[nearest].mean(axis=0)
-    if len(nearest) < scene.smallest_group or np.isnan(middle).any():
-        raise FetchError("Too few rows have both coordinates.")
+    middle = middle_around(points, int(scene.rng.integers(len(points))), scene.smallest_group)
     return [x, y, *(Constant(rounded(value, 5)) for value in middle)], {}
+
+
+def middle_around(points: Floats, row: int, fewest: int) -> Floats:
+    """The middle of the `fewest` distinct points nearest to a row, which is no row's position."""
+    nearest = np.unique(np.hypot(*(points - points[row]).T), return_index=True)[1][:fewest]
+    middle = points[nearest].mean(axis=0)
+    if len(nearest) < fewest or np.isnan(middle).any():
+        raise FetchError("Too few rows have both coordinates.")
+    return middle
 
 
 @operator(
     *[NUMBER] * 4,
     picks=2,
     complete=_second_point,
-    uses=(QUANTITIES, ON_A_MAP),
+    uses=(QUANTITIES, ON_A_PLANE),
     sentence="the straight-line distance from ({0}, {1}) to ({2}, {3})",
     sql="SQRT(({0} - {2}) * ({0} - {2}) + ({1} - {3}) * ({1} - {3}))",
 )
