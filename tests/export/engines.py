@@ -19,7 +19,6 @@ import pytest
 
 ALWAYS = "duckdb sqlite postgres"
 CHOSEN = os.environ.get("FETCHFE_TEST_ENGINES", ALWAYS).split()
-SCORING = ("duckdb", "postgres", "spark", "python")  # the runtimes that have word_score
 SESSION_ZONE = "America/Sao_Paulo"
 
 

@@ -19,8 +19,6 @@ from fetchfe._expr.operators.units import valid_units
 from fetchfe._expr.operators.words import valid_word
 from fetchfe._table.values import Kind
 
-from .engines import SCORING
-
 OPERANDS = {
     Kind.NUMBER: ['`the "whole" number`', "`it's real`", "count", "empty", "3"],
     Kind.BOOLEAN: ["flag"],
@@ -144,7 +142,7 @@ def test_operator_matches_transform(name, runtime, make_plan, check_export):
     if runtime != "python" and REGISTRY[name].sql is None:
         with pytest.raises(FetchError, match=rf"'{next(iter(plan.formulas))}'.*exportable=True"):
             plan.to_sql(dialect=runtime)
-    elif runtime not in SCORING and (name == "word_score" or name in dialect_named(runtime).lacks):
+    elif runtime != "python" and name in dialect_named(runtime).lacks:
         with pytest.raises(FetchError, match=rf"{name}\. Use duckdb, postgres or spark"):
             plan.to_sql(dialect=runtime)
     else:

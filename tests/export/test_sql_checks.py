@@ -237,6 +237,14 @@ def test_an_accent_that_the_engine_cannot_compose(fitted, dialect, make_plan):
         assert_stops("Store the column c in Unicode form NFC", dialect, plan, later)
 
 
+def test_a_character_that_normalization_replaces(dialect, make_plan):
+    plan, later = make_plan(table(c=["a", "b"]), ["length(c)"]), table(c=["\u095b"])  # Hindi za
+    if dialect in ("duckdb", "postgres", "clickhouse"):
+        assert last_column(dialect, plan, later).tolist() == [2]
+    else:
+        assert_stops("Store the column c in Unicode form NFC", dialect, plan, later)
+
+
 def test_marks_that_are_part_of_no_letter_pass(dialect, make_plan):
     rows = table(c=["\u1ecd\u0300", "( \u0361\xb0)", "\u0939\u093f"])  # Yoruba, a face, Hindi
     assert last_column(dialect, make_plan(rows, ["length(c)"]), rows).tolist() == [2, 5, 2]

@@ -90,9 +90,9 @@ class Dialect:
     """A text that equals only itself, whatever the collation that it came with."""
     composed: str | None = None
     """In Unicode's form NFC, or at least with each of {letters} for its 4 padded {parts}."""
-    words: str | None = None
+    words: str = ""
     """A row for each distinct piece of {x} between matches of the {pattern}, once each of the
-    {capitals} is replaced by one of the {letters}. Without it, scores of words are refused."""
+    {capitals} is replaced by one of the {letters}."""
     digest: str = ""
     """The SHA-256 of a text."""
 
@@ -125,7 +125,7 @@ class Dialect:
     """A table of {rows}, and the name of its column number {n}."""
 
     lacks: frozenset[str] = frozenset(
-        {"number_with", "range_start", "last_number", "first_words", "part"}
+        {"number_with", "range_start", "last_number", "first_words", "word_score", "part"}
     )
     """The operators that it is refused."""
     operators: Mapping[str, str] = field(default_factory=_calendar_by_arithmetic)

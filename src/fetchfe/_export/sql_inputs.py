@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
+from itertools import groupby
 
 import numpy as np
 from sqlglot import exp
@@ -139,8 +141,17 @@ class _Reader:
                 )
             text = self.stages.add(text)
         message = f"Store the column {field.label} in Unicode form NFC, with no separate accents."
-        self.checks.add(writer.contains(text, _COMBINING), message, text)
+        for pattern in (_COMBINING, _variants()):
+            self.checks.add(writer.contains(text, pattern), message, text)
         return text
+
+
+@cache
+def _variants() -> str:
+    """The characters that NFC replaces wherever they stand, such as the ohm sign."""
+    runs = groupby(map(chr, range(0x30000)), lambda c: unicodedata.is_normalized("NFC", c))
+    ranges = (list(run) for is_normal, run in runs if not is_normal)
+    return "[" + "".join(f"{run[0]}-{run[-1]}" if run[1:] else run[0] for run in ranges) + "]"
 
 
 def _narrowed(value: Sql, bits: int) -> Sql:

@@ -38,8 +38,6 @@ def scores(writer: Writer, text: Sql, source: str, table: str, words: Iterable[s
     Rows have no ids to be grouped by. A text's digest is its key, since a copy of the text beside
     each of its words would take time in proportion to the square of its length.
     """
-    if writer.dialect.words is None:
-        raise writer.refusal("word_score", "Use duckdb, postgres or spark, or drop that feature.")
     own = {"key_1": writer.form(writer.dialect.digest, x=text), "text": text}
     texts = exp.select(*named(own)).distinct()
     texts = texts.from_(exp.table_(source).as_(ROW)) if source else texts
