@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe import FetchError
+from fetchfe import FetchError, Related
 from fetchfe._export.dialects import dialect_named
 
 from .engines import CHOSEN
@@ -66,6 +66,17 @@ def test_runtimes_agree_on_any_jumble(runtime, make_plan, check_export):
     frame = texts("".join(rng.choice(pieces, rng.integers(1, 12))) for _ in range(500))
     formulas = [*AMOUNTS, *(f"length({formula})" for formula in PARTS)]
     check_export(runtime, make_plan(frame, formulas, categorical=["s"]), frame)
+
+
+@pytest.mark.parametrize("runtime", ["transform", "record", *RUNTIMES])
+def test_a_lookup_table_s_texts_are_read_alike(runtime, linked_plan, run_linked):
+    items = pd.DataFrame({"item": [1, 2, 3], "spec": ["AB-1.2 kg", "C-800 g", None]})
+    rows = pd.DataFrame({"id": range(40), "item": [1, 2, 3, 4] * 10})
+    formulas = ['number_with(items.spec, "kg, g=0.001")', 'length(part(items.spec, "-", 1))']
+    related = {"items": Related(items, on="item")}
+    plan, _ = linked_plan(rows, np.arange(40) / 7, formulas, related=related)
+    result = run_linked(runtime, plan, rows[:4], {"items": items})
+    np.testing.assert_allclose(result, [[1.2, 2], [0.8, 1], [NAN, NAN], [NAN, NAN]])
 
 
 @pytest.mark.parametrize("dialect", ["sqlite", "mysql", "snowflake"])
