@@ -202,6 +202,8 @@ def _is_weighted_sum(expr: Expr) -> bool:
 def _choices(call: Call) -> list[str]:
     """The level and the class, which tell otherwise equal features apart."""
     told = [v for name, v in call.options.items() if name == "level" or call.operator.positional]
+    if "units" in call.options:  # the first names the feature, without the conversions
+        told = [call.options["units"].partition(",")[0]]
     return [*map(printing.literal, told), *filter(None, [call.label])]
 
 

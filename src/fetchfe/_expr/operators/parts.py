@@ -1,8 +1,9 @@
 """Parts of a name or a code. Each is a text, which the search uses as a key."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from fetchfe._errors import FetchError
 from fetchfe._expr.operator import Operator, Option, Options, Slot, operator
 from fetchfe._expr.operators.keys import SMALLEST_GROUP
 from fetchfe._expr.operators.text import first_word
-from fetchfe._table.values import Keys, Kind
+from fetchfe._table.values import Keys, Kind, as_keys
 
 _SEPARATORS = "@-/_.:,| "
 _MOST_PARTS = 100  # PostgreSQL's patterns cannot count much further
@@ -46,16 +47,15 @@ def _share(text: Keys, test: Callable[[str], bool]) -> float:
     return float(np.dot(list(map(test, text.levels)), text.sizes()) / max(text.sizes().sum(), 1))
 
 
-def _grouping(cut: Operator, text: Keys, drafts: Iterable[Options]) -> list[Options]:
+def _grouping(cut: Operator, text: Keys, drafts: list[Options]) -> list[Options]:
     """The options that put most rows in groups, and in others than the first word and the earlier
     options do."""
-    drafts, chosen = list(drafts), list[Options]()
     if not drafts:
         return []
-    known = [first_word.run(None, [text], {}), text]
+    chosen: list[Options] = []
+    known = [as_keys(first_word.run(None, [text], {})), text]
     for options in drafts:
-        key = cut.run(None, [text], options)
-        assert isinstance(key, Keys)
+        key = as_keys(cut.run(None, [text], options))
         sizes = key.sizes()
         is_shared = sizes[sizes >= SMALLEST_GROUP].sum() > text.sizes().sum() / 2
         if is_shared and len(sizes) > 1 and not any(_alike(key, other) for other in known):
@@ -73,7 +73,7 @@ def _alike(a: Keys, b: Keys) -> bool:
 def _word_counts(text: Keys, fewest: int) -> list[Options]:
     text = text.compact()
     are_names = _share(text, lambda t: len(t) <= _LONGEST_NAME and t.count(" ") > 1) > 0.5
-    return _grouping(first_words, text, [{"count": 2}, {"count": 3}] * are_names)
+    return _grouping(first_words, text, [{"count": n} for n in (2, 3) if are_names])
 
 
 def _separated_parts(text: Keys, fewest: int) -> list[Options]:
@@ -82,8 +82,8 @@ def _separated_parts(text: Keys, fewest: int) -> list[Options]:
     short = [t if len(t) <= _LONGEST_NAME and not _AMOUNT.fullmatch(t) else "" for t in text.levels]
     least = max(sizes.sum() / 2, fewest)
     marks = [mark for mark in _SEPARATORS if np.dot([mark in t for t in short], sizes) >= least]
-    drafts = ({"separator": mark, "position": i} for mark in marks for i in (1, 2, -1, 3))
-    return _grouping(part, text, drafts)
+    places = product(marks, (1, 2, -1, 3))
+    return _grouping(part, text, [{"separator": mark, "position": i} for mark, i in places])
 
 
 def _prefix_lengths(text: Keys, fewest: int) -> list[Options]:
@@ -95,7 +95,7 @@ def _prefix_lengths(text: Keys, fewest: int) -> list[Options]:
 
     text = text.compact()
     are_codes = _share(text, is_code) > 0.8
-    return _grouping(prefix, text, [{"length": n} for n in range(1, 8)] * are_codes)
+    return _grouping(prefix, text, [{"length": n} for n in range(1, 8) if are_codes])
 
 
 def _leading_words(count: int) -> str:
