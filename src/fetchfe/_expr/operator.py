@@ -195,6 +195,8 @@ class Operator:
         return finite(result)
 
     def _run_on_levels(self, text: Any, options: Mapping[str, Option]) -> Values:
+        if len(text.levels) > len(text):  # a sample of the rows carries the levels of them all
+            text = text.compact()
         results = [self.apply(level, **options) for level in text.levels]
         if self.output is Kind.TEXT:
             return Keys.of_labels(results, text.codes)

@@ -163,11 +163,21 @@ class Words(State, tag="words"):
         starts = range(0, len(text) or 1, _TEXTS_AT_ONCE)
         return np.vstack([self._sums(text[start : start + _TEXTS_AT_ONCE]) for start in starts])
 
-    def _sums(self, text: Keys) -> Floats:
+    def unfamiliar(self, text: Keys) -> tuple[int, int]:
+        """The rows in which most words are unknown, and the rows that have words."""
+        rows, places = self._located(text)
+        balance = np.bincount(rows, np.where(places < 0, 1, -1))
+        return int(np.count_nonzero(balance > 0)), len(np.unique(rows))
+
+    def _located(self, text: Keys) -> tuple[Indices, Indices]:
+        """For each word of each row: the row, and the word's place in `words` or -1."""
         ids, starts, words = bags_of(text)
         used, places = np.flatnonzero(np.bincount(ids)), np.full(len(words), -1)
         places[used] = [self._places.get(words[each], -1) for each in used.tolist()]
-        rows, places = np.arange(len(text)).repeat(np.diff(starts)), places[ids]
+        return np.arange(len(text)).repeat(np.diff(starts)), places[ids]
+
+    def _sums(self, text: Keys) -> Floats:
+        rows, places = self._located(text)
         rows, places = rows[places >= 0], places[places >= 0]
         sums = [np.bincount(rows, weights[places], len(text)) for weights in self.weights.T]
         return np.transpose(sums / np.sqrt(np.maximum(np.bincount(rows, minlength=len(text)), 1)))

@@ -1,6 +1,6 @@
 """Comparing new rows with the profile of the training rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +12,7 @@ from fetchfe._errors import FetchError, listing, warn
 from fetchfe._expr.computing import Applier
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Expr, column_names, variables
+from fetchfe._expr.operators.word_score import scored_texts
 from fetchfe._history.schema import HISTORY, Table
 from fetchfe._plan import links
 from fetchfe._plan.changes import FEWEST_VARIED, Change, Pair, Scope, changes, percent
@@ -265,10 +266,23 @@ class _Check:
             checked.found.append(Change("unreadable", f"It cannot be computed. {error}"))
             return checked
         self._compare(checked, _pair(self._profile, expr, values))
+        checked.found += self._unfamiliar(applier, expr)
         if causes := [c.column for key, c in self._checked.items() if key in sources and c.found]:
             cause = f" It reads {listing(causes)}, which changed."
             checked.found = [Change(kind, sentence + cause) for kind, sentence in checked.found]
         return checked
+
+    def _unfamiliar(self, applier: Applier, expr: Expr) -> Iterator[Change]:
+        """A training row helped to make its own words known, so only a gross rise counts."""
+        texts = scored_texts(expr, self._contents.states)
+        for (text, term), old in zip(texts, self._profile.words.get(expr.text, ()), strict=False):
+            new = term.unfamiliar(applier.values(text))
+            if new[1] >= FEWEST_VARIED and old[1] and self._test.gross.rose(*old, *new):
+                yield Change(
+                    "words",
+                    f"Most words of {text.text} are unknown in {percent(*new)} of the rows, against "
+                    f"{percent(*old)} in training. The language or the subject may have changed.",
+                )
 
     def _sources(self, expr: Expr) -> set[tuple[str | None, str]]:
         schema = self._contents.schema

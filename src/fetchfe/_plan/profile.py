@@ -10,6 +10,7 @@ import numpy as np
 from fetchfe._expr.computing import Applier, Fitter
 from fetchfe._expr.nodes import Expr, calls
 from fetchfe._expr.operator import Reads, Slot
+from fetchfe._expr.operators.word_score import scored_texts
 from fetchfe._expr.small_groups import Floor
 from fetchfe._history.schema import HISTORY
 from fetchfe._plan import links
@@ -48,6 +49,7 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     features: dict[str, Numbers] = {}  # by formula, as a name can change
     tables: dict[str, dict[str, Numbers | Levels]] = {}
     links: tuple[Link, ...] = ()
+    words: dict[str, tuple[tuple[Count, Count], ...]] = {}  # by formula: each text's `unfamiliar`
 
     def narrowed(self, contents: Contents) -> "Profile":
         """Without what the plan, once edited, no longer reads or returns."""
@@ -59,10 +61,13 @@ class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
             _only(self.features, formulas),
             {name: _only(each, read[name]) for name, each in _only(self.tables, read).items()},
             tuple(link for link in self.links if link.link in followed),
+            _only(self.words, formulas),
         )
 
     def check(self, contents: Contents) -> None:
         """Raise a `ValueError` unless each summary suits the type of its column."""
+        if any(part > whole for texts in self.words.values() for part, whole in texts):
+            raise ValueError("the profile of a text does not add up")
         pairs = [(field, self.inputs) for field in contents.fields]
         for name, fields in links.columns(contents).items():
             pairs += [(field, self.tables.get(name, {})) for field in fields.values()]
@@ -82,13 +87,13 @@ def profile_of(contents: Contents, fitter: Fitter) -> Profile:
         for field in _inputs(contents)
     }
     past: Any = fitter.past if contents.queries else None
-    features = dict(_features(contents, fitter, rows, past))
+    features, words = _features(contents, fitter, rows, past)
     if past is None:
-        return Profile(inputs, features)
+        return Profile(inputs, features, words=words)
     tables = {name: dict(_table(contents, name, past, most, smallest)) for name in contents.tables}
     followed = sorted(contents.links, key=lambda table: table.link)
     matches = (Link(table.link, *links.matches(past.index, table)) for table in followed)
-    return Profile(inputs, features, dict(sorted(tables.items())), tuple(matches))
+    return Profile(inputs, features, dict(sorted(tables.items())), tuple(matches), words)
 
 
 def _inputs(contents: Contents) -> list[Field]:
@@ -98,7 +103,7 @@ def _inputs(contents: Contents) -> list[Field]:
 
 def _features(
     contents: Contents, fitter: Fitter, rows: Indices | slice, past: "Past | None"
-) -> Iterator[tuple[str, Numbers]]:
+) -> tuple[dict[str, Numbers], dict[str, Any]]:
     """As new rows get them, since cross-fitting blurs the values that rows share."""
     columns: Columns = {field.label: fitter.columns[field.label][rows] for field in contents.needed}
     count = fitter.rows
@@ -109,8 +114,12 @@ def _features(
         Applier(columns, count, contents.states, past),
         fitter.cross_fit.smallest_group,
     )
+    features, words = {}, {}
     for expr in (output.expr for output in contents.outputs if output.found):
-        yield expr.text, of_numbers(applier.values(expr), smallest, lone=_lone(applier, expr))
+        features[expr.text] = of_numbers(applier.values(expr), smallest, lone=_lone(applier, expr))
+        if texts := scored_texts(expr, contents.states):
+            words[expr.text] = tuple(term.unfamiliar(applier.values(text)) for text, term in texts)
+    return features, words
 
 
 def _lone(applier: Applier, expr: Expr) -> int:

@@ -112,7 +112,8 @@ def print_plan(contents: Contents) -> None:
     for number, feature in enumerate(wording.features(contents), start=1):
         screen.say(f"{number:>2}. {feature.name}{' (required)' * feature.required}", "bold")
         screen.say(f"    {feature.formula}", "cyan")
-        screen.say(f"    {feature.sentence}")
+        for line in (feature.sentence, *feature.words):
+            screen.say(f"    {line}")
         screen.say("")
     _print_columns(screen, contents)
     if contents.tables:

@@ -1,11 +1,15 @@
 """The words that the terminal and the page share."""
 
+import heapq
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from fetchfe._expr.describing import sentence
+from fetchfe._expr.nodes import Expr
+from fetchfe._expr.operator import rounded
+from fetchfe._expr.operators.word_score import scored_texts
 from fetchfe._fit.findings import Findings
 from fetchfe._plan.contents import Contents
 
@@ -27,16 +31,38 @@ class Feature:
     formula: str
     sentence: str
     required: bool
+    words: list[str]  # a line for those that raise it most, and one for those that lower it
 
 
 def features(contents: Contents) -> list[Feature]:
     """The new features in the plan's order, without the inputs that were only recoded."""
     target, required = contents.about.target, contents.record.required if contents.record else ()
     return [
-        Feature(o.name, o.expr.text, sentence(o.expr, target), o.expr.text in required)
+        Feature(
+            o.name,
+            o.expr.text,
+            sentence(o.expr, target),
+            o.expr.text in required,
+            _strongest_words(o.expr, contents),
+        )
         for o in contents.outputs
         if o.found
     ]
+
+
+def _strongest_words(formula: Expr, contents: Contents) -> list[str]:
+    texts = scored_texts(formula, contents.states)
+    weighted = [
+        (weight, word + f" in {text.text}" * (len(texts) > 1))
+        for text, term in texts
+        for word, weight in zip(term.words, term.weights.ravel().tolist(), strict=True)
+    ]
+    lines = []
+    for verb, sign in (("raise", 1), ("lower", -1)):
+        strongest = heapq.nlargest(_MOST_NAMES, ((sign * w, word) for w, word in weighted))
+        if words := [f"{word} ({rounded(sign * size, 3):+,.10g})" for size, word in strongest if size > 0]:
+            lines.append(f"Words that {verb} the score most: {', '.join(words)}")
+    return lines
 
 
 def ranked(findings: Findings) -> list[Feature]:

@@ -1,9 +1,13 @@
 """One number for a text: the sum of its words' weights, which are learned from the target."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
+from fetchfe._expr.nodes import Expr, calls
 from fetchfe._expr.operator import Options, Reads, Slot, operator
-from fetchfe._expr.states import LinearModel
+from fetchfe._expr.states import LinearModel, Words
 from fetchfe._expr.word_index import bags_of
 from fetchfe._expr.word_weights import fit_word_weights
 from fetchfe._table.values import Floats, Keys, Values
@@ -35,3 +39,14 @@ def shares_words(text: Keys, fewest: int) -> list[Options]:
 )
 def word_score(model: LinearModel, *terms: Values) -> Floats:
     return model.find(*terms)
+
+
+def scored_texts(formula: Expr, states: Mapping[str, Any]) -> list[tuple[Expr, Words]]:
+    """Each text whose words the formula scores, with their weights."""
+    return [
+        (text, term)
+        for call in calls([formula])
+        if call.operator is word_score
+        for text, term in zip(call.args, states[call.text].terms, strict=True)
+        if isinstance(term, Words)
+    ]
