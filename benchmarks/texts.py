@@ -8,13 +8,15 @@ import resource
 import time
 import warnings
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from fetchfe import FetchTransformer, FetchWarning
 
-VOCABULARY = np.array([f"w{rank:x}" for rank in range(100_000)], object)
+SYLLABLES = [consonant + vowel for consonant in "bdklmnrstv" for vowel in "aeiou"]
+VOCABULARY = np.array(list(map("".join, product(SYLLABLES, repeat=3))), object)
 
 
 def texts(rows: int, words: int, rng: np.random.Generator) -> tuple[list[str], np.ndarray]:
@@ -59,7 +61,11 @@ def noise(args: Namespace) -> None:
                 "size": rng.normal(size=rows),
             }
         )
-        y = rng.integers(classes, size=rows) if (classes := (0, 2, 4)[run % 3]) else rng.random(rows)
+        y = (
+            rng.integers(classes, size=rows)
+            if (classes := (0, 2, 4)[run % 3])
+            else rng.random(rows)
+        )
         search = FetchTransformer(time_budget=args.budget or 3, n_jobs=1, random_state=run)
         formulas = search.fit(X, y).plan_.formulas
         empty += not formulas

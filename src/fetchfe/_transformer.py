@@ -470,7 +470,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         effort = checkpoint.Effort(seconds, epochs, self.output)
         if path is None or not Path(path).exists():
             policy = make_policy(self.policy, seed)
-            rows = config.affordable_rows(len(problem.fields), budget.seconds)
+            width = len(problem.fields) + problem.sample.text_width
+            rows = config.affordable_rows(width, budget.seconds)
             progress = checkpoint.Progress(seed, rows, policy, effort)
         else:
             record, arrays = checkpoint.load(path, identity)

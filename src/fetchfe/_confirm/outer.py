@@ -81,7 +81,8 @@ class Job:
         if self.is_interrupted:
             return None
         budget, seed = Budget(seconds, self.epochs), self.seed + _SEED_STEP * (index + 1)
-        affordable = self.config.affordable_rows(len(self.inputs), _ROW_SECONDS * budget.seconds)
+        width = len(self.inputs) + self.sample.text_width
+        affordable = self.config.affordable_rows(width, _ROW_SECONDS * budget.seconds)
         searched = self.sample[self.folds[index][0][: min(self.searched_rows, affordable)]]
         scorers = Scorers(searched, self.inputs, self.model, self.metric, seed)
         workers = workers.over(scorers) if workers else Workers(scorers, None, 1, None)
@@ -109,6 +110,7 @@ class Job:
             self.is_interrupted |= reason == INTERRUPT
             if not state.epoch:
                 return None
+            budget.costs["features"] = row_cost(state.features) * (len(fold.train) + len(fold.test))
             own = [_guarded(predict, f) for f in (state.features, self.returned(state.features))]
         failed = any(each is None for each in own)
         if failed:

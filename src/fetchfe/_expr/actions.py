@@ -97,7 +97,9 @@ def all_words(scene: Scene, text: Expr) -> Expr:
     """Beside the leading columns, so that a word gets no credit for what those say."""
     half = word_score.most_operands // 2
     texts = [each for each in scene.texts if scene.choices(word_score, each)][:half] or [text]
-    others = {*scene.ranked(Slot.TERM)[:half]} - {*texts}
+    labels = (e for e in scene.ranked(Slot.TEXT) if (scene.values(e).sizes() > 2).any())  # no ids
+    usable = {*labels, *scene.ranked(Slot.NUMBER, ~Role.CODE)} - {*texts}
+    others = [each for each in scene.ranked(Slot.TERM) if each in usable][:half]
     return Call(word_score, [*sorted(texts, key=str), *sorted(others, key=str)])
 
 

@@ -47,6 +47,12 @@ class _Index:
 _INDEXES: dict[int, _Index] = {}
 
 
+def characters(text: Keys) -> float:
+    """In a row, on average over a few hundred rows."""
+    codes = text.codes[:: len(text) // 200 + 1]
+    return sum(map(len, text.levels[codes[codes >= 0]])) / max(len(codes), 1)
+
+
 def bags_of(text: Keys) -> Bags:
     index = _INDEXES.get(key := id(text.levels))
     if index is None or len(index.words) > _MOST_INDEXED:

@@ -7,7 +7,7 @@ import numpy as np
 from fetchfe._expr.regression import NumberEncoder
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE, Floor
 from fetchfe._expr.states import LinearModel, Words
-from fetchfe._expr.word_index import bags_of
+from fetchfe._expr.word_index import bags_of, characters
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Keys, Values
 
@@ -22,7 +22,9 @@ def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearM
     """One model per channel. For a class, it is one Newton step towards the log odds."""
     from scipy import sparse
 
-    rows = _affordable_rows([operand for operand in operands if isinstance(operand, Keys)])
+    size = sum(characters(o) if isinstance(o, Keys) else 8 for o in operands)
+    most = min(len(target), 1 + int(_MOST_CHARACTERS / (size + 20)))
+    rows = np.linspace(0, len(target) - 1, most).astype(int)
     target, floor = target[rows], floor.on(rows)
     encoders = [(_Text if isinstance(o, Keys) else _Number)(o[rows], floor) for o in operands]
     design = sparse.hstack([sparse.csr_array(each.design.T) for each in encoders], format="csr")
@@ -36,16 +38,6 @@ def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearM
     parts = list(zip(encoders, np.split(weights, np.cumsum([*map(len, priors)])), strict=False))
     shift = ridge.centre @ weights + sum(encoder.shift(part) for encoder, part in parts)
     return LinearModel(mean - shift, [encoder.term(part) for encoder, part in parts])
-
-
-def _affordable_rows(texts: list[Keys]) -> Any:
-    """Evenly spaced, and counted from the length of a few."""
-    size = len(texts[0])
-    few = [(text.levels, text.codes[:: size // 100 + 1]) for text in texts]
-    length = sum(sum(map(len, levels[codes[codes >= 0]])) / len(codes) for levels, codes in few)
-    return np.linspace(0, size - 1, min(size, 1 + int(_MOST_CHARACTERS / (length + 20)))).astype(
-        int
-    )
 
 
 class _Ridge:
@@ -102,19 +94,20 @@ class _Text:
 
         ids, starts, words = bags_of(text)
         counts = np.bincount(ids[floor.counted.repeat(np.diff(starts))], minlength=len(words))
-        common = np.flatnonzero(counts >= max(floor.fewest, MIN_GROUP_SIZE))
+        least = np.sort(counts)[-MOST_WORDS:].min(initial=len(text))  # which spares sorting words
+        common = np.flatnonzero(counts >= max(floor.fewest, MIN_GROUP_SIZE, least))
         kept = np.array(sorted(common.tolist(), key=words.__getitem__), int)
         kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:MOST_WORDS])]
         self.words = np.array([words[each] for each in kept.tolist()], object)
         places = np.full(len(counts), -1, np.int32)
         places[kept] = np.arange(len(kept))
         places = places[ids]
-        known = np.flatnonzero(places >= 0)
-        starts = known.searchsorted(starts).astype(np.int32)
+        starts = (starts - np.flatnonzero(places < 0).searchsorted(starts)).astype(np.int32)
+        places = places[places >= 0]
         values = (np.maximum(np.diff(starts), 1) ** -0.5).repeat(np.diff(starts))
-        self.design = sparse.csc_array((values, places[known], starts), (len(kept), len(text)))
+        self.design = sparse.csc_array((values, places, starts), (len(kept), len(text)))
         rarity = 1 + np.log(len(text) / counts[kept])
-        self.priors = rarity * len(known) / max(rarity @ np.bincount(places[known]), 1)
+        self.priors = rarity * counts[kept].sum() / max(rarity @ counts[kept], 1)
 
     def shift(self, weights: Floats) -> Floats:
         return np.zeros(weights.shape[1])

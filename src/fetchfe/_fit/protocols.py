@@ -97,7 +97,8 @@ class OuterFolds:
             job.model.predict(fold, job.inputs, job.seed, late)
 
         most = job.model_rows
-        job.model_rows = model_rows(self._problem, most, self._budget, fit)
+        readable = job.config.readable_rows(job.sample.text_width, self._budget.seconds)
+        job.model_rows = model_rows(self._problem, int(min(most, readable)), self._budget, fit)
         if job.model_rows < most and not self._scorers.linear:
             self._learned = job.model_rows / len(job.sample)
 
@@ -168,7 +169,7 @@ class OuterFolds:
             outcome.warnings += doubts.many_copies(job.sample.splitter)
         with self._warning_if_it_fails("The gain could not be checked on stricter splits"):
             others, suspects = [], self._suspects(outcome.features)
-            each = max(self._budget.cost(model=FOLD_FITS), 1e-9)
+            each = max(self._strict_cost(), 1e-9)
             affordable = min(max(self._budget.left() / each, 1), len(suspects) * len(self._folds))
             for suspect in suspects[: int(affordable)]:
                 most = max(int(affordable) // len(suspects), 1)
@@ -186,9 +187,13 @@ class OuterFolds:
 
     def _closing(self, features: FeatureSet) -> float:
         """Seconds for the stricter splits: for one fold at least, if any is called for."""
-        each, count = self._budget.cost(model=FOLD_FITS), len(self._suspects(features))
+        each, count = self._strict_cost(), len(self._suspects(features))
         wanted = each * count * len(self._folds)
         return min(wanted, max(each, _STRICT_SHARE * self._budget.seconds))
+
+    def _strict_cost(self) -> float:
+        """Seconds for one fold of a stricter split: its features, and the model's fits."""
+        return self._budget.cost(model=FOLD_FITS, features=1)
 
     @contextmanager
     def _warning_if_it_fails(self, consequence: str) -> Iterator[None]:

@@ -9,7 +9,7 @@ _MODEL_FITS = 10  # to time the model, and then in a few outer folds, half of th
 
 
 def too_little_time(
-    config: Config, budget: Budget, shape: tuple[int, int], searched: int, epochs: int
+    config: Config, budget: Budget, shape: tuple[int, float], searched: int, epochs: int
 ) -> list[str]:
     """So many rows of a table of that `shape` were `searched`. Without `epochs`, no fold ran."""
     rows, columns = shape

@@ -115,7 +115,8 @@ class Stages:
         """The model was given so many feature sets, which had so many epochs behind them."""
         warnings = [_ALL_FAILED] if 0 < tried == outcome.skipped else []
         if outcome.stopped_by == OUT_OF_TIME:
-            shape = int((self.problem.sample.target.weight > 0).sum()), len(scorers.inputs)
+            sample = self.problem.sample
+            shape = int((sample.target.weight > 0).sum()), len(scorers.inputs) + sample.text_width
             searched = len(scorers.sample)
             warnings += too_little_time(self.config, self.budget, shape, searched, epochs)
         return warnings

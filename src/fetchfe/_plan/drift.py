@@ -280,8 +280,8 @@ class _Check:
             if new[1] >= FEWEST_VARIED and old[1] and self._test.gross.rose(*old, *new):
                 yield Change(
                     "words",
-                    f"Most words of {text.text} are unknown in {percent(*new)} of the rows, against "
-                    f"{percent(*old)} in training. The language or the subject may have changed.",
+                    f"Most words of {text.text} are unknown in {percent(*new)} of the rows, "
+                    f"against {percent(*old)} in training. Its language may have changed.",
                 )
 
     def _sources(self, expr: Expr) -> set[tuple[str | None, str]]:

@@ -60,7 +60,9 @@ def _strongest_words(formula: Expr, contents: Contents) -> list[str]:
     lines = []
     for verb, sign in (("raise", 1), ("lower", -1)):
         strongest = heapq.nlargest(_MOST_NAMES, ((sign * w, word) for w, word in weighted))
-        if words := [f"{word} ({rounded(sign * size, 3):+,.10g})" for size, word in strongest if size > 0]:
+        if words := [
+            f"{word} ({rounded(sign * size, 3):+,.10g})" for size, word in strongest if size > 0
+        ]:
             lines.append(f"Words that {verb} the score most: {', '.join(words)}")
     return lines
 

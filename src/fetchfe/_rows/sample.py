@@ -10,6 +10,7 @@ from fetchfe._expr.computing import CACHE_BYTES, Fitter, HeldOut, Split
 from fetchfe._expr.nodes import Call, Column, Expr, calls
 from fetchfe._expr.operator import Slot
 from fetchfe._expr.states import positions
+from fetchfe._expr.word_index import characters
 from fetchfe._history.sweeps import Past
 from fetchfe._rows.splits import Splitter
 from fetchfe._table.target import Target
@@ -19,6 +20,7 @@ FeatureSet = tuple[Expr, ...]
 """The columns that a model is given: inputs in their first order, then formulas."""
 
 LARGEST_VALUE = 1e37  # models work in single precision
+_MOST_LABELS, _CHARACTERS_A_CELL = 100, 8
 _FOLD_CACHE_BYTES = CACHE_BYTES // 8
 
 
@@ -37,6 +39,13 @@ class Sample:
         past = self.past and self.past[rows]
         parts = take(self.columns, rows), self.target[rows], self.splitter[rows]
         return Sample(*parts, past, self.smallest_group)
+
+    @cached_property
+    def text_width(self) -> float:
+        """So many columns of numbers would take as long to search as its free text does."""
+        texts = (each for each in self.columns.values() if isinstance(each, Keys))
+        free = (text for text in texts if len(text.levels) > _MOST_LABELS)
+        return sum(map(characters, free)) / _CHARACTERS_A_CELL
 
     def fitter(self, seed: int, cache_bytes: int = CACHE_BYTES) -> Fitter:
         cross_fit = replace(self.splitter.cross_fit(seed), smallest_group=self.smallest_group)

@@ -150,13 +150,17 @@ class Config:
             draws_per_second=self.draws_per_second / 3,
         )
 
-    def row_rate(self, columns: int) -> float:
+    def row_rate(self, columns: float) -> float:
         return min(self.rows_per_second, self.cells_per_second / columns)
 
-    def affordable_rows(self, columns: int, seconds: float) -> int:
+    def affordable_rows(self, columns: float, seconds: float) -> int:
         """The most that the search looks at."""
         rows = self.row_rate(columns) * min(seconds, 120)
         return int(min(max(rows, self.fewest_rows), self.most_rows))
+
+    def readable_rows(self, text_width: float, seconds: float) -> float:
+        """For the user's model, whose features have to read every word of its rows."""
+        return max(self.cells_per_second * seconds / max(text_width, 1e-9), self.fewest_rows)
 
     def paced(self, core_seconds: float, linear: bool) -> "Config":
         """With the draws that this time affords. Pairs grow with the square of the operands."""

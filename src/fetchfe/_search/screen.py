@@ -199,22 +199,13 @@ class Screen:
         fitter = self._columns.quick_fitter if call.operator.costly else self._columns.fitter
         signals = np.hstack(self.views[1:])[: fitter.rows]
         with np.errstate(all="ignore"):
-            folds = [
-                _Residuals(signals[t], fitter.target.weight[t]) for t, _ in fitter.cross_fit.splits
-            ]
+            weight = fitter.target.weight
+            folds = [Target(signals[train], weight[train]) for train, _ in fitter.cross_fit.splits]
             guess = np.nan_to_num(fitter.cross_fitted(call, folds))
         guess -= guess.mean(axis=0)
         agreement = np.maximum((guess * signals).mean(axis=0), 0)
         gains = (agreement**2 / (guess.var(axis=0) + 1e-12)).reshape(2, -1).T
         return np.column_stack([np.zeros(len(gains)), gains])
-
-
-class _Residuals(Target):
-    """A target whose `values` already have a column per channel."""
-
-    @property
-    def channels(self) -> Floats:
-        return self.values
 
 
 def _is(expr: Expr, operator: object) -> bool:
