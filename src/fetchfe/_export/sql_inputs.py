@@ -123,6 +123,8 @@ class _Reader:
             return text
         if form is not None and "letters" not in slots(form):
             return writer.form(form, x=text)
+        message = f"Store the column {field.label} in Unicode form NFC, with no separate accents."
+        self.checks.add(writer.contains(text, _variants()), message, text)
         parts = {letter: unicodedata.normalize("NFD", letter) for letter in field.accented}
         letters = sorted(parts, key=lambda letter: -len(parts[letter]))  # ệ before ẹ
         if letters and form is not None:
@@ -140,9 +142,7 @@ class _Reader:
                     this=text, expression=literal(parts[letter]), replacement=literal(letter)
                 )
             text = self.stages.add(text)
-        message = f"Store the column {field.label} in Unicode form NFC, with no separate accents."
-        for pattern in (_COMBINING, _variants()):
-            self.checks.add(writer.contains(text, pattern), message, text)
+        self.checks.add(writer.contains(text, _COMBINING), message, text)
         return text
 
 
