@@ -13,8 +13,8 @@ from fetchfe._table.values import Floats, Keys, Values
 
 MOST_WORDS = 20_000  # that one feature stores of one text column
 _MOST_CHARACTERS = 30_000_000  # that one fit learns from
-_PENALTY = 2.0
-_ADAPTATION = 0.5
+_PENALTY = 3.0
+_DOUBT = 3.0  # degrees of freedom that speak for the first penalty
 _STEPS = 10  # of conjugate gradients in a pass. More change the error by under a thousandth.
 
 
@@ -23,8 +23,8 @@ def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearM
     from scipy import sparse
 
     size = sum(characters(o) if isinstance(o, Keys) else 8 for o in operands)
-    most = min(len(target), 1 + int(_MOST_CHARACTERS / (size + 20)))
-    rows = np.linspace(0, len(target) - 1, most).astype(int)
+    rows, most = np.flatnonzero(target.weight), 1 + int(_MOST_CHARACTERS / (size + 20))
+    rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
     target, floor = target[rows], floor.on(rows)
     encoders = [(_Text if isinstance(o, Keys) else _Number)(o[rows], floor) for o in operands]
     design = sparse.hstack([sparse.csr_array(each.design.T) for each in encoders], format="csr")
@@ -50,23 +50,29 @@ class _Ridge:
         self._mass = np.maximum(self._turned.power(2) @ weight - self.total * self.centre**2, 0)
         self._penalty = _PENALTY / np.concatenate(priors)
         self._operand = np.arange(len(priors)).repeat([*map(len, priors)])
+        # Hutchinson's estimate of the degrees of freedom that the first pass takes.
+        probe = np.random.default_rng(0).choice([-1, 1], len(weight)) * np.sqrt(weight)
+        slope = self._turned @ probe - self.centre * probe.sum()
+        self._freedom = slope @ self._solve(slope, self._penalty)
 
     def weights(self, y: Floats) -> Floats:
-        """A second pass shrinks less the texts and the words that came out large in the first."""
-        scale = np.abs(y).max() or 1.0
+        """A first pass shows how much the words say: all together, in each text, and each alone.
+        The second shrinks them by that, as in one step of MacKay's evidence procedure."""
+        scale = np.abs(y).max(initial=0) or 1.0
         slope = self._turned @ (self._weight * y / scale)
-        if not slope.any():
-            return slope
-        first = self._solve(slope, self._penalty, None)
-        seen, expected = first**2 * self._penalty, self._mass / (self._mass + self._penalty)
-        seen *= expected.sum() / (seen.sum() or 1.0)
-        of_text = (np.bincount(self._operand, seen) + 3) / (
-            np.bincount(self._operand, expected) + 3
-        )
-        spread = _ADAPTATION * seen + (1 - _ADAPTATION * expected) * of_text[self._operand]
-        return scale * self._solve(slope, self._penalty / spread, first)
+        first = self._solve(slope, self._penalty)
+        if not (seen := first**2 * self._penalty).any():
+            return first
+        residuals = y / scale - self._design @ first + self.centre @ first
+        noise = self._weight @ residuals**2 / max(len(y) - self._freedom, 1)
+        of_all = np.clip((seen.sum() / noise + _DOUBT) / (self._freedom + _DOUBT), 0.1, 10)
+        expected = self._mass / (self._mass + self._penalty)
+        seen *= expected.sum() / seen.sum()
+        of_text = np.divide(*(np.bincount(self._operand, x) + _DOUBT for x in (seen, expected)))
+        of_word = (seen + (2 - expected) * of_text[self._operand]) / 2
+        return scale * self._solve(slope, self._penalty / (of_all * of_word), first)
 
-    def _solve(self, slope: Floats, penalty: Floats, start: Floats | None) -> Floats:
+    def _solve(self, slope: Floats, penalty: Floats, start: Floats | None = None) -> Floats:
         from scipy.sparse.linalg import LinearOperator, cg
 
         def curvature(v: Floats) -> Floats:
