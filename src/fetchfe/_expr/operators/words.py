@@ -12,7 +12,7 @@ from fetchfe._expr.operator import Draft, Option, Scene, Slot, operator
 from fetchfe._expr.roles import A_TEST
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE
 from fetchfe._expr.words import has_phrase, lower_case, words_of
-from fetchfe._table.values import Floats, Keys
+from fetchfe._table.values import Keys
 
 _MOST_ROWS = 8_000
 _MOST_CHARACTERS = 400_000
@@ -55,7 +55,7 @@ def _telling_word(scene: Scene, text: Expr) -> Draft:
     if not len(vocabulary):
         raise FetchError("The column has no words.")
 
-    def total(per_row: Floats) -> Floats:
+    def total(per_row: np.ndarray) -> np.ndarray:
         return np.bincount(codes, np.bincount(texts.codes, per_row)[terms.index])
 
     residuals = scene.residuals[rows] - scene.residuals[rows].mean()
