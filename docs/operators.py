@@ -94,7 +94,8 @@ shrunken mean target. A rarer key is treated as unseen. |
 | `steps` | Cut points, each midway between two values and with enough rows on either side. |
 | `pairs` | The pairs of keys with enough rows. |
 | `linear` | Coefficients, the mean of a few low and of a few high values of each number, and up \
-to 24 levels of each text that have enough rows. |
+to 24 levels of each text that have enough rows. For a `word_score`, up to 20,000 \
+[words](text.md#what-a-plan-stores) of each text in place of its levels, none from under 3 rows. |
 | `points` | Cells of enough nearby rows, each with their mean position and mean target, from up \
 to 30,000 rows. `neighbours` averages the cells that hold about `k` points, and up to four more. |
 | In a formula that the search writes | A level, class, unit or separator with enough rows, \

@@ -26,9 +26,9 @@ def fit_linear_model(target: Target, *operands: Values, floor: Floor) -> LinearM
     solve = fit_logistic if target.classes else fit_ridge
     weights = np.column_stack([solve(design, y, target.weight) for y in target.channels.T])
     intercept, *parts = np.split(weights, np.cumsum([len(block) for block in blocks[:-1]]))
-    terms = [encoder.term(part) for encoder, part in zip(encoders, parts, strict=True)]
     shift = sum(encoder.shift(part) for encoder, part in zip(encoders, parts, strict=True))
-    return LinearModel(intercept[0] - shift, terms)
+    pairs = zip(encoders, parts, strict=True)
+    return LinearModel(intercept[0] - shift, [encoder.term(part) for encoder, part in pairs])
 
 
 def _step(design: np.ndarray, curvature: Floats, gradient: Floats, weights: Floats) -> Floats:

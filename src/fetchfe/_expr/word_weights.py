@@ -26,7 +26,9 @@ def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearM
     rows, most = np.flatnonzero(target.weight), 1 + int(_MOST_CHARACTERS / (size + 20))
     rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
     target, floor = target[rows], floor.on(rows)
-    encoders = [(_Text if isinstance(o, Keys) else _Number)(o[rows], floor) for o in operands]
+    encoders = [
+        _Text(o[rows], floor) if isinstance(o, Keys) else _Number(o[rows], floor) for o in operands
+    ]
     design = sparse.hstack([sparse.csr_array(each.design.T) for each in encoders], format="csr")
     priors = [encoder.priors for encoder in encoders]
     ridge = _Ridge(design, target.weight, priors)
@@ -95,7 +97,7 @@ class _Number(NumberEncoder):
 class _Text:
     """A row of the design for each of the commonest words. A rare one is shrunk a little less."""
 
-    def __init__(self, text: Any, floor: Floor) -> None:
+    def __init__(self, text: Keys, floor: Floor) -> None:
         from scipy import sparse
 
         ids, starts, words = bags_of(text)
