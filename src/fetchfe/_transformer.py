@@ -30,7 +30,6 @@ from fetchfe._fit.options import (
 )
 from fetchfe._fit.record import new_record
 from fetchfe._fit.run import Fit
-from fetchfe._history.related import Related
 from fetchfe._models.models import quiet_fits
 from fetchfe._models.problem import Problem, read_problem
 from fetchfe._models.wrappers import fresh
@@ -85,6 +84,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         The keys under which the table is its own past.
     related : dict of str to Related
         Other tables to look up or aggregate, by name.
+    question : dict
+        From `Labels.options`. The plan keeps it, and so can make its rows from a newer log.
     preset : "default" or "paper"
         "paper" follows the FETCH paper's protocol, and reports a searched score but no gain.
     policy : "pretrained", "heuristic", "scratch", "random", "blind" or a file
@@ -175,7 +176,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         time_order: bool | str | int | None = None,
         horizon: str | timedelta | None = None,
         history: Iterable[Any] | None = None,
-        related: Mapping[str, Related] | None = None,
+        related: Mapping[str, Any] | None = None,
+        question: Mapping[str, Any] | None = None,
         preset: str = "default",
         policy: StrPath = "pretrained",
         operators: Iterable[str] | None = None,
@@ -208,6 +210,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self.horizon = horizon
         self.history = history
         self.related = related
+        self.question = question
         self.preset = preset
         self.policy = policy
         self.operators = operators

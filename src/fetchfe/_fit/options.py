@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from os import PathLike
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from fetchfe._errors import FetchError, listing, unknown
@@ -24,6 +25,7 @@ from fetchfe._fit.given import (
     read_texts,
 )
 from fetchfe._models.problem import Problem
+from fetchfe._plan.contents import Question
 from fetchfe._plan.layout import OUTPUTS
 from fetchfe._rows.sample import formulas_of, inputs_of
 from fetchfe._search.config import PRESETS, Config
@@ -46,6 +48,10 @@ def check_options(options: Mapping[str, Any]) -> None:
         raise FetchError("This preset never stops by itself: set time_budget or max_epochs.")
     if options.get("holidays") is not None:
         calendar_of(valid_country(options["holidays"]))
+    try:
+        msgspec.convert(options.get("question"), Question | None)
+    except msgspec.ValidationError as error:
+        raise FetchError(f"question must be the one in Labels.options: {error}.") from None
     if options.get("checkpoint") is not None:
         check_writable(options["checkpoint"])
 

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from sklearn import config_context
 
+from fetchfe._errors import FetchError
 from fetchfe._history.related import Related
 from fetchfe._history.spans import read_horizon
 from fetchfe._models.problem import Problem
@@ -47,6 +48,10 @@ def new_record(
     known = {*(field.name for field in problem.fields), *problem.protected}
     excluded = tuple(name for name in frame.names if name not in known)
     plain["model_family"] = problem.model.family
+    if plain.get("question") is None:
+        plain.pop("question", None)
+    elif problem.schema.time is None:
+        raise FetchError("question needs the other options of its Labels: pass **labels.options.")
     return Record(seed, plain, excluded, tuple(problem.protected), tuple(e.text for e in required))
 
 
@@ -62,6 +67,10 @@ def stamped(contents: Contents, record: Record, sample: Sample, searched: bool) 
     if searched:
         marks = {"searched_fingerprint": fingerprint, "searched_sketch": sketch}
         record = msgspec.structs.replace(record, **marks)
+    if (question := record.options.get("question")) and sample.past:
+        moments = sample.past.index.moments()
+        span = _plain([moments.min(), moments.max()])
+        given["question"] = question | {"learned": span} | ({"searched": span} if searched else {})
     cross_fitted = any(output.expr.reads_others for output in contents.outputs)
     record = msgspec.structs.replace(
         record,

@@ -38,6 +38,8 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     before: float | None = None
     after: float | None = None
     splits: "Splits | None" = None
+    over_plain: "Gain | None" = None  # the gain over plain recency, frequency and sums
+    auc: tuple[float, float] | None = None  # beside `over_plain`, for two classes: before and after
 
 
 class Splits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -59,6 +61,20 @@ class Sketch(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     rows: Annotated[int, msgspec.Meta(ge=1, lt=2**40)]
 
 
+class Question(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The arguments of the `Labels` that made the rows."""
+
+    question: str
+    per: Annotated[tuple[Name, ...], _NOT_EMPTY]
+    within: str
+    every: str
+    where: str | None = None
+    # The first and the last cutoff, in seconds since 1970, of the rows that chose the formulas and
+    # of those behind the statistics.
+    searched: tuple[float, float] | None = None
+    learned: tuple[float, float] | None = None
+
+
 class _Options(msgspec.Struct):
     """Those of a record's options by which later rows are read."""
 
@@ -71,6 +87,7 @@ class _Options(msgspec.Struct):
     min_group_size: Annotated[int, msgspec.Meta(ge=1)] | None = None
     groups_column: str | None = None
     weight_column: str | None = None
+    question: Question | None = None
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -201,6 +218,10 @@ class Contents:
     def options(self) -> dict[str, Any]:
         """The fit's, which an older plan does not know."""
         return self.record.options if self.record else {}
+
+    @property
+    def question(self) -> Question | None:
+        return msgspec.convert(self.options.get("question"), Question | None)
 
     @property
     def smallest_group(self) -> int:

@@ -69,6 +69,14 @@ class Plan:
         return self._contents.tables
 
     @property
+    def question(self) -> dict[str, Any] | None:
+        """The `question`, `per`, `within`, `every` and `where` of the fit's `Labels`, if any."""
+        if (question := self._contents.question) is None:
+            return None
+        parts = {name: getattr(question, name) for name in ("question", "within", "every", "where")}
+        return parts | {"per": list(question.per)}
+
+    @property
     def gain(self) -> Gain | None:
         """The gain measured on unused rows; None if there were none, or the plan has changed."""
         return self._contents.about.gain
@@ -142,8 +150,8 @@ class Plan:
 
     def evaluate(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         tables: Mapping[str, Any] | None = None,
         *,
         model: Any = None,
@@ -161,6 +169,8 @@ class Plan:
         The model, the metric and the time order are the fit's unless you give others. Each fold
         learns the statistics afresh, so no row sees its own target. With `frozen` they stay as
         stored, which is right only for rows that the plan has never seen.
+
+        A plan from `Labels` needs only `tables`. It is then tested on the cutoffs after its fit's.
         """
         from fetchfe._upkeep.evaluating import evaluate
 
@@ -169,8 +179,8 @@ class Plan:
 
     def refit(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         tables: Mapping[str, Any] | None = None,
         *,
         groups: Any = None,
@@ -179,7 +189,8 @@ class Plan:
     ) -> "Plan":
         """A plan with the same formulas and names, and statistics learned from these rows.
 
-        To train a model on them too, use `refit_transform`.
+        To train a model on them too, use `refit_transform`. A plan from `Labels` needs only
+        `tables`, and learns from the rows of `Labels.of(plan, tables)`.
         """
         from fetchfe._upkeep.refitting import refit
 
@@ -188,8 +199,8 @@ class Plan:
 
     def refit_transform(
         self,
-        X: Any,
-        y: Any,
+        X: Any = None,
+        y: Any = None,
         tables: Mapping[str, Any] | None = None,
         *,
         groups: Any = None,
