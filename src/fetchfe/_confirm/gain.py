@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import msgspec
 import numpy as np
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
-from fetchfe._confirm.outer import BASELINE, CONSTANT, PLAN, FoldResult
+from fetchfe._confirm.outer import BASELINE, CONSTANT, PLAIN, PLAN, RAW, FoldResult
 from fetchfe._models.metrics import Drop, Metric, error_drop, jackknife
 from fetchfe._plan.contents import Gain
 from fetchfe._rows.sample import Sample
@@ -57,12 +59,14 @@ class Tested:
         parts: Sequence[tuple[Indices, Mapping[str, Floats]]],
         splitter: Splitter | None = None,
     ) -> Self:
-        """`parts` are each fold's tested rows, and its predictions by name."""
+        """`parts` are each fold's tested rows, and its predictions by name. A name that some fold
+        lacks is left out."""
         rows = np.concatenate([own for own, _ in parts])
         distinct, place = np.unique(rows, return_inverse=True)
         blocks = (splitter or sample.splitter)[distinct].blocks(0)[place]
         folds = np.repeat(np.arange(len(parts)), [len(own) for own, _ in parts])
-        pooled = {name: np.concatenate([own[name] for _, own in parts]) for name in parts[0][1]}
+        names = [name for name in parts[0][1] if all(name in own for _, own in parts)]
+        pooled = {name: np.concatenate([own[name] for _, own in parts]) for name in names}
         return cls(metric, sample.target[rows], rows, blocks, folds, pooled)
 
     def telling(self) -> "Tested":
@@ -120,3 +124,17 @@ class Tested:
         estimate, scores = 100 * float(drop.share), (self.score(before), self.score(after))
         rows = len(np.unique(self.rows))
         return Gain(estimate, low, max(high, estimate), self.metric.name, rows, *scores)
+
+    def beside_plain(self, gain: Gain, after: str, probabilities: bool) -> Gain:
+        """The `gain` with the one over the plain features, and for two classes with the AUCs."""
+        if PLAIN not in self.predictions or not (over := self.gain(PLAIN, after)):
+            return gain
+        y, weight = self.target.values, self.target.weight
+        if probabilities and self.target.task == "binary" and len(np.unique(y[weight > 0])) == 2:
+            raw, plain, plan = (
+                float(roc_auc_score(y, self.predictions[name][:, 1], sample_weight=weight))
+                for name in (RAW, PLAIN, after)
+            )
+            gain = msgspec.structs.replace(gain, auc=(raw, plan))
+            over = msgspec.structs.replace(over, auc=(plain, plan))
+        return msgspec.structs.replace(gain, over_plain=over)

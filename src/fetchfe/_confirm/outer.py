@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,15 @@ import numpy as np
 from fetchfe._confirm.schedule import WIDER, Schedule
 from fetchfe._confirm.searching import INTERRUPT, RowCost, run_epochs
 from fetchfe._expr.computing import Split
+from fetchfe._expr.linked import Linked
+from fetchfe._expr.nodes import column_names
+from fetchfe._history.plain import plain_queries
 from fetchfe._models.metrics import Metric
 from fetchfe._models.models import Model
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._policy.rivals import Policy
-from fetchfe._rows.sample import FeatureSet, Fold, Sample, formulas_of
+from fetchfe._rows.sample import FeatureSet, Fold, Sample, formulas_of, inputs_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.loop import Search
@@ -28,6 +31,7 @@ from fetchfe._table.values import Floats, Indices
 CONSTANT, RAW, BASELINE, PLAN = "constant", "raw", "baseline", "plan"
 RETURNED = {BASELINE: "returned baseline", PLAN: "returned plan"}
 TABLES = (CONSTANT, RAW, BASELINE, PLAN, *RETURNED.values())
+PLAIN = "plain"  # recency, frequency and sums, if a related table has a time
 
 _FEWEST_TESTED_ROWS = 2_000  # however slow the model, as it predicts faster than it learns
 _SEED_STEP = 7_919
@@ -39,7 +43,7 @@ class FoldResult:
     formulas: FeatureSet  # of its plan
     candidates: FeatureSet  # that came close
     rows: Indices  # that were tested
-    predictions: dict[str, Floats]  # for those, from each of the `TABLES`
+    predictions: dict[str, Floats]  # for those, from each of the `TABLES` and perhaps `PLAIN`
     searched_gain: float  # the proxy's, as the logarithm of the errors' ratio
     epochs: int
     failed: bool  # the model failed on the plan, so the baseline stands in
@@ -63,6 +67,7 @@ class Job:
     epochs: int | None
     returns_inputs: bool
     is_interrupted: bool = False
+    plain_seconds: float = 0.0  # for one fit with the plain features
 
     def fold(self, split: Split, rows: int | None = None) -> Fold:
         """On as many rows as the model can afford."""
@@ -73,6 +78,24 @@ class Job:
     def returned(self, features: FeatureSet) -> FeatureSet:
         """A plan that changes nothing is measured as the raw table, whatever it returns."""
         return features if self.returns_inputs or features == self.inputs else formulas_of(features)
+
+    @cached_property
+    def plain(self) -> FeatureSet:
+        """Recency, frequency and sums, of the related tables that have a time."""
+        past, rows = self.sample.past, self.folds[0][0][:_FEWEST_TESTED_ROWS]
+        return tuple(map(Linked, plain_queries(past[rows]))) if past else ()
+
+    def predict_plain(self, predict: Callable[[FeatureSet], Floats], plan: FeatureSet) -> Any:
+        """From those and the inputs, less the keys and the time that the plan drops. A model
+        learns these by heart, so the plan would win just by dropping them."""
+        if not (self.plain and self.sample.past):
+            return None
+        schema = self.sample.past.schema
+        keys = (key for table in schema.tables if not table.parent for key in table.parent_keys)
+        dropped = {each.label for each in (*keys, schema.time) if each}
+        dropped -= column_names(inputs_of(plan))
+        inputs = (expr for expr in self.inputs if not column_names([expr]) & dropped)
+        return _guarded(predict, self.returned((*inputs, *self.plain)))
 
     def run(
         self, index: int, seconds: float | None, slack: float, workers: Workers | None = None
@@ -101,9 +124,11 @@ class Job:
             tables[RETURNED[BASELINE]] = self.returned(baseline)
             predictions = {name: predict(features) for name, features in tables.items()}
             raw_error = search.proxy.error(self.inputs)
+            # A log may leave the raw table no column, so its fit says little of the plan's.
+            budget.costs["model"] = max(budget.cost(model=1), self.plain_seconds / WIDER)
 
             def reserve(features: FeatureSet) -> float:
-                fits = budget.cost(model=WIDER + (not self.returns_inputs))
+                fits = budget.cost(model=WIDER + (not self.returns_inputs)) + self.plain_seconds
                 return fits + row_cost(features) * (len(fold.train) + len(fold.test))
 
             state, reason = run_epochs(search, search.start(), reserve, lambda: self.is_interrupted)
@@ -112,6 +137,8 @@ class Job:
                 return None
             budget.costs["features"] = row_cost(state.features) * (len(fold.train) + len(fold.test))
             own = [_guarded(predict, f) for f in (state.features, self.returned(state.features))]
+            if (plain := self.predict_plain(predict, state.features)) is not None:
+                predictions[PLAIN] = plain
         failed = any(each is None for each in own)
         if failed:
             own = [predictions[BASELINE], predictions[RETURNED[BASELINE]]]

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from fetchfe._confirm.outer import TABLES, FoldResult
+from fetchfe._confirm.outer import PLAIN, TABLES, FoldResult
 from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import Expr
 from fetchfe._files import StrPath
@@ -165,6 +165,8 @@ def save(path: StrPath, identity: dict[str, str], progress: Progress, seconds: f
     for i, fold in enumerate(progress.folds):
         arrays[f"fold.{i}.rows"] = fold.rows
         arrays[f"fold.{i}.predictions"] = np.array([fold.predictions[name] for name in TABLES])
+        if PLAIN in fold.predictions:
+            arrays[f"fold.{i}.plain"] = fold.predictions[PLAIN]
     FORMAT.save(path, record, arrays | {_SCREENED: state.screened}, private=True)
 
 
@@ -205,9 +207,8 @@ def recall(
         return math.nan if saved is None else saved
 
     def fold(i: int, saved: _Fold) -> FoldResult:
-        rows, predictions = _tested(arrays, i, problem)
+        rows, named = _tested(arrays, i, problem)
         found = columns(saved.formulas), columns(saved.candidates)
-        named = dict(zip(TABLES, predictions, strict=True))
         return FoldResult(*found, rows, named, saved.searched_gain, saved.epochs, saved.failed)
 
     policy.restore(arrays, record.actions)
@@ -233,11 +234,17 @@ def seconds_spent(record: Record) -> float:
     return max(record.seconds, record.history[-1][1] if record.history else 0.0)
 
 
-def _tested(arrays: Arrays, fold: int, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+def _tested(arrays: Arrays, fold: int, problem: Problem) -> tuple[np.ndarray, Arrays]:
     names, sample = (f"fold.{fold}.rows", f"fold.{fold}.predictions"), problem.sample
     rows, predictions = (arrays.get(name, np.empty(0)) for name in names)
     shape = len(TABLES), rows.size, len(sample.target.classes) or 1
     are_rows = rows.ndim == 1 and rows.size and np.isin(rows, np.arange(len(sample))).all()
-    if not are_rows or predictions.shape != shape:
+    plain = arrays.get(f"fold.{fold}.plain")
+    if (
+        not are_rows
+        or predictions.shape != shape
+        or (plain is not None and plain.shape != shape[1:])
+    ):
         raise FetchError("The checkpoint's outer folds do not fit this table. Delete it.")
-    return rows.astype(np.int64), predictions
+    named = dict(zip(TABLES, predictions, strict=True))
+    return rows.astype(np.int64), named if plain is None else named | {PLAIN: plain}

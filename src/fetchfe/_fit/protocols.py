@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 from fetchfe._confirm import doubts, strict
 from fetchfe._confirm.agreement import Agreement
@@ -94,11 +95,14 @@ class OuterFolds:
     def _fit_model_to_budget(self, job: Job) -> None:
         def fit(rows: int) -> None:
             fold, late = job.fold(job.folds[0], rows), self._budget.deadline()
-            job.model.predict(fold, job.inputs, job.seed, late)
+            predict = partial(job.model.predict, fold, seed=job.seed, late=late)
+            predict(job.inputs)
+            job.predict_plain(predict, ())
 
-        most = job.model_rows
+        most, has_plain = job.model_rows, bool(job.plain)  # which sorts the tables, before timing
         readable = job.config.readable_rows(job.sample.text_width, self._budget.seconds)
         job.model_rows = model_rows(self._problem, int(min(most, readable)), self._budget, fit)
+        job.plain_seconds = self._budget.cost(model=has_plain)
         if job.model_rows < most and not self._scorers.linear:
             self._learned = job.model_rows / len(job.sample)
 
@@ -163,6 +167,8 @@ class OuterFolds:
         gain = outcome.gain = tested.gain(RAW, RETURNED[name], upward, self._learned)
         if gain is None:
             return
+        gain = tested.beside_plain(gain, RETURNED[name], job.model.gives_probabilities)
+        outcome.gain = gain
         if outcome.features != job.inputs:
             if beside := tested.gain(RAW, name, upward, self._learned):
                 outcome.warnings += doubts.without_the_inputs(gain, beside)

@@ -21,6 +21,7 @@ class Verdict:
 
 
 _NO_CHANGE = "adds no feature and drops no column"
+_PLAIN = "plain recency, frequency and sums"
 _MEASURE = "Measure it on new rows, with evaluate, before relying on it."
 _UNTESTED = Verdict(
     "neutral",
@@ -41,14 +42,15 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
     if not change:
         if gain is None:
             return _nothing_helped(contents) if searched else _UNCHANGED
-        return _with_both_splits(_nothing_helped(contents), gain) if gain.rows else _UNTESTED
+        if not gain.rows:
+            return _UNTESTED
+        return _beside_plain(_with_both_splits(_nothing_helped(contents), gain), gain)
     if gain is not None:
         rows = counted(gain.rows, "held-out row")
         if gain.splits:
             rows = f"{gain.splits.rows} ({counted(gain.rows, 'row')})"
-        result = _with_both_splits(
-            _measured(contents, change, gain, f"On {rows}, the gain was"), gain
-        )
+        result = _measured(contents, change, gain, f"On {rows}, the gain was")
+        result = _beside_plain(_with_both_splits(result, gain), gain)
     elif searched is not None:
         result = Verdict(
             "neutral",
@@ -110,6 +112,25 @@ def _with_both_splits(result: Verdict, gain: Gain) -> Verdict:
     return Verdict(result.tone, headline, f"{result.detail} {both} {splits.advice}")
 
 
+def _beside_plain(result: Verdict, gain: Gain) -> Verdict:
+    """Almost any history beats none, so a reviewer asks what a few plain aggregates would give."""
+    if (over := gain.over_plain) is None:
+        return result
+    detail = f"{result.detail} Over {_PLAIN}, the gain was {_figures(over)}"
+    if gain.auc and over.auc:
+        detail += (
+            f" AUC is {gain.auc[0]:.4f} without history, {over.auc[0]:.4f} with the plain "
+            f"features and {over.auc[1]:.4f} with the plan."
+        )
+    if over.high < 0:
+        return Verdict("loss", f"{result.headline}, but {_PLAIN} do better", detail)
+    if result.tone != "gain":
+        return replace(result, detail=detail)
+    if over.low > 0:
+        return Verdict("gain", f"{result.headline}, and by {_size(over)} over {_PLAIN}", detail)
+    return Verdict("unclear", f"{result.headline}, which only equals {_PLAIN}", detail)
+
+
 def _naming_timeless(result: Verdict, contents: Contents) -> Verdict:
     """No test can see that a table without time holds what was learned after a row's time."""
     readers: dict[str, dict[str, None]] = {}
@@ -159,7 +180,7 @@ def _nothing_helped(contents: Contents) -> Verdict:
 
 
 def _measured(contents: Contents, change: str, gain: Gain, opening: str) -> Verdict:
-    evidence, size = f"{opening} {_figures(gain)}", signed(abs(gain.estimate)).removeprefix("+")
+    evidence, size = f"{opening} {_figures(gain)}", _size(gain)
     limit = wording.column_limit(contents) if contents.dropped else ""
     if limit:
         evidence += f" The plan keeps to {limit}, but is compared with all of the original ones."
@@ -175,6 +196,10 @@ def _measured(contents: Contents, change: str, gain: Gain, opening: str) -> Verd
     else:
         advice = "The model did better on the original columns, so prefer those."
     return Verdict("loss", f"{change} raised the error by {size}", f"{evidence} {advice}")
+
+
+def _size(gain: Gain) -> str:
+    return signed(abs(gain.estimate)).removeprefix("+")
 
 
 def _figures(gain: Gain) -> str:
