@@ -77,7 +77,7 @@ class Index:
         """For those rows of `base`, which is the attribute's table or looks it up."""
         if attribute.table == base:
             return self.read(base, attribute.field)[rows]
-        found = self.found(base, self.schema.table(attribute.table))[rows]
+        found = self.found(base, self.schema.table(attribute.table, base))[rows]
         return _taken(self.read(*attribute), found)
 
     def found(self, base: str | None, lookup: Table) -> Indices:
@@ -112,7 +112,8 @@ class Index:
     def _times(self, table: str | None, field: Field) -> Floats:
         times, where = self.read(table, field), "the main table" if table is None else repr(table)
         gaps, column = np.isnan(times), self._frame(table).column(field.name)
-        if not gaps.all() and has_zone(column.iloc[int(gaps.argmin())]) != bool(field.timezone):
+        has_dates = not (field.unit or gaps.all())
+        if has_dates and has_zone(column.iloc[int(gaps.argmin())]) != bool(field.timezone):
             raise FetchError(
                 f"Column {field.name!r} of {where} had {'a' if field.timezone else 'no'} time "
                 "zone at fit, and must be given in the same way, or the times would be hours apart."
@@ -147,9 +148,11 @@ class Index:
             if gaps := is_gap(values).sum():
                 warn(f"The key {field.name!r} of {table.name!r} is empty in {gaps:,} row(s), "
                      "which match nothing.")  # fmt: skip
-        return keys
+        return keys or [np.zeros(len(self._frame(table.name)))]
 
     def _parent_keys(self, base: str | None, table: Table) -> list[Values]:
+        if not table.keys:
+            return [np.zeros(len(self._frame(base)))]
         if table.parent is None or table.parent == base:
             return [self.read(table.parent, field) for field in table.parent_keys]
         return [self.values(base, Attribute(table.parent, f), ...) for f in table.parent_keys]
@@ -260,12 +263,13 @@ def key_names(fields: Sequence[Field]) -> str:
 
 
 def read_table(name: str, table: Any, names: Sequence[Name] = ()) -> Frame:
+    """The named levels of a pandas index count as columns."""
     try:
-        if table is None or not Frame(table).named:
+        if table is None or not (frame := Frame(table)).named:
             raise FetchError("It must be a pandas, Polars or Arrow table, with named columns.")
     except FetchError as error:
         raise in_table(name, error) from None
-    return Frame(table, names)
+    return Frame(table.reset_index(frame.levels) if frame.levels else table, names)
 
 
 def in_table(name: str, error: Exception) -> FetchError:

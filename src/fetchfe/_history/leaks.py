@@ -33,7 +33,8 @@ def check_time_is_said(
     )
     if not order and not clocks:
         return
-    theirs = f"dates in {listing(dates)}" if dates else f"repeated keys in {key_names(table.keys)}"
+    theirs = f"repeated keys in {key_names(table.keys)}" if keys else "no key"
+    theirs = f"dates in {listing(dates)}" if dates else theirs
     ours = f"has times in {listing(clocks)}" if clocks else "is in time order"
     also = "" if isinstance(order, Field) else " and time_order (--time-order) for the main table"
     raise FetchError(
@@ -46,7 +47,7 @@ def check_time_is_said(
 
 def check_periods(index: Index, table: Table) -> None:
     """A month is read as its first day, so a row within it would read the rest of it."""
-    if table.time is None:
+    if table.time is None or table.time.unit:
         return
     first = index.tables[table.name].column(table.time.name).dropna()[:1].tolist()
     if first and isinstance(first[0], pd.Period):
@@ -66,7 +67,9 @@ def check_periods(index: Index, table: Table) -> None:
 
 def _belongs_to_one_event(index: Index, table: Table) -> bool:
     """Such rows, as an order's items, are known with it."""
-    if table.parent is None or repeats(index.read(table.parent, f) for f in table.parent_keys)[0]:
+    if table.parent is None or not table.keys:
+        return False
+    if repeats(index.read(table.parent, f) for f in table.parent_keys)[0]:
         return False
     parent = index.schema.table(table.parent)
     return parent.time is not None or _belongs_to_one_event(index, parent)
@@ -81,6 +84,8 @@ def warn_of_later_dates(index: Index, table: Table, order: Field | bool) -> None
     if (time := base.time if base else as_clock(order, "the main table")) is None:
         return
     reader = base.name if base else None
+    if time.unit == "step":
+        return
     ends = start_of_day(index.read(reader, time), None, 2)  # whatever the zones
     read = {f.name: index.values(reader, Attribute(table.name, f), slice(None)) for f in dates}
     if later := [name for name, values in read.items() if (values >= ends).any()]:

@@ -1,15 +1,14 @@
 """From the user's options and tables to a schema, with every link checked."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
-from fetchfe._errors import FetchError, listing, unknown, warn
+from fetchfe._errors import FetchError, listing, warn
 from fetchfe._history.index import (
     Index,
     check_matches,
@@ -28,17 +27,16 @@ from fetchfe._history.leaks import (
     warn_of_later_dates,
 )
 from fetchfe._history.own_past import history_frame
-from fetchfe._history.related import Related
+from fetchfe._history.related import Related, as_columns, key_pairs, parents
 from fetchfe._history.schema import HISTORY, Schema, Table
 from fetchfe._history.spans import Span
-from fetchfe._history.times import as_clock, dated, with_days
+from fetchfe._history.times import as_clock, clock_field, dated, with_days, with_unit
 from fetchfe._table.frame import Frame, as_name, match_names
-from fetchfe._table.infer import infer_field, infer_fields, infer_key
+from fetchfe._table.infer import infer_fields, infer_key
 from fetchfe._table.readers import is_numeric
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Kind, is_gap
 
-MOST_TABLES = 100
 _NEARLY_UNIQUE = 0.9  # of a table's rows, as distinct keys
 _SAME_ROLE = 0.8  # of two keys' rows, whose value the other key takes too
 
@@ -50,16 +48,17 @@ def link(
     horizon: Span | None,
     target: tuple[Field, pd.Series],
     history: Any,
-    related: Any,
+    related: Mapping[str, Related],
     earlier: Any = None,
 ) -> Index:
     """`fields` are the main columns that the search may see. `order` is the column with their
-    times, or else whether they are in time order. `earlier` has further rows for the history."""
-    related, frames, tables = checked_related(related), dict[str, Frame](), list[Table]()
+    times, or else whether they are in time order. `earlier` has further rows for the history.
+    `related` is complete, as `infer_links` leaves it."""
+    frames, tables = dict[str, Frame](), list[Table]()
     history_keys, clock = _history_keys(history), None
     needs_clock = history_keys or any(each.time is not None for each in related.values())
     if needs_clock and isinstance(order, Field):
-        clock = order
+        clock = with_unit(main, order)
     time, zone = (as_clock(clock, "the main table"), clock.timezone) if clock else (None, None)
     if history_keys:
         if clock is None or time is None:
@@ -74,17 +73,14 @@ def link(
                 f"inputs, and with a horizon the target under y's name, {target[0].label!r}."
             )
         tables += with_days(links, frames[HISTORY], clock, zone)
-    for name in _parents_first(related):
-        parent = related[name].parent
-        frames[name] = read_table(name, related[name].frame)
+    for name, each in related.items():
+        frames[name] = read_table(name, each.frame)
         try:
-            above = main if parent is None else frames[parent]
-            timed = parent is not None and Schema(tuple(tables)).table(parent).timed
-            own = _time(related[name], frames[name], main, clock)
-            table = _table(name, related, frames[name], above, timed, own)
+            own = _time(each, frames[name], main, clock)
+            links = _tables(name, related, {None: main, **frames}, Schema(tuple(tables)), own)
         except FetchError as error:
             raise in_table(name, error) from None
-        tables += with_days([table], frames[name], own, zone) if own else [table]
+        tables += with_days(links, frames[name], own, zone) if own else links
     labels = {field.label for field in fields}
     tables = [replace(table, shadowed=table.name in labels) for table in tables]
     index = Index(Schema(tuple(tables), time, horizon or Span(), zone), main, frames)
@@ -104,41 +100,10 @@ def _row_time(main: Frame) -> str:
     return f"the column with each main row's time{f' ({listing(names)}?)' if names else ''}"
 
 
-def checked_related(related: Any) -> Mapping[str, Related]:
-    related = {} if related is None else related
-    if not isinstance(related, Mapping) or not all(
-        name and isinstance(name, str) and isinstance(each, Related)
-        for name, each in related.items()
-    ):
-        raise FetchError("related must map each table's name to a Related(frame, on=...).")
-    if HISTORY in related:
-        raise FetchError(f"{HISTORY!r} names the main table's own past. Rename that related table.")
-    if len(related) > MOST_TABLES:
-        raise FetchError(f"There are {len(related)} related tables; the limit is {MOST_TABLES}.")
-    return related
-
-
-def _parents_first(related: Mapping[str, Related]) -> list[str]:
-    for name, each in related.items():
-        if each.parent is not None and each.parent not in list(related):
-            raise in_table(name, unknown("parent", each.parent, related))
-    parents = {name: [each.parent] if each.parent else [] for name, each in related.items()}
-    try:
-        return list(TopologicalSorter(parents).static_order())
-    except CycleError as error:
-        raise FetchError(
-            f"The parents of {listing(error.args[1][1:])} form a cycle, which never reaches the "
-            "main table. Leave parent unset for the table that links to it."
-        ) from None
-
-
-def _columns(given: Any) -> list[Name]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def _history_keys(history: Any) -> list[tuple[Name, ...]]:
-    keys = [] if history is None else [tuple(_columns(key)) for key in _columns(history)]
-    if not all(key and all(isinstance(name, Hashable) for name in key) for key in keys):
+    history = [[]] if history is True else history
+    keys = [] if history is None else [tuple(as_columns(key)) for key in as_columns(history)]
+    if not all(isinstance(name, Hashable) for key in keys for name in key):
         raise FetchError(f"history must be a list of columns or lists of them, not {history!r}.")
     return list(dict.fromkeys(keys))
 
@@ -187,36 +152,50 @@ def _key(frame: Frame, name: Name) -> Field:
     return replace(field, timezone=field.timezone and "UTC")
 
 
-def _table(
+def _tables(
     name: str,
     tables: Mapping[str, Related],
-    frame: Frame,
-    parent: Frame,
-    timed: bool,
+    frames: Mapping[str | None, Frame],
+    above: Schema,
     own: Field | None,
-) -> Table:
-    related = tables[name]
-    pairs = _pairs(related)
-    if not pairs or not len(frame):
-        raise FetchError("It has no rows." if pairs else "on must name at least one key.")
-    theirs, ours = zip(*(_key_pair(parent, frame, *pair) for pair in pairs), strict=True)
-    time = own and as_clock(own, "this table")
-    roles = [field.name for field in (*ours, time) if field]
-    categorical = [] if related.categorical is None else _columns(related.categorical)
+) -> list[Table]:
+    """One for each of its parents."""
+    related, frame = tables[name], frames[name]
+    if not len(frame):
+        raise FetchError("It has no rows.")
+    keys = {
+        parent: [_key_pair(frames[parent], frame, *pair) for pair in key_pairs(related)]
+        for parent in parents(related)
+    }
+    first, time = [key for _, key in keys[parents(related)[0]]], own and as_clock(own, "this table")
+    roles = [field.name for field in (*first, time) if field]
+    categorical = [] if related.categorical is None else as_columns(related.categorical)
     with _own_remedies():
         fields = infer_fields(frame, categorical, None, roles)
-    onward = [key for each in tables.values() if each.parent == name for key, _ in _pairs(each)]
+    children = (each for each in tables.values() if name in parents(each))
+    onward = [key for each in children for key, _ in key_pairs(each)]
     linking = match_names(map(as_name, onward), map(str, frame.names)).values()
     fields = [infer_key(frame, f.name) if f.label in linking else f for f in fields]
-    lookup = time is None and _is_lookup(name, frame, ours, fields)
-    timed |= time is not None
-    table = Table(name, theirs, ours, tuple(fields), related.parent, time, lookup, timed)
-    return replace(table, unchanging=bool(related.unchanging))
+    lookup = bool(first) and time is None and _is_lookup(name, frame, first, fields)
+    links = list[Table]()
+    for parent, pairs in keys.items():
+        theirs, ours = (tuple(pair[side] for pair in pairs) for side in (0, 1))
+        timed = time is not None or (parent is not None and above.table(parent).timed)
+        table = Table(name, theirs, ours, tuple(fields), parent, time, lookup, timed)
+        links.append(replace(table, unchanging=bool(related.unchanging), again=bool(links)))
+    if len(links) > 1:
+        _check_shared(Schema((*above.tables, *links)), lookup)
+    return links
 
 
-def _pairs(related: Related) -> list[tuple[Name, Name]]:
-    on = related.on
-    return list(on.items()) if isinstance(on, Mapping) else [(c, c) for c in _columns(on)]
+def _check_shared(schema: Schema, lookup: bool) -> None:
+    """A formula names a lookup without the way to it."""
+    reached = ([each.name for each in schema.lookups(base)] for base in (None, *schema.tables))
+    if not lookup or any(len(set(names)) < len(names) for names in reached):
+        raise FetchError(
+            "Only a lookup can have several parents, and no row may reach it through two of them. "
+            "Pass the table once for each parent, under different names."
+        )
 
 
 def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Field, Field]:
@@ -277,13 +256,18 @@ def _time(related: Related, frame: Frame, main: Frame, clock: Field | None) -> F
             "of its rows came before."
         )
     with _own_remedies():
-        time = infer_field(name, _decoded(frame.column(name)), False)
-        as_clock(time, "this table")
+        time = clock_field(frame, name)
+    if (time.unit == "step") != (clock.unit == "step"):
+        raise FetchError(
+            f"Its time {name!r} cannot be compared with the main table's {clock.name!r}, since "
+            "one counts steps and the other holds dates. Give both in the same way."
+        )
     if bool(time.timezone) != bool(clock.timezone):
         zoned, plain = (name, clock.name) if time.timezone else (clock.name, name)
         raise FetchError(
             f"Its time {name!r} cannot be compared with the main table's {clock.name!r}, since "
             f"{zoned!r} has a time zone and {plain!r} has none. Give both a zone, or neither."
+            + (" Unix times are in UTC." if time.unit or clock.unit else "")
         )
     return time
 
@@ -303,6 +287,9 @@ def _is_lookup(name: str, frame: Frame, keys: Sequence[Field], fields: Sequence[
 
 
 def _check_matches(index: Index, table: Table) -> None:
+    if not table.keys:
+        index.linked(table)
+        return
     theirs = [index.read(table.parent, field) for field in table.parent_keys]
     parent = parent_in_words(table)
     for field, values in zip(table.parent_keys, theirs, strict=True):

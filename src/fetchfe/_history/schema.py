@@ -14,7 +14,8 @@ HISTORY = "history"  # the main table, as its own past
 
 
 class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A table with its link. `HISTORY` has one for each of its keys."""
+    """A table with its link. `HISTORY` has one for each of its keys, and a lookup one for each
+    of its parents. Without keys, every row belongs to every row of the parent."""
 
     name: str
     parent_keys: tuple[Field, ...]
@@ -31,6 +32,7 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     by_day: bool | None = False
     zone: str | None = None  # in which those days begin, unless it is the main table's
     unchanging: bool = False  # as the user declared
+    again: bool = False  # the same lookup hangs under an earlier parent too
 
     @property
     def timeless(self) -> bool:
@@ -40,7 +42,25 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     @property
     def link(self) -> tuple[str, ...]:
         """Tells it from every other, and is quick to hash."""
-        return self.name, *(field.label for field in (*self.parent_keys, *self.keys))
+        labels = (field.label for field in (*self.parent_keys, *self.keys))
+        return self.name, *labels, *([self.parent or ""] if self.again else ())
+
+    @property
+    def words(self) -> str:
+        """Its link and its time."""
+        pairs = zip(self.parent_keys, self.keys, strict=True)
+        on = [(theirs.name, ours.name) for theirs, ours in pairs]
+        time = self.time and self.time.name
+        return link_words(self.name, self.parent, on, time, self.lookup)
+
+
+def link_words(
+    name: str, parent: str | None, on: Iterable[tuple[Name, Name]], time: Name | None, lookup: bool
+) -> str:
+    keys = ", ".join(str(a) if a == b else f"{a} = {name}.{b}" for a, b in on) or "no key"
+    when = "without a time" if time is None else f"with the time {time}"
+    how = "is looked up from" if lookup else "belongs to"
+    return f"{name} {how} {parent or 'the main table'} by {keys}{'' if lookup else f', {when}'}."
 
 
 class Attribute(NamedTuple):
@@ -72,15 +92,24 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         parts = [(*t.keys, *t.fields, t.time) for t in self.tables if t.name == name]
         return list(dict.fromkeys(field.name for part in parts for field in part if field))
 
-    def table(self, name: str) -> Table:
-        for table in self.tables:
+    def lines(self) -> list[str]:
+        """Every link and time, in words."""
+        clock = [f"The main table has the time {self.time.name}."] if self.time else []
+        return [*clock, *(table.words for table in self.tables)]
+
+    def table(self, name: str, base: str | None = None) -> Table:
+        """A lookup with several parents is the one that serves `base`, or else the main rows."""
+        for table in (*self._lookups(base), *self.tables):
             if table.name == name:
                 return table
         raise unknown("table", name, self.names)
 
-    def path(self, table: Table) -> list[Table]:
+    def path(self, table: Table, base: str | None = None) -> list[Table]:
         """From a child of the main table down to this one."""
-        return [*(self.path(self.table(table.parent)) if table.parent else ()), table]
+        if table.parent is None:
+            return [table]
+        base = None if table.name == base else base
+        return [*self.path(self.table(table.parent, base), base), table]
 
     def chain(self, table: Table) -> list[Table]:
         """The tables that are joined to give this one's rows a key and a time: its path without
@@ -101,9 +130,12 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     def lookups(self, base: Table | None) -> Iterator[Table]:
         """Those that add columns to the rows of `base`, or without one to the main rows."""
+        return self._lookups(base and base.name)
+
+    def _lookups(self, base: str | None) -> Iterator[Table]:
         for table in self.tables:
-            if table.lookup and table.parent == (base and base.name):
-                yield from (table, *self.lookups(table))
+            if table.lookup and table.parent == base:
+                yield from (table, *self._lookups(table.name))
 
     def attributes(self, base: Table | None) -> list[Attribute]:
         tables = [*([base] if base else ()), *self.lookups(base)]
@@ -111,16 +143,19 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     def joins(self, table: Table, attributes: Iterable[Attribute]) -> list[Table]:
         """All that must be read for those columns of the table's rows, parents first."""
-        ends = [table, *(self.table(a.table) for a in attributes if a.table != table.name)]
-        return list(dict.fromkeys(each for end in ends for each in self.path(end)))
+        base = None if table.lookup else table.name
+        ends = [table, *(self.table(a.table, base) for a in attributes if a.table != table.name)]
+        return list(dict.fromkeys(each for end in ends for each in self.path(end, base)))
 
     def check(self) -> None:
         """Raise a `ValueError` unless it could have come from a fit."""
         seen: set[str | None] = {None}
-        for table in self.tables:
-            if table.parent not in seen - {HISTORY} or table.name in seen - {HISTORY}:
+        for before, table in zip((None, *self.tables), self.tables, strict=False):
+            follows = before and before.name == table.name != table.parent and before.lookup
+            is_new = table.name not in seen - {HISTORY} or (follows and table.lookup)
+            if table.parent not in seen - {HISTORY} or not is_new:
                 raise ValueError(f"the table {table.name!r} is out of order")
-            if not 0 < len(table.keys) == len(table.parent_keys):
+            if len(table.keys) != len(table.parent_keys) or (table.lookup and not table.keys):
                 raise ValueError(f"the keys of {table.name!r} do not pair up")
             if table.timed != any(each.time for each in self.path(table)):
                 raise ValueError(f"the time of {table.name!r} is inconsistent")

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from datetime import timedelta
+from numbers import Real
 from typing import Annotated, Any
 
 import msgspec
@@ -12,6 +13,7 @@ import pandas as pd
 
 from fetchfe._errors import FetchError
 from fetchfe._history.clock import DAY
+from fetchfe._table.schema import Field
 
 _MONTH = 30.436875 * DAY  # on average
 _LONGEST = 10**6 * DAY
@@ -21,14 +23,14 @@ _UNITS = {
         ("y yr yrs year years", "months", 12),
         ("mo month months", "months", 1),
         ("w week weeks", "days", 7),
-        ("d day days", "days", 1),
+        ("d day days step steps", "days", 1),
         ("h hr hrs hour hours", "seconds", 3_600),
         ("min mins minute minutes", "seconds", 60),
         ("s sec secs second seconds", "seconds", 1),
     ]
     for spelling in spellings.split()
 }
-_NUMBER = r"([0-9]{1,12}(?:\.[0-9]+)?)"
+_NUMBER = r"([0-9]{1,18}(?:\.[0-9]+)?)"
 _TERM = re.compile(rf"{_NUMBER} ?([a-z]+),? ?")
 _ISO = re.compile("p(?:#y)?(?:#m)?(?:#w)?(?:#d)?(?:t(?:#h)?(?:#m)?(?:#s)?)?".replace("#", _NUMBER))
 _ISO_UNITS = ("y", "mo", "w", "d", "h", "min", "s")
@@ -66,6 +68,12 @@ class Span(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
         short = {"day": "D", "hour": "h", "minute": "min", "second": "s"}.get(unit)
         return count + short if short else self.words
 
+    def written_for(self, clock: Field | None) -> str:
+        """The text that reads back as this horizon on that clock."""
+        if clock and clock.unit == "step":
+            return f"{np.format_float_positional(self.length / DAY, trim='-')} steps"
+        return self.written
+
     @property
     def words(self) -> str:
         count, unit = self._in_units()
@@ -87,8 +95,23 @@ def read_span(given: Any) -> Span | None:
         return None
 
 
-def read_horizon(horizon: Any) -> Span:
-    if (span := read_span(horizon)) is None:
+def read_horizon(horizon: Any, clock: Field | None = None) -> Span:
+    """If the `clock` holds numbers, a bare number is in their unit."""
+    is_bare = isinstance(horizon, Real | str) and re.fullmatch(_NUMBER, str(horizon).strip())
+    in_steps = isinstance(horizon, str) and "step" in horizon.lower()
+    if clock and clock.unit == "step":
+        span = read_span(f"{horizon} steps" if is_bare else horizon if in_steps else None)
+        if span is None:
+            raise FetchError(
+                f"The time {clock.name!r} counts steps, so horizon must be a number of them, such "
+                f"as 5, not {horizon!r}. If it holds dates, convert it with pandas.to_datetime."
+            )
+        return span
+    if clock and clock.unit and is_bare:
+        span = read_span(f"{float(horizon) * clock.tick:f}s")
+    else:
+        span = None if clock and in_steps else read_span(horizon)
+    if span is None:
         raise FetchError(
             f"horizon must be a span of time such as {SPELLINGS}, not {horizon!r}. Spell out "
             '"month" or "min", and do not mix months with shorter units.'

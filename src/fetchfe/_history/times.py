@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 from zoneinfo import available_timezones
 
 import numpy as np
@@ -14,18 +15,58 @@ from fetchfe._history.clock import DAY, holds_days, utc_offsets
 from fetchfe._history.schema import Table
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_field
-from fetchfe._table.schema import Field, Name
+from fetchfe._table.schema import Field, Name, Unit
 from fetchfe._table.values import Floats, Kind
 
 _GLANCE = 500  # cells
+# Each unit of Unix time has a range of its own from 1973 on. Smaller numbers count steps.
+_UNITS: dict[Unit, float] = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8, "step": 0}
+
+
+def clock_field(frame: Frame, name: Name) -> Field:
+    """A column of dates or numbers as a time, in its own zone."""
+    column = frame.column(name)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(np.asarray(column))
+    field = with_unit(frame, infer_field(name, column, False))
+    as_clock(field, "this table")
+    return field
+
+
+def with_unit(frame: Frame, field: Field) -> Field:
+    """A column of numbers as a time. Any other stays as it is."""
+    if field.kind not in (Kind.NUMBER, Kind.CODE):
+        return field
+    numbers = np.asarray(field.read(frame.column(field.name)))
+    numbers = numbers[~np.isnan(numbers)]
+    if _spell_dates(numbers[:: len(numbers) // _GLANCE + 1]):
+        raise FetchError(
+            f"The time {field.name!r} seems to hold dates written as digits, such as 20240131, "
+            "whose differences are not spans of time. Convert it with pandas.to_datetime, or give "
+            "its date_format (--date-format)."
+        )
+    largest = np.abs(numbers).max(initial=0)
+    unit = next(unit for unit, least in _UNITS.items() if largest >= least)
+    zone = None if unit == "step" else "UTC"
+    rules: dict[str, Any] = {"missing": field.missing, "decimal": field.decimal}
+    return Field(field.name, Kind.DATE, timezone=zone, unit=unit, **rules)
+
+
+def _spell_dates(numbers: Floats) -> bool:
+    """A year and then a week, or a year, a month and up to four more pairs of digits."""
+    for more in range(5) if len(numbers) else ():
+        year, part = np.divmod(numbers // 100**more, 100)
+        if ((abs(year - 2000) <= 100) & (part >= 1) & (part <= (12 if more else 53))).all():
+            return True
+    return False
 
 
 def as_clock(field: Field, table: str) -> Field:
     """Zoned times are compared in UTC, as a wall clock goes back in autumn."""
     if field.kind is not Kind.DATE:
         raise FetchError(
-            f"Column {field.name!r} of {table} gives the time, so it must hold dates, but it is "
-            f"{field.kind}. Convert it, as with pandas.to_datetime."
+            f"Column {field.name!r} of {table} gives the time, so it must hold dates or "
+            f"numbers, but it is {field.kind}. Convert it, as with pandas.to_datetime."
         )
     return replace(field, timezone=field.timezone and "UTC")
 

@@ -15,10 +15,13 @@ from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Column
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE
-from fetchfe._history.linking import checked_related, link
+from fetchfe._history.inference import infer_links
+from fetchfe._history.linking import link
+from fetchfe._history.related import Related, checked_related
 from fetchfe._history.schema import HISTORY, Schema
 from fetchfe._history.spans import read_horizon
 from fetchfe._history.sweeps import Past
+from fetchfe._history.times import with_unit
 from fetchfe._models import metrics
 from fetchfe._models.models import Model, resolve_model
 from fetchfe._plan.layout import LAYOUTS, NUMERIC, Layout
@@ -67,6 +70,10 @@ class Problem:
     evaluation: Evaluation
     output: str
     protected: Mapping[Name, Protected]
+    # As the user stated them or as they were inferred, for the record.
+    order: Name | bool = False
+    horizon: str | None = None
+    related: Mapping[str, Related] | None = None
 
     @property
     def layout(self) -> Layout:
@@ -124,31 +131,43 @@ def read_problem(
     fields = infer_fields(frame, declared, date_format, excluded)
     if as_text := _dates_used_as_text(fields, formulas):
         fields = infer_fields(frame, [*declared, *as_text], date_format, excluded)
-    if not fields:
+    if not fields and not related and history is None:
         raise FetchError("Every column is excluded, so there is nothing to build on.")
 
+    if related:
+        said = None if time_order is None else read_order(frame, time_order, date_format)
+        hidden = [*protected, *((name, target.name) for name in related)]
+        needs_time = history is not None or horizon is not None
+        related, found, _ = infer_links(
+            related, frame, time=said, needs_time=needs_time, fields=fields, hidden=hidden
+        )
+        time_order = found if time_order is None else time_order
     if time_order is None and isinstance(cv, TimeSeriesSplit):
         time_order = True
     order = read_order(frame, time_order, date_format)
-    wait = None if horizon is None else read_horizon(horizon)
+    clock = with_unit(frame, order) if horizon is not None and isinstance(order, Field) else None
+    wait = None if horizon is None else read_horizon(horizon, clock)
     splitter = read_splitter(frame, target, groups, order, wait)
     index = None
-    if history is not None or related is not None:
+    if history is not None or related:
         known = _target_column(target, read_vector(y, "y", rows))
         index = link(frame, fields, order, wait, known, history, related, earlier)
     index, protection = protect(frame, index, protected, declared, date_format)
     columns, past = frame.read(fields), Past(index) if index and index.schema.tables else None
     if evaluation.held_out:
         splitter = with_copies(splitter, columns, target, order, linked=past is not None)
-    splitter = with_entities(splitter, columns, past.schema) if past else splitter
+    splitter = with_entities(splitter, past.index) if past else splitter
     sample = Sample(columns, target, splitter, past, min_group_size or MIN_GROUP_SIZE)
-    return pose(frame, fields, sample, model, metric, cv, evaluation, output, protection)
+    return replace(
+        pose(frame, fields, sample, model, metric, cv, evaluation, output, protection),
+        order=order.name if isinstance(order, Field) else order,
+        horizon=None if wait is None else wait.written_for(clock),
+        related=related or None,
+    )
 
 
-def _with_tables(related: Any, tables: Any) -> tuple[Any, Any]:
+def _with_tables(related: Any, tables: Any) -> tuple[dict[str, Related], Any]:
     """The related tables with the rows that `tables` has for them, and its history if any."""
-    if tables is None:
-        return related, None
     related = checked_related(related)
     tables = checked_tables(tables, list(related))
     newer = {name: replace(related[name], frame=tables[name]) for name in related.keys() & tables}

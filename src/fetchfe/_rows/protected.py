@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from fetchfe._errors import FetchError, warn
 from fetchfe._expr.operators.keys import quantile_cuts
 from fetchfe._history.index import Index, read_table
-from fetchfe._history.linking import checked_related
+from fetchfe._history.related import checked_related
 from fetchfe._history.schema import HISTORY, Attribute
 from fetchfe._rows.names import as_list, read_names
 from fetchfe._table.frame import Frame, as_name, match_names

@@ -8,9 +8,9 @@ import pandas as pd
 
 from fetchfe._errors import FetchError
 from fetchfe._history.clock import settled_by
-from fetchfe._history.schema import Schema
+from fetchfe._history.index import Index
 from fetchfe._history.spans import Span
-from fetchfe._history.times import as_clock, find_days
+from fetchfe._history.times import as_clock, find_days, with_unit
 from fetchfe._rows.copies import find_copies, is_row_label
 from fetchfe._rows.names import read_names
 from fetchfe._rows.splits import Splitter
@@ -55,11 +55,11 @@ def with_copies(
     return splitter.with_copies(find_copies(cells, facts))
 
 
-def with_entities(splitter: Splitter, columns: Columns, schema: Schema) -> Splitter:
+def with_entities(splitter: Splitter, index: Index) -> Splitter:
     """An entity is a value of the finest key that leads to a past."""
-    linked = (table for table in schema.tables if table.timed and not table.parent)
-    labels = dict.fromkeys(key.label for table in linked for key in table.parent_keys)
-    keys = [as_keys(columns[label]).codes for label in labels if label in columns]
+    linked = (table for table in index.schema.tables if table.timed and not table.parent)
+    fields = dict.fromkeys(key for table in linked for key in table.parent_keys)
+    keys = [as_keys(index.read(None, field)).codes for field in fields]
     return replace(splitter, entities=max(keys, key=np.max, default=None))
 
 
@@ -80,7 +80,9 @@ def _times(
     frame: Frame, field: Field, horizon: Span | None
 ) -> tuple[Indices | None, Indices | None]:
     """Each row's place among the distinct times, and the first place at which it is settled."""
-    name, clock = field.name, field if horizon is None else as_clock(field, "the main table")
+    name, clock = field.name, field
+    if horizon is not None:
+        clock = as_clock(field := with_unit(frame, field), "the main table")
     values = clock.read(frame.column(name))
     distinct = as_keys(values)
     times = distinct.codes

@@ -119,6 +119,7 @@ class Frame:
         if text not in self._position:
             text = match_names([text], self._position).get(text, text)
         if text not in self._position:
+            self.refuse_index([text])
             raise unknown(what, label, self.names)
         return self.names[self._position[text]]
 
@@ -163,8 +164,22 @@ class Frame:
 
     def require(self, names: Iterable[Name]) -> None:
         if missing := [name for name in names if str(name) not in self._position]:
+            self.refuse_index(missing)
             plural = "s" if len(missing) > 1 else ""
             raise FetchError(f"The table lacks the column{plural} {listing(missing)}.")
+
+    @property
+    def levels(self) -> list[Any]:
+        """The names in a pandas index that no column has."""
+        names = self._table.index.names if isinstance(self._table, pd.DataFrame) else ()
+        return [n for n in names if n is not None and str(as_name(n)) not in self._position]
+
+    def refuse_index(self, names: Iterable[Name]) -> None:
+        if found := match_names(names, map(str, self.levels)):
+            raise FetchError(
+                f"The table has {listing(found.values())} in its index, not among its columns. "
+                "Call reset_index() on it first."
+            )
 
     def read(self, fields: Sequence[Field]) -> Columns:
         self.require(field.name for field in fields)

@@ -105,6 +105,19 @@ def read_date(
     return np.where(np.isin(seconds, marks), np.nan, seconds)
 
 
+def read_ticks(
+    name: Name,
+    series: pd.Series,
+    tick: tuple[int, int],
+    missing: tuple[str, ...] = (),
+    decimal: str | None = None,
+) -> Floats:
+    """Seconds, from times that are numbers. `tick` is their unit in seconds, as a fraction."""
+    if pd.api.types.is_datetime64_any_dtype(series):
+        raise FetchError(f"Column {name!r} has dates, but its times were numbers at fit.")
+    return read_number(name, series, missing, decimal) * tick[0] / tick[1]
+
+
 def _refuse_date(name: Name, cell: Any, date_format: str) -> NoReturn:
     if has_either_order(cell):
         raise FetchError(

@@ -1,6 +1,7 @@
 """A fitted column type, and the conversion of any later values to it."""
 
 from collections.abc import Callable
+from fractions import Fraction
 from functools import lru_cache, partial
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,12 @@ from fetchfe._table.spellings import FIRST_YEAR
 from fetchfe._table.values import Floats, Kind, Scalar, Values, narrowed, of_one_row
 
 Name = str | int
+Unit = Literal["step", "s", "ms", "us", "ns"]
+
+# A step is read as a day, so that windows, ages and slopes come out in steps.
+_TICKS = {"step": Fraction(86_400)} | {
+    unit: Fraction(1, 1_000**power) for power, unit in enumerate(["s", "ms", "us", "ns"])
+}
 
 
 class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -32,6 +39,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     missing: tuple[str, ...] = ()  # the user's marks of a missing value, such as "-999"
     decimal: Literal[".", ","] | None = None  # of numbers as text, which may then group digits
     first_year: Annotated[int, msgspec.Meta(ge=1, le=9900)] = FIRST_YEAR  # that two digits mean
+    unit: Unit | None = None  # of a time that is given as a number: a step, or Unix time
 
     @property
     def label(self) -> str:
@@ -44,6 +52,11 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         return 16 if self.half_precision else 32 if self.single_precision else 64
 
     @property
+    def tick(self) -> Fraction:
+        """The seconds in its `unit`."""
+        return _TICKS[self.unit or "s"]
+
+    @property
     def spell(self) -> Callable[[Any], str | None]:
         """What turns a cell of a text column into its level."""
         if self.intervals:
@@ -53,7 +66,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     @property
     def missing_values(self) -> list[float]:
         """The numbers, or the seconds of the dates, for which its `missing` marks stand."""
-        if self.kind is Kind.DATE:
+        if self.kind is Kind.DATE and not self.unit:
             found = dates.read_dates(self.missing, self.date_format, self.timezone, self.first_year)
         else:
             found = narrowed(np.array(cells.marked_numbers(self.missing), float), self.bits)
@@ -66,6 +79,9 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         rules: dict[str, Any]
         if self.kind is Kind.TEXT:
             read, rules = readers.read_text, {"spell": self.spell, "zero_padded": self.zero_padded}
+        elif self.unit:
+            read = readers.read_ticks
+            rules = {"tick": self.tick.as_integer_ratio(), "decimal": self.decimal}
         elif self.kind is Kind.DATE:
             read, rules = readers.read_date, {"first_year": self.first_year}
             rules |= {"date_format": self.date_format, "timezone": self.timezone}
@@ -97,7 +113,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
     def _seconds(self, cell: Any) -> float:
         seconds = dates.quick_seconds(cell, self.date_format, self.timezone, self.first_year)
-        if seconds is None:
+        if seconds is None or self.unit:
             return np.asarray(self.read(pd.Series([cell], dtype=object))).item()
         return np.nan if self.missing and seconds in _missing_values(self) else seconds
 
