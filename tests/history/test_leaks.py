@@ -85,12 +85,12 @@ def test_dated_events_under_dated_rows_need_their_times(shop, linked_plan):
         return linked_plan(shop.X, shop.y, ["count(orders)"], related=related, **options)[1][:, 0]
 
     with pytest.raises(FetchError, match=r"dates in 'at'.*times in 'date'.*time=.*unchanging"):
-        fit(time_order="date")
-    for excluded in (None, ["date"]):
-        with pytest.raises(FetchError, match=r"dates in 'at'.*times in 'date'.*time_order"):
-            fit(exclude=excluded)
+        fit(time_order=False)
+    earlier = shop.earlier().size().reindex(shop.X.index, fill_value=0).tolist()
+    for options in {"time_order": "date"}, {}, {"exclude": ["date"]}:
+        assert fit(**options).tolist() == earlier
     shop.X["date"] = "03/04/2024"
-    with pytest.raises(FetchError, match="times in 'date'"):
+    with pytest.raises(FetchError, match="'date' has one value"):
         fit(date_format="%d/%m/%Y")
     shop.X["date"] = DAYS.repeat(7)[:200]
     counts = shop.orders.buyer.value_counts().reindex(shop.X.customer, fill_value=0).tolist()
@@ -108,8 +108,7 @@ def test_a_child_without_a_time_must_belong_to_one_event(shop, linked_plan):
     parts = pd.concat([shop.orders[["order", "product"]]] * 2).assign(stars=range(1_800))
     expected = 2 * shop.earlier().size().reindex(shop.X.index, fill_value=0)
     assert fit(parts, "order").tolist() == expected.tolist()
-    with pytest.raises(FetchError, match="'child' has dates in 'shipped' but no time"):
-        fit(parts.assign(shipped=DAYS[0]), "order")
+    assert not fit(parts.assign(shipped=pd.Timestamp("2030-01-01")), "order").any()
     for link in (["product"], [{"id": "product"}, "products"]):
         with pytest.raises(FetchError, match="'child' has repeated keys in 'product' but no time"):
             fit(parts, *link)

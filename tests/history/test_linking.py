@@ -68,7 +68,7 @@ ORDER_FAULTS = {
     "'orders'.*'at' has a time zone and 'date' has none": lambda o: o.assign(
         at=o["at"].dt.tz_localize("UTC")
     ),
-    "'orders'.*'at'.*must hold dates": lambda o: o.assign(at=1.5),
+    "'orders'.*'at'.*one counts steps": lambda o: o.assign(at=1.5),
     "'orders'.*no column 'buyer'|'orders'.*'buyer'": lambda o: o.drop(columns="buyer"),
     "'orders'.*either way round.*related table, convert": lambda o: o.assign(at="03/04/2024"),
     "'orders'.*no rows": lambda o: o[:0],
@@ -130,16 +130,15 @@ def test_times_may_be_a_category_of_texts(shop, fit):
 @pytest.mark.parametrize(
     ("message", "changes"),
     [
-        ("'orders'.*time_order must name", {"time_order": None}),
         ("'orders'.*time_order must name", {"time_order": True}),
-        ("'age' of the main table .* must hold dates", {"time_order": "age"}),
-        ("history needs time_order", {"time_order": None, "history": ["customer"]}),
-        ("horizon needs time_order", {"time_order": None, "horizon": "3D"}),
+        ("'at' .* 'age', since one counts steps", {"time_order": "age"}),
+        ("history needs time_order", {"time_order": True, "history": ["customer"]}),
+        ("horizon needs time_order", {"time_order": True, "horizon": "3D"}),
         ("horizon must be a span", {"horizon": 30}),
         ("horizon must be a span", {"horizon": "30"}),
         ("horizon must be a span", {"horizon": "-3D"}),
         ("custmer", {"history": ["custmer"]}),
-        ("related must map", {"related": {"orders": pd.DataFrame()}}),
+        ("related must map", {"related": [pd.DataFrame()]}),
         ("'history' names the main table", {"related": {"history": Related(None, "a")}}),
         ("'a'.*parent.*'nowhere'", {"related": {"a": Related(None, "x", parent="nowhere")}}),
         (

@@ -26,6 +26,11 @@ _ENTITIES = frozenset(
 )
 _TIME_WORDS = frozenset({"time", "timestamp", "ts", "date", "datetime", "at", "created", "cutoff"})
 _STEP_NAMES = ("cycle", "step", "t", "time_step", "timestep", "period")
+_BIRTHS = frozenset({"birth", "born", "dob", "birthday", "birthdate"})
+_ENDINGS = frozenset(
+    {"end", "ended", "closed", "resolved", "finished", "completed", "updated", "modified", "last"}
+    | {"churn", "churned", "cancelled", "canceled", "death", "discharge", "discharged", "due"}
+)
 _UNIX_YEARS = 3e8, 4e9  # 1979 to 2096, in seconds
 
 
@@ -38,6 +43,14 @@ def words(name: Name) -> Stem:
 @cache
 def _known(names: frozenset[str]) -> set[str]:
     return {words(name)[0] for name in names}
+
+
+def is_birth(column: Name) -> bool:
+    return bool(_known(_BIRTHS) & set(words(column)))
+
+
+def is_ending(column: Name) -> bool:
+    return bool(_known(_ENDINGS) & set(words(column)))
 
 
 class Clues:
@@ -104,6 +117,13 @@ class Clues:
             return False
         codes = self.codes(columns)
         return bool(np.count_nonzero(codes >= 0) == codes.max(initial=-1) + 1)
+
+    def is_fixed(self, column: Name, keys: Sequence[Name]) -> bool:
+        """Whether the column has one value for each key."""
+        first = pd.DataFrame({c: self.frame.column(c)[:GLANCE] for c in (*keys, column)})
+        if not keys or first.dropna().drop_duplicates().duplicated(keys).any():
+            return False
+        return bool(self.codes([*keys, column]).max() <= self.codes(keys).max())
 
     def codes(self, columns: Sequence[Name]) -> Indices:
         """Equal for the rows that agree in all those columns, and -1 if one is missing."""

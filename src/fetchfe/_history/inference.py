@@ -10,7 +10,7 @@ import pandas as pd
 
 from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._history.clock import DAY
-from fetchfe._history.clues import Clues, shared_codes, words
+from fetchfe._history.clues import Clues, is_birth, is_ending, shared_codes, words
 from fetchfe._history.index import in_table, read_table
 from fetchfe._history.joins import Join, Pair, Rank, joins
 from fetchfe._history.related import Related, checked_related, key_pairs, parents
@@ -42,6 +42,7 @@ def infer_links(
     one, or if the fit `needs_time`. The `hidden` columns are no keys or times.
     """
     said = checked_related(tables)
+    _check_parents(said)
     clues: dict[str | None, Clues] = {}
     for name, each in said.items():
         unseen = [column for table, column in hidden if table == name]
@@ -71,7 +72,6 @@ class _Inference:
         self._times: dict[str, Name | None] = {}
 
     def run(self, needs_time: bool) -> Links:
-        _check_parents(self._said)
         while waiting := [name for name in self._said if name not in self._placed]:
             self._place(waiting)
         for name in self._placed:
@@ -210,8 +210,10 @@ class _Inference:
             # A date of birth is before the rows that read it. A date of cancellation is not.
             if each.on is not None or not any(self._comes_later(name, c) for c in found):
                 return None
-        elif len(found) > 1:
-            found = _without_attributes(table, keys, found)
+        else:
+            found = [c for c in _without_attributes(table, keys, found) if not is_birth(c)]
+            if self._placed[name][0].parent is None and all(table.is_fixed(c, keys) for c in found):
+                return None  # a date of signing up, copied to each order, would date them all early
         if not found or not (self._per or self._main_time() is not None):
             return None
         if len(found) > 1:
@@ -268,7 +270,7 @@ class _Inference:
         linked = (own[0].on for own in self._placed.values() if own[0].parent is None)
         keys = [main.frame.find(a) for on in linked for a, _ in on if self._has(None, on)]
         found = [column for column in main.dates or main.steps if column not in keys]
-        found = _without_attributes(main, keys, found) if len(found) > 1 else found
+        found = [c for c in _without_attributes(main, keys, found) if not is_birth(c)]
         if not found and main.frame.levels:
             index = Clues(None, Frame(main.frame.native.index.to_frame(index=False)))
             main.frame.refuse_index(index.dates or index.steps)
@@ -276,10 +278,10 @@ class _Inference:
             choices = [f"time_order={column!r}" for column in found]
             problem = "The time at which a main row's prediction is made could be read"
             raise _ambiguous(problem, choices, " On the command line, that is --time-order.")
-        if found and np.isnan(main.seconds(found[0])).any():
+        if found and (is_ending(found[0]) or np.isnan(main.seconds(found[0])).any()):
             raise FetchError(
-                f"The related tables have times, but the main table's {found[0]!r} is empty in "
-                "some rows. Name a column with every row's time as time_order (--time-order)."
+                f"The main table's {found[0]!r} may date a row's outcome, and not its prediction. "
+                "Name the column with each prediction's time as time_order (--time-order)."
             )
         self._time = found[0] if found else None
         return self._time
@@ -334,12 +336,10 @@ def _entities(
 
 
 def _without_attributes(table: Clues, keys: Sequence[Name], dates: Sequence[Name]) -> list[Name]:
-    """A date of birth is the same in all rows of one key, and before another date in each."""
-
-    def is_fixed(date: Name) -> bool:
-        return any(table.codes([key, date]).max() < table.distinct(key) for key in keys)
-
-    moving = [date for date in dates if not is_fixed(date)]
+    """A date of signing up is the same in all rows of one key, and before another date in each."""
+    if len(dates) < 2:
+        return list(dates)
+    moving = [date for date in dates if not any(table.is_fixed(date, [key]) for key in keys)]
     if len(moving) != 1:
         return list(dates)
     return [d for d in dates if d in moving or (table.seconds(d) > table.seconds(moving[0])).any()]
