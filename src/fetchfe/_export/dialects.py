@@ -63,7 +63,6 @@ _DUCKDB = Dialect(
     zoned="TYPEOF({x}) LIKE '%ZONE'",
     lacks=frozenset(),
     operators={},
-    statistics={},
     functions=_REGEXP_EXTRACT,
 )
 
@@ -95,7 +94,6 @@ _POSTGRES = Dialect(
     fence="OFFSET 0",
     lacks=frozenset(),
     operators={},
-    statistics={},
     functions={"regexpsubstr": "SUBSTRING({this} FROM {expression})"},
 )
 
@@ -170,7 +168,6 @@ _SPARK = Dialect(
         "PART(DATE_FROM_UNIX_DATE(CAST(FLOOR({0} / 86400) AS INT)))",
         *("YEAR", "MONTH", "DAY", "DAYOFYEAR"),
     ),
-    statistics={},
     # Its own returns a BIGINT, which a double may exceed.
     functions={
         "floor": "CASE WHEN ABS({this}) < 1e18 THEN DOUBLE(FLOOR({this})) ELSE {this} END",

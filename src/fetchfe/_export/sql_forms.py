@@ -29,14 +29,6 @@ def _calendar_by_arithmetic() -> dict[str, str]:
     }
 
 
-# {dx} and {dage} are measured from one of the window's own rows, so that the sums cannot cancel.
-_FROM_SUMS = {
-    "std": "SQRT((SUM({dx} * {dx}) - SUM({dx}) * AVG({dx})) / NULLIF(COUNT({dx}) - 1, 0))",
-    "trend": "((SUM({dx}) * AVG({dage}) - SUM({dx} * {dage}))"
-    " / NULLIF(SUM({dage} * {dage}) - SUM({dage}) * AVG({dage}), 0))",
-}
-
-
 @dataclass(frozen=True)
 class Dialect:
     """The defaults assume the least of a database: it reads numbers, and a bad cast is an error."""
@@ -129,6 +121,5 @@ class Dialect:
     )
     """The operators that it is refused."""
     operators: Mapping[str, str] = field(default_factory=_calendar_by_arithmetic)
-    statistics: Mapping[str, str] = field(default_factory=_FROM_SUMS.copy)
     functions: Mapping[str, str] = field(default_factory=dict)
     """By SQLGlot's names for a function and for its arguments."""

@@ -10,15 +10,15 @@ from sqlglot.tokens import Token
 from sqlglot.tokens import TokenType as T
 
 _WIDTH = 80  # a line ends at the first chance beyond this
-_CLAUSES = {T.FROM, T.LEFT, T.INNER, T.JOIN, T.WHERE, T.GROUP_BY}
+_CLAUSES = {T.FROM, T.LEFT, T.INNER, T.JOIN, T.WHERE, T.GROUP_BY, T.CROSS, T.WINDOW}
 
 
 def laid_out(select: str, dialect: str, indent: int, packed: bool) -> str:
     """Only spaces between tokens change. With `packed`, the columns share a line."""
     lines, start, margin = [], 0, indent
     for place, deeper, always in _breaks(Dialect.get_or_raise(dialect).tokenize(select), packed):
-        if select[place - 1] == " " and (always or margin + place - start > _WIDTH):
-            lines.append(" " * margin + select[start : place - 1])
+        if always or (select[place - 1] == " " and margin + place - start > _WIDTH):
+            lines.append(" " * margin + select[start:place].rstrip(" "))
             start, margin = place, indent + deeper
     return "\n".join([*lines, " " * margin + select[start:]])
 
@@ -26,21 +26,31 @@ def laid_out(select: str, dialect: str, indent: int, packed: bool) -> str:
 def _breaks(tokens: list[Token], packed: bool) -> Iterator[tuple[int, int, bool]]:
     """Where a line may start, how far it is indented, and whether one must start there."""
     depth, in_columns, kinds = 0, not packed, [token.token_type for token in tokens]
-    in_where = False
-    for token, kind, before in zip(tokens[1:], kinds[1:], kinds, strict=False):
+    in_where, margin = False, 0
+    for i, (token, kind, before) in enumerate(zip(tokens[1:], kinds[1:], kinds, strict=False)):
         depth += (before in (T.L_PAREN, T.CASE)) - (before in (T.R_PAREN, T.END))
-        if not depth and kind in _CLAUSES and before not in _CLAUSES:
+        if not packed and depth == 1 and kinds[i - 1 : i + 2] == [T.FROM, T.L_PAREN, T.SELECT]:
+            depth, in_columns, margin = 0, True, margin + 2
+            yield token.start, margin, True
+        elif margin and not depth and kind is T.R_PAREN:
+            depth, in_columns, in_where, margin = 1, False, False, margin - 2
+            yield token.start, margin, True
+        elif margin and not depth and kind in (T.UNION, T.SELECT):
+            in_columns, in_where = kind is T.SELECT, False
+            yield token.start, margin, True
+        elif not depth and kind in _CLAUSES and before not in _CLAUSES:
             in_columns, in_where = False, kind is T.WHERE
-            yield token.start, 0, True
+            yield token.start, margin, True
         elif not depth and in_where and kind is T.AND:
-            yield token.start, 2, True
+            yield token.start, margin + 2, True
         elif not depth and in_columns and before in (T.SELECT, T.DISTINCT, T.COMMA):
-            yield token.start, 2, kind is not T.DISTINCT
+            is_passed = margin and kinds[i + 4 : i + 5] in ([T.COMMA], [T.FROM])
+            yield token.start, margin + 2, kind is not T.DISTINCT and not is_passed
         elif packed and (kind is T.UNION or (before is T.COMMA and kind in (T.L_PAREN, T.STRUCT))):
-            yield token.start, 2, False
+            yield token.start, margin + 2, False
         elif (
             (kind is T.WHEN and before is not T.CASE)
             or (kind is T.PLUS and before is T.END)
             or (kind is T.THEN and in_where)
         ):
-            yield token.start, 4, False
+            yield token.start, margin + 4, False

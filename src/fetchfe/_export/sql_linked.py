@@ -1,11 +1,13 @@
 """The part of a query that reads linked tables, under the same point-in-time rule as a plan.
 
-For each link, the rows' distinct keys and times are paired with their earlier events, and those
-pairs are aggregated. Every window is a condition on the event's time or rank.
+Each link has a part for the rows' distinct keys and times, with the limits of their windows, and a
+part for its events. From those two, `sql_windows` writes a step for each window.
 """
 
+import math
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -24,20 +26,18 @@ from fetchfe._export.sql_values import (
     literal,
     named,
 )
-from fetchfe._export.sql_writer import Checks, Writer, slots
+from fetchfe._export.sql_windows import Frame, Source, Step, all_of, counts_distinct
+from fetchfe._export.sql_writer import Checks, Writer
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Column
-from fetchfe._history.clock import DAY, MOSTLY_MIDNIGHT, TELLING_DAYS
+from fetchfe._history.clock import MOSTLY_MIDNIGHT, TELLING_DAYS
 from fetchfe._history.query import Query
 from fetchfe._history.schema import Schema, Table
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind
 
-_ASKED, _EVENT, _PAIR = "a", "e", "p"
-_Limit = tuple[type[exp.Binary], Sql]  # how an event's time must compare with one of the row's
-# Redshift has no default frame.
-_SO_FAR = exp.WindowSpec(kind="ROWS", start="UNBOUNDED", start_side="PRECEDING", end="CURRENT ROW")
+_HALF_LIVES = 128  # what is older than so many weighs nothing
 
 
 class Joins:
@@ -70,13 +70,10 @@ class Joins:
             [self._schema.table(leaf.query.table.name) for leaf in values] + list(by_link)
         )
         for number, (table, asked) in enumerate(by_link.items(), 1):
-            name = self._aggregated(number, table, {leaves[leaf]: leaf.query for leaf in asked})
-            same = (column(name, key).eq(value) for key, value in self._asking(table).items())
-            step.join(name, on=exp.and_(*same), join_type="left", copy=False)
-            for leaf in asked:
-                value = self._writer.finite(double(column(name, leaves[leaf])))
-                counts = leaf.query.statistic and leaf.query.statistic.empty == 0
-                values[leaf] = exp.func("COALESCE", value, double(literal(0))) if counts else value
+            for name, answered in self._windows(number, table, {a: leaves[a] for a in asked}):
+                same = (column(name, key).eq(value) for key, value in self._asking(table).items())
+                step.join(name, on=all_of(*same), join_type="left", copy=False)
+                values |= {a: self._answer(a, column(name, leaves[a])) for a in answered}
         if (time := self._schema.time) and any(table.timed for table in by_link):
             message = f"Give every row a time in the column {time.label}, or its past is unknown."
             self._checks.add(self._own(time).is_(exp.Null()), message)
@@ -99,6 +96,13 @@ class Joins:
                 part.from_(rows.copy(), copy=False)
         return typed | stages | self._parts
 
+    def _answer(self, leaf: Linked, value: Sql) -> Sql:
+        if leaf.kind is Kind.TEXT:
+            return value
+        value = self._writer.finite(double(value))
+        counts = leaf.query.statistic and leaf.query.statistic.empty == 0
+        return exp.func("COALESCE", value, double(literal(0))) if counts else value
+
     def _main_table(self) -> Sql:
         return exp.table_(self._source).as_(ROW)
 
@@ -116,7 +120,7 @@ class Joins:
     def _join(self, select: exp.Select, table: Table, kind: str) -> None:
         pairs = zip(table.keys, table.parent_keys, strict=True)
         same = (self._column(table.name, a).eq(self._column(table.parent, b)) for a, b in pairs)
-        select.join(self._alias(table.name), on=exp.and_(*same), join_type=kind, copy=False)
+        select.join(self._alias(table.name), on=all_of(*same), join_type=kind, copy=False)
         if table.lookup:
             keys = [self._column(table.name, key) for key in table.keys]
             known = (key.is_(exp.Null()).not_() for key in keys)
@@ -141,21 +145,24 @@ class Joins:
         time = self._schema.time
         return keys | ({"moment": self._own(time)} if time and table.timed else {})
 
-    def _events(self, table: Table, queries: Mapping[str, Query]) -> exp.Select:
-        """Each row's key and time, and what each query takes of it, or NULL if nothing."""
+    def _events(self, table: Table, queries: Sequence[Query], rows: str) -> exp.Select:
+        """The key and time of each event that has the key of one of the `rows`."""
         first, *rest = self._schema.chain(table)
         select = exp.Select().from_(self._alias(first.name))
-        attributes = [each for query in queries.values() for each in query.attributes]
+        attributes = [each for query in queries for each in query.attributes]
         joins = self._schema.joins(table, attributes)
         for each in joins[joins.index(first) + 1 :]:
             self._join(select, each, "inner" if each in rest else "left")
         columns = _keys([self._column(first.name, field) for field in first.keys])
+        if columns:
+            asked = exp.select(*(column(rows, key) for key in columns)).from_(rows).distinct()
+            same = (column("asked", key).eq(value) for key, value in columns.items())
+            select.join(asked.subquery("asked"), on=all_of(*same), copy=False)
         if clocks := self._schema.clocks(table):
             times = [self._known_from(each, self._by_day(clocks[-1])) for each in clocks[:-1]]
             last = self._time(clocks[-1])
             columns["time"] = exp.Greatest(this=last, expressions=times) if times else last
             select.where(*(self._time(each).is_(exp.Null()).not_() for each in clocks), copy=False)
-        columns |= {f"x_{i}": self._taken(query) for i, query in enumerate(queries.values(), 1)}
         return select.select(*named(columns))
 
     def _time(self, table: Table) -> Sql:
@@ -198,28 +205,39 @@ class Joins:
             self._checks.add(in_utc & (share < literal(MOSTLY_MIDNIGHT)), message)
         return share >= literal(MOSTLY_MIDNIGHT)
 
-    def _limits(self, table: Table, queries: Iterable[Query]) -> tuple[Sql, list[list[_Limit]]]:
-        """The time before which a main row's events lie, and each query's other limits."""
-        assert self._schema.time is not None
-        moment = self._own(self._schema.time)
-        clock = Clock(self._writer, self._schema.zone_of(table), self._stages.add)
-        by_day = self._by_day(self._schema.clocks(table)[-1])
-        now = moment
-        if by_day is not False:
-            now = self._stages.add(either(by_day, clock.start_of_day(moment), moment))
-
-        def limits(query: Query) -> Iterator[_Limit]:
-            horizon, back, last, _ = query.limits(self._schema.horizon)
-            if back:
-                yield exp.LTE, clock.before(now, back)
-            if horizon:
-                yield exp.LTE, clock.settled(now, horizon, by_day)
-            if last and horizon:
-                yield exp.GT, clock.settled(clock.before(now, last), horizon, by_day)
-            elif last:
-                yield exp.GTE, clock.before(now, last)
-
-        return now, [list(limits(query)) for query in queries]
+    def _frame(self, query: Query, x: str, limit: Callable[[Sql], str]) -> Frame:
+        """`x` is the query's column of the events, and `limit` adds one to the rows."""
+        table, statistic, *_, window = query
+        assert statistic is not None
+        distinct = counts_distinct(statistic.sql)
+        if not table.timed or not self._schema.time:
+            return Frame(distinct=distinct)
+        horizon, back, last, ranks = query.limits(self._schema.horizon)
+        keep, zone = self._stages.add, self._schema.zone_of(table)
+        clock, now = Clock(self._writer, zone, keep), self._own(self._schema.time)
+        if (by_day := self._by_day(self._schema.clocks(table)[-1])) is not False:
+            now = keep(either(by_day, clock.start_of_day(now), now))
+        ends = [clock.before(now, back)] if back else []
+        ends += [clock.settled(now, horizon, by_day)] if horizon else []
+        stop = exp.Least(this=ends[0], expressions=ends[1:]) if ends[1:] else (*ends, now)[0]
+        frame = Frame(limit(stop), closed=bool(ends), distinct=distinct)
+        if statistic.window == "half_life" and window:
+            life = float(window.rows or window.length)
+            width = 2.0 ** math.ceil(math.log2(_HALF_LIVES * life))
+            return frame._replace(anchor=x, ranked=bool(window.rows), width=width, half_life=life)
+        if ranks and (ranks[0], statistic.sql) != (1, "MIN(:age)"):  # which needs no ranks
+            skipped = ranks[0] - 1
+            return frame._replace(anchor=x, ranked=True, width=ranks[1] - skipped, skipped=skipped)
+        if not last:
+            return frame
+        start = clock.before(now, last)
+        start = clock.settled(start, horizon, by_day) if horizon else start
+        days_vary = fixed_offset(zone) is None and (last.days or horizon.days)
+        if not (last.months or horizon.months or days_vary or last.length % 1):
+            return frame._replace(start=limit(start), width=float(last.length))
+        start, stop = keep(start), keep(stop)
+        varying = stop - start if distinct else _block_width(start, stop, keep)
+        return frame._replace(start=limit(start), width=limit(varying))
 
     def _taken(self, query: Query) -> Sql:
         _, statistic, attribute, where, _ = query
@@ -232,106 +250,58 @@ class Joins:
             template = "CASE WHEN :tested = :level THEN :x WHEN :tested <> :level THEN 0 END"
         return fill(template, x=x, tested=self._column(*where.attribute), level=level(where.level))
 
-    def _aggregated(self, number: int, table: Table, queries: Mapping[str, Query]) -> str:
-        """The name of a part with a row for each key and time, and a column for each query."""
-        rows, events, pairs, past = (
-            f"fetchfe_{part}_{number}" for part in ("rows", "events", "pairs", "past")
-        )
+    def _windows(
+        self, number: int, table: Table, leaves: Mapping[Linked, str]
+    ) -> Iterator[tuple[str, list[Linked]]]:
+        """Add a step for each window. Give its name, and the leaves that are its columns."""
+        rows, events = (f"fetchfe_{part}_{number}" for part in ("rows", "events"))
         asking = self._asking(table)
-        fields = [*self._schema.chain(table)[0].parent_keys, self._schema.time]
-        group = [
-            column(_ASKED, name)
-            if field and field.kind is Kind.TEXT
-            else self._writer.form(self._writer.dialect.partition, x=column(_ASKED, name))
-            for name, field in zip(asking, fields, strict=False)
-        ]
-        age = fill(":a - :b", a=column(_ASKED, "moment"), b=column(_EVENT, "time"))
-        matches: list[Sql] = [
-            column(_EVENT, key).eq(column(_ASKED, key)) for key in asking if key != "moment"
-        ]
-        paired: dict[str, Sql] = {name: column(_ASKED, name) for name in asking}
-        results, bounds = {}, dict[str, Sql]()
-        windows: list[list[Sql]] = [[] for _ in queries]
+        keys = dict(zip(asking, self._schema.chain(table)[0].parent_keys, strict=False))
+        texts = [key for key, field in keys.items() if field.kind is Kind.TEXT]
+        limits, taken = {value.sql(): name for name, value in asking.items()}, dict[Sql, str]()
+        frames: dict[Frame, dict[Linked, tuple[str, str]]] = defaultdict(dict)
 
-        def test(compare: type[exp.Binary], bound: Sql) -> Sql:
-            known = {value.sql(): name for name, value in (bounds | asking).items()}
-            if (name := known.get(bound.sql())) is None:
-                bounds[name := f"limit_{len(bounds) + 1}"] = bound
-            return compare(this=column(_EVENT, "time"), expression=column(_ASKED, name))
+        def limit(value: Sql) -> str:
+            name = limits.setdefault(value.sql(), f"limit_{len(limits) + 1}")
+            asking[name] = value
+            return name
 
-        if table.timed:
-            paired["age"] = age
-            now, limits = self._limits(table, queries.values())
-            matches.append(test(exp.LT, now))
-            windows = [[test(*limit) for limit in each] for each in limits]
-            starts = [[t for t in each if isinstance(t, exp.GT | exp.GTE)] for each in windows]
-            if all(starts):  # so no query needs the events before them all
-                matches.append(exp.or_(*dict.fromkeys(start for (start,) in starts)))
-        for i, (name, query) in enumerate(queries.items(), 1):
-            columns, results[name] = self._windowed(query, i, windows[i - 1], age, group)
-            paired |= columns
-        keys = {name: column(_PAIR, name) for name in asking}
-        self._parts |= {
-            rows: self._main_rows([table]).select(*named(asking | bounds)).distinct(),
-            events: self._events(table, queries),
-            pairs: exp.select(*named(paired))
-            .from_(exp.table_(rows).as_(_ASKED))
-            .join(exp.table_(events).as_(_EVENT), on=exp.and_(*matches)),
-            past: exp.select(*named(keys | results))
-            .from_(exp.table_(pairs).as_(_PAIR))
-            .group_by(*keys.values()),
-        }
-        return past
-
-    def _windowed(
-        self, query: Query, i: int, tests: Sequence[Sql], age: Sql, group: Sequence[Sql]
-    ) -> tuple[dict[str, Sql], Sql]:
-        """The columns that the pairs need for the query, and its aggregate of those."""
-        statistic, ranks = query.statistic, query.limits(self._schema.horizon).ranks
-        assert statistic is not None
-        x: Sql = column(_EVENT, f"x_{i}")
-        x = exp.case().when(exp.and_(*tests), x) if tests else x
-        peers = [*group, fill("CASE WHEN :x IS NULL THEN 0 ELSE 1 END", x=x)]
-        columns, window = {f"x_{i}": x}, query.window
-        kept: Sql = column(_PAIR, f"x_{i}").is_(exp.Null()).not_()
-        scaled = fill(":age / :day", age=column(_PAIR, "age"), day=literal(DAY))
-        rank = column(_PAIR, f"rank_{i}")
-        if statistic.window == "half_life" and window and window.length:
-            columns[f"least_{i}"] = _over(exp.Min(this=age.copy()), peers)
-            scaled = _since_least(i, float(window.length))
-        elif ranks or statistic.window == "half_life":
-            columns[f"rank_{i}"] = _over(exp.func("DENSE_RANK"), peers, order=age)
-            if ranks:
-                kept = exp.and_(kept, rank.between(*ranks))
-            elif window:
-                scaled = fill("(:rank - 1) / :unit", rank=double(rank), unit=literal(window.rows))
-        inside: dict[str, Sql] = {"x": column(_PAIR, f"x_{i}"), "age": scaled}
-        if (form := self._writer.dialect.statistics.get(statistic.name)) is None:
-            return columns, fill(statistic.sql, **_only(kept, inside))
-        # A window of the latest rows always holds the very latest, to measure from.
-        order = age if query.table.timed else x
-        origin = columns[f"origin_{i}"] = _over(exp.FirstValue(this=x.copy()), peers, order=order)
-        origin.set("spec", _SO_FAR.copy())
-        inside["dx"] = column(_PAIR, f"x_{i}") - column(_PAIR, f"origin_{i}")
-        if "dage" in slots(form):
-            columns[f"least_{i}"] = _over(exp.Min(this=age.copy()), peers)
-            inside["dage"] = _since_least(i, DAY)
-        return columns, self._writer.form(form, **_only(kept, inside))
+        for leaf in leaves:
+            _, statistic, attribute, where, _ = query = leaf.query
+            assert statistic is not None
+            words = [each.field.label for each in query.attributes] + [where and where.level]
+            x = taken.setdefault(self._taken(query), _plain(f"x{len(taken) + 1}", *words))
+            texts += [x] if attribute and attribute.field.kind is Kind.TEXT else []
+            frames[self._frame(query, x, limit)][leaf] = statistic.sql, x
+        asking = asking or {"any": exp.Literal.number(1)}
+        self._parts[rows] = self._main_rows([table]).select(*named(asking)).distinct()
+        self._parts[events] = self._events(table, [leaf.query for leaf in leaves], rows).select(
+            *named({name: value for value, name in taken.items()}), copy=False
+        )
+        source = Source(rows, events, list(keys), texts, table.timed)
+        for count, (frame, asked) in enumerate(frames.items(), 1):
+            _, statistic, *_, window = next(iter(asked)).query
+            words = [statistic.window, window.words] if statistic and window else ["past"]
+            name = _plain(f"fetchfe_{number}_{count}", table.name, *words)
+            columns = {leaves[leaf]: each for leaf, each in asked.items()}
+            self._parts[name] = Step(self._writer, source, frame).select(columns)
+            yield name, list(asked)
 
 
-def _since_least(i: int, unit: float) -> Sql:
-    parts = {"age": column(_PAIR, "age"), "least": column(_PAIR, f"least_{i}")}
-    return fill("(:age - :least) / :unit", unit=literal(unit), **parts)
+def _block_width(start: Sql, stop: Sql, keep: Callable[[Sql], Sql]) -> Sql:
+    """A power of two at which the two times lie in adjacent blocks, or NULL for an empty window."""
+    template = "CASE WHEN :a < :b THEN POWER(2e0, FLOOR(LN(:b - :a) / LN(2e0) + 1.001e0)) END"
+    longer, width = keep(fill(template, a=start, b=stop)), exp.case()
+    for each in (longer, *(exp.paren(longer * literal(share)) for share in (0.5, 0.25))):
+        width = width.when(fill("FLOOR(:a / :w) < FLOOR(:b / :w)", a=start, b=stop, w=each), each)
+    return width
 
 
-def _only(kept: Sql, values: Mapping[str, Sql]) -> dict[str, Sql]:
-    return {name: exp.case().when(kept, value) for name, value in values.items()}
+def _plain(*words: object) -> str:
+    """A name that needs no quotes, and that no database cuts short."""
+    text = " ".join(str(word) for word in words if word is not None)
+    return "_".join(re.findall("[a-z0-9]+", text.lower()))[:60]
 
 
 def _keys(values: Sequence[Sql]) -> dict[str, Sql]:
     return {f"key_{i}": value for i, value in enumerate(values, 1)}
-
-
-def _over(function: Sql, peers: Sequence[Sql], order: Sql | None = None) -> Sql:
-    ordering = order and exp.Order(expressions=[order.copy()])
-    return exp.Window(this=function, partition_by=[each.copy() for each in peers], order=ordering)
