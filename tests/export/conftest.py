@@ -40,6 +40,8 @@ def run_python(plan, *given):
 
 @pytest.fixture(scope="session")
 def run_linked():
+    queries = {}  # of the latest plan, since writing a long one takes as long as running it
+
     def run(runtime, plan, rows, tables, names=None):
         """The new columns, as any runtime gives them. `names` renames tables in a database."""
         if runtime == "transform":
@@ -50,8 +52,10 @@ def run_linked():
             result = run_python(plan, rows, tables)
         else:
             stored_as = {(names or {}).get(name, name): table for name, table in tables.items()}
-            query = plan.to_sql("t", runtime, tables=names)
-            result = run_sql(runtime, query, stored_as | {"t": rows})
+            if queries.get("of") != (plan, runtime, names):
+                queries["text"] = plan.to_sql("t", runtime, tables=names)
+                queries["of"] = plan, runtime, names
+            result = run_sql(runtime, queries["text"], stored_as | {"t": rows})
         return result[list(plan.formulas)].to_numpy(float)
 
     return run

@@ -137,7 +137,11 @@ def formulas(operator):
 
 @pytest.mark.parametrize("name", REGISTRY)
 def test_operator_matches_transform(name, runtime, make_plan, check_export):
-    plan = make_plan(TRAIN, formulas(REGISTRY[name]), categorical=["code"])
+    train = TRAIN
+    if "country" in REGISTRY[name].options:  # a century of holidays takes Spark minutes to compile
+        around_zero = pd.Timestamp("1969"), pd.Timestamp("1970")
+        train = TRAIN.assign(**{date: TRAIN[date].clip(*around_zero) for date in ("start", "end")})
+    plan = make_plan(train, formulas(REGISTRY[name]), categorical=["code"])
     assert plan.transform(NEW)[list(plan.formulas)].nunique().max() > 1
     if runtime != "python" and REGISTRY[name].sql is None:
         with pytest.raises(FetchError, match=rf"'{next(iter(plan.formulas))}'.*exportable=True"):

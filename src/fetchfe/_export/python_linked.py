@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 
-from fetchfe._export import standalone_linked
-from fetchfe._export.python_source import Excerpt
+from fetchfe._export.python_source import Excerpt, declared_with
 from fetchfe._history.query import Query
 from fetchfe._history.schema import Attribute, Schema, Table
 from fetchfe._table.schema import Field
+
+_STANDALONE = "fetchfe._export.standalone_linked"  # by name, since importing it loads Numba
 
 
 class Reader:
@@ -26,7 +27,7 @@ class Reader:
         if statistic is None:
             assert column is not None
             return self._column(None, column)
-        function = self._excerpt.add(statistic.define.__name__, statistic.define.__module__)
+        function = declared_with(statistic.define.__name__, statistic.define.__module__)
         arguments: dict[str, object] = {}
         if table.timed and self._schema.time:
             arguments["moments"] = self._times(None, self._schema.time)
@@ -70,7 +71,8 @@ class Reader:
         times = self._times(table.name, table.time) if table.time else "None"
         if table.time and table.by_day is not False and table != self._schema.clocks(end)[-1]:
             times = self._call("known_from", times, self._calendar(table), self._calendar(end))
-        keys = (f"[{', '.join(side)}]" for side in (theirs, ours))
+        sides = (base, theirs), (table.name, ours)
+        keys = (f"len({self._frame(name)}.frame), [{', '.join(side)}]" for name, side in sides)
         return self._variable("events", self._call("linked", *keys, times))
 
     def _column(self, base: str | None, attribute: Attribute) -> str:
@@ -107,4 +109,4 @@ class Reader:
         return self._variables.setdefault(code, f"_{stem}_{len(self._variables) + 1}")
 
     def _call(self, name: str, *arguments: str) -> str:
-        return f"{self._excerpt.add(name, standalone_linked.__name__)}({', '.join(arguments)})"
+        return f"{self._excerpt.add(name, _STANDALONE)}({', '.join(arguments)})"

@@ -44,7 +44,7 @@ def _breaks(tokens: list[Token], packed: bool) -> Iterator[tuple[int, int, bool]
         elif not depth and in_where and kind is T.AND:
             yield token.start, margin + 2, True
         elif not depth and in_columns and before in (T.SELECT, T.DISTINCT, T.COMMA):
-            is_passed = margin and kinds[i + 4 : i + 5] in ([T.COMMA], [T.FROM])
+            is_passed = margin and kinds[i + 2] is T.DOT and kinds[i + 4] in (T.COMMA, T.FROM)
             yield token.start, margin + 2, kind is not T.DISTINCT and not is_passed
         elif packed and (kind is T.UNION or (before is T.COMMA and kind in (T.L_PAREN, T.STRUCT))):
             yield token.start, margin + 2, False

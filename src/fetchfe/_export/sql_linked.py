@@ -235,7 +235,9 @@ class Joins:
         days_vary = fixed_offset(zone) is None and (last.days or horizon.days)
         if not (last.months or horizon.months or days_vary or last.length % 1):
             return frame._replace(start=limit(start), width=float(last.length))
-        start, stop = keep(start), keep(stop)
+        start, stop = (
+            each if isinstance(each, exp.Column) else keep(each) for each in (start, stop)
+        )
         varying = stop - start if distinct else _block_width(start, stop, keep)
         return frame._replace(start=limit(start), width=limit(varying))
 

@@ -147,7 +147,7 @@ class Step:
             template = "FLOOR(:stop / :width) + CASE WHEN :side < 0 THEN 1 - :is_row ELSE 0 END"
             added["block"], start = fill(template, side=side, **parts), -start
         added["place"] = exp.case().when(side > 0, _STOP).else_(start)
-        sides = fill("(SELECT 1 AS \"side\" UNION ALL SELECT -1)").as_("s")
+        sides = fill('(SELECT 1 AS "side" UNION ALL SELECT -1)').as_("s")
         select = _over_rows(timeline, all_columns(), *named(added))
         return select.join(sides, join_type="cross", copy=False)
 
@@ -253,4 +253,6 @@ def _over_rows(inner: exp.Query, *columns: Sql) -> exp.Select:
 def _window(this: Sql, part: Sequence[Sql], order: Sequence[Sql], spec: Sql | None = None) -> Sql:
     ordering = exp.Order(expressions=[each.copy() for each in order])
     parts = [each.copy() for each in part]
-    return exp.Window(this=this.copy(), partition_by=parts, order=ordering, spec=spec and spec.copy())
+    return exp.Window(
+        this=this.copy(), partition_by=parts, order=ordering, spec=spec and spec.copy()
+    )
