@@ -12,7 +12,7 @@ from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._history.clock import DAY
 from fetchfe._history.clues import Clues, is_birth, is_ending, shared_codes, words
 from fetchfe._history.index import in_table, read_table
-from fetchfe._history.joins import Join, Pair, Rank, joins
+from fetchfe._history.joins import Join, Pair, Rank, joins, joins_by_texts
 from fetchfe._history.related import Related, checked_related, key_pairs, parents
 from fetchfe._history.schema import link_words
 from fetchfe._table.frame import Frame, as_name, match_names
@@ -101,6 +101,8 @@ class _Inference:
                 self._placed[name] = stated
                 return
         options = {name: self._options(name) for name in waiting}
+        if all(join.rank is Rank.DOUBTFUL for own in options.values() for join in own):
+            options = {name: self._by_texts(name) or own for name, own in options.items()}
         name = min(waiting, key=lambda n: options[n][0].rank if options[n] else len(Rank))
         best = [join for join in options[name] if join.rank == options[name][0].rank]
         if not best or best[0].rank is Rank.DOUBTFUL:
@@ -143,6 +145,15 @@ class _Inference:
             found = self._joins(parents(each)[0], name)
             found = [join._replace(rank=min(join.rank, Rank.SHARED)) for join in found]
         return sorted(found, key=lambda join: join.rank)
+
+    def _by_texts(self, name: str) -> list[Join]:
+        """Under the first table that has such texts, as the others have them from it."""
+        each = self._said[name]
+        for parent in (None, *self._placed) if each.on is None else ():
+            is_allowed = each.parent is None or parent == parents(each)[0]
+            if is_allowed and (found := joins_by_texts(self._clues[parent], self._clues[name])):
+                return found
+        return []
 
     def _joins(self, parent: str | None, name: str) -> list[Join]:
         if (parent, name) not in self._found:

@@ -5,6 +5,7 @@ Small whole numbers contain each other by accident, so values alone link only te
 
 from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,8 @@ class Rank(IntEnum):
     LOOKUP = 1  # by its own unique key
     CHILD = 2  # by the unique key of a related table
     SHARED = 3  # to the main table, by another column that tells its rows apart
-    DOUBTFUL = 4  # only offered as a choice
+    TEXTS = 4  # by columns of other names that hold the same texts
+    DOUBTFUL = 5  # only offered as a choice
 
 
 class Join(NamedTuple):
@@ -64,7 +66,6 @@ def joins(parent: Clues, table: Clues, names: Collection[str], time: Name | None
         for pair in _alike(parent, table)
         if overlap(parent, pair[0], table, pair[1]) >= (_SOME if is_named(pair) else _MOST)
     ]
-    pairs = pairs or _same_texts(parent, table)
     pairs.sort(key=lambda pair: (not is_named(pair), -parent.distinct(pair[0])))
     found = list[Join]()
     for pair, ranked in sorted(((pair, rank(pair)) for pair in pairs), key=lambda each: each[1]):
@@ -102,16 +103,19 @@ def _alike(parent: Clues, table: Clues) -> list[Pair]:
     return pairs
 
 
-def _same_texts(parent: Clues, table: Clues) -> list[Pair]:
-    """Columns of other names whose many texts are the same."""
+def joins_by_texts(parent: Clues, table: Clues) -> list[Join]:
+    """Between related tables, one side must be unique."""
 
     def texts(clues: Clues) -> list[Name]:
         found = (name for name in clues.keys if clues.frame.column(name).dtype.kind not in "iuf")
         return [n for n in found if clues.is_text(n) and clues.distinct(n) >= _TELLING]
 
-    theirs = texts(parent)
-    pairs = [(a, b) for a in theirs for b in texts(table)]
-    return [(a, b) for a, b in pairs if overlap(parent, a, table, b) >= _MOST]
+    return [
+        Join(Rank.TEXTS, parent.name, ((a, b),))
+        for a, b in product(texts(parent), texts(table))
+        if overlap(parent, a, table, b) >= _MOST
+        and (parent.name is None or parent.is_unique([a]) or table.is_unique([b]))
+    ]
 
 
 def _is_panel(main: Clues, key: Name, time: Name | None) -> bool:

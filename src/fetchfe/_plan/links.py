@@ -32,6 +32,8 @@ def matches(index: "Index", table: Table) -> tuple[int, int]:
     """The size of a sample of the parent's rows, and how many find their key in the table."""
     from fetchfe._history.index import key_codes
 
+    if not table.keys:
+        return 0, 0
     asking = [index.read(table.parent, field) for field in table.parent_keys]
     rows = sampled(len(asking[0]), _MOST_KEYS)
     asking = [values[rows] for values in asking]
