@@ -13,6 +13,7 @@ from fetchfe._version import __version__ as __version__
 if TYPE_CHECKING:
     from fetchfe._evaluate import evaluate
     from fetchfe._history.related import Related
+    from fetchfe._labels.labels import Labels
     from fetchfe._plan.plan import Plan
     from fetchfe._pretrain.train import pretrain
     from fetchfe._transformer import FetchTransformer
@@ -21,6 +22,7 @@ __all__ = [
     "FetchError",
     "FetchTransformer",
     "FetchWarning",
+    "Labels",
     "Plan",
     "Related",
     "evaluate",
@@ -29,6 +31,7 @@ __all__ = [
 
 _HOMES = {
     "FetchTransformer": "_transformer",
+    "Labels": "_labels.labels",
     "Plan": "_plan.plan",
     "Related": "_history.related",
     "evaluate": "_evaluate",

@@ -30,6 +30,7 @@ from fetchfe._fit.options import (
 )
 from fetchfe._fit.record import new_record
 from fetchfe._fit.run import Fit
+from fetchfe._labels.unfinished import warn_of_unfinished_labels
 from fetchfe._models.models import quiet_fits
 from fetchfe._models.problem import Problem, read_problem
 from fetchfe._models.wrappers import fresh
@@ -407,6 +408,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             with overheard() as warned:
                 problem = self._read(X, y, groups, sample_weight, tables, given)
                 warn_of_rare_classes(problem.sample.target)
+                if problem.sample.past and self.question is None:
+                    warn_of_unfinished_labels(problem.sample.past.index, problem.sample.target)
             fit = self._prepare(problem, given, budget, listener, warned)
             listener.started(
                 problem.fields, problem.sample.target, problem.model.name, problem.metric.name

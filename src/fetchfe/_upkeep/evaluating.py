@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, column_names
 from fetchfe._expr.operators.arithmetic import add
 from fetchfe._fit.options import check_options, read_seed
+from fetchfe._labels.question import question_of
 from fetchfe._models import metrics
 from fetchfe._models.models import NAMES, quiet_fits
 from fetchfe._models.problem import HELD_OUT, Problem, pose
@@ -26,8 +28,9 @@ from fetchfe._rows.overlap import shared_share
 from fetchfe._rows.sample import FeatureSet, Fold, Sample
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Kind
+from fetchfe._upkeep import asking
 from fetchfe._upkeep.assessment import Assessment
-from fetchfe._upkeep.rows import Given, Rows, read_rows
+from fetchfe._upkeep.rows import Given, Rows
 
 _FOLDS = 5
 _ENOUGH_TESTED = 20_000  # rows; further folds would cost as much again and add little
@@ -47,9 +50,12 @@ def evaluate(
     random_state: Any,
 ) -> Assessment:
     check_options({"model": model, "n_jobs": n_jobs})
-    seed, rows = read_seed(random_state), read_rows(contents, given)
+    seed, rows = read_seed(random_state), asking.rows_of(contents, given)
     found = [output for output in contents.outputs if output.found]
-    searched = _check_rows(contents, rows, frozen)
+    if given.X is None:
+        searched, cv = False, _unseen_folds(contents, rows.sample, cv, frozen)
+    else:
+        searched = _check_rows(contents, rows, frozen)
     sample, features = rows.sample, [output.expr for output in found]
     if frozen:
         sample, features = _with_stored_statistics(contents, found, rows, given)
@@ -74,19 +80,38 @@ def evaluate(
         )
 
 
+def _unseen_folds(contents: Contents, sample: Sample, cv: Any, frozen: bool) -> list[Split]:
+    """For rows from the plan's question. Only cutoffs after the fit's are tested."""
+    question = question_of(contents)
+    if not isinstance(count := _FOLDS if cv is None else cv, Integral) or count < 1:
+        raise FetchError("Without X, cv is a number of folds. For others pass Labels.of's X and y.")
+    tested = asking.unseen(contents, sample, question.searched)
+    if not frozen:
+        return asking.later_folds(sample, tested, int(count))
+    tested &= asking.unseen(contents, sample, question.learned)
+    # With stored statistics, the rows behind them would show a model their own targets.
+    leaks = any(output.expr.reads_target for output in contents.outputs)
+    barred = asking.overlapping(contents, sample, question.learned if leaks else None)
+    return asking.later_folds(sample, tested, int(count), barred)
+
+
 def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
     """Whether the formulas were chosen on these rows, or on many of them."""
     if absent := [field.name for field in contents.fields if field not in rows.fields]:
         warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
     record, fingerprint = contents.record or Record(), fingerprints.of_rows(rows.sample)
+    question = contents.question
 
-    def among(digest: str | None, sketch: Sketch | None) -> str | None:
+    def among(digest: str | None, sketch: Sketch | None, period: asking.Period) -> str | None:
         if digest == fingerprint:
             return "these rows"
+        if (overlap := asking.overlapping(contents, rows.sample, period)).any():
+            return f"the period of {overlap.sum():,} of these rows"
         share = shared_share(sketch, rows.sample)
         return None if share is None else f"about {share:.0%} of these rows" if share else ""
 
-    if frozen and (seen := among(record.fingerprint, record.sketch)):
+    period = question.learned if question else None
+    if frozen and (seen := among(record.fingerprint, record.sketch, period)):
         raise FetchError(
             f"The stored statistics were learned from {seen}, so each of those would see its own "
             "target. Give other rows, or leave frozen off."
@@ -96,7 +121,8 @@ def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
             "This plan cannot tell whether it learned from these rows, in which case each would "
             "see its own target. Leave frozen off, or refit the plan on its training rows first."
         )
-    if seen := among(record.searched_fingerprint, record.searched_sketch):
+    period = question.searched if question else None
+    if seen := among(record.searched_fingerprint, record.searched_sketch, period):
         warn(f"The formulas were chosen on {seen}, so the figures flatter. Give other rows.")
     return bool(seen)
 

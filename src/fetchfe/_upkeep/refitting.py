@@ -19,7 +19,8 @@ from fetchfe._plan.summaries import Summary
 from fetchfe._table.infer import text_field
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Columns, Keys
-from fetchfe._upkeep.rows import Given, Rows, read_rows
+from fetchfe._upkeep.asking import rows_of
+from fetchfe._upkeep.rows import Given, Rows
 
 
 def refit(contents: Contents, given: Given) -> Contents:
@@ -33,7 +34,7 @@ def refit_transform(contents: Contents, given: Given) -> tuple[Contents, Any]:
 
 
 def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
-    rows, record = read_rows(contents, given), contents.record or Record()
+    rows, record = rows_of(contents, given), contents.record or Record()
     if given.sample_weight is None:  # the command line records where weights came from
         options = {name: v for name, v in record.options.items() if name != "weight_column"}
         record = msgspec.structs.replace(record, options=options)

@@ -1,0 +1,1 @@
+"""From an event log and a question to training rows."""

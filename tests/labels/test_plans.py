@@ -1,0 +1,118 @@
+"""A fit on labels, and what its plan can do with a newer log alone."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fetchfe import FetchError, FetchTransformer, FetchWarning, Labels, Plan
+
+REQUIRED = {"orders_30": 'count(orders, last="30D")', "price": "mean(orders.products.price)"}
+QUICK = {"model": "linear", "max_features": 0, "max_epochs": 1, "n_jobs": 1, "random_state": 0}
+
+
+def until(tables, day):
+    return tables | {"orders": tables["orders"][tables["orders"]["placed_at"] < day]}
+
+
+def churn(tables):
+    return Labels("count(orders) == 0", per="customer", within="20D", tables=tables)
+
+
+@pytest.fixture(scope="module")
+def search(shop):
+    labels = churn(until(shop, "2024-05-10"))
+    search = FetchTransformer(**labels.options, **QUICK, required=REQUIRED, output="all")
+    return search.fit(labels.X, labels.y)
+
+
+def test_todays_features_come_from_the_kept_tables_and_hold_no_key(shop, search):
+    tables = until(shop, "2024-05-10")
+    rows, orders = churn(tables).rows_at(), tables["orders"]
+    today = search.transform(rows)
+    recent = orders["customer"][orders["placed_at"] >= "2024-04-10"].value_counts()
+    assert list(today) == list(REQUIRED)
+    np.testing.assert_array_equal(
+        today["orders_30"], recent.reindex(rows["customer"], fill_value=0)
+    )
+
+
+def test_a_saved_plan_makes_its_labels_from_a_newer_log(shop, search, tmp_path):
+    search.plan_.save(tmp_path / "plan.json")
+    plan = Plan.load(tmp_path / "plan.json")
+    again, fresh = Labels.of(plan, shop), churn(shop)
+    assert plan.question["question"] == "count(orders) == 0"
+    pd.testing.assert_frame_equal(again.X, fresh.X)
+    pd.testing.assert_series_equal(again.y, fresh.y)
+    assert str(again) == str(fresh)
+    assert again.options["question"] == fresh.options["question"]
+    with pytest.raises(FetchError, match=r"question needs the table.* 'orders'"):
+        Labels.of(plan, {"products": shop["products"]})
+
+
+def test_todays_rows_need_no_whole_window(shop, search):
+    orders = shop["orders"][shop["orders"]["placed_at"] >= "2024-06-20"]
+    rows = Labels.of(search.plan_, {"orders": orders}).rows_at()
+    assert rows["customer"].tolist() == sorted(set(orders["customer"]))
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_evaluate_tests_only_cutoffs_that_the_fit_never_saw(shop, search, frozen):
+    with warnings.catch_warnings(action="error", category=FetchWarning):
+        result = search.plan_.evaluate(tables=shop, frozen=frozen, n_jobs=1)
+    assert result.rows == (churn(shop).X["cutoff"] >= "2024-05-09").sum()
+    assert result.gain.estimate > 0
+    assert not result.searched
+
+
+def test_evaluate_refuses_a_log_with_nothing_new(shop, search):
+    with pytest.raises(FetchError, match="Pass a log that reaches 2024-05-29"):
+        search.plan_.evaluate(tables=until(shop, "2024-05-20"))
+
+
+def test_shifted_cutoffs_of_the_searched_period_are_called_searched(shop, search):
+    tables = until(shop, "2024-05-13")
+    labels = churn(tables)
+    with pytest.warns(FetchWarning, match="chosen on the period of"):
+        assert search.plan_.evaluate(labels.X, labels.y, tables, n_jobs=1).searched
+
+
+def test_refit_needs_only_the_log(shop, search):
+    labels, plan = churn(shop), search.plan_
+    assert plan.refit(tables=until(shop, "2024-05-10")) == plan
+    renewed, rows = plan.refit_transform(tables=shop)
+    assert renewed == plan.refit(labels.X, labels.y, shop) != plan
+    assert len(rows) == len(labels.X)
+    with pytest.raises(FetchError, match="no whole window after that"):
+        renewed.evaluate(tables=shop, frozen=True)
+
+
+def test_a_plan_without_a_question_needs_its_rows(fitted):
+    plan = fitted({"x": np.arange(20.0)}).plan("square(x)")
+    assert plan.question is None
+    with pytest.raises(FetchError, match="not fitted on Labels"):
+        plan.evaluate()
+
+
+def own_labels(orders, last):
+    cutoffs = pd.DataFrame({"cutoff": pd.date_range("2024-02-01", last, freq="MS")})
+    rows = orders[["customer"]].drop_duplicates().merge(cutoffs, how="cross")
+    pairs = rows.reset_index().merge(orders)
+    buys = (pairs["placed_at"] - pairs["cutoff"]).between(pd.Timedelta(0), pd.Timedelta("30D"))
+    return rows, ~buys.groupby(pairs["index"]).any().to_numpy()
+
+
+@pytest.mark.parametrize(
+    ("log_ends", "labels_end", "warns"),
+    [("06-10", "06-10", True), ("06-29", "06-29", False), ("05-10", "06-29", False)],
+)
+def test_own_labels_that_are_unfinished_get_a_warning(shop, log_ends, labels_end, warns):
+    """In the last case the labels are whole, and come from elsewhere than the log."""
+    orders = until(shop, f"2024-{log_ends}")["orders"]
+    X, y = own_labels(until(shop, f"2024-{labels_end}")["orders"], f"2024-{log_ends}")
+    options = {"time_order": "cutoff", "horizon": "30D", "related": {"orders": orders}}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        FetchTransformer(**options, **QUICK).fit(X, y)
+    said = [str(each.message) for each in caught if "unfinished" in str(each.message)]
+    assert [text.endswith("Their cutoffs are '2024-06-01'.") for text in said] == [True] * warns
