@@ -77,14 +77,15 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         Left out as `exclude` is, also in related tables, and then predicted from each feature.
     time_order : True or a column
         The rows are in time order, or that column gives it. Only earlier rows are learned from.
-    horizon : str or timedelta
+        Unset, it is inferred if related tables need it.
+    horizon : str, timedelta or number
         How long after a row's time its target is known, such as "30D", "1 month" or "12h". Days
-        and months are the calendar's, and a timedelta is exact. Unset, no feature reads earlier
-        targets through `history`.
-    history : list of columns, or of lists of columns
-        The keys under which the table is its own past.
-    related : dict of str to Related
-        Other tables to look up or aggregate, by name.
+        and months are the calendar's, and a timedelta is exact. A number is in the unit of times
+        that are numbers. Unset, no feature reads earlier targets through `history`.
+    history : list of columns, list of lists of columns, or True
+        The keys under which the table is its own past. With True it is one series, without a key.
+    related : dict of str to table or Related
+        Other tables to look up or aggregate, by name. Links and times left unsaid are inferred.
     question : dict
         From `Labels.options`. The plan keeps it, and so can make its rows from a newer log.
     preset : "default" or "paper"
@@ -175,8 +176,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         exclude: Iterable[str | int] | None = None,
         protected: Iterable[str | int] | None = None,
         time_order: bool | str | int | None = None,
-        horizon: str | timedelta | None = None,
-        history: Iterable[Any] | None = None,
+        horizon: str | timedelta | float | None = None,
+        history: Iterable[Any] | bool | None = None,
         related: Mapping[str, Any] | None = None,
         question: Mapping[str, Any] | None = None,
         preset: str = "default",

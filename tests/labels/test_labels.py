@@ -99,7 +99,7 @@ def test_times_that_are_numbers(shop):
     np.testing.assert_array_equal(unix.y, dated.y)
     assert (pd.to_datetime(unix.X["cutoff"], unit="s") == dated.X["cutoff"]).all()
 
-    cycles = orders.assign(placed_at=orders["placed_at"].dt.dayofyear)
+    cycles = orders.assign(placed_at=orders["placed_at"].dt.day_of_year)
     steps = churn({"orders": Related(cycles, time="placed_at")}, "count(orders)", within=30)
     assert steps.X["cutoff"].unique().tolist() == [31, 61, 91, 121, 151]
     np.testing.assert_array_equal(steps.y, counted(cycles, steps, span=30))

@@ -7,9 +7,11 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchTransformer, FetchWarning, Labels, Plan
+from fetchfe._labels.unfinished import warn_of_unfinished_labels
+from fetchfe._models.problem import read_problem
 
 REQUIRED = {"orders_30": 'count(orders, last="30D")', "price": "mean(orders.products.price)"}
-QUICK = {"model": "linear", "max_features": 0, "max_epochs": 1, "n_jobs": 1, "random_state": 0}
+QUICK = {"model": "linear", "max_features": 0, "max_epochs": 0, "n_jobs": 1, "random_state": 0}
 
 
 def until(tables, day):
@@ -95,24 +97,29 @@ def test_a_plan_without_a_question_needs_its_rows(fitted):
         plan.evaluate()
 
 
-def own_labels(orders, last):
-    cutoffs = pd.DataFrame({"cutoff": pd.date_range("2024-02-01", last, freq="MS")})
-    rows = orders[["customer"]].drop_duplicates().merge(cutoffs, how="cross")
-    pairs = rows.reset_index().merge(orders)
+def own_problem(shop, log_ends, labels_end):
+    """Churn on the first of each month, as a user would make it from the orders they have."""
+    orders = until(shop, labels_end)["orders"]
+    cutoffs = pd.DataFrame({"cutoff": pd.date_range("2024-02-01", log_ends, freq="MS")})
+    X = orders[["customer"]].drop_duplicates().merge(cutoffs, how="cross")
+    pairs = X.reset_index().merge(orders)
     buys = (pairs["placed_at"] - pairs["cutoff"]).between(pd.Timedelta(0), pd.Timedelta("30D"))
-    return rows, ~buys.groupby(pairs["index"]).any().to_numpy()
+    related = {"orders": until(shop, log_ends)["orders"]}
+    options = {"time_order": "cutoff", "horizon": "30D", "related": related}
+    return X, ~buys.groupby(pairs["index"]).any().to_numpy(), options
 
 
-@pytest.mark.parametrize(
-    ("log_ends", "labels_end", "warns"),
-    [("06-10", "06-10", True), ("06-29", "06-29", False), ("05-10", "06-29", False)],
-)
-def test_own_labels_that_are_unfinished_get_a_warning(shop, log_ends, labels_end, warns):
-    """In the last case the labels are whole, and come from elsewhere than the log."""
-    orders = until(shop, f"2024-{log_ends}")["orders"]
-    X, y = own_labels(until(shop, f"2024-{labels_end}")["orders"], f"2024-{log_ends}")
-    options = {"time_order": "cutoff", "horizon": "30D", "related": {"orders": orders}}
+def test_own_labels_that_are_unfinished_get_a_warning_that_names_the_cutoffs(shop):
+    X, y, options = own_problem(shop, "2024-06-10", "2024-06-10")
+    with pytest.warns(FetchWarning, match=r"unfinished.* Their cutoffs are '2024-06-01'\.$"):
+        search = FetchTransformer(**options, **QUICK).fit(X, y)
+    assert any("unfinished" in warning for warning in search.plan_.warnings)
+
+
+@pytest.mark.parametrize("log_ends", ["2024-06-29", "2024-05-10"])
+def test_whole_labels_get_none_though_the_log_may_end_before_them(shop, log_ends):
+    X, y, options = own_problem(shop, log_ends, "2024-06-29")
+    sample = read_problem(X, y, model="linear", **options).sample
     with warnings.catch_warnings(record=True, action="always") as caught:
-        FetchTransformer(**options, **QUICK).fit(X, y)
-    said = [str(each.message) for each in caught if "unfinished" in str(each.message)]
-    assert [text.endswith("Their cutoffs are '2024-06-01'.") for text in said] == [True] * warns
+        warn_of_unfinished_labels(sample.past.index, sample.target)
+    assert not caught

@@ -17,7 +17,7 @@ SPANS = {
 }
 QUESTIONS = {
     "count(log)": len,
-    "count(log) == 0": lambda rows: len(rows) == 0,
+    "count(log) < 3": lambda rows: len(rows) < 3,
     'sum(log.x, where kind = "a")': lambda rows: sum(r.x for r in rows if r.kind == "a"),
     "mean(log.x)": lambda rows: np.mean([r.x for r in rows]) if rows else None,
     "max(log.x) > 6": lambda rows: max(r.x for r in rows) > 6 if rows else None,

@@ -12,12 +12,10 @@ from sklearn import config_context
 
 from fetchfe._errors import FetchError
 from fetchfe._history.related import Related
-from fetchfe._history.spans import read_horizon
 from fetchfe._models.problem import Problem
 from fetchfe._plan import training_rows
 from fetchfe._plan.contents import Contents, Record
 from fetchfe._rows import fingerprints
-from fetchfe._rows.names import read_names
 from fetchfe._rows.overlap import sketch_of
 from fetchfe._rows.sample import FeatureSet, Sample
 from fetchfe._table.frame import as_name
@@ -31,17 +29,15 @@ def new_record(
     problem: Problem, options: Mapping[str, Any], seed: int, required: FeatureSet = ()
 ) -> Record:
     """`stamped` completes it, once the plan is known."""
-    frame, order = problem.frame, options["time_order"]
-    if order is not None and not isinstance(order, bool | np.bool_):
-        (order,) = read_names(frame, "time_order", [order])
-    cv, model, horizon = options["cv"], options["model"], options["horizon"]
+    frame, cv, model = problem.frame, options["cv"], options["model"]
     resolved = {
         "model": problem.model.name if model is None else model,
         "task": problem.sample.target.task,
         "metric": problem.metric.name,
         "cv": f"{len(problem.given or ())} given folds" if isinstance(cv, Iterable) else cv,
-        "time_order": problem.sample.splitter.times is not None if order is None else order,
-        "horizon": None if horizon is None else read_horizon(horizon).written,
+        "time_order": problem.order,
+        "horizon": problem.horizon,
+        "related": problem.related,
         "policy": PurePath(options["policy"]).name,
     }
     plain = {n: _plain(v) for n, v in {**options, **resolved}.items() if n not in _LEFT_OUT}

@@ -10,12 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._errors import FetchError, warn
-from fetchfe._history.related import Related
 from fetchfe._labels import cutoffs as calendar
 from fetchfe._labels import opening
 from fetchfe._labels.log import Rows
 from fetchfe._labels.question import CUTOFF, question_of
-from fetchfe._table.values import Floats, Kind
+from fetchfe._table.values import Floats
 
 if TYPE_CHECKING:
     from fetchfe._plan.plan import Plan
@@ -126,25 +125,22 @@ class Labels:
 
     @cached_property
     def y(self) -> pd.Series:
-        values, posed = self._labelled[1], self._log.posed
-        is_yes_or_no = posed.label.kind is Kind.BOOLEAN
-        return pd.Series(values.astype(np.int64) if is_yes_or_no else values, name=posed.name)
+        values = pd.Series(self._labelled[1], name=self._log.posed.name)
+        return values.astype(np.int64) if values.isin((0, 1)).all() else values
 
     @property
     def options(self) -> dict[str, Any]:
         question = msgspec.structs.replace(self._question, searched=None, learned=None)
-        related: dict[str, Related] = dict(self._related)
         options = {
             "time_order": CUTOFF,
             "horizon": question.within,
             "history": None,  # an earlier label is a window on the log, which features have anyway
-            "related": related,
+            "related": dict(self._related),
             "exclude": [*question.per, CUTOFF],
             "question": msgspec.to_builtins(question),
         }
         # A count with few values would be taken for classes.
-        is_number = self._log.posed.label.kind is Kind.NUMBER
-        return options | {"task": "regression"} if is_number else options
+        return options | {"task": "regression"} if self.y.dtype == float else options
 
     def rows_at(self, moment: Any = None) -> pd.DataFrame:
         """The rows to predict for at one moment: who has a past by then, and meets `where`.

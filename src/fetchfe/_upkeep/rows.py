@@ -10,7 +10,7 @@ from fetchfe._errors import FetchError, listing
 from fetchfe._expr.nodes import calls
 from fetchfe._history.own_past import history_frame
 from fetchfe._history.schema import HISTORY
-from fetchfe._history.spans import read_horizon
+from fetchfe._history.spans import read_span
 from fetchfe._history.sweeps import Past
 from fetchfe._models.problem import check_size
 from fetchfe._plan.contents import Contents
@@ -59,7 +59,7 @@ def read_rows(contents: Contents, given: Given) -> Rows:
     fields = [field for field in contents.fields if field.label in present]
     target = _target(contents, given, len(frame))
     order = _order(contents, frame, given.time_order)
-    horizon = read_horizon(options["horizon"]) if options.get("horizon") else None
+    horizon = read_span(options.get("horizon"))
     splitter = read_splitter(frame, target, given.groups, order, horizon)
     columns, past = frame.read(fields), _past(contents, frame, given)
     if PRESETS[options.get("preset", "default")].evaluation.held_out:
