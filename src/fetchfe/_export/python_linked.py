@@ -78,7 +78,7 @@ class Reader:
     def _column(self, base: str | None, attribute: Attribute) -> str:
         if attribute.table == base:
             return self._field(*attribute)
-        lookup = self._schema.table(attribute.table)
+        lookup = self._schema.table(attribute.table, base)
         matches = self._linked(base, lookup, lookup)
         return self._variable("column", self._call("looked_up", self._field(*attribute), matches))
 
@@ -86,6 +86,8 @@ class Reader:
         return self._variable("column", self._read(field, self._frame(table)))
 
     def _times(self, table: str | None, field: Field) -> str:
+        if field.unit:
+            return self._field(table, field)
         column = f"{self._frame(table)}[{field.name!r}]"
         arguments = self._field(table, field), column, repr(bool(field.timezone))
         return self._variable("times", self._call("on_one_clock", *arguments))

@@ -67,6 +67,10 @@ class _Reader:
         if field.kind is Kind.TEXT:
             return self._text(field)
         cell, values = self._unmarked(field), field.missing_values
+        if field.unit:
+            count, parts = (literal(float(each)) for each in field.tick.as_integer_ratio())
+            ticks = without(self._number(field, cell), values)
+            return fill("(:ticks * :count / :parts)", ticks=ticks, count=count, parts=parts)
         if field.kind is Kind.DATE:
             seconds = wall_seconds(self._writer, field, cell, is_time, self.stages, self.checks)
             return without(seconds, values)
@@ -76,7 +80,7 @@ class _Reader:
 
     def _unmarked(self, field: Field) -> Sql:
         """The cell, or NULL if it is a mark that could not be read as a number or a date."""
-        cell, is_date = column(ROW, field.name), field.kind is Kind.DATE
+        cell, is_date = column(ROW, field.name), field.kind is Kind.DATE and not field.unit
         if marks := [literal(m) for m in field.missing if is_date or not marked_numbers((m,))]:
             known = trimmed(self._writer.as_text(cell)).isin(*marks).not_()
             return self.stages.add(exp.case().when(known, cell))
