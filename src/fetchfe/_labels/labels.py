@@ -19,7 +19,7 @@ from fetchfe._table.values import Floats
 if TYPE_CHECKING:
     from fetchfe._plan.plan import Plan
 
-_SHOWN = 40  # cutoffs
+_SHOWN = 200  # cutoffs
 
 
 class Labels:
@@ -198,7 +198,7 @@ class Labels:
             f"A row for each {who} with a past{condition}: "
             f"{len(values):,} rows at {len(table):,} cutoffs, every {question.every}.",
             f"{undefined:,} more rows are left out, as their label is undefined." * bool(undefined),
-            f"The log covers {self._covered_in_words}, so later windows would be unfinished.",
+            f"The log covers {self._covered_in_words}. A window that ends later is left out.",
             table.to_string(index=False, formatters=formats, max_rows=_SHOWN),
         ]
         return "\n".join(line for line in lines if line)
