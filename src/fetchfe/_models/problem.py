@@ -28,7 +28,7 @@ from fetchfe._plan.layout import LAYOUTS, NUMERIC, Layout
 from fetchfe._plan.tables import checked_tables
 from fetchfe._rows.names import read_names
 from fetchfe._rows.protected import Protected, locate, protect
-from fetchfe._rows.sample import FeatureSet, Sample
+from fetchfe._rows.sample import NO_INPUTS, FeatureSet, Sample
 from fetchfe._rows.splits import Splitter
 from fetchfe._rows.structure import read_order, read_splitter, with_copies, with_entities
 from fetchfe._table.frame import Frame
@@ -82,7 +82,7 @@ class Problem:
 
     @property
     def inputs(self) -> FeatureSet:
-        return tuple(Column(field.label, field.kind) for field in self.fields)
+        return tuple(Column(field.label, field.kind) for field in self.fields) or (NO_INPUTS,)
 
     @property
     def kinds(self) -> dict[str, Kind]:

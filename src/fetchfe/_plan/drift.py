@@ -233,7 +233,7 @@ class _Check:
     def _link(self, past: "Past", table: Table) -> None:
         """New keys have no past yet, so only a lookup must match nearly as often as it did."""
         old = next((each for each in self._profile.links if each.link == table.link), None)
-        if old is None or _ends(table) & self._broken:
+        if old is None or not table.keys or _ends(table) & self._broken:
             return
         checked = self._checked[table.parent, table.parent_keys[0].label]
         try:

@@ -22,6 +22,9 @@ FeatureSet = tuple[Expr, ...]
 LARGEST_VALUE = 1e37  # models work in single precision
 _MOST_LABELS, _CHARACTERS_A_CELL = 100, 8
 _FOLD_CACHE_BYTES = CACHE_BYTES // 8
+# Rows with only a key and a time have no inputs. The search then starts from this empty column,
+# on which every model is a constant. It is no field, so no plan has it.
+NO_INPUTS = Column("(no inputs)", Kind.NUMBER)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,10 @@ class Sample:
     splitter: Splitter
     past: Past | None = None
     smallest_group: int = 1
+
+    def __post_init__(self) -> None:
+        if not self.columns:
+            object.__setattr__(self, "columns", {NO_INPUTS.name: np.full(len(self), np.nan)})
 
     def __len__(self) -> int:
         return len(self.target)
