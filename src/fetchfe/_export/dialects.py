@@ -127,6 +127,8 @@ _SQLITE = Dialect(
     " SELECT spelt FROM composing WHERE done = LENGTH({letters})) ELSE {x} END",
     seconds=_SQLITE_SECONDS,
     instant=_SQLITE_SECONDS,
+    timestamp="{x}",
+    utc_timestamp="({x} || '+00:00')",
     lenient_with_dates=True,
     # It reads 2021 as a Julian day, 10:30 as in the year 2000, and 30 February as in March.
     misread="DATE(SUBSTR({x}, 1, 10), '+0 days') IS NOT SUBSTR({x}, 1, 10)",
@@ -160,6 +162,8 @@ _SPARK = Dialect(
     instant="(UNIX_MICROS(CAST({x} AS TIMESTAMP_LTZ)) / 1e6)",
     in_zone="(UNIX_MICROS(FROM_UTC_TIMESTAMP(CAST({x} AS TIMESTAMP_LTZ), {zone})) / 1e6)",
     moment="TIMESTAMP_SECONDS({x})",
+    timestamp="CAST({x} AS TIMESTAMP_NTZ)",
+    utc_timestamp="CAST({x} || '+00:00' AS TIMESTAMP_LTZ)",
     dated="TYPEOF({x}) IN ('date', 'timestamp', 'timestamp_ntz')",
     zoned="TYPEOF({x}) = 'timestamp'",
     lenient_with_dates=True,
@@ -196,6 +200,8 @@ _MYSQL = Dialect(
     exact="(CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin)",
     seconds=_MYSQL_SECONDS,
     instant=_MYSQL_SECONDS,
+    timestamp="CAST({x} AS DATETIME(6))",
+    utc_timestamp="CAST({x} AS DATETIME(6))",
     dated="COERCIBILITY({x}) >= 5",
     zoneless="FALSE",
     lenient_with_dates=True,
@@ -228,6 +234,8 @@ _CLICKHOUSE = Dialect(
     instant="(toUnixTimestamp64Micro(toDateTime64({x}, 6, 'UTC')) / 1e6)",
     in_zone="(toUnixTimestamp64Micro(toDateTime64("
     "toString(toDateTime64({x}, 6, 'UTC'), {zone}), 6, 'UTC')) / 1e6)",
+    timestamp="toDateTime64({x}, 6, 'UTC')",
+    utc_timestamp="toDateTime64({x}, 6, 'UTC')",
     dated="toTypeName({x}) LIKE '%Date%'",
     zoneless="toTypeName({x}) NOT LIKE '%DateTime%'",
     # It reads 30 February as in March, and moves a year that it cannot hold.
@@ -264,6 +272,8 @@ _BIGQUERY = Dialect(
     instant="(UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 1e6)",
     in_zone="(UNIX_MICROS(TIMESTAMP(DATETIME(CAST({x} AS TIMESTAMP), {zone}))) / 1e6)",
     moment="TIMESTAMP_SECONDS(CAST({x} AS INT64))",
+    timestamp="CAST({x} AS DATETIME)",
+    utc_timestamp="CAST({x} AS TIMESTAMP)",
     longest=1_000_000,
 )
 
@@ -284,6 +294,8 @@ _SNOWFLAKE = Dialect(
         "CLOCK", "CAST(CONVERT_TIMEZONE({zone}, CAST({x} AS TIMESTAMP_TZ)) AS TIMESTAMP_NTZ)"
     ),
     moment="TO_TIMESTAMP_TZ(CAST({x} AS BIGINT), 0)",
+    timestamp="CAST({x} AS TIMESTAMP_NTZ)",
+    utc_timestamp="CAST({x} || ' +00:00' AS TIMESTAMP_TZ)",
     dated="SYSTEM$TYPEOF({x}) RLIKE '(DATE|TIME).*'",
     zoned="SYSTEM$TYPEOF({x}) RLIKE 'TIMESTAMP_L?TZ.*'",
     longest=1_000_000,
@@ -316,6 +328,8 @@ _TRINO = Dialect(
     instant=f"TO_UNIXTIME({_TRINO_INSTANT})",
     in_zone=_TRINO_SECONDS.replace("{x}", f"AT_TIMEZONE({_TRINO_INSTANT}, {{zone}})"),
     moment="FROM_UNIXTIME({x})",
+    timestamp="CAST({x} AS TIMESTAMP(6))",
+    utc_timestamp="WITH_TIMEZONE(CAST({x} AS TIMESTAMP(6)), 'UTC')",
     dated="REGEXP_LIKE(TYPEOF({x}), '^(date|time)')",
     zoned="TYPEOF({x}) LIKE '%with time zone'",
     longest=1_000_000,

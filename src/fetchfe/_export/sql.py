@@ -60,20 +60,28 @@ def to_sql(
     if lookups not in _LOOKUPS:
         raise unknown("value of lookups", lookups, _LOOKUPS)
     contents = _also_keeping(contents, passthrough)
-    _check_exportable(contents)
-    text = _Query(contents, writer, _table_names(contents, tables)).over(table, lookups == "inline")
+    check_exportable(contents)
+    formulas = Formulas(contents, writer, _table_names(contents, tables))
+    text = writer.query(*formulas.over(table, lookups == "inline"))
     if lookups == "inline" and len(text.encode()) > writer.dialect.longest:
         writer.doubts.append(
             f"The query has {len(text):,} characters, which may be too many for "
             f'{writer.dialect.title}. Keep its lookups in tables, with lookups="join".'
         )
+    return f"{_HEADER}\n{with_doubts(writer, text, 'Plan.transform')}"
+
+
+def with_doubts(writer: Writer, text: str, original: str) -> str:
+    """Warn of them. An untested dialect's query says so too."""
     if not writer.dialect.tested:
-        doubt = f"The {dialect} dialect is untested: compare the result with Plan.transform."
+        doubt = (
+            f"The {writer.dialect.name} dialect is untested: compare the result with {original}."
+        )
         writer.doubts.insert(0, doubt)
         text = f"-- {doubt}\n{text}"
     for doubt in dict.fromkeys(writer.doubts):
         warn(doubt)
-    return f"{_HEADER}\n{text}"
+    return text
 
 
 def _table_names(contents: Contents, tables: Any) -> Mapping[str, str]:
@@ -93,7 +101,7 @@ def _also_keeping(contents: Contents, names: Iterable[str]) -> Contents:
     return replace(contents, kept=(*added, *contents.kept))
 
 
-def _check_exportable(contents: Contents) -> None:
+def check_exportable(contents: Contents) -> None:
     if not contents.kept and not contents.outputs:
         raise FetchError("This plan returns no columns, which a query cannot do.")
     for output in contents.outputs:
@@ -122,7 +130,7 @@ def _is_inexact(part: Expr) -> bool:
     )
 
 
-class _Query:
+class Formulas:
     def __init__(self, contents: Contents, writer: Writer, tables: Mapping[str, str]) -> None:
         self._contents, self._writer, self._tables = contents, writer, tables
         self._statistics = Statistics(writer)
@@ -145,7 +153,8 @@ class _Query:
             contents.schema, writer, tables, _FIRST_STEP, lambda field: column(ROW, linking[field])
         )
 
-    def over(self, name: str, inline: bool) -> str:
+    def over(self, name: str, inline: bool) -> tuple[dict[str, exp.Select], exp.Select]:
+        """The parts of a query on that table, and its last SELECT."""
         contents, writer = self._contents, self._writer
         self._check_names()
         parts: dict[str, exp.Select] = {}
@@ -174,7 +183,7 @@ class _Query:
         result: dict[str, Sql] = {str(n): column(ROW, n) for n in contents.kept if n not in recoded}
         result |= {str(each.column): column(ROW, self._names[each]) for each in self._categories}
         result |= {output.name: self._value(output.computed) for output in contents.outputs}
-        return writer.query(lookups | parts, checks.on(exp.select(*named(result)).from_(table)))
+        return lookups | parts, checks.on(exp.select(*named(result)).from_(table))
 
     def _check_names(self) -> None:
         contents, check = self._contents, self._writer.check_names

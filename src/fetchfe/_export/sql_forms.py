@@ -96,6 +96,10 @@ class Dialect:
     """Seconds since 1970 on the clock of the named {zone}."""
     moment: str = "{x}"
     """The date with a zone that lies so many whole seconds after 1970."""
+    timestamp: str = "CAST({x} AS TIMESTAMP)"
+    """A date without a zone, from ISO text."""
+    utc_timestamp: str = "CAST({x} || '+00:00' AS TIMESTAMPTZ)"
+    """One with a zone, from such a text in UTC."""
     dated: str | None = None
     """Whether the cell has the type of a date. Without it, every cell is judged by its text."""
     zoned: str = "FALSE"

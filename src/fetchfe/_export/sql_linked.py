@@ -34,10 +34,23 @@ from fetchfe._expr.nodes import Column
 from fetchfe._history.clock import MOSTLY_MIDNIGHT, TELLING_DAYS
 from fetchfe._history.query import Query
 from fetchfe._history.schema import Schema, Table
+from fetchfe._history.spans import Span
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind
 
 _HALF_LIVES = 128  # what is older than so many weighs nothing
+
+
+class Ahead(Linked):
+    """A statistic of the events from a row's time up to, but not including, the horizon's end."""
+
+    def __init__(self, query: Query) -> None:
+        super().__init__(query)
+        self.text = f"next {self.text}"
+
+    @property
+    def words(self) -> list[str]:
+        return ["next", *super().words]
 
 
 class Joins:
@@ -205,22 +218,43 @@ class Joins:
             self._checks.add(in_utc & (share < literal(MOSTLY_MIDNIGHT)), message)
         return share >= literal(MOSTLY_MIDNIGHT)
 
-    def _frame(self, query: Query, x: str, limit: Callable[[Sql], str]) -> Frame:
-        """`x` is the query's column of the events, and `limit` adds one to the rows."""
-        table, statistic, *_, window = query
+    def _frame(self, leaf: Linked, x: str, limit: Callable[[Sql], str]) -> Frame:
+        """`x` is the leaf's column of the events, and `limit` adds one to the rows."""
+        table, statistic, *_, window = leaf.query
         assert statistic is not None
-        distinct = counts_distinct(statistic.sql)
-        if not table.timed or not self._schema.time:
-            return Frame(distinct=distinct)
-        horizon, back, last, ranks = query.limits(self._schema.horizon)
-        keep, zone = self._stages.add, self._schema.zone_of(table)
-        clock, now = Clock(self._writer, zone, keep), self._own(self._schema.time)
-        if (by_day := self._by_day(self._schema.clocks(table)[-1])) is not False:
-            now = keep(either(by_day, clock.start_of_day(now), now))
+        schema, frame = self._schema, Frame(distinct=counts_distinct(statistic.sql))
+        if not table.timed or not schema.time:
+            return frame
+        keep, by_day = self._stages.add, self._by_day(schema.clocks(table)[-1])
+        clock, moment = Clock(self._writer, schema.zone_of(table), keep), self._own(schema.time)
+
+        def known(at: Sql) -> Sql:
+            return at if by_day is False else keep(either(by_day, clock.start_of_day(at), at))
+
+        def between(start: Sql, stop: Sql, length: Span, shift: Span) -> Frame:
+            zones = {fixed_offset(zone) for zone in (schema.zone, schema.zone_of(table))}
+            days_vary = None in zones and (length.days or shift.days)
+            width: float | str = float(length.length)
+            if length.months or shift.months or days_vary or length.length % 1:
+                start, stop = (t if isinstance(t, exp.Column) else keep(t) for t in (start, stop))
+                width = limit(stop - start if frame.distinct else _block_width(start, stop, keep))
+            return frame._replace(start=limit(start), stop=limit(stop), width=width)
+
+        now = known(moment)
+        if isinstance(leaf, Ahead):
+            forward = Span(*(-part for part in schema.horizon.parts))
+            end = keep(Clock(self._writer, schema.zone, keep).before(moment, forward))
+            return between(now, known(end), schema.horizon, Span())
+        horizon, back, last, ranks = leaf.query.limits(schema.horizon)
         ends = [clock.before(now, back)] if back else []
         ends += [clock.settled(now, horizon, by_day)] if horizon else []
         stop = exp.Least(this=ends[0], expressions=ends[1:]) if ends[1:] else (*ends, now)[0]
-        frame = Frame(limit(stop), closed=bool(ends), distinct=distinct)
+        frame = frame._replace(closed=bool(ends))
+        if last:
+            start = clock.before(now, last)
+            start = clock.settled(start, horizon, by_day) if horizon else start
+            return between(start, stop, last, horizon)
+        frame = frame._replace(stop=limit(stop))
         if statistic.window == "half_life" and window:
             life = float(window.rows or window.length)
             width = 2.0 ** math.ceil(math.log2(_HALF_LIVES * life))
@@ -228,18 +262,7 @@ class Joins:
         if ranks and (ranks[0], statistic.sql) != (1, "MIN(:age)"):  # which needs no ranks
             skipped = ranks[0] - 1
             return frame._replace(anchor=x, ranked=True, width=ranks[1] - skipped, skipped=skipped)
-        if not last:
-            return frame
-        start = clock.before(now, last)
-        start = clock.settled(start, horizon, by_day) if horizon else start
-        days_vary = fixed_offset(zone) is None and (last.days or horizon.days)
-        if not (last.months or horizon.months or days_vary or last.length % 1):
-            return frame._replace(start=limit(start), width=float(last.length))
-        start, stop = (
-            each if isinstance(each, exp.Column) else keep(each) for each in (start, stop)
-        )
-        varying = stop - start if distinct else _block_width(start, stop, keep)
-        return frame._replace(start=limit(start), width=limit(varying))
+        return frame
 
     def _taken(self, query: Query) -> Sql:
         _, statistic, attribute, where, _ = query
@@ -274,7 +297,7 @@ class Joins:
             words = [each.field.label for each in query.attributes] + [where and where.level]
             x = taken.setdefault(self._taken(query), _plain(f"x{len(taken) + 1}", *words))
             texts += [x] if attribute and attribute.field.kind is Kind.TEXT else []
-            frames[self._frame(query, x, limit)][leaf] = statistic.sql, x
+            frames[self._frame(leaf, x, limit)][leaf] = statistic.sql, x
         asking = asking or {"any": exp.Literal.number(1)}
         self._parts[rows] = self._main_rows([table]).select(*named(asking)).distinct()
         self._parts[events] = self._events(table, [leaf.query for leaf in leaves], rows).select(
@@ -282,8 +305,9 @@ class Joins:
         )
         source = Source(rows, events, list(keys), texts, table.timed)
         for count, (frame, asked) in enumerate(frames.items(), 1):
-            _, statistic, *_, window = next(iter(asked)).query
+            _, statistic, *_, window = (first := next(iter(asked))).query
             words = [statistic.window, window.words] if statistic and window else ["past"]
+            words = ["next", self._schema.horizon.words] if isinstance(first, Ahead) else words
             name = _plain(f"fetchfe_{number}_{count}", table.name, *words)
             columns = {leaves[leaf]: each for leaf, each in asked.items()}
             self._parts[name] = Step(self._writer, source, frame).select(columns)
