@@ -242,7 +242,7 @@ class Labels:
                 f"The answer to {question!r} is {answer} in every row, so nothing can be learned. "
                 "Check its filter and its threshold, or change within."
             )
-        return rows.kept(known), values[known], np.count_nonzero(~known)
+        return rows.kept(known), values[known], int(np.count_nonzero(~known))
 
     @property
     def _nobody(self) -> str:

@@ -42,7 +42,8 @@ def inferred(
     if not timed:
         raise FetchError(
             "No table has a time, so there is no future to ask about. Name the column that says "
-            'when a row became known, as in tables={"orders": Related(orders, time="placed_at")}.'
+            'when a row became known, as in tables={"orders": Related(orders, time="placed_at")} '
+            "(--time orders.placed_at)."
         )
     clock = clock_field(frames[timed[0]], frames[timed[0]].find(related[timed[0]].time))
     horizon = read_span("within", within, clock)

@@ -110,7 +110,7 @@ def _fault(query: Query, posed: Posed) -> str | None:
     if query.window:
         return "its window is set by within. To look back, use where=."
     if not clocks:
-        return f"{name!r} has no time, and so no future. Give it one with Related(frame, time=)."
+        return f"{name!r} has no time, so no future. Give it one with Related(time=) (--time)."
     if clocks[-1].by_day and (posed.schema.horizon.seconds or posed.every.seconds):
         return f'the times of {name!r} are only days, so within and every must be, as in "1D".'
     return None

@@ -105,8 +105,9 @@ def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
     def among(digest: str | None, sketch: Sketch | None, period: asking.Period) -> str | None:
         if digest == fingerprint:
             return "these rows"
-        if (overlap := asking.overlapping(contents, rows.sample, period)).any():
-            return f"the period of {overlap.sum():,} of these rows"
+        if period:  # cutoffs shift with the log's end, so rows are told by their time
+            count = asking.overlapping(contents, rows.sample, period).sum()
+            return f"the period of {count:,} of these rows" if count else ""
         share = shared_share(sketch, rows.sample)
         return None if share is None else f"about {share:.0%} of these rows" if share else ""
 
