@@ -133,7 +133,8 @@ class _Parser:
         alike = [own for own in self._names if match_names([name.strip()], [own.strip()])]
         if len(alike) == 1 and (name := alike[0]) in self._kinds:
             return Column(name, self._kinds[name])
-        raise unknown("column", name, self._kinds)
+        tables = (table for table in self._schema.names if table != name)
+        raise unknown("column", name, [*self._kinds, *tables])
 
     def _opens_with_rows(self, name: str) -> bool:
         """`count(orders)` counts a table's rows, but `count(city)` is an operator on a column."""

@@ -17,7 +17,7 @@ from fetchfe._expr.operators.keys import quantile_bin
 from fetchfe._expr.operators.target import target_mean
 from fetchfe._expr.roles import Meaning, Role
 from fetchfe._models.scorers import Scorers
-from fetchfe._rows.sample import FeatureSet, is_category
+from fetchfe._rows.sample import NO_INPUTS, FeatureSet, is_category
 from fetchfe._search.config import Config
 from fetchfe._search.linked import Links
 from fetchfe._search.roles import inferred, is_smooth
@@ -91,7 +91,8 @@ class Columns:
         keys &= column_names(self.inputs)
         many = {k for k in keys if len(as_keys(self._scorers.sample.columns[k]).levels) > few}
         identifiers = many | {schema.time.label} if schema.time else many
-        return tuple(c for c in self.inputs if column_names([c]).isdisjoint(identifiers))
+        inputs = (column for column in self.inputs if column != NO_INPUTS)
+        return tuple(c for c in inputs if column_names([c]).isdisjoint(identifiers))
 
     @cached_property
     def quick_fitter(self) -> Fitter:

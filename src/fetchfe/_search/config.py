@@ -151,7 +151,7 @@ class Config:
         )
 
     def row_rate(self, columns: float) -> float:
-        return min(self.rows_per_second, self.cells_per_second / columns)
+        return min(self.rows_per_second, self.cells_per_second / max(columns, 1))
 
     def affordable_rows(self, columns: float, seconds: float) -> int:
         """The most that the search looks at."""
