@@ -12,6 +12,7 @@ import pandas as pd
 from fetchfe._errors import FetchError
 from fetchfe._history.times import clock_field, dated
 from fetchfe._table.frame import Frame
+from fetchfe._table.readers import factorize
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.values import Floats, Indices, Kind
 
@@ -19,7 +20,7 @@ Stem = tuple[str, ...]
 
 GLANCE = 20_000  # rows or values
 _KEY_WORDS = frozenset({"id", "key", "code", "uuid", "guid", "ref", "fk", "pk"})
-_KEY_ENDINGS = {"no", "nr", "number"}  # at the start of a name, they count
+_KEY_ENDINGS = {"no", "nr", "nbr", "num", "number"}  # at the start of a name, they count
 _ENTITIES = frozenset(
     {"user", "customer", "client", "account", "member", "patient", "student", "player", "person"}
     | {"store", "shop", "product", "item", "sku", "device", "machine", "engine", "sensor", "unit"}
@@ -112,22 +113,27 @@ class Clues:
 
     def is_unique(self, columns: Sequence[Name]) -> bool:
         """Among the rows that have them all."""
-        first = pd.DataFrame({i: self.frame.column(c)[:GLANCE] for i, c in enumerate(columns)})
-        if not columns or first.dropna().duplicated().any():
+        if not columns or self._first(columns).duplicated().any():
             return False
         codes = self.codes(columns)
         return bool(np.count_nonzero(codes >= 0) == codes.max(initial=-1) + 1)
 
     def is_fixed(self, column: Name, keys: Sequence[Name]) -> bool:
         """Whether the column has one value for each key."""
-        first = pd.DataFrame({c: self.frame.column(c)[:GLANCE] for c in (*keys, column)})
-        if not keys or first.dropna().drop_duplicates().duplicated(keys).any():
+        if not keys or self._first([*keys, column]).drop_duplicates().duplicated(keys).any():
             return False
         return bool(self.codes([*keys, column]).max() <= self.codes(keys).max())
 
     def codes(self, columns: Sequence[Name]) -> Indices:
         """Equal for the rows that agree in all those columns, and -1 if one is missing."""
         return combined([self.coded(column)[0] for column in columns])
+
+    def _first(self, columns: Sequence[Name]) -> pd.DataFrame:
+        """The codes of the first complete rows, which settle most questions about a large table."""
+        codes = pd.DataFrame(
+            {c: factorize(c, self.frame.column(c).iloc[:GLANCE])[0] for c in columns}
+        )
+        return codes[(codes >= 0).all(axis=1)]
 
     def _coded(self, column: Name) -> tuple[Indices, pd.Index]:
         """Codes into its distinct values. Digits are numbers, as another table may store them."""

@@ -75,7 +75,7 @@ class _Inference:
         while waiting := [name for name in self._said if name not in self._placed]:
             self._place(waiting)
         for name in self._placed:
-            if self._is_lookup(name) and self._said[name].on is None:
+            if self._said[name].on is None:
                 self._share(name)
         order = _parents_first({n: [j.parent for j in self._placed[n]] for n in self._said})
         for name in order:
@@ -172,7 +172,7 @@ class _Inference:
         if stated is not None:
             self._placed[name] = [first._replace(parent=p) for p in parents(self._said[name])]
             return
-        for table, (link, *_) in self._placed.items():
+        for table, (link, *_) in self._placed.items() if self._is_lookup(name) else ():
             above = [each for join in self._placed[table] for each in self._above(join.parent)]
             if table == name or name in above or self._is_lookup(table):
                 continue
@@ -221,7 +221,7 @@ class _Inference:
             # A date of birth is before the rows that read it. A date of cancellation is not.
             if each.on is not None or not any(self._comes_later(name, c) for c in found):
                 return None
-        else:
+        elif found and (self._per or self._main_time() is not None):
             found = [c for c in _without_attributes(table, keys, found) if not is_birth(c)]
             if self._placed[name][0].parent is None and all(table.is_fixed(c, keys) for c in found):
                 return None  # a date of signing up, copied to each order, would date them all early
@@ -232,8 +232,9 @@ class _Inference:
             raise _ambiguous(
                 f"The time at which a row of {name!r} became known could be read",
                 choices,
-                " Leave out any column that is filled in after that time. If all rows were known "
-                "from the start, declare unchanging=True.",
+                f" On the command line, that is --time {name}.{found[0]}. Leave out any column "
+                "that is filled in after that time. If all rows were known from the start, declare "
+                "unchanging=True.",
             )
         return found[0]
 

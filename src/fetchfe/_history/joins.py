@@ -45,9 +45,13 @@ def joins(parent: Clues, table: Clues, names: Collection[str], time: Name | None
         return parent.is_named_as_key(pair[0], names) or table.is_named_as_key(pair[1], names)
 
     def identifies(clues: Clues, column: Name, pair: Pair) -> bool:
-        """A column of prices can be unique too."""
-        is_likely = is_named(pair) or column == clues.frame.names[0] or clues.is_text(column)
-        return is_likely and clues.is_unique([column])
+        """Prices can be unique too, and so can the towns in a table that has an id."""
+        if not clues.is_unique([column]):
+            return False
+        if is_named(pair) or column == clues.frame.names[0]:
+            return True
+        ids = (key for key in clues.keys if clues.is_named_as_key(key, names))
+        return clues.is_text(column) and not any(clues.is_unique([key]) for key in ids)
 
     def rank(pair: Pair) -> Rank:
         is_main = parent.name is None
