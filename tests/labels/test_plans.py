@@ -11,7 +11,8 @@ from fetchfe._labels.unfinished import warn_of_unfinished_labels
 from fetchfe._models.problem import read_problem
 
 REQUIRED = {"orders_30": 'count(orders, last="30D")', "price": "mean(orders.products.price)"}
-QUICK = {"model": "linear", "max_features": 0, "max_epochs": 0, "n_jobs": 1, "random_state": 0}
+QUICK = {"model": "linear", "operators": ["add"], "policy": "random", "cv": 2, "max_features": 0}
+QUICK |= {"max_epochs": 1, "n_jobs": 1, "random_state": 0}
 
 
 def until(tables, day):
