@@ -77,7 +77,8 @@ def link(
         frames[name] = read_table(name, each.frame)
         try:
             own = _time(each, frames[name], main, clock)
-            links = _tables(name, related, {None: main, **frames}, Schema(tuple(tables)), own)
+            every = dict[str | None, Frame]([(None, main), *frames.items()])
+            links = _tables(name, related, every, Schema(tuple(tables)), own)
         except FetchError as error:
             raise in_table(name, error) from None
         tables += with_days(links, frames[name], own, zone) if own else links

@@ -50,7 +50,7 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         """Its link and its time."""
         pairs = zip(self.parent_keys, self.keys, strict=True)
         on = [(theirs.name, ours.name) for theirs, ours in pairs]
-        time = self.time and self.time.name
+        time = self.time.name if self.time else None
         return link_words(self.name, self.parent, on, time, self.lookup)
 
 
@@ -130,7 +130,7 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
 
     def lookups(self, base: Table | None) -> Iterator[Table]:
         """Those that add columns to the rows of `base`, or without one to the main rows."""
-        return self._lookups(base and base.name)
+        return self._lookups(base.name if base else None)
 
     def _lookups(self, base: str | None) -> Iterator[Table]:
         for table in self.tables:
