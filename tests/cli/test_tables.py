@@ -7,18 +7,20 @@ import pandas as pd
 import pytest
 
 from fetchfe import Plan, Related
-from fetchfe._cli.demo_related import LINKS, shop
+from fetchfe._cli.demo_shop import LINKS, monthly_rows, shop_log
 
 FORMULAS = ['sum(orders.products.price, last="30D")', "latest(history.churn, by=customer)"]
 HISTORY = '[history]\nkeys = ["customer"]\nfile = "customers.csv"\n'
+QUICK = "--model linear --jobs 1 --policy random --epochs 0"
 TRANSFORM = "transform plan.json data/new.csv --tables data/tables.toml"
 
 
 @pytest.fixture
 def tables(linked_plan):
     """The demo's files in a folder of their own, and a plan of known formulas."""
-    tables = shop(seed=0)
-    tables["orders"] = tables["orders"][::5]
+    tables = shop_log(seed=0)
+    tables["orders"] = tables["orders"].query("customer <= 700")
+    tables |= monthly_rows(tables["orders"])
     Path("data").mkdir()
     for name, table in tables.items():
         table.to_csv(f"data/{name}.csv", index=False)
@@ -40,7 +42,8 @@ def test_transform_reads_the_files_that_the_tables_file_names(run, tables):
     recent = orders[(age > pd.Timedelta(0)) & (age <= pd.Timedelta("30D"))]
     spent = recent.groupby("customer").price.sum().reindex(result.customer, fill_value=0)
     np.testing.assert_allclose(result.sum_orders_price_30D, spent)
-    assert result.latest_customer_churn.tolist() == tables["customers"].churn[-500:].tolist()
+    latest = tables["customers"].groupby("customer").churn.last().reindex(result.customer)
+    np.testing.assert_array_equal(result.latest_customer_churn, latest)
 
 
 def test_a_file_as_a_spreadsheet_saves_it_gives_the_same(run, tables):
@@ -71,8 +74,8 @@ def test_names_in_another_case_give_the_same(run, tables):
         (LINKS, "must name a file under [history]"),
         (LINKS.replace("orders.csv", "gone.csv"), "gone.csv: there is no such file"),
         (LINKS.replace("time =", "tim ="), "unknown field `tim`"),
-        (LINKS.replace('"28D"', "28"), "Expected `str | null`"),
-        (LINKS.replace('time = "placed_at"', ""), "`time` under [related.orders] differs"),
+        (LINKS.replace('"28D"', "[28]"), "got `array`"),
+        (LINKS.replace("placed_at", "paid_at"), "`time` under [related.orders] differs"),
         ("[related.orders", "not a usable tables file"),
     ],
 )
@@ -106,13 +109,33 @@ def test_fit_writes_training_rows_that_transform_would(run, tables):
     pd.testing.assert_frame_equal(train, again[list(train)])
 
 
-def test_the_demo_finds_what_it_planted_and_its_suggestions_run(run):
-    outcome = run("demo --related")
-    formulas = " ".join(Plan.load("fetchfe-demo/plan.json").formulas.values())
-    assert 'count(orders, last="30D")' in formulas
-    assert "mean(orders.products.price)" in formulas
-    for line in outcome.out.split("Next, try:\n")[1].splitlines():
-        assert run(line.strip().removeprefix("fetchfe ")).status == 0
+def test_further_files_are_tables_whose_links_are_inferred(run, tables):
+    files = "data/orders.csv data/products.csv"
+    fit = f"fit data/customers.csv {files} --target churn --horizon 28D --exclude orders.channel"
+    result = run(f"{fit} {QUICK} --operators past_count", f"--require={FORMULAS[0]}")
+    assert "orders belongs to the main table by customer, with the time placed_at." in result.err
+    assert Plan.load("plan.json").record["excluded"] == ["orders.channel"]
+    stated = run(TRANSFORM).table()
+    pd.testing.assert_frame_equal(run(f"transform plan.json data/new.csv {files}").table(), stated)
+
+
+@pytest.mark.parametrize("unknown", [0, 30])
+def test_fit_and_refit_read_the_file_of_earlier_rows(run, tables, unknown):
+    """The last month but one is in both files. So are its rows without a target, if any."""
+    rows = tables["customers"].reset_index(drop=True).astype({"churn": float})
+    last = rows[rows.date >= "2025-02-01"]
+    rows.loc[[*last.index[:unknown], *last.index[last.date == "2025-03-01"][:unknown]], "churn"] = (
+        None
+    )
+    rows[rows.date <= "2025-02-01"].to_csv("data/customers.csv", index=False)
+    rows.loc[last.index].to_csv("last.csv", index=False)
+    given = "last.csv --tables data/tables.toml --drop-missing-target --passthrough customer"
+    fit = f"fit {given} --target churn --time-order date {QUICK} --max-features 1 --output a.csv"
+    fit += " --operators square --folds 2"
+    assert run(fit, "--require=n=count(history, by=customer)").status == 0
+    assert run(f"refit plan.json {given} --output b.csv").status == 0
+    expected = rows.groupby("customer").cumcount()[last.index][rows.churn.notna()]
+    assert pd.read_csv("a.csv").n.tolist() == pd.read_csv("b.csv").n.tolist() == expected.tolist()
 
 
 def test_a_linked_plan_is_protected_recorded_refitted_and_measured(run, tables):

@@ -1,38 +1,59 @@
 """From what several commands are given to what they work with."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from typer import Context
 
 import fetchfe
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._errors import FetchError
 
 if TYPE_CHECKING:
-    from fetchfe._cli.files.source import Source
     from fetchfe._plan.plan import Plan
 
+# The options that describe a file's rows.
+ROLES = ("target", "groups", "weight", "time_order", "in_time_order", "drop_missing_target")
 
-def read_options(given: dict[str, Any]) -> ReadOptions:
+
+def read_options(given: Mapping[str, Any]) -> ReadOptions:
     """Pick the options for reading a file out of all that a command was given."""
     options = {name: given[name] for name in ReadOptions.__struct_fields__}
     options["missing"] = tuple(options["missing"] or ())
     return ReadOptions(**options)
 
 
-def source_for(plan: "Plan", path: Path, given: dict[str, Any]) -> "Source":
-    """A file that is read as the plan's training file was, with any further marks of --missing."""
-    from fetchfe._cli.files.source import Source
+def check_data(context: Context, plan: "Plan | None" = None) -> None:
+    """A question makes the rows from tables, which the tables file alone may name."""
+    given = context.params
+    if not (given["data"] or (given["tables"] and (plan.question if plan else given["predict"]))):
+        context.fail("Missing argument 'DATA'.")
 
-    contents, reading = plan._contents, plan._contents.reading
-    marks = dict.fromkeys([*reading.missing, *(given["missing"] or ())])
-    options, known = (
-        read_options(given | {"missing": marks}),
-        [*contents.inputs, contents.about.target],
-    )
-    return Source(
-        path, options, reading.decimal, known, read_date_format(given["date_format"] or ())
-    )
+
+def read_question(context: Context) -> dict[str, Any] | None:
+    """The arguments of `Labels`, besides `within` and the tables."""
+    given = context.params
+    if given["predict"] is None:
+        if given["target"] is None:
+            context.fail("Missing option '--target'. For an event log, give --per and --predict.")
+        refuse_options(given, ["per", "within", "every", "where"], "needs --predict")
+        return None
+    if not given["per"]:
+        context.fail("Missing option '--per', the key of the entity that --predict asks about.")
+    refuse_options(given, [*ROLES, "horizon"], "cannot go with --predict, which makes the rows")
+    per = split_names(given["per"])
+    return {
+        "question": given["predict"],
+        "per": per,
+        "every": given["every"],
+        "where": given["where"],
+    }
+
+
+def refuse_options(given: Mapping[str, Any], names: Sequence[str], why: str) -> None:
+    if used := [name for name in names if given[name]]:
+        raise FetchError(f"--{used[0].replace('_', '-')} {why}.")
 
 
 def read_date_format(given: Sequence[str]) -> str | dict[str, str] | None:

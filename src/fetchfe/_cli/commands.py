@@ -7,7 +7,14 @@ from typer import Argument, Context, Exit, Option, Typer
 
 import fetchfe
 from fetchfe._cli import flags, upkeep_commands
-from fetchfe._cli.arguments import load_plan, read_options, read_order, source_for, split_names
+from fetchfe._cli.arguments import (
+    check_data,
+    load_plan,
+    read_options,
+    read_order,
+    read_question,
+    split_names,
+)
 from fetchfe._cli.messages import say
 from fetchfe._cli.paths import check_outputs
 from fetchfe._errors import FetchError
@@ -43,7 +50,7 @@ def demo(
         "fetchfe-demo"
     ),
     related: Annotated[
-        bool, Option("--related", help="Use synthetic customers, orders and products instead.")
+        bool, Option("--related", help="Start from a synthetic shop's log instead.")
     ] = False,
 ) -> int:
     """Search a synthetic table of patients. Needs no files and no network."""
@@ -56,8 +63,13 @@ def demo(
 @app.command()
 def fit(
     context: Context,
-    data: flags.Data,
-    target: flags.Target,
+    data: flags.Data = None,
+    target: flags.Target = None,
+    predict: flags.Predict = None,
+    per: flags.Per = None,
+    within: flags.Within = None,
+    every: flags.Every = None,
+    where: flags.Where = None,
     plan: flags.NewPlan = Path("plan.json"),
     output: flags.TrainingOutput = None,
     passthrough: flags.FurtherColumns = None,
@@ -74,6 +86,8 @@ def fit(
     weight: flags.Weight = None,
     time_order: flags.TimeOrder = None,
     in_time_order: flags.InTimeOrder = False,
+    time: flags.Time = None,
+    horizon: flags.Horizon = None,
     drop_missing_target: flags.DropMissingTarget = False,
     model: flags.Model = None,
     metric: flags.Metric = None,
@@ -104,23 +118,40 @@ def fit(
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
 ) -> int:
-    """Search a table for features, and save them as a plan."""
+    """Search a table or an event log for features, and save them as a plan."""
     from fetchfe._cli.files.source import Source
     from fetchfe._cli.files.writing import check_format
     from fetchfe._cli.fitting import fit_file
+    from fetchfe._cli.logs import asked
     from fetchfe._cli.tables import TablesFile
     from fetchfe._cli.training import Roles
 
-    order = read_order(time_order, in_time_order)
-    links = TablesFile.load(tables) if tables else None
+    check_data(context)
+    question, order = read_question(context), read_order(time_order, in_time_order)
+    files, options = list(data or ()), read_options(context.params)
+    main = None if question else Path(files.pop(0))
+    links = TablesFile(tables, files, options)
+    links.set_horizon("--within" if question else "--horizon", within or horizon)
     check_outputs(
-        {"the data": data, "--policy": Path(policy), **(links.files if links else {})},
+        {**({"the data": main} if main else {}), "--policy": Path(policy), **links.files},
         {"--plan": plan, "--output": output, "--report": report, "--checkpoint": checkpoint},
     )
     if output:
         check_format(output)
-    lists = (each or () for each in (categorical, exclude, protected, require, date_format))
-    roles = Roles(target, groups, weight, order, drop_missing_target, *lists)
+    links.take_times(split_names(time))
+    source = main and Source(main, options)
+    roles = Roles(
+        target or "",
+        groups,
+        weight,
+        order,
+        drop_missing_target,
+        links.take_columns("categorical", categorical or (), source),
+        links.take_columns("exclude", exclude or (), source),
+        protected or (),
+        require or (),
+        links.take_date_formats(date_format or (), source),
+    )
     settings = {
         "model": model,
         "task": task,
@@ -145,7 +176,10 @@ def fit(
         "random_state": seed,
         "verbose": int(not quiet),
     }
-    source = Source(data, read_options(context.params))
+    source, roles, linked = (
+        (source, roles, links.settings()) if source else asked(question or {}, links, roles, quiet)
+    )
+    settings = linked | settings | {"task": task or linked.get("task")}
     return fit_file(source, roles, settings, plan, output, report, links, passthrough)
 
 
@@ -153,7 +187,8 @@ def fit(
 def transform(
     context: Context,
     plan: flags.SavedPlan,
-    data: flags.Data,
+    data: flags.Data = None,
+    at: flags.At = None,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Its suffix sets the format; else CSV is printed.")
     ] = None,
@@ -172,20 +207,15 @@ def transform(
     missing: flags.Missing = None,
     date_format: flags.LaterDateFormat = None,
 ) -> None:
-    """Add a plan's features to a file of any size."""
+    """Add a plan's features to a file of any size, or make today's from an event log."""
     from fetchfe._cli.applying import transform_file
-    from fetchfe._cli.files.writing import check_format
+    from fetchfe._cli.opening import Inputs
     from fetchfe._cli.passing import asked_columns
-    from fetchfe._cli.tables import TablesFile
 
-    links = tables and TablesFile.load(tables)
-    inputs = {"the plan": plan, "the data": data, **(links.files if links else {})}
-    check_outputs(inputs, {"--output": output})
-    if output:
-        check_format(output)
     edited = load_plan(plan, keep, drop)
-    linked = links.tables(edited._contents) if links else {}
-    source, record = source_for(edited, data, context.params), edited._contents.record
+    inputs = Inputs(edited, context)
+    inputs.check_outputs("the plan", {"--output": output})
+    (source, linked), record = inputs.new_rows(), edited._contents.record
     asked = asked_columns(source, passthrough, record.protected if record else ())
     transform_file(edited, source, output, linked, asked, frozen)
 
@@ -194,7 +224,8 @@ def transform(
 def check(
     context: Context,
     plan: flags.SavedPlan,
-    data: flags.Data,
+    data: flags.Data = None,
+    at: flags.At = None,
     output: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the findings as a table.")
     ] = None,
@@ -214,17 +245,12 @@ def check(
 ) -> int:
     """Compare a file with a plan's training rows. The exit status is 3 if they differ."""
     from fetchfe._cli.checking import check_file
-    from fetchfe._cli.files.writing import check_format
-    from fetchfe._cli.tables import TablesFile
+    from fetchfe._cli.opening import Inputs
 
-    links = tables and TablesFile.load(tables)
-    inputs = {"the plan": plan, "the data": data, **(links.files if links else {})}
-    check_outputs(inputs, {"--output": output, "--report": report})
-    if output:
-        check_format(output)
     saved = fetchfe.Plan.load(plan)
-    linked = links.tables(saved._contents) if links else {}
-    source = source_for(saved, data, context.params)
+    inputs = Inputs(saved, context)
+    inputs.check_outputs("the plan", {"--output": output, "--report": report})
+    source, linked = inputs.new_rows()
     return check_file(saved._contents, source, linked, output, report)
 
 
@@ -247,6 +273,7 @@ def export(
     to: Annotated[Literal["sql", "python"], Option(help="The language to write.")],
     output: Annotated[Path | None, Option(metavar="FILE", help="Else it is printed.")] = None,
     table: Annotated[str, Option(metavar="NAME", help="The table that the SQL reads.")] = "t",
+    labels: flags.OfLabels = False,
     dialect: flags.Dialect = "duckdb",
     passthrough: flags.Passthrough = None,
     table_name: flags.TableName = None,
@@ -256,7 +283,7 @@ def export(
     drop: flags.Drop = None,
 ) -> None:
     """Write a plan as a SQL query or a Python module."""
-    from fetchfe._cli.exporting import read_table_names, write_code, write_lookups
+    from fetchfe._cli.exporting import labels_query, read_table_names, write_code, write_lookups
 
     for_sql = passthrough or table_name or lookup_tables or (table, dialect) != ("t", "duckdb")
     if for_sql and to != "sql":
@@ -264,11 +291,15 @@ def export(
             "--table, --table-name, --dialect, --passthrough and --lookup-tables apply only to "
             "--to sql."
         )
+    if labels and (to != "sql" or passthrough or lookup_tables or table != "t"):
+        raise FetchError("--labels takes --to sql, and besides only --dialect and --table-name.")
     if lookup_format and not lookup_tables:
         raise FetchError("--lookup-format needs --lookup-tables, the folder for the tables.")
     check_outputs({"the plan": plan}, {"--output": output})
     edited = load_plan(plan, keep, drop)
-    if to == "sql":
+    if labels:
+        code = labels_query(edited._contents, dialect, read_table_names(table_name or ()))
+    elif to == "sql":
         names, how = read_table_names(table_name or ()), "join" if lookup_tables else "inline"
         code = edited.to_sql(
             table, dialect, passthrough=passthrough or (), tables=names, lookups=how

@@ -83,7 +83,11 @@ def run_demo(folder: Path) -> int:
 def suggest(*commands: Sequence[object]) -> None:
     print("\nNext, try:")
     for command in commands:
-        print("  fetchfe", shlex.join(map(str, command)))
+        print(f"  {spelt(command)}")
+
+
+def spelt(command: Sequence[object]) -> str:
+    return shlex.join(["fetchfe", *map(str, command)])
 
 
 def new_folder(folder: Path) -> Path:

@@ -21,7 +21,7 @@ parent = "orders"
 _MOST_ORDERS = 60
 
 
-def shop_log(seed: int) -> dict[str, pd.DataFrame]:
+def shop_log(seed: int, days: int = DAYS) -> dict[str, pd.DataFrame]:
     """Customers join, and order at their own pace. After any order they may leave for good, and
     more often after a product with a low rating."""
     random, shape = np.random.default_rng(seed), (CUSTOMERS, _MOST_ORDERS)
@@ -37,7 +37,7 @@ def shop_log(seed: int) -> dict[str, pd.DataFrame]:
     day = joined + random.exponential(pace, shape).cumsum(axis=1)
     product = random.integers(PRODUCTS, size=shape)
     leaves = -3.5 + 2.5 * (4 - products["rating"].to_numpy()[product]) > random.logistic(size=shape)
-    is_placed = (leaves.cumsum(axis=1) == leaves) & (day < DAYS)  # none after the first leaving
+    is_placed = (leaves.cumsum(axis=1) == leaves) & (day < days)  # none after the first leaving
     size = is_placed.sum()
     orders = pd.DataFrame(
         {

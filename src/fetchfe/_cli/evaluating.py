@@ -16,13 +16,16 @@ from fetchfe._upkeep.assessment import Assessment
 
 
 def evaluate_file(
-    plan: Plan, source: Source, roles: Roles, settings: Mapping[str, Any], as_json: bool
+    plan: Plan, source: Source | None, roles: Roles, settings: Mapping[str, Any], as_json: bool
 ) -> None:
+    """Without a `source`, the plan's question makes the rows."""
     with overheard() as warned:
-        training = read_for_plan(plan._contents, source, roles)
-        tables = with_whole_history(plan._contents, training, settings["tables"])
-        given = {**training.data, **settings, "tables": tables}
-        result = plan.evaluate(**given, time_order=training.roles.time_order)
+        given = dict(settings)
+        if source:
+            training = read_for_plan(plan._contents, source, roles)
+            tables = with_whole_history(plan._contents, training, settings["tables"])
+            given |= dict(training.data, tables=tables, time_order=training.roles.time_order)
+        result = plan.evaluate(**given)
     if as_json:
         content = msgspec.json.encode(_plain(result) | {"warnings": warned})
         sys.stdout.buffer.write(msgspec.json.format(content) + b"\n")

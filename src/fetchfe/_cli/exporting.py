@@ -12,6 +12,7 @@ from fetchfe._cli.messages import say
 from fetchfe._cli.paths import check_outputs
 from fetchfe._errors import FetchError
 from fetchfe._files import write_whole
+from fetchfe._plan.contents import Contents
 from fetchfe._report.wording import counted
 
 
@@ -19,6 +20,14 @@ def read_table_names(texts: Sequence[str]) -> dict[str, str]:
     if not all("=" in text for text in texts):
         raise FetchError("Give --table-name as TABLE=NAME, as in orders=shop.orders.")
     return dict(text.split("=", 1) for text in texts)
+
+
+def labels_query(contents: Contents, dialect: str, tables: Mapping[str, str]) -> str:
+    """For the cutoffs of the fit."""
+    from fetchfe._export.sql_labels import labels_sql
+    from fetchfe._labels.question import of_plan
+
+    return labels_sql(*of_plan(contents), dialect, tables)
 
 
 def write_lookups(

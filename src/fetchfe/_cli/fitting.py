@@ -14,15 +14,18 @@ from fetchfe._cli.messages import describe, say
 from fetchfe._cli.passing import asked_columns
 from fetchfe._cli.recording import noted
 from fetchfe._cli.tables import TablesFile
-from fetchfe._cli.training import Roles, read_training
+from fetchfe._cli.training import Roles, Training, read_training
 from fetchfe._errors import FetchError
 from fetchfe._files import write_whole
 from fetchfe._fit.findings import Findings
-from fetchfe._history.schema import HISTORY
+from fetchfe._history.own_past import history_frame
+from fetchfe._history.schema import HISTORY, Table
 from fetchfe._plan import file
 from fetchfe._plan.contents import Contents
 from fetchfe._report import wording
 from fetchfe._report.terminal import print_findings
+from fetchfe._table.frame import Frame
+from fetchfe._table.infer import infer_fields
 
 INTERRUPTED = 130
 
@@ -38,13 +41,13 @@ def fit_file(
     passthrough: list[str] | None = None,
 ) -> int:
     """Return the exit status."""
-    linked = links.settings() if links else {}
-    training, columns = read_training(source, roles, linked.get("related", ()))
+    links = links or TablesFile(None)
+    training, columns = read_training(source, roles, settings.get("related", ()))
     asked = asked_columns(source, passthrough, columns["protected"] or ())
     data = training.data
-    if training.whole is not None and linked.get("history") is not None:
-        data = data | {"tables": {HISTORY: training.whole}}
-    search = fetchfe.FetchTransformer(**columns, **linked, **settings)
+    if settings.get("history") is not None:
+        data = data | {"tables": _history(training, links.earlier(source, data["X"]), columns)}
+    search = fetchfe.FetchTransformer(**columns, **settings)
     if output:
         features = search.fit_transform(**data)
     else:
@@ -53,9 +56,7 @@ def fit_file(
     if interrupted and plan_path.exists() and not _has_confirmed(contents):
         say(f"Interrupted before any feature was confirmed, so {plan_path} is left as it was.")
         return INTERRUPTED
-    contents = noted(
-        contents, training.roles.recorded, training.rules, links.rules if links else {}
-    )
+    contents = noted(contents, training.roles.recorded, training.rules, links.rules)
     contents = _completed(contents, training.warnings, links)
     _check_searched(contents, search._findings, plan_path)
     plan = fetchfe.Plan(contents)
@@ -83,6 +84,22 @@ def fit_file(
     return INTERRUPTED if interrupted else 0
 
 
+def _history(training: Training, earlier: Any, columns: dict[str, Any]) -> dict[str, Any] | None:
+    """The file of earlier rows, and those of the training file that have no target."""
+    if training.whole is not None and earlier is not None:
+        whole, target = Frame(training.whole), training.roles.target
+        dated = columns["date_format"] if isinstance(columns["date_format"], dict) else ()
+        hidden = {*(columns["exclude"] or ())} - {columns["time_order"], *dated}
+        texts = {*hidden, *(columns["categorical"] or ())}  # none of these must read as a date
+        fields = infer_fields(whole, texts, columns["date_format"])
+        known = next(field for field in fields if field.name == target), whole.column(target)
+        link = Table(HISTORY, (), (), tuple(fields))
+        earlier = history_frame(whole, [link], known, earlier).native
+    elif earlier is None:
+        earlier = training.whole
+    return None if earlier is None else {HISTORY: earlier}
+
+
 def _check_searched(contents: Contents, findings: Findings, path: Path) -> None:
     """A fit that could search nothing saves what it was told to compute, but over no other plan."""
     measured = findings.searched or (contents.about.gain and contents.about.gain.rows)
@@ -104,12 +121,12 @@ def _has_confirmed(contents: Contents) -> bool:
     return searched or (bool(contents.dropped) and not wording.column_limit(contents))
 
 
-def _completed(contents: Contents, warned: Sequence[str], links: TablesFile | None) -> Contents:
+def _completed(contents: Contents, warned: Sequence[str], links: TablesFile) -> Contents:
     """With the warnings and the excluded columns that the library never saw."""
     record, about = contents.record, contents.about
-    if links and record:
+    if record:
         record = msgspec.structs.replace(record, excluded=(*record.excluded, *links.excluded))
-    warnings = dict.fromkeys([*(links.warnings if links else ()), *warned, *about.warnings])
+    warnings = dict.fromkeys([*links.warnings, *warned, *about.warnings])
     about = msgspec.structs.replace(about, warnings=tuple(warnings))
     return replace(contents, record=record, about=about)
 

@@ -17,9 +17,11 @@ _main, _columns, _search, _limits, _measuring, _running, _reading = map(
     _in_panel,
     ["Options", "Columns", "Search", "Limits", "Measuring", "Running", "Reading the file"],
 )
+_asking = _in_panel("Asking an event log")
 Names = list[str] | None
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet or Excel file.")]
+_DATA = "CSV, TSV, Parquet or Excel files: rows and their related tables, or an event log's tables."
+Data = Annotated[Names, Argument(metavar="DATA...", help=_DATA)]
 SavedPlan = Annotated[Path, Argument(metavar="PLAN", help="A plan that fit saved.")]
 Keep = Annotated[Names, _main("Use only this new feature. Repeatable.", "FEATURE")]
 Drop = Annotated[Names, _main("Leave out this new feature. Repeatable.", "FEATURE")]
@@ -55,7 +57,17 @@ LookupFormat = Annotated[
     Literal["parquet", "csv"] | None, _main("The format of those tables; else parquet.")
 ]
 
-Target = Annotated[str, _main("The column to predict.", "COLUMN")]
+Predict = Annotated[str | None, _asking('The question, such as "count(orders) == 0".', "FORMULA")]
+Per = Annotated[Names, _asking("The key of the entity that it asks about.", "COLUMN,...")]
+Within = Annotated[str | None, _asking("How far it looks ahead, such as 30D.", "SPAN")]
+Every = Annotated[str | None, _asking("The time between cutoffs; else as --within.", "SPAN")]
+Where = Annotated[str | None, _asking("Who gets a row, by their past; else all.", "FORMULA")]
+At = Annotated[str | None, _asking("When to predict; else just after the log ends.", "TIME")]
+OfLabels = Annotated[
+    bool, _asking("Write the SQL for the training rows' labels.", None, "--labels")
+]
+
+Target = Annotated[str | None, _main("The column to predict.", "COLUMN")]
 PlansTarget = Annotated[str | None, _main("The column to predict; else the plan's.", "COLUMN")]
 NewPlan = Annotated[Path, _main("Where to save the plan.", "FILE")]
 ChangedPlan = Annotated[Path, _main("Where to save the new plan.", "FILE", "--plan")]
@@ -89,6 +101,8 @@ Holidays = Annotated[
 Groups = Annotated[str | None, _columns("Rows that share this value stay in one fold.", "COLUMN")]
 Weight = Annotated[str | None, _columns("The weight of each row.", "COLUMN")]
 TimeOrder = Annotated[str | None, _columns("Validate on later rows, by this column.", "COLUMN")]
+Time = Annotated[Names, _columns("When a related row became known; else inferred.", "TABLE.COLUMN")]
+Horizon = Annotated[str | None, _columns("How long until a target is known, such as 30D.", "SPAN")]
 InTimeOrder = Annotated[
     bool, _columns("The rows are in time order, oldest first.", None, "--in-time-order")
 ]

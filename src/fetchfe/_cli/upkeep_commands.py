@@ -5,7 +5,7 @@ from pathlib import Path
 from typer import Context
 
 from fetchfe._cli import flags
-from fetchfe._cli.arguments import load_plan, read_order, read_renames, source_for
+from fetchfe._cli.arguments import load_plan, read_order, read_renames
 from fetchfe._cli.messages import say
 from fetchfe._cli.paths import check_outputs
 from fetchfe._errors import FetchError
@@ -14,7 +14,7 @@ from fetchfe._errors import FetchError
 def evaluate(
     context: Context,
     plan: flags.SavedPlan,
-    data: flags.Data,
+    data: flags.Data = None,
     target: flags.PlansTarget = None,
     tables: flags.Tables = None,
     keep: flags.Keep = None,
@@ -41,17 +41,17 @@ def evaluate(
     missing: flags.Missing = None,
     date_format: flags.LaterDateFormat = None,
 ) -> None:
-    """Measure a plan on a file that has the target."""
+    """Measure a plan on a file that has the target, or on a newer event log."""
     from fetchfe._cli.evaluating import evaluate_file
-    from fetchfe._cli.tables import TablesFile
+    from fetchfe._cli.opening import Inputs
     from fetchfe._cli.training import Roles
 
     order = read_order(time_order, in_time_order)
     roles = Roles(target or "", groups, weight, order, drop_missing_target)
     edited = load_plan(plan, keep, drop)
-    source, links = source_for(edited, data, context.params), tables and TablesFile.load(tables)
+    source, linked = Inputs(edited, context).labelled_rows()
     settings = {
-        "tables": links.tables(edited._contents, own_history=not links.history) if links else {},
+        "tables": linked,
         "model": model,
         "metric": metric,
         "cv": folds,
@@ -65,7 +65,7 @@ def evaluate(
 def refit(
     context: Context,
     plan: flags.SavedPlan,
-    data: flags.Data,
+    data: flags.Data = None,
     new_plan: flags.ChangedPlan = Path("refitted.json"),
     output: flags.TrainingOutput = None,
     passthrough: flags.FurtherColumns = None,
@@ -87,23 +87,18 @@ def refit(
     date_format: flags.LaterDateFormat = None,
 ) -> None:
     """Renew a plan's statistics from a file, and keep its formulas and names."""
-    from fetchfe._cli.files.writing import check_format
+    from fetchfe._cli.opening import Inputs
     from fetchfe._cli.refitting import refit_file
-    from fetchfe._cli.tables import TablesFile
     from fetchfe._cli.training import Roles
 
     order = read_order(time_order, in_time_order)
     roles = Roles(target or "", groups, weight, order, drop_missing_target)
-    links = TablesFile.load(tables) if tables else None
-    inputs = {"the old plan": plan, "the data": data, **(links.files if links else {})}
-    check_outputs(inputs, {"--plan": new_plan, "--output": output})
     if output and output.suffix.lower() == ".json":
         raise FetchError("--output takes the training rows. Name the new plan with --plan.")
-    if output:
-        check_format(output)
     old = load_plan(plan, None, None)
-    source = source_for(old, data, context.params)
-    refit_file(old, source, roles, links, new_plan, output, passthrough)
+    inputs = Inputs(old, context)
+    inputs.check_outputs("the old plan", {"--plan": new_plan, "--output": output})
+    refit_file(old, inputs, roles, new_plan, output, passthrough)
 
 
 def edit(

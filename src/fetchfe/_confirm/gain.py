@@ -129,12 +129,18 @@ class Tested:
         """The `gain` with the one over the plain features, and for two classes with the AUCs."""
         if PLAIN not in self.predictions or not (over := self.gain(PLAIN, after)):
             return gain
-        y, weight = self.target.values, self.target.weight
-        if probabilities and self.target.task == "binary" and len(np.unique(y[weight > 0])) == 2:
-            raw, plain, plan = (
-                float(roc_auc_score(y, self.predictions[name][:, 1], sample_weight=weight))
-                for name in (RAW, PLAIN, after)
-            )
-            gain = msgspec.structs.replace(gain, auc=(raw, plan))
-            over = msgspec.structs.replace(over, auc=(plain, plan))
+        if probabilities and self.target.task == "binary":
+            raw, plain, plan = map(self._auc, (RAW, PLAIN, after))
+            if np.isfinite(plan):
+                gain = msgspec.structs.replace(gain, auc=(raw, plan))
+                over = msgspec.structs.replace(over, auc=(plain, plan))
         return msgspec.structs.replace(gain, over_plain=over)
+
+    def _auc(self, name: str) -> float:
+        """The mean over the folds that have both classes. Pooled, the folds' base rates would
+        rank the rows, and a constant would not score 0.5."""
+        y, weight, predicted = self.target.values, self.target.weight, self.predictions[name][:, 1]
+        folds = ((self.folds == fold) & (weight > 0) for fold in np.unique(self.folds))
+        mixed = [rows for rows in folds if len(np.unique(y[rows])) == 2]
+        scores = [roc_auc_score(y[r], predicted[r], sample_weight=weight[r]) for r in mixed]
+        return float(np.average(scores, weights=[r.sum() for r in mixed])) if mixed else np.nan

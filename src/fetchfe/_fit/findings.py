@@ -23,6 +23,9 @@ class Listener:
     def started(self, fields: Sequence[Field], target: Target, model: str, metric: str) -> None:
         """The table has been read, and nothing searched yet."""
 
+    def linked(self, lines: Sequence[str]) -> None:
+        """How the tables link, which may have been inferred."""
+
     def progressed(self, stage: str, done: float, latest: Epoch | None) -> None:
         """`done` is the share of the budget that is spent, from 0 to 1."""
 

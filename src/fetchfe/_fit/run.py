@@ -59,6 +59,8 @@ class Fit:
         """The findings, and the computed columns of the training rows."""
         problem, config, progress = self.problem, self.config, self.progress
         self.seed = progress.seed
+        if not self.record.options.get("question"):  # a Labels prints its own links
+            self.listener.linked(problem.schema.lines())
         outcome = self._outcome = Outcome(config.limits.plainest(problem.inputs), [*self.warned])
         if state := progress.state:  # an older checkpoint may spell a required formula otherwise
             progress.state = replace(state, features=config.limits.completed(state.features))

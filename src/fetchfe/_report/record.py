@@ -4,11 +4,11 @@ from typing import Any
 
 import msgspec
 
-from fetchfe._plan.contents import Contents
+from fetchfe._plan.contents import Contents, Question
 from fetchfe._report import wording
 
 # Digests, a value derived from the model, and what has a line of its own.
-_UNLISTED = {"groups", "sample_weight", "model_family", "required"}
+_UNLISTED = {"groups", "sample_weight", "model_family", "required", "question"}
 
 
 def record_lines(contents: Contents) -> dict[str, str]:
@@ -17,6 +17,8 @@ def record_lines(contents: Contents) -> dict[str, str]:
         return {}
     refitted, options = wording.is_refitted(contents), record.options
     lines = {
+        "Question": contents.question and _in_words(contents.question),
+        "Links": " ".join(contents.schema.lines()),
         "Refitted by" if refitted else "Made by": record.version and f"fetchfe {record.version}",
         "Seed": record.seed is not None and str(record.seed),
         "Options": ", ".join(
@@ -45,6 +47,12 @@ def record_in_brief(contents: Contents) -> str:
     if record.excluded:
         text += f", excluded {wording.first_few(list(map(str, record.excluded)))}"
     return f"Recorded: {text}."
+
+
+def _in_words(question: Question) -> str:
+    who = " and ".join(map(str, question.per))
+    text = f"{question.question}, per {who}, within {question.within}, every {question.every}"
+    return f"{text}, where {question.where}" if question.where else text
 
 
 def _spelt(value: Any) -> str:

@@ -55,13 +55,18 @@ class TerminalListener(Listener):
         self._task = self._bar.add_task("", total=1, tally="")
 
     def started(self, fields: Sequence[Field], target: Target, model: str, metric: str) -> None:
-        size = f"{wording.counted(len(target), 'row')} and {wording.counted(len(fields), 'column')}"
+        columns = wording.counted(len(fields), "column") if fields else "their related tables"
+        size = f"{wording.counted(len(target), 'row')} and {columns}"
         self._screen.say(f"Predicting {target.name} from {size}", "bold")
         task = wording.task(len(target.classes))
         self._screen.say(f"  Task: {task}. Model: {model}. Metric: {metric}.")
         for kind, title in _KINDS.items():
             if names := [field.label for field in fields if field.kind is kind]:
                 self._screen.say(f"  {title} ({len(names):,}): {wording.first_few(names)}")
+
+    def linked(self, lines: Sequence[str]) -> None:
+        for line in lines:
+            self._screen.say(f"  {line}")
 
     def progressed(self, stage: str, done: float, latest: Epoch | None) -> None:
         tally = "" if latest is None else _tally(latest)

@@ -97,6 +97,13 @@ def holds_quantities(column: Column) -> bool:
     return holds_numerals(_signed(cells)) and not _holds_codes(cells)
 
 
+def holds_long_ids(column: Column) -> bool:
+    """Whether it is text of whole numbers, of which a float would round some."""
+    if not is_text(column) or not pc.any(pc.match_substring_regex(column, r"^\d{16}")).as_py():
+        return False
+    return bool(pc.all(pc.match_substring_regex(column, r"^\d*$")).as_py())
+
+
 def _signed(cells: Column) -> Column:
     """Accountants write (5) or 5- for -5."""
     if not pc.any(pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-"))).as_py():
