@@ -38,7 +38,7 @@ def read(shop):
         (
             "mean(orders.products.price, last=5)",
             "mean_orders_price_5",
-            "The mean products.price of the last 5 orders.",
+            "The mean products.price of the orders at the last 5 distinct times.",
         ),
         (
             'share(orders, where status = "paid")',

@@ -26,7 +26,7 @@ class Linked(Variable):
         if statistic and statistic.window == "back" and query.window == _LATEST:
             query = query._replace(window=None)
         self.query, self.text = query, _text(query)
-        self.kind = column.field.kind if column and not statistic else Kind.NUMBER
+        self.kind = column.field.kind if column and not _aggregates(query) else Kind.NUMBER
         self.name = column.field.label if column else query.table.name
 
     @property
@@ -48,7 +48,7 @@ class Linked(Variable):
 
     @property
     def phrase(self) -> str:
-        table, statistic, column, where, window = self.query
+        table, statistic, column, where, _ = self.query
         if statistic is None:
             return f"the {self.name} in {table.name}"
         condition = where and _condition(table, where)
@@ -57,15 +57,20 @@ class Linked(Variable):
         if where and statistic.reads != "condition":
             rows += f"{' and' if table.name == HISTORY else ' with'} {condition}"
         if table.timed:
-            rows = _in_time(rows, statistic.window, window, self.query.reads_targets)
-        return statistic.sentence.format(x=x, rows=rows)
+            rows = _in_time(rows, self.query)
+        return statistic.sentence.format(x=x, rows=rows, day=_day(table))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Linked, (self.query,)
 
 
 def is_aggregate(expr: Expr) -> bool:
-    return isinstance(expr, Linked) and expr.query.statistic is not None
+    """The latest of a category is none, since it is a cell as a lookup's is."""
+    return isinstance(expr, Linked) and _aggregates(expr.query)
+
+
+def _aggregates(query: Query) -> bool:
+    return query.statistic is not None and not query.gives_category
 
 
 def linked_parts(exprs: Iterable[Expr]) -> list[Linked]:
@@ -117,18 +122,33 @@ def _rows_in_words(table: Table) -> str:
     return f"rows with the same {' and '.join(field.label for field in table.keys)}"
 
 
-def _in_time(rows: str, use: str, window: Window | None, targets: bool) -> str:
+def _day(table: Table) -> str:
+    """A step of a numbered clock is read as a day."""
+    return "step" if table.time and table.time.unit == "step" else "day"
+
+
+def _length(window: Window, table: Table) -> str:
+    """A window of rows counts times, since rows that share one have no order."""
+    if window.rows:
+        return f"{window.rows} distinct time{'s' * (window.rows > 1)}"
+    text = window.span.written_for(table.time) if _day(table) == "step" else window.words
+    return "1 step" if text == "1 steps" else text
+
+
+def _in_time(rows: str, query: Query) -> str:
+    assert query.statistic is not None
+    use, window, targets = query.statistic.window, query.window, query.reads_targets
     known = " whose target was known" if targets else ""
-    if use == "half_life":
-        assert window is not None
-        return f"all earlier {rows}{known}, with a half-life of {window.words}"
     if window is None:
         return f"{'the latest of the' if use == 'back' else 'all'} earlier {rows}{known}"
+    length = _length(window, query.table)
+    if use == "half_life":
+        return f"all earlier {rows}{known}, with a half-life of {length}"
     if use == "back":
         if window.rows:
-            return f"the earlier {rows}{known}, {window.rows} back"
-        return f"the latest of the {rows}{known} as of {window.words} before"
+            return f"the earlier {rows}{known}, {length} back"
+        return f"the latest of the {rows}{known} as of {length} before"
     if window.rows:
-        return f"the last {window.rows} {rows}{known}"
-    span = window.words.removeprefix("1 ")
+        return f"the {rows}{known} at the last {length.removeprefix('1 ')}"
+    span = length.removeprefix("1 ")
     return f"{rows}{' whose target became known' if targets else ''} in the {span} before"

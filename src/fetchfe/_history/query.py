@@ -5,7 +5,7 @@ from typing import NamedTuple
 from fetchfe._errors import FetchError
 from fetchfe._history.schema import Attribute, Table
 from fetchfe._history.spans import Span
-from fetchfe._history.statistics import Statistic
+from fetchfe._history.statistics import STATISTICS, Statistic
 from fetchfe._history.windows import Window
 from fetchfe._table.values import Kind
 
@@ -47,6 +47,12 @@ class Query(NamedTuple):
     def reads_targets(self) -> bool:
         return any(each.field.label == self.table.target for each in self.attributes)
 
+    @property
+    def gives_category(self) -> bool:
+        """Whether it is the `latest` of a category. Among rows of one time, the greatest wins."""
+        is_latest = self.statistic is STATISTICS["latest"]
+        return is_latest and bool(self.column and self.column.field.kind in (Kind.TEXT, Kind.CODE))
+
     def limits(self, horizon: Span) -> Limits:
         window, wait = self.window or Window(), horizon if self.reads_targets else Span()
         use = self.statistic and self.statistic.window
@@ -71,7 +77,7 @@ class Query(NamedTuple):
             return f"{statistic.name} takes a table, not a column of it."
         if statistic.reads in _KINDS and not column:
             return f"{statistic.name} takes a column, as in {table.name}.amount."
-        if column and column.field.kind not in _KINDS[statistic.reads]:
+        if column and column.field.kind not in _KINDS[statistic.reads] and not self.gives_category:
             return (
                 f"{statistic.name} cannot take {column.field.name}, which is {column.field.kind}."
             )

@@ -1,7 +1,7 @@
 """What can be asked of the rows in a window, each declared once.
 
 The function is the definition. It gets the known values of one row's window, which is not empty,
-and their ages in days. The Python export runs it, and tests hold the compiled form to it.
+and their ages in days. Tests hold the compiled form and the exports to it.
 """
 
 from collections.abc import Callable
@@ -23,7 +23,7 @@ class Statistic:
     compute: Callable[["Sweep"], Any]
     """For all rows at once. What it gives for an empty window is ignored."""
     sentence: str
-    """Plain words, with {x} for the column and {rows} for the rows in the window."""
+    """Plain words, with {x} for the column, {rows} for those in the window and {day} for a unit."""
     sql: str
     """An aggregate in PostgreSQL of :x and :age, which are NULL outside the window."""
     reads: Literal["rows", "number", "key", "condition"] = "number"
@@ -139,7 +139,7 @@ def past_latest(x: Floats, age: Floats) -> float:
 
 @statistic(
     lambda s: s.ages(s.stop - 1),
-    "the days since {rows}",
+    "the {day}s since {rows}",
     "MIN(:age)",
     "rows",
     window="back",
@@ -152,7 +152,7 @@ def past_days_since(x: Floats, age: Floats) -> float:
 
 @statistic(
     lambda s: s.ages(s.start),
-    "the days since the first of {rows}",
+    "the {day}s since the first of {rows}",
     "MAX(:age)",
     "rows",
     spans=(),
@@ -165,7 +165,7 @@ def past_days_since_first(x: Floats, age: Floats) -> float:
 
 @statistic(
     lambda s: s.slopes(),
-    "the trend a day in {x} among {rows}",
+    "the trend a {day} in {x} among {rows}",
     "CASE WHEN MAX(:age) > MIN(:age) THEN"
     " CASE WHEN MAX(:x) > MIN(:x) THEN REGR_SLOPE(:x, -:age) ELSE 0e0 END END",
     timed=True,

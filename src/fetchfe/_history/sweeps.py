@@ -40,6 +40,8 @@ class Past:
             assert query.column is not None
             return self.index.values(None, query.column, self.rows)
         sweep, result = Sweep(self, query), np.full(len(self.rows), query.statistic.empty, float)
+        if query.gives_category:
+            return sweep.greatest()[np.argsort(sweep.asking.turn)]
         if sweep.counts.any():
             with np.errstate(all="ignore"):
                 computed = query.statistic.compute(sweep)
@@ -108,6 +110,15 @@ class Sweep:
 
     def extremes(self, sign: int) -> Floats:
         return kernels.extremes(self._values, self.start, self.stop, sign)
+
+    def greatest(self) -> Values:
+        """Of a category. Texts are sorted, so the greatest has the greatest code."""
+        values = self._values
+        numbers = values.codes.astype(float) if isinstance(values, Keys) else values
+        found = kernels.extremes(numbers, self.start, self.stop, 1)
+        if isinstance(values, Keys):
+            return Keys(np.nan_to_num(found, nan=-1).astype(np.int64), values.levels)
+        return found
 
     def distinct(self) -> Floats:
         values = self._values

@@ -13,6 +13,7 @@ CROSS_FIT_FOLDS = 5
 CROSS_FIT_PERIODS = 10
 _BLOCKS, _FEWEST_BLOCKS = 30, 5
 _LEAST_KEPT = 2 / 3  # of the rows that a model could learn from, if it waits for their targets
+_LEAST_SIDE = 0.02  # of the rows, on either side of a single split
 _GROUP_SHARES = 2
 _GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its period, so test fewer
 
@@ -106,12 +107,28 @@ class Splitter:
 
         Waiting out a long horizon can leave a model almost nothing to learn from. It then learns
         from all earlier rows of other entities, whose targets do not overlap the tested ones'.
+        Without such rows there may still be one late split, and else entities alone divide them.
         """
         waiting = self.folds(count, seed)
-        if self.settled is None or self.entities is None or self.groups is not None:
+        if self.times is None or self.settled is None:
             return waiting
-        apart = replace(self, groups=self.entities, settled=None).folds(count, seed)
-        return apart if _learned(waiting) < _LEAST_KEPT * _learned(apart) else waiting
+        entities = self.entities if self.groups is None else self.groups
+        by_entity = replace(self, groups=entities, settled=None)
+        if self.entities is not None and self.groups is None:
+            apart = by_entity.folds(count, seed)
+            waiting = apart if _learned(waiting) < _LEAST_KEPT * _learned(apart) else waiting
+        if folds := waiting or self._late_split(self.times, self.settled):
+            return folds
+        return [] if entities is None else replace(by_entity, times=None).folds(count, seed)
+
+    def tested_on(self, train: Indices, test: Indices) -> str | None:
+        """How a fold's test rows stand to its training rows, under time order."""
+        if self.times is None:
+            return None
+        if len(self.known_before(train, test)) == len(train):
+            return "later rows"
+        is_later = self.times[train].max() < self.times[test].min()
+        return "later rows of other entities" if is_later else "other entities"
 
     def search_folds(self, count: int, seed: int) -> list[Split]:
         """Rows that are all of one period have no order to keep."""
@@ -144,6 +161,17 @@ class Splitter:
         if (copies := self.copies) is not None:
             restricted = [(a[~np.isin(copies[a], copies[b])], b) for a, b in restricted]
         return [(train, test) for train, test in restricted if len(train) and len(test)]
+
+    def _late_split(self, times: Indices, settled: Indices) -> list[Split]:
+        """The cut in time with most pairs of a settled row and a later one, if there are enough."""
+        starts = np.unique(times)
+        known = np.sort(np.maximum(settled, times + 1)).searchsorted(starts, "right")
+        later = len(times) - np.sort(times).searchsorted(starts)
+        test = np.flatnonzero(times >= starts[np.argmax(known * later)])
+        train = self.known_before(np.arange(len(times)), test)
+        if self.groups is not None:
+            train = train[~np.isin(self.groups[train], self.groups[test])]
+        return [(train, test)] if min(len(train), len(test)) >= _LEAST_SIDE * len(times) else []
 
     def _splits(self, part: Indices, tested: int, shares: int, seed: int) -> list[Split]:
         """One split that tests a part, or one for each of `shares` sets of its groups.

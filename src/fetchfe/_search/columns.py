@@ -74,7 +74,8 @@ class Columns:
         self.smallest_group = scorers.sample.smallest_group
         self.facts: Any = LRUCache(2**14)
         self.past = scorers.sample.past
-        self.in_time_order = scorers.sample.splitter.times is not None
+        self.splitter = scorers.sample.splitter
+        self.in_time_order = self.splitter.times is not None
         self.links = Links(self.past, config, self.smallest_group) if self.past else None
 
     @cached_property
@@ -93,6 +94,11 @@ class Columns:
         identifiers = many | {schema.time.label} if schema.time else many
         inputs = (column for column in self.inputs if column != NO_INPUTS)
         return tuple(c for c in inputs if column_names([c]).isdisjoint(identifiers))
+
+    @cached_property
+    def plain(self) -> list[Expr]:
+        """The plain questions to the linked tables."""
+        return self.links.plain() if self.links else []
 
     @cached_property
     def quick_fitter(self) -> Fitter:
@@ -148,7 +154,7 @@ class Columns:
             use = expr.operator.use_for(*map(self.meaning, expr.args))
             role = use.gives if use else Role.QUANTITY
             return Meaning(role, expr.operator.name if role is Role.CALENDAR else "")
-        if isinstance(expr, Linked) and expr.query.statistic:
+        if isinstance(expr, Linked) and is_aggregate(expr):
             return self.links.meaning(expr.query) if self.links else Meaning(Role.QUANTITY)
         if isinstance(expr, Variable):
             return inferred(expr.name, self.fitter.values(expr))

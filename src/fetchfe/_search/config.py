@@ -83,6 +83,12 @@ class Config:
     past_draws: tuple[int, int] = (80, 800)
     """A step's questions together sweep so many rows, of which an event counts as a fraction,
     within these bounds on their number."""
+    surveyed: int = 14
+    """Plain questions that a search may start with."""
+    survey_share: float = 0.3
+    """Of the budget, after which no further plain question is asked."""
+    least_trend_span: float = 0.01
+    """Of the age of a trend's first event: the time that its events must span, on every row."""
     window_step: float = 1.3
     """Times as many events that a window holds as the next shorter, or they would be twins."""
     rarest_filter: float = 0.04

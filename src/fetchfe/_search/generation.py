@@ -233,7 +233,8 @@ class Generator:
             with np.errstate(all="ignore"):
                 formula = self._plain(CATALOGUE[action].build(self, *args), picked)
             if isinstance(formula, Linked):
-                return [formula] if self.columns.signature(formula).any() else []
+                is_steady = self.columns.links and self.columns.links.is_steady(formula.query)
+                return [formula] if is_steady and self.columns.signature(formula).any() else []
             if not formula.args or len(set(formula.args)) < len(formula.args):
                 return []
             if mixes_zones(formula, self.config.limits.zones):

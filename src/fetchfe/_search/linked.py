@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -11,10 +12,11 @@ from fetchfe._expr.linked import Linked, is_aggregate, linked_parts
 from fetchfe._expr.linked_actions import CONTRASTS, LEVELS, QUESTIONS
 from fetchfe._expr.nodes import Expr
 from fetchfe._expr.roles import Meaning, Role
+from fetchfe._history.plain import plain_queries
 from fetchfe._history.query import Filter, Query
 from fetchfe._history.schema import Attribute, Table
 from fetchfe._history.statistics import STATISTICS, Statistic
-from fetchfe._history.sweeps import Past
+from fetchfe._history.sweeps import Past, Sweep
 from fetchfe._history.windows import ROWS, SPANS, Window
 from fetchfe._policy.spaces import ACTIONS, POSITION
 from fetchfe._search.config import Config
@@ -22,6 +24,15 @@ from fetchfe._search.roles import inferred
 from fetchfe._table.values import Floats, Kind, Values, as_keys
 
 _COUNT, _SUM, _MEAN, _DISTINCT = (STATISTICS[n] for n in ("count", "sum", "mean", "distinct"))
+_LATEST = STATISTICS["latest"]
+_PLAIN = {  # by whether a series is of a column, and whether it has a filter
+    series: [STATISTICS[name] for name in names]
+    for series, names in {
+        (False, False): ("count", "days_since", "days_since_first"),
+        (False, True): ("count", "share", "days_since"),
+        (True, False): ("mean", "sum", "latest", "distinct"),
+    }.items()
+}
 _NUMBERS = (Kind.NUMBER, Kind.BOOLEAN)
 _PROFILED_EVENTS = 20_000
 
@@ -35,12 +46,38 @@ class Links:
         tables = [table for table in past.schema.tables if not table.lookup]
         self._ladders = {table: self._ladder(table) for table in tables}
         self._meaning = cache(self._meaning_of)
-        self._series = [*self._lookups(), *(q for table in tables for q in self._series_of(table))]
-        self.looked_up: list[Expr] = list(map(Linked, self._lookups()))
+        cells = [*self._lookups(), *(q for table in tables for q in self._latest_categories(table))]
+        self._series = [*cells, *(q for table in tables for q in self._series_of(table))]
+        self.looked_up: list[Expr] = list(map(Linked, cells))
         self._uses = cache(self._uses_of)
         events = np.mean([len(past.timeline(table)[1].rows) for table in tables] or [0])
         work = len(past.rows) + events * config.event_cost
         self.draws = int(np.clip(config.swept_rows / work, *config.past_draws))
+
+    def plain(self) -> list[Expr]:
+        """The questions that anyone would ask, as many as two steps would draw. Recency, frequency
+        and sums lead, then come those on the whole past, and then each table's windows in turn."""
+        turns: dict[Query, int] = dict.fromkeys(plain_queries(self._past), -1)
+        turns |= {query: -1 for query in self._lookups() if Linked(query).kind in _NUMBERS}
+        for series in (*(Query(table, _COUNT) for table in self._ladders), *self._series):
+            ladder = self._ladders.get(series.table, [])
+            for statistic in _PLAIN[bool(series.column), bool(series.where)]:
+                if not is_aggregate(Linked(series)) or not self._suits(statistic, series):
+                    continue
+                windows = [w for w in ladder if statistic.window == "last" and _takes(statistic, w)]
+                # Every other window comes first, so that a short list still spans the ladder.
+                for turn, window in enumerate([None, *windows[1::2], *windows[::2]]):
+                    turns.setdefault(series._replace(statistic=statistic, window=window), turn)
+        wanted = (q for q in sorted(turns, key=turns.__getitem__) if self._is_wanted(q))
+        leaves = filter(self._config.limits.is_short, map(Linked, wanted))
+        return list(islice(leaves, 2 * self.draws))
+
+    def _is_wanted(self, query: Query) -> bool:
+        """Whether the user's choice of operators allows it."""
+        statistic, actions = query.statistic, self._config.operators
+        if query.where and statistic and statistic.reads != "condition":
+            return {"past_where", f"past_{statistic.name}"} <= actions
+        return (f"past_{statistic.name}" if statistic else "look_up") in actions
 
     def in_view(
         self, promise: Callable[[Sequence[Expr]], Floats], rng: np.random.Generator
@@ -68,6 +105,7 @@ class Links:
         """[operand, action, partner]. One token stands for each series, window and filter."""
         allowed = np.zeros((len(operands), len(ACTIONS), len(operands)), bool)
         leaves = {i: expr.query for i, expr in enumerate(operands) if isinstance(expr, Linked)}
+        leaves = {i: query for i, query in leaves.items() if not query.gives_category}
         backwards = list(leaves.items())[::-1]
         series = {(q.table, q.column, q.where): i for i, q in backwards if q.statistic}
         filters = {(q.table, q.where): i for i, q in backwards if q.where}
@@ -81,10 +119,7 @@ class Links:
             ladder = [w for w in self._ladders[leaves[i].table] if windows.get(w, i) != i]
             for name, question in QUESTIONS.items():
                 if question.statistic and self._suits(question.statistic, leaves[i]):
-                    spans = question.statistic.spans
-                    partners = [
-                        windows[w] for w in ladder if ("rows" if w.rows else "time") in spans
-                    ]
+                    partners = [windows[w] for w in ladder if _takes(question.statistic, w)]
                     lifetime = [i] * (question.statistic.window != "half_life")
                     allowed[i, POSITION[name], partners + lifetime] = True
         unwanted = [name for name in QUESTIONS if name not in self._config.operators]
@@ -129,13 +164,28 @@ class Links:
     def _token(self, series: Query, rng: np.random.Generator) -> Linked:
         """A series may show its worth only in the latest rows, or only in the long run."""
         ladder = self._ladders.get(series.table, [])
-        if not ladder or rng.random() < 1 / 3:
+        if not ladder or series.gives_category or rng.random() < 1 / 3:
             return Linked(series)
         return Linked(series._replace(window=ladder[rng.integers(len(ladder))]))
 
     def _lookups(self) -> list[Query]:
         table = self._schema.table
         return [Query(table(each.table), column=each) for each in self._schema.attributes(None)]
+
+    def _latest_categories(self, table: Table) -> list[Query]:
+        asked = (Query(table, _LATEST, column) for column in self._schema.attributes(table))
+        categories = (q for q in asked if q.gives_category and not q.fault())
+        return list(filter(self._is_wanted, categories))
+
+    def is_steady(self, query: Query) -> bool:
+        """A slope through times that nearly coincide is huge, and says nothing of a trend."""
+        if query.statistic is not STATISTICS["trend"]:
+            return True
+        sweep = Sweep(self._past, query)
+        if not (sweep.counts.any() and (sloped := (sweep.counts > 0) & (sweep.times() > 1)).any()):
+            return False
+        first, last = sweep.ages(sweep.start)[sloped], sweep.ages(sweep.stop - 1)[sloped]
+        return bool(np.all(first - last >= self._config.least_trend_span * first))
 
     def _series_of(self, table: Table) -> Iterator[Query]:
         for column in self._schema.attributes(table):
@@ -180,6 +230,10 @@ class Links:
                 longer = counts.mean()
         times = self._past.values(Query(table, STATISTICS["count_times"]))
         return [*spans, *(w for w in ROWS if np.mean(times > w.rows) > 1 - config.defined_share)]
+
+
+def _takes(statistic: Statistic, window: Window) -> bool:
+    return ("rows" if window.rows else "time") in statistic.spans
 
 
 def counts_behind(formula: Expr) -> set[Linked]:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Expr
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
@@ -19,12 +20,13 @@ from fetchfe._search.choose import try_sets, without_loss
 from fetchfe._search.columns import Columns
 from fetchfe._search.config import Config
 from fetchfe._search.environment import Environment
-from fetchfe._search.epoch import Epoch
+from fetchfe._search.epoch import Epoch, Verdict
 from fetchfe._search.moves import Moves
 from fetchfe._search.price import Price
 from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._search.state import State
-from fetchfe._search.verdicts import with_verdicts
+from fetchfe._search.survey import survey
+from fetchfe._search.verdicts import KEPT, with_verdicts
 
 
 class Search:
@@ -54,6 +56,8 @@ class Search:
 
         self.proxy.epoch += 1
         features = self._within_limits(without_loss(moves, choice.moves, self.proxy))
+        if not self._stands(state.features, features):
+            features, choice = state.features, choice._replace(moves=[])
         closest = law.closest(self.columns, self.price, moves.columns)
         if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
             features = self._within_limits((*inputs_of(features), closest))
@@ -75,9 +79,13 @@ class Search:
     def start(self, formulas: FeatureSet = (), candidates: FeatureSet = ()) -> State:
         """From the inputs and these `formulas`. The user's suggestions join the `candidates`."""
         suggested = filter(self.config.limits.is_short, self.config.starts)
-        inputs = self.columns.expected or self.columns.inputs
-        features = self._within_limits((*inputs, *formulas)) or self.baseline()
-        return State(features, tuple(dict.fromkeys([*suggested, *candidates])))
+        if self.columns.links:
+            formulas, candidates = self._surveyed(formulas, candidates)
+        features = self.config.limits.completed((*self.columns.expected, *formulas))
+        features = (features and self._within_limits(features)) or self.baseline()
+        plain = (expr for expr in self.columns.plain if expr in formulas and expr in features)
+        tried = {e.text: Verdict(100 * self.proxy.importance(features)[e], KEPT) for e in plain}
+        return State(features, tuple(dict.fromkeys([*suggested, *candidates])), tried=tried)
 
     def environment(self, state: State) -> Environment:
         rng, self.proxy.epoch = np.random.default_rng([self._seed, state.epoch]), state.epoch
@@ -90,6 +98,26 @@ class Search:
             return False
         is_full = self.config.max_features <= len(formulas_of(self.config.limits.required))
         return is_full or state.idle >= self.config.patience
+
+    def _surveyed(
+        self, formulas: FeatureSet, candidates: FeatureSet
+    ) -> tuple[FeatureSet, FeatureSet]:
+        """The formulas and candidates to start from, once all plain questions have competed."""
+        own = tuple(expr for expr in formulas if not linked_parts([expr]))
+        held = self.config.limits.completed((*self.columns.expected, *own))
+        offered = [e for e in dict.fromkeys([*self.columns.plain, *formulas]) if e not in held]
+        late = self.budget.deadline(self.config.survey_share)
+        picked = survey(self.columns, held, offered, self.proxy, self.price, late)
+        if self.columns.linear:  # a linear model needs each in a form, which the epoch gives it
+            return formulas, (*picked, *candidates)
+        picked = (*own, *picked)
+        return picked, tuple(expr for expr in (*formulas, *candidates) if expr not in picked)
+
+    def _stands(self, before: FeatureSet, after: FeatureSet) -> bool:
+        """With a past, trials have few folds and many stand-ins, so additions must also hold
+        together. Deletions have been checked so already."""
+        is_shorter = set(after) <= set(before)
+        return not self.columns.links or is_shorter or self.proxy.is_surely_better(after, before)
 
     def _gain(self, state: State) -> float:
         raw = self.proxy.fit(self.columns.expected or self.columns.inputs)

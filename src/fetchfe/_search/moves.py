@@ -44,7 +44,11 @@ class Moves:
         taken = set(map(self._place, self.features))
         replacing = [e not in self.features and self._place(e) in taken for e in self.columns]
         moves, links = describe(self.columns, replacing, merits, generator, environment.screen)
-        before, fixed = price.total(self.features), config.limits.required
+        # The proxy learns from fewer rows than the model will, and so undervalues each of several
+        # noisy measures of one thing. A plain question therefore stays while it helps at all.
+        plain = () if generator.columns.linear else generator.columns.plain
+        helping = (expr for expr in plain if result.importance.get(expr, 0.0) > 0)
+        before, fixed = price.total(self.features), {*config.limits.required, *helping}
         changes = [
             price.total(self.applied([move])) - before
             if expr in open_ and expr not in fixed

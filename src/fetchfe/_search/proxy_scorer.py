@@ -1,16 +1,19 @@
 """The search's access to the proxy: a feature set's error, residuals and importances."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
 from fetchfe._expr.nodes import Expr
-from fetchfe._models.proxies import Outcome
+from fetchfe._models.metrics import jackknife
+from fetchfe._models.proxies import BoostingProxy, LinearProxy, Outcome
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
-from fetchfe._rows.sample import FeatureSet
+from fetchfe._rows.sample import FeatureSet, Fold
 from fetchfe._search.budget import Budget
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
@@ -24,6 +27,7 @@ class FitResult(NamedTuple):
     fitted: Floats  # out-of-fold predictions of the target's channels
     importance: dict[Expr, float]  # the share of the error that each column removes
     tested: Indices  # not the earliest rows in time order, which are fitted exactly
+    losses: Floats  # of those rows
 
 
 class ProxyScorer:
@@ -47,9 +51,32 @@ class ProxyScorer:
             tested, fitted = np.concatenate([fold.test for fold in folds]), target.channels.copy()
             fitted[tested] = np.concatenate(predicted)  # untested rows have no residual
             shares = dict(zip(features, np.mean(importance, axis=0).tolist(), strict=True))
-            error = error_of(np.concatenate(losses), target[tested])
-            self._results[key] = FitResult(features, error, fitted, shares, tested)
+            lost = np.concatenate(losses)
+            error = error_of(lost, target[tested])
+            self._results[key] = FitResult(features, error, fitted, shares, tested, lost)
         return self._results[key]
+
+    def is_surely_better(self, features: FeatureSet, than: FeatureSet) -> bool:
+        """By over a standard error, with the rows of a period or group taken together."""
+        ours, theirs, sample = self.fit(features), self.fit(than), self._scorers.sample
+        saved = (theirs.losses - ours.losses) * sample.target.weight[ours.tested]
+        blocks = sample.splitter[ours.tested].blocks(0)
+        mean, error, _ = jackknife(lambda rows: saved[rows].mean(), blocks)
+        return mean > error
+
+    def interpolated(self, features: FeatureSet) -> Floats:
+        """Predictions for all rows, from folds that ignore the time order. They show what the
+        features leave unexplained, but their error would flatter."""
+        fitted = self._scorers.sample.target.channels.copy()
+        for index, fold in enumerate(self._shuffled.folds):
+            fitted[fold.test] = self._shuffled.outcome(features, index, self._seed(0)).fitted
+        return fitted
+
+    @cached_property
+    def _shuffled(self) -> BoostingProxy | LinearProxy:
+        sample, seed, fitter = self._scorers.sample, self._scorers.seed, self._scorers.fitter
+        splits = replace(sample.splitter, times=None).folds(2, seed)
+        return self._scorers.proxy_over([Fold(sample, split, seed, fitter) for split in splits])
 
     def importance(self, features: FeatureSet) -> dict[Expr, float]:
         return self.fit(features).importance

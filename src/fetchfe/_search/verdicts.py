@@ -20,7 +20,7 @@ def with_verdicts(
     verdicts = dict(before)
     for move, expr in enumerate(moves.columns):
         was_held, price = expr in moves.features, moves.offer.prices[move]
-        if not (expr.args or expr.size) or not np.isfinite(price):
+        if not (expr.args or expr.size) or not (np.isfinite(price) or expr.text in before):
             continue
         effect = -choice.effects[move] if was_held else choice.effects[move]
         if expr in features:
