@@ -1,31 +1,36 @@
-"""Whether a plan with history and related tables gives the same features on Spark.
+"""Whether a plan with history and related tables gives the same features on Spark and DuckDB.
 
     pip install pyspark
-    python -m benchmarks.past.spark FOLDER [--only TABLE ...] [--budget 30]
+    python -m benchmarks.past.spark FOLDER [--only TABLE ...] [--budget 30] [--engines duckdb]
 
-Each task is fitted as in `gain`, with exportable=True. The rows of its later period then go through
-`transform` and through the exported SQL, with its lookups inline and joined. The command fails if
-any value differs by more than 1e-9, relative or absolute, or is missing on one side only.
+Each task is fitted as in `gain`, with exportable=True. The rows of its later period, or a sample of
+--rows, then go through `transform` and through the exported SQL, with its lookups inline and
+joined. The command fails if any value differs by more than 1e-9, relative or absolute, or is
+missing on one side only.
 """
 
 import json
 import tempfile
 import warnings
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
 import pandas as pd
 
 from benchmarks import command
 from benchmarks.past.gain import Task
-from fetchfe import FetchTransformer, FetchWarning, Plan
+from fetchfe import FetchTransformer, FetchWarning
 
 TOLERANCE = 1e-9
 ROW = "row number"
 
 
+@cache
 def session() -> Any:
     from pyspark.sql import SparkSession
 
@@ -33,27 +38,39 @@ def session() -> Any:
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.driver.host": "127.0.0.1",
         "spark.driver.memory": "4g",
-        "spark.sql.shuffle.partitions": "4",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.sql.codegen.wholeStage": "false",  # compiling takes longer than these tables do
+        "spark.sql.shuffle.partitions": "1",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
     }
     return SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
 
 
-def on_spark(spark: Any, plan: Plan, tables: dict[str, pd.DataFrame], lookups: str) -> np.ndarray:
+def on_spark(query: str, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     with tempfile.TemporaryDirectory() as folder:
-        for name, table in (tables | plan.lookup_tables()).items():
+        for name, table in tables.items():
             table.to_parquet(f"{folder}/{name}", index=False, coerce_timestamps="us")
-            spark.read.parquet(f"{folder}/{name}").createOrReplaceTempView(name)
-        query = plan.to_sql("later", "spark", passthrough=ROW, lookups=lookups)
-        rows = spark.sql(query).select(ROW, *plan.formulas).collect()
-    return np.array(sorted(map(tuple, rows)), float)[:, 1:]
+            session().read.parquet(f"{folder}/{name}").createOrReplaceTempView(name)
+        result = session().sql(query)
+        return pd.DataFrame(result.collect(), columns=result.columns)
 
 
-def compare(args: Namespace, spark: Any, entry: dict[str, Any]) -> dict[str, Any]:
+def on_duckdb(query: str, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    database = duckdb.connect(config={"threads": 1})
+    for name, table in tables.items():
+        database.register(name, table)
+    return database.sql(query).df()
+
+
+ENGINES = {"duckdb": on_duckdb, "spark": on_spark}
+
+
+def compare(args: Namespace, entry: dict[str, Any]) -> Iterator[dict[str, Any]]:
     task = Task.read(args.folder, entry)
     train, later = task.train.copy(), task.rows[task.rows[entry["time"]] >= task.start].copy()
     y, _ = train.pop(entry["target"]), later.pop(entry["target"])
+    later = later.sample(min(args.rows or len(later), len(later)), random_state=0)
     search = FetchTransformer(
         output="all",
         task=entry["task"],
@@ -65,6 +82,7 @@ def compare(args: Namespace, spark: Any, entry: dict[str, Any]) -> dict[str, Any
         exportable=True,
         time_budget=args.budget,
         n_jobs=1,
+        random_state=0,
     )
     with warnings.catch_warnings(action="ignore", category=FetchWarning):
         plan = search.fit(train, y).plan_
@@ -72,17 +90,24 @@ def compare(args: Namespace, spark: Any, entry: dict[str, Any]) -> dict[str, Any
         expected = plan.transform(later, tables)[list(plan.formulas)].to_numpy(float)
     print(entry["name"], *plan.formulas.values(), sep="\n  ", flush=True)
     tables["later"] = later.assign(**{ROW: np.arange(len(later))})
-    actual = np.array([on_spark(spark, plan, tables, lookups) for lookups in ("inline", "join")])
-    same = np.isclose(actual, expected, TOLERANCE, TOLERANCE, equal_nan=True)
-    error = abs(actual - expected) / np.maximum(abs(expected), 1)
-    return {
-        "rows": len(later),
-        "features": len(plan.formulas),
-        "tables": ", ".join(plan.tables),
-        "lookups": len(plan.lookup_tables()),
-        "values that differ": int((~same.all(axis=0)).sum()),
-        "largest difference": f"{np.nanmax(error, initial=0):.0e}",
-    }
+    tables |= plan.lookup_tables()
+    for engine in args.engines:
+        ways = ["inline", "join"] if plan.lookup_tables() else ["inline"]
+        queries = (plan.to_sql("later", engine, passthrough=ROW, lookups=way) for way in ways)
+        results = (ENGINES[engine](query, tables).sort_values(ROW) for query in queries)
+        actual = np.array([result[list(plan.formulas)].to_numpy(float) for result in results])
+        same = np.isclose(actual, expected, TOLERANCE, TOLERANCE, equal_nan=True)
+        error = abs(actual - expected) / np.maximum(abs(expected), 1)
+        yield {
+            "table": entry["name"],
+            "engine": engine,
+            "rows": len(later),
+            "features": len(plan.formulas),
+            "tables": ", ".join(plan.tables),
+            "lookups": len(plan.lookup_tables()),
+            "values that differ": int((~same.all(axis=0)).sum()),
+            "largest difference": f"{np.nanmax(error, initial=0):.0e}",
+        }
 
 
 def main() -> None:
@@ -90,13 +115,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="tables and their index.json")
     parser.add_argument("--only", nargs="+", metavar="TABLE")
     parser.add_argument("--budget", type=int, default=30, help="seconds for each fit")
-    args, spark = parser.parse_args(), session()
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--rows", type=int, help="compare only a sample of so many")
+    args = parser.parse_args()
     entries = json.loads((args.folder / "index.json").read_text())
     chosen = {e["name"]: e for e in entries if not args.only or e["name"] in args.only}
     if not chosen:
         parser.error(f"{args.folder} has none of those tables")
-    results = pd.DataFrame({name: compare(args, spark, e) for name, e in chosen.items()}).T
-    command.show(f"Spark {spark.version} against transform", results.rename_axis("table"))
+    results = pd.DataFrame(row for entry in chosen.values() for row in compare(args, entry))
+    command.show("The SQL against transform", results.set_index("table"))
     raise SystemExit(int(results["values that differ"].any()))
 
 

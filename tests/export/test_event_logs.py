@@ -62,9 +62,11 @@ def test_a_plans_query_reads_the_labels_query(dialect, linked_plan):
     options = {name: labels.options[name] for name in ("time_order", "horizon", "related")}
     formulas = ["days_since(orders)", 'sum(orders.products.price, last="30D")']
     plan, features = linked_plan(labels.X, labels.y, formulas, **options)
+    names, rows = ENGINES[dialect].run(labels.to_sql(dialect), tables)
     query = plan.to_sql("labels", dialect, passthrough="label")
-    whole = f"WITH labels AS ({labels.to_sql(dialect)}) SELECT * FROM ({query}) AS features"
-    names, rows = ENGINES[dialect].run(whole, tables)
+    names, rows = ENGINES[dialect].run(
+        query, tables | {"labels": pd.DataFrame(rows, columns=names)}
+    )
     actual = pd.DataFrame(rows, columns=names).sort_values(["cutoff", "customer"])
     expected = np.column_stack([labels.y, features])
     np.testing.assert_allclose(actual[["label", *plan.formulas]].astype(float), expected)

@@ -69,3 +69,11 @@ def test_decay_carries_over_the_cuts_and_long_pauses(linked_plan, run_linked, ru
     expected = [events.x.ewm(halflife="1h", times=events["at"]), events.x.ewm(halflife=1)]
     actual = run_linked(runtime, plan, rows, {"log": events})
     np.testing.assert_allclose(actual.T, [each.mean() for each in expected], 1e-9)
+
+
+@pytest.mark.parametrize("dialect", [name for name in CHOSEN if name in ("sqlite", "mariadb")])
+def test_there_may_be_more_windows_than_a_select_can_join(linked_plan, run_linked, dialect):
+    hours, rows = np.arange(1, 71), rows_at(np.arange(70, 90))
+    events = pd.DataFrame({"key": 1, "at": START + np.arange(90) * HOUR})
+    plan = planned(linked_plan, rows, events, [f'count(log, last="{n}h")' for n in hours])
+    assert (run_linked(dialect, plan, rows, {"log": events}) == hours).all()

@@ -209,6 +209,7 @@ _MYSQL = Dialect(
     unsure_of_zone=f"(ABS(NULLIF(UNIX_TIMESTAMP({{x}}), 0) - {_MYSQL_SECONDS}) > 1"
     " OR CAST({x} AS CHAR) REGEXP ':.*[-+]0?[1-9]|:.*[-+]00:?[1-9]')",
     longest=150_000,  # its stack overflows at some thousands of inline rows
+    many_parts=False,  # MariaDB takes 64
     fence="LIMIT 18446744073709551615",
     operators=_calendar(
         "PART(DATE '1970-01-01' + INTERVAL FLOOR({0} / 86400) DAY)",

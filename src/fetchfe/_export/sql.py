@@ -41,6 +41,7 @@ from fetchfe._table.values import Kind
 
 _LOOKUPS = ("inline", "join")
 _JOINS_PER_STEP = 20  # with the 40 that one more call may add, this stays within MySQL's 61
+_LEAVES_PER_STEP = 50  # each of which may join a window
 _FIRST_STEP = "fetchfe_step_1"
 _MAY_OVERFLOW = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Pow, exp.Exp, exp.Cast)
 _ROUNDS_ITS_OWN_WAY = re.compile(r"\b(LN|EXP|POWER|SIN|COS|SUM|AVG|STDDEV_SAMP|REGR_SLOPE)\(")
@@ -165,10 +166,9 @@ class Formulas:
             table = exp.table_(_FIRST_STEP).as_(ROW)
             self._statistics.sources = dict.fromkeys(self._fields, _FIRST_STEP)
         for number, step in enumerate(self._steps(), 2):
-            if step.args.get("from_"):  # the linked tables are read just before their step
+            if self._leaves and number == 2:  # the linked tables are read just before their steps
                 parts |= self._joins.tables()
-            else:
-                step.from_(table, copy=False)
+            step.from_(table, copy=False)
             part = f"fetchfe_step_{number}"
             parts |= self._statistics.scores | {part: writer.fenced(step)}
             self._statistics.sources |= dict.fromkeys(step.named_selects, part)
@@ -193,8 +193,11 @@ class Formulas:
 
     def _steps(self) -> Iterator[exp.Select]:
         """After the inputs: what the linked tables say, and then the calls in order of depth."""
-        if self._leaves:
-            yield self._joins.step({leaf: self._names[leaf] for leaf in self._leaves})
+        leaves, size = [(leaf, self._names[leaf]) for leaf in self._leaves], _LEAVES_PER_STEP
+        # All are written before the first is given out, since they share the tables' parts.
+        yield from [
+            self._joins.step(dict(leaves[i : i + size])) for i in range(0, len(leaves), size)
+        ]
         yield from self._adding(list(self._categories))
         for _, same_depth in groupby(self._calls, key=lambda call: call.depth):
             yield from self._adding(list(same_depth))

@@ -115,6 +115,8 @@ class Dialect:
 
     longest: float = math.inf
     """The bytes of a query that it can be relied on to take, with its default settings."""
+    many_parts: bool = True
+    """Whether a WITH can hold a part for each window. If not, those are subqueries."""
     fence: str = ""
     """Ends a step, so that the planner does not paste its formulas into every use of them."""
     values: tuple[str, str] | None = None

@@ -29,7 +29,8 @@ def _breaks(tokens: list[Token], packed: bool) -> Iterator[tuple[int, int, bool]
     in_where, margin = False, 0
     for i, (token, kind, before) in enumerate(zip(tokens[1:], kinds[1:], kinds, strict=False)):
         depth += (before in (T.L_PAREN, T.CASE)) - (before in (T.R_PAREN, T.END))
-        if not packed and depth == 1 and kinds[i - 1 : i + 2] == [T.FROM, T.L_PAREN, T.SELECT]:
+        is_table = kinds[i - 1] is T.FROM or kinds[i - 2 : i] == [T.LEFT, T.JOIN]
+        if not packed and depth == 1 and is_table and (before, kind) == (T.L_PAREN, T.SELECT):
             depth, in_columns, margin = 0, True, margin + 2
             yield token.start, margin, True
         elif margin and not depth and kind is T.R_PAREN:

@@ -4,6 +4,7 @@ Each link has a part for the rows' distinct keys and times, with the limits of t
 part for its events. From those two, `sql_windows` writes a step for each window.
 """
 
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -68,6 +69,7 @@ class Joins:
         self._source, self._own = source, own
         self._read: dict[str, dict[Field, str]] = defaultdict(dict)
         self._parts: dict[str, exp.Select] = {}
+        self._numbers = itertools.count(1)
         self._checks, self._stages = Checks(writer), Stages(writer, "clock")
 
     def step(self, leaves: Mapping[Linked, str]) -> exp.Select:
@@ -82,16 +84,19 @@ class Joins:
         step = self._main_rows(
             [self._schema.table(leaf.query.table.name) for leaf in values] + list(by_link)
         )
-        for number, (table, asked) in enumerate(by_link.items(), 1):
-            for name, answered in self._windows(number, table, {a: leaves[a] for a in asked}):
+        for table, asked in by_link.items():
+            for name, answered in self._windows(table, {a: leaves[a] for a in asked}):
                 same = (column(name, key).eq(value) for key, value in self._asking(table).items())
-                step.join(name, on=all_of(*same), join_type="left", copy=False)
+                is_part = self._writer.dialect.many_parts
+                window = name if is_part else self._parts.pop(name).subquery(name, copy=False)
+                step.join(window, on=all_of(*same), join_type="left", copy=False)
                 values |= {a: self._answer(a, column(name, leaves[a])) for a in answered}
         if (time := self._schema.time) and any(table.timed for table in by_link):
             message = f"Give every row a time in the column {time.label}, or its past is unknown."
             self._checks.add(self._own(time).is_(exp.Null()), message)
         added = named({leaves[leaf]: value for leaf, value in values.items()})
-        return self._checks.on(step.select(all_columns(), *added))
+        checks, self._checks = self._checks, Checks(self._writer)
+        return checks.on(step.select(all_columns(), *added, copy=False))
 
     def tables(self) -> dict[str, exp.Select]:
         """What `step` relies on: each table with its columns typed, and then the aggregates."""
@@ -158,8 +163,8 @@ class Joins:
         time = self._schema.time
         return keys | ({"moment": self._own(time)} if time and table.timed else {})
 
-    def _events(self, table: Table, queries: Sequence[Query], rows: str) -> exp.Select:
-        """The key and time of each event that has the key of one of the `rows`."""
+    def _events(self, table: Table, queries: Sequence[Query]) -> exp.Select:
+        """The key and time of each event that has the key of a main row."""
         first, *rest = self._schema.chain(table)
         select = exp.Select().from_(self._alias(first.name))
         attributes = [each for query in queries for each in query.attributes]
@@ -168,7 +173,8 @@ class Joins:
             self._join(select, each, "inner" if each in rest else "left")
         columns = _keys([self._column(first.name, field) for field in first.keys])
         if columns:
-            asked = exp.select(*(column(rows, key) for key in columns)).from_(rows).distinct()
+            keys = {key: value for key, value in self._asking(table).items() if key in columns}
+            asked = self._main_rows([table]).select(*named(keys)).distinct()
             same = (column("asked", key).eq(value) for key, value in columns.items())
             select.join(asked.subquery("asked"), on=all_of(*same), copy=False)
         if clocks := self._schema.clocks(table):
@@ -276,9 +282,10 @@ class Joins:
         return fill(template, x=x, tested=self._column(*where.attribute), level=level(where.level))
 
     def _windows(
-        self, number: int, table: Table, leaves: Mapping[Linked, str]
+        self, table: Table, leaves: Mapping[Linked, str]
     ) -> Iterator[tuple[str, list[Linked]]]:
         """Add a step for each window. Give its name, and the leaves that are its columns."""
+        number = next(self._numbers)
         rows, events = (f"fetchfe_{part}_{number}" for part in ("rows", "events"))
         asking = self._asking(table)
         keys = dict(zip(asking, self._schema.chain(table)[0].parent_keys, strict=False))
@@ -300,7 +307,7 @@ class Joins:
             frames[self._frame(leaf, x, limit)][leaf] = statistic.sql, x
         asking = asking or {"any": exp.Literal.number(1)}
         self._parts[rows] = self._main_rows([table]).select(*named(asking)).distinct()
-        self._parts[events] = self._events(table, [leaf.query for leaf in leaves], rows).select(
+        self._parts[events] = self._events(table, [leaf.query for leaf in leaves]).select(
             *named({name: value for value, name in taken.items()}), copy=False
         )
         source = Source(rows, events, list(keys), texts, table.timed)
