@@ -106,3 +106,17 @@ def test_times_that_are_numbers_export(name, linked_plan, run_linked, runtime):
     )
     plan, expected = linked_plan(rows, labels.y, formulas, **options)
     np.testing.assert_allclose(run_linked(runtime, plan, rows, tables), expected)
+
+
+def test_the_latest_category_is_the_greatest_of_its_time(linked_plan, run_linked, runtime):
+    days = pd.Timestamp("2024-01-01") + pd.to_timedelta([0, 2, 2, 2, 4, 6], "D")
+    tiers = pd.DataFrame({"id": 1, "at": days, "tier": ["gold", "Zinc", "tin", "a", None, "é"]})
+    tiers["code"] = [7, 10, 9, 2, None, 3]
+    rows = pd.DataFrame({"id": 1, "date": pd.date_range("2024-01-01", periods=8)})
+    related = {"tiers": Related(tiers, "id", "at", categorical=["code"])}
+    formulas = ["length(latest(tiers.tier))", "latest(tiers.code, back=2) == 10"]
+    fitted = pd.concat([rows] * 5, ignore_index=True)
+    plan, _ = linked_plan(fitted, np.arange(40.0), formulas, time_order="date", related=related)
+    for row, expected in [(0, [np.nan, np.nan]), (1, [4, np.nan]), (5, [3, 0]), (7, [1, 1])]:
+        actual = run_linked(runtime, plan, rows[row : row + 1], {"tiers": tiers})
+        np.testing.assert_array_equal(actual[0], expected)

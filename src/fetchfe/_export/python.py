@@ -110,7 +110,7 @@ class _Module:
 
     def _steps(self) -> list[str]:
         reader = Reader(self._contents.schema, self._excerpt, self._read)
-        answers = [f"{self._names[leaf]} = {reader.answer(leaf.query)}" for leaf in self._leaves]
+        answers = [f"{self._names[leaf]} = {reader.answer(leaf)}" for leaf in self._leaves]
         return [
             *(f"{self._names[part]} = {self._read(field)}" for part, field in self._inputs.items()),
             *reader.lines(),

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 
 from fetchfe._export.python_source import Excerpt, declared_with
-from fetchfe._history.query import Query
+from fetchfe._expr.linked import Linked
 from fetchfe._history.schema import Attribute, Schema, Table
 from fetchfe._table.schema import Field
+from fetchfe._table.values import Kind
 
 _STANDALONE = "fetchfe._export.standalone_linked"  # by name, since importing it loads Numba
 
@@ -22,18 +23,22 @@ class Reader:
         """What the answers so far rely on."""
         return [f"{name} = {code}" for code, name in self._variables.items()]
 
-    def answer(self, query: Query) -> str:
-        table, statistic, column, where, window = query
+    def answer(self, leaf: Linked) -> str:
+        table, statistic, column, where, window = query = leaf.query
         if statistic is None:
             assert column is not None
             return self._column(None, column)
         function = declared_with(statistic.define.__name__, statistic.define.__module__)
+        if leaf.kind is not Kind.NUMBER:  # of the latest rows' categories, the greatest counts
+            function = declared_with("past_max", statistic.define.__module__)
         arguments: dict[str, object] = {}
         if table.timed and self._schema.time:
             arguments["moments"] = self._times(None, self._schema.time)
             arguments["calendar"] = self._calendar(table)
         if column:
-            arguments["x"] = self._call("as_codes", self._column(table.name, column))
+            x = self._column(table.name, column)
+            x = self._variable("column", self._call("in_order", x)) if leaf.kind is Kind.TEXT else x
+            arguments["x"] = self._call("as_codes", x)
         if where:
             tested = self._column(table.name, where.attribute)
             role = "x" if statistic.reads == "condition" else "where"
@@ -48,7 +53,8 @@ class Reader:
         if not math.isnan(statistic.empty):
             arguments["empty"] = float(statistic.empty)
         named = (f"{name}={value}" for name, value in arguments.items())
-        return self._call("aggregate", function, self._events(table), *named)
+        code = self._call("aggregate", function, self._events(table), *named)
+        return self._call("at_positions", f"{x}.levels", code) if leaf.kind is Kind.TEXT else code
 
     def _events(self, table: Table) -> str:
         first, *rest = self._schema.chain(table)

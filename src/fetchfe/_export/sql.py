@@ -123,7 +123,8 @@ def check_exportable(contents: Contents) -> None:
 
 def _is_inexact(part: Expr) -> bool:
     if isinstance(part, Linked):
-        return bool((how := part.query.statistic) and _ROUNDS_ITS_OWN_WAY.search(how.sql))
+        how = part.query.statistic if part.kind is Kind.NUMBER else None
+        return bool(how and _ROUNDS_ITS_OWN_WAY.search(how.sql))
     if not isinstance(part, Call) or part.operator.discrete or part.operator.state:
         return False
     return bool(_ROUNDS_ITS_OWN_WAY.search(str(part.operator.sql))) or any(

@@ -304,7 +304,9 @@ class Joins:
             words = [each.field.label for each in query.attributes] + [where and where.level]
             x = taken.setdefault(self._taken(query), _plain(f"x{len(taken) + 1}", *words))
             texts += [x] if attribute and attribute.field.kind is Kind.TEXT else []
-            frames[self._frame(leaf, x, limit)][leaf] = statistic.sql, x
+            # Of the latest rows' categories, which have no mean, the greatest counts.
+            aggregate = statistic.sql if leaf.kind is Kind.NUMBER else "MAX(:x)"
+            frames[self._frame(leaf, x, limit)][leaf] = aggregate, x
         asking = asking or {"any": exp.Literal.number(1)}
         self._parts[rows] = self._main_rows([table]).select(*named(asking)).distinct()
         self._parts[events] = self._events(table, [leaf.query for leaf in leaves]).select(

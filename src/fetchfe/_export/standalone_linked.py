@@ -102,6 +102,13 @@ def looked_up(values: Values, matches: Events) -> Values:
     return np.append(values, np.nan)[found[matches.keys]]
 
 
+def in_order(keys: Keys) -> Keys:
+    """With its levels sorted, so that the greatest text has the greatest code."""
+    ordered = Keys(keys.levels)
+    ordered.codes, ordered.levels = pd.factorize(cells(keys), sort=True)
+    return ordered
+
+
 def as_codes(values: Values) -> Floats:
     return values.spread(np.arange(len(values.levels))) if isinstance(values, Keys) else values
 
