@@ -97,14 +97,15 @@ def test_bigquery_partitions_by_no_float(linked):
     schema = {"t": columns, "orders": {"Shop": "FLOAT64", "at": "TIMESTAMP", "x": "INT64"}}
     query = qualify(untested(linked[0], "bigquery"), dialect="bigquery", schema=schema)
     windows = annotate_types(query, schema, dialect="bigquery").find_all(exp.Window)
-    types = {key.type.sql("bigquery") for window in windows for key in window.args["partition_by"]}
+    types = {key.type.sql("bigquery") for w in windows for key in w.args.get("partition_by", ())}
     assert types == {"STRING", "INT64"}
 
 
 def test_redshift_gets_a_frame_wherever_it_needs_one(linked):
     windows = untested(linked[0], "redshift").find_all(exp.Window)
     ordered = {(w.this.key, bool(w.args.get("spec"))) for w in windows if w.args.get("order")}
-    assert ordered == {("firstvalue", True), ("denserank", False)}
+    framed = ("firstvalue", "count", "sum", "min", "max")
+    assert ordered == {("denserank", False), *((name, True) for name in framed)}
 
 
 @pytest.mark.parametrize("other", ["redshift", "snowflake"])
