@@ -332,6 +332,7 @@ def test_a_curve_has_one_spelling():
             (f"number_with(s, {units})", "units with their positive factors")
             for units in ["3", '""', '"kg, g=x"', '"g=0"', '"g=nan"', '"kg,"', '"k]g"']
         ),
+        ('number_with(s, "mW=0.001, W, MW=1e6")', "A unit occurs twice"),
         ('part(s, "", 1)', "separator in part"),
         ('part(s, "-", 0)', "position in part"),
         ("first_words(s, 101)", "from 1 to 100"),

@@ -70,6 +70,10 @@ def valid_units(units: Option) -> str:
             f"Expected 1 to {_MOST_UNITS} units with their positive factors, as in "
             f'"kg, g=0.001", not {printing.literal(units)}.'
         )
+    if len(factors) <= str(units).count(","):
+        raise FetchError(
+            f"A unit occurs twice in {printing.literal(units)}. Give each once: case is ignored."
+        )
     return _written(factors)
 
 
