@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe import FetchError
+from fetchfe import FetchError, Related
 from fetchfe._expr.operators.words import contains
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.words import words_of
+from fetchfe._models.problem import read_problem
 from fetchfe._table.values import Keys, Kind
 
 
@@ -63,7 +64,10 @@ def test_a_bad_word_is_explained(word):
         parse(f"contains(s, {word})", {"s": Kind.TEXT})
 
 
-def proposed(texts, residuals, smallest_group=3, counted=True):
+OWN_TEXT = parse("s", {"s": Kind.TEXT})
+
+
+def proposed(texts, residuals, smallest_group=3, counted=True, column=OWN_TEXT):
     keys = Keys.of_labels(texts, np.arange(len(texts)))
     scene = SimpleNamespace(
         rng=SimpleNamespace(geometric=lambda _: 1),
@@ -73,7 +77,7 @@ def proposed(texts, residuals, smallest_group=3, counted=True):
         smallest_group=smallest_group,
     )
     try:
-        return contains.complete(scene, "s")[1]["word"]
+        return contains.complete(scene, column)[1]["word"]
     except FetchError:
         return None
 
@@ -94,6 +98,16 @@ def test_the_search_gets_the_term_that_explains_the_residuals(form, term):
     assert proposed(texts, residuals, smallest_group=100) == term
     assert proposed(texts, residuals, smallest_group=101) is None
     assert proposed(texts, residuals, counted=~has) is None
+
+
+def test_no_word_is_proposed_from_too_few_rows_of_a_lookup():
+    keys = np.arange(600) % 10
+    people = pd.DataFrame({"k": range(10), "s": ["ann lee", "bob lee", *"cdefghij"]})
+    related = {"people": Related(people, on="k")}
+    problem = read_problem(pd.DataFrame({"k": keys}), keys / 2, model="linear", related=related)
+    texts, residuals = people.s[keys].tolist(), 1.0 * (keys < 2)
+    assert proposed(texts, residuals) == "lee"
+    assert not proposed(texts, residuals, column=parse("people.s", problem.kinds, problem.schema))
 
 
 def test_no_word_is_proposed_for_noise_with_outliers():

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._errors import FetchError
+from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import Draft, Option, Scene, Slot, operator
 from fetchfe._expr.roles import A_TEST
@@ -64,8 +65,10 @@ def _telling_word(scene: Scene, text: Expr) -> Draft:
     robust = (1 - 2 * share) * total(squares) + share**2 * squares.sum()
     variance = np.maximum(robust, share * (1 - share) * squares.sum())
     chi_square = total(residuals) ** 2 / np.maximum(variance, 1e-300)
-    usable = total(scene.counted[rows]) >= max(scene.smallest_group, MIN_GROUP_SIZE)
-    usable &= (np.bincount(codes) > 1) & (share < 1)  # a term of one text is only its label
+    fewest = max(scene.smallest_group, MIN_GROUP_SIZE)
+    usable = (total(scene.counted[rows]) >= fewest) & (share < 1)
+    # A term of one text is only its label. A row of a lookup counts once, however many read it.
+    usable &= np.bincount(codes) >= (fewest if linked_parts([text]) else 2)
     passed = usable & (chi_square > 2 * np.log(max(usable.sum(), 1) / _FALSE_ALARMS))
     # Of terms on the same rows, the longest stands for all: "sci-fi", and not "fi".
     found = dict(sorted(zip(chi_square[passed], vocabulary[passed], strict=True), key=_length))
