@@ -27,6 +27,7 @@ AMOUNTS = {
     'number_with(s, "gb hdd, tb hdd=1000")': {"256GB SSD + 1TB HDD": 1000, "256GB SSD": NAN},
     'number_with(s, "km=2, km/l, кг, m², %")': {"3 km/l": 3, "3 km/h": 6, "4 КГ": 4, "5m² 6%": 5},
     'range_start(s, "cm, m=100")': {"63-74 cm": 63, "1 to 2 m": 100, "no. 9, 70cm": 70, "1-2": NAN},
+    'range_start(s, "°c")': {"-10 to -5 °C": -10, "-9~\N{MINUS SIGN}2°C": -9, "-5 to 10 °C": -5},
     "last_number(s)": {"10 to 15": 15, "63-74 cm": 74, "1920x1080.": 1080, "1 or -2,5": -2.5},
 }
 PARTS = {

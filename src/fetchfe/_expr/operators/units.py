@@ -37,7 +37,7 @@ _ALIKE = 0.98  # of the rows, on which two readings agree if they are one featur
 # A run is bounded, so that the time is linear and no number overflows.
 _DIGITS = "[0-9][0-9.,]{0,24}"
 _SIGNED = f"(?: [-−]?[.]?)?{_DIGITS}"
-_UP_TO = f"(?: ?(?:[-~\N{EN DASH}]|to) ?{_DIGITS})?"
+_UP_TO = f"(?: ?(?:[-~\N{EN DASH}]|to) ?[-−]?{_DIGITS})?"
 _LAST = f"{_SIGNED}[^0-9]*$"
 _JOINT = "[- \xa0]?"
 _NO_LETTER = "[^A-Za-z²³À-ÖØ-öø-ӿ]"
