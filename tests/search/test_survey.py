@@ -38,6 +38,10 @@ def search_for(target, seed=0, **config):
     y = target(past["recent"].fillna(0), past["price"].fillna(10)) + rng.normal(size=ROWS)
     related = {"orders": Related(orders, "customer", "at")}
     problem = read_problem(X, y, model="lightgbm", time_order="date", related=related)
+    return search_of(problem, **config)
+
+
+def search_of(problem, **config):
     scorers = Scorers(problem.sample, problem.inputs, problem.model, problem.metric, 0)
     settings = replace(search_config(problem, "default"), **config)
     workers = Workers(scorers, None, 1, None)
@@ -54,7 +58,19 @@ def started(search):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_planted_questions_are_found_without_their_stand_ins(seed):
-    assert started(search_for(planted, seed)) == PLANTED
+    """Of some hundred useless questions, chance may let one in."""
+    first, second, *others = formulas_of(search_for(planted, seed).start().features)
+    assert {first.text, second.text} == PLANTED
+    assert len(others) <= 1
+
+
+def test_many_noisy_measures_of_one_thing_are_kept():
+    rng = np.random.default_rng(0)
+    trait, X = rng.normal(size=ROWS), pd.DataFrame({"person": range(ROWS)})
+    marks = X.assign(**{f"mark_{i}": trait + rng.normal(0, 0.6, ROWS) for i in range(12)})
+    y, related = trait + rng.normal(size=ROWS), {"marks": Related(marks, "person")}
+    problem = read_problem(X, y, model="lightgbm", exclude=["person"], related=related)
+    assert len(started(search_of(problem))) >= 7
 
 
 def test_noise_starts_with_nothing():

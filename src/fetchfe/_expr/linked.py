@@ -117,6 +117,8 @@ def _condition(table: Table, where: Filter) -> str:
 def _rows_in_words(table: Table) -> str:
     if table.name != HISTORY:
         return table.name
+    if not table.keys:
+        return "rows"
     if _crosses(table):
         return f"rows with this row's {table.parent_keys[0].label} as {table.keys[0].label}"
     return f"rows with the same {' and '.join(field.label for field in table.keys)}"

@@ -75,6 +75,8 @@ def _keys(tokens: Tokens) -> str:
     """In the form of `keys_text`."""
     if not tokens.take("("):
         return column(tokens.name())
+    if tokens.take(")"):
+        return "()"
     parts = [column(tokens.name())]
     while (mark := tokens.peek()) in (",", "=") and tokens.take(mark):
         parts += [", " if mark == "," else " = ", column(tokens.name())]

@@ -8,7 +8,7 @@ import numpy as np
 from fetchfe._expr.nodes import Column, Expr
 from fetchfe._models.workers import Workers
 from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, Cost, Observation
-from fetchfe._rows.sample import FeatureSet
+from fetchfe._rows.sample import NO_INPUTS, FeatureSet
 from fetchfe._search import batch as batches
 from fetchfe._search.columns import Columns
 from fetchfe._search.generation import Generator, unfinished
@@ -48,8 +48,8 @@ class Environment:
         self.operands = [
             expr
             for expr in dict.fromkeys(in_view)
-            if not expr.args or self.generator.can_build_on(expr)
-        ]
+            if expr != NO_INPUTS and (not expr.args or self.generator.can_build_on(expr))
+        ] or [NO_INPUTS]
         self.steps: list[Screened] = []
         self.parents: dict[Expr, tuple[int, int]] = {}  # of promoted operands: a step and a row
         self.choices: dict[str, Counter[str]] = {}

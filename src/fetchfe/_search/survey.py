@@ -6,6 +6,8 @@ at a time for what they add to those before.
 """
 
 from collections.abc import Sequence
+from copy import copy
+from functools import reduce
 
 import numpy as np
 
@@ -22,7 +24,9 @@ from fetchfe._table.values import Floats
 _KNOTS = (-0.25, 0.0, 0.25)  # centred ranks at which a held column's effect may bend
 _REFITS = (6, 9, 12)  # after so many picks, the proxy says what is left to explain
 _RIDGE = 0.02  # of a candidate's variance, so that a near copy of a held column gains nothing
-_CHANCE = 0.6  # of what the best of so many useless columns gains, as most of them are correlated
+_CHANCE = 0.5  # of what the best of so many useless columns gains, as most of them are correlated
+_ALIKE = 0.5  # of a column's variance: if others hold more, it measures what they do
+_SHRINKAGE = 0.25  # of a column's effect, that it takes from the columns that repeat it
 _TIE = 0.05  # of a gain, for each unit of complexity
 
 
@@ -46,9 +50,10 @@ def survey(
     offered = offered[: len(fit.candidates)]
     lengths = np.array(list(map(price.complexity, offered)))
     # Longer questions are more numerous, so the luckiest of them gains more.
-    chance = _CHANCE * np.log(len(offered)) * np.sqrt(lengths) / len(target)
+    chance = _CHANCE * np.log(len(offered)) * lengths / len(target)
     prices = np.maximum(list(map(price.of_formula, offered)), chance) + price.unit
-    picked, left = list[Expr](), target.channels
+    places, left, repeats = list[int](), target.channels, 0
+    picked, alone = list[Expr](), copy(fit)
     while len(picked) < room:
         if len(picked) in _REFITS:
             left = target.channels - proxy.interpolated((*held, *picked))
@@ -57,11 +62,24 @@ def survey(
             break
         best = int(np.argmax(net >= 0.999 * net.max()))
         picked.append(offered[best])
-        prices[best] = np.inf
+        places.append(best)
+        prices[best], repeats = np.inf, repeats + (fit.spread[best] < _ALIKE * alone.spread[best])
         fit.hold(offered[best])
     # Neighbouring rows may share their luck, which only folds in time order show.
-    pays = picked and proxy.is_surely_better((*held, *picked), held or columns.inputs)
-    return tuple(picked) if pays else ()
+    if not (picked and proxy.is_surely_better((*held, *picked), held or columns.inputs)):
+        return ()
+
+    # Where several noisy measures of one thing each paid, trees gain from averaging more of them.
+    left = reduce(alone.shrunk, places, target.channels)
+    for _ in range(0 if columns.linear else min(repeats, room - len(picked))):
+        is_new = fit.spread > (1 - config.twin_correlation**2) * alone.spread
+        net = np.where(is_new, alone.gains(left) / (1 + _TIE * lengths) - prices, 0)
+        if net.max() <= 0:
+            break
+        picked.append(offered[best := int(net.argmax())])
+        prices[best], left = np.inf, alone.shrunk(left, best)
+        fit.hold(offered[best])
+    return tuple(picked)
 
 
 class _LeastSquares:
@@ -70,7 +88,7 @@ class _LeastSquares:
 
     def __init__(self, columns: Columns, offered: Sequence[Expr], late: Deadline) -> None:
         self._columns, target, splitter = columns, columns.fitter.target, columns.splitter
-        self._guide = columns.target_ranks[:, 0]
+        self._offered, self._guide = offered, columns.target_ranks[:, 0]
         weight, periods = target.weight / target.weight.mean(), np.zeros(len(target), int)
         if splitter.times is not None:
             weight, periods = weight * ranks(splitter.times), splitter.parts(CROSS_FIT_PERIODS, 0)
@@ -82,9 +100,9 @@ class _LeastSquares:
                 self.candidates = self.candidates[: place + 1]
                 break
         self._basis = np.empty((0, len(target)), np.float32)
-        self._spread = np.einsum("cr,cr->c", self.candidates, self.candidates)
+        self.spread = np.einsum("cr,cr->c", self.candidates, self.candidates)
         self._extend(periods == np.unique(periods)[:, None])
-        self._ridge = _RIDGE * np.maximum(self._spread, 0) + 1e-4 * len(target)
+        self._ridge = _RIDGE * np.maximum(self.spread, 0) + 1e-4 * len(target)
 
     def hold(self, expr: Expr) -> None:
         rank, missing = self._ranks(expr)
@@ -96,8 +114,14 @@ class _LeastSquares:
         centred = channels - channels.mean(axis=0)
         left = self._beyond(centred.T / (np.abs(centred).max() or 1.0))
         removed = np.square(self.candidates @ left.T).sum(axis=1)
-        spread = np.maximum(self._spread, 0) + self._ridge
+        spread = np.maximum(self.spread, 0) + self._ridge
         return removed / spread / (2 * np.square(left).sum() + 1e-6)
+
+    def shrunk(self, channels: Floats, place: int) -> Floats:
+        """The channels without a part of the candidate's effect on them."""
+        column = self._beyond(self._ranks(self._offered[place])[0])
+        effect = column @ (channels * self._root[:, None]) / (column @ column + 1e-6)
+        return channels - _SHRINKAGE * np.outer(column / self._root, effect)
 
     def _beyond(self, terms: np.ndarray) -> np.ndarray:
         terms = terms.astype(np.float32) * self._root
@@ -107,7 +131,7 @@ class _LeastSquares:
         _, sizes, directions = np.linalg.svd(self._beyond(terms), full_matrices=False)
         new = directions[sizes > 0.1]
         self._basis = np.vstack([self._basis, new])
-        self._spread -= np.square(self.candidates @ new.T).sum(axis=1)
+        self.spread = self.spread - np.square(self.candidates @ new.T).sum(axis=1)
 
     def _ranks(self, expr: Expr) -> tuple[Floats, np.ndarray]:
         """And which rows have none. Those take the rank at which the others have their mean
