@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import fetchfe
-from fetchfe import FetchError
+from fetchfe import FetchError, Related
 from fetchfe._expr import word_index, word_weights
 from fetchfe._expr.computing import CrossFit
 from fetchfe._expr.operators.word_score import shares_words
@@ -83,6 +83,17 @@ def test_no_word_of_too_few_rows_is_stored(fitted, smallest, kept):
     texts = [" ".join("abcde"[i:] * 4) for i in range(5)] + [None] * 5
     train = fitted({"t": texts}, cross_fit=CrossFit([], smallest_group=smallest))
     assert "".join(stored(train.contents("word_score(t)"))) == kept
+
+
+@pytest.mark.parametrize("text", ["people.notes", "first_words(people.notes, 9)"])
+def test_a_row_of_a_lookup_counts_once_however_many_rows_read_it(linked_plan, text):
+    """Word a is in one person's notes, b in two, and so on. Nobody reads the last person."""
+    people = pd.DataFrame({"id": range(5), "notes": ["a b c d", "b c d", "c d", "d", "a b"]})
+    rows = X.assign(id=np.arange(len(X)) % 4)
+    related = {"people": Related(people, on="id")}
+    plan, _ = linked_plan(rows, Y, [f"word_score(title, {text})"], related=related)
+    assert set(stored(plan._contents)) == {*FILLERS, *EFFECTS}
+    assert set(stored(plan._contents, 1)) == {"c", "d"}
 
 
 def test_the_vocabulary_is_cut_to_the_commonest_words(fitted, monkeypatch):

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from cachetools import LRUCache
 
-from fetchfe._expr.linked import Linked
+from fetchfe._expr.linked import Linked, is_aggregate, linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Slot
 from fetchfe._expr.small_groups import Floor, without_small_groups
 from fetchfe._history.query import Query
 from fetchfe._table.target import Target
-from fetchfe._table.values import Columns, Floats, Indices, Keys, Values, as_keys
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, as_keys
 
 Split = tuple[Indices, Indices]
 
@@ -39,6 +39,12 @@ class Answers(Protocol):
     """What the rows' linked tables say."""
 
     def values(self, query: Query) -> Values: ...
+
+
+class Links(Answers, Protocol):
+    """A fit also asks which row of a lookup each answer came from."""
+
+    def found(self, query: Query) -> Indices: ...
 
 
 def _keys(values: Values) -> Keys:
@@ -147,13 +153,15 @@ class _AllClasses(_Evaluator):
 class Fitter(_AllClasses):
     """Values on the training rows, in which no row's feature reads that row's target."""
 
+    past: Links | None
+
     def __init__(
         self,
         columns: Columns,
         target: Target,
         cross_fit: CrossFit,
         cache_bytes: int = CACHE_BYTES,
-        past: Answers | None = None,
+        past: Links | None = None,
     ) -> None:
         super().__init__(columns, len(target), cache_bytes, past)
         self.target, self.cross_fit, self.labels = target, cross_fit, target.channel_labels
@@ -201,7 +209,13 @@ class Fitter(_AllClasses):
         operands = [operand[rows] for operand in self.operands(call)]
         leading = (target,) if operator.reads is Reads.TARGET else ()
         fit = partial(operator.fit, *leading, **call.options)
-        return without_small_groups(fit, operator.state, operands, self.floor.on(rows))
+        floor = self.floor._replace(origins=[*map(self._origins, call.args)])
+        return without_small_groups(fit, operator.state, operands, floor.on(rows))
+
+    def _origins(self, operand: Expr) -> Indices | None:
+        texts = linked_parts([operand]) if operand.kind is Kind.TEXT else []
+        lookup = next((each for each in texts if not is_aggregate(each)), None)
+        return self.past.found(lookup.query) if self.past and lookup else None
 
     def _compute(self, call: Call) -> Any:
         reads = call.operator.reads

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fetchfe._expr.states import LinearModel, Lookup, Points, Steps
-from fetchfe._table.values import Floats, Keys, Values, is_gap
+from fetchfe._table.values import Floats, Indices, Keys, Values, is_gap
 
 MIN_GROUP_SIZE = 3
 """Unless the user sets another. From the mean of two rows, each could work out the other."""
@@ -19,6 +19,7 @@ class Floor(NamedTuple):
 
     counted: NDArray[np.bool_]
     fewest: int
+    origins: Sequence[Indices | None] = ()  # of each operand: its rows in a lookup table, if any
 
     def allows(self, key: Keys) -> NDArray[np.bool_]:
         """For each level, whether enough rows have it."""
@@ -30,7 +31,8 @@ class Floor(NamedTuple):
         return known if len(known) >= self.fewest else known[:0]
 
     def on(self, rows: Any) -> "Floor":
-        return Floor(self.counted[rows], self.fewest)
+        origins = [each if each is None else each[rows] for each in self.origins]
+        return Floor(self.counted[rows], self.fewest, origins)
 
 
 def without_extremes(x: Floats, fewest: int) -> Floats:
@@ -48,7 +50,7 @@ def without_small_groups(
     """A group is the rows that share all keys, of which those count that have every operand."""
     if state in (LinearModel, Points):  # these use rows with missing operands too
         return fit(*operands, floor=floor)
-    counted, fewest = floor
+    counted, fewest = floor.counted, floor.fewest
     if fewest == 1:
         return fit(*operands)
     for operand in operands:

@@ -1,5 +1,6 @@
 """The sparse ridge regression behind `word_score`. Only a fit pays for importing SciPy."""
 
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from fetchfe._expr.small_groups import MIN_GROUP_SIZE, Floor
 from fetchfe._expr.states import LinearModel, Words
 from fetchfe._expr.word_index import bags_of, characters
 from fetchfe._table.target import Target
-from fetchfe._table.values import Floats, Keys, Values
+from fetchfe._table.values import Floats, Indices, Keys, Values
 
 MOST_WORDS = 20_000  # that one feature stores of one text column
 _MOST_CHARACTERS = 30_000_000  # that one fit learns from
@@ -27,7 +28,8 @@ def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearM
     rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
     target, floor = target[rows], floor.on(rows)
     encoders = [
-        _Text(o[rows], floor) if isinstance(o, Keys) else _Number(o[rows], floor) for o in operands
+        _Text(o[rows], floor, origins) if isinstance(o, Keys) else _Number(o[rows], floor)
+        for o, origins in zip_longest(operands, floor.origins)
     ]
     design = sparse.hstack([sparse.csr_array(each.design.T) for each in encoders], format="csr")
     priors = [encoder.priors for encoder in encoders]
@@ -97,13 +99,19 @@ class _Number(NumberEncoder):
 class _Text:
     """A row of the design for each of the commonest words. A rare one is shrunk a little less."""
 
-    def __init__(self, text: Keys, floor: Floor) -> None:
+    def __init__(self, text: Keys, floor: Floor, origins: Indices | None) -> None:
         from scipy import sparse
 
         ids, starts, words = bags_of(text)
         counts = np.bincount(ids[floor.counted.repeat(np.diff(starts))], minlength=len(words))
+        fewest = max(floor.fewest, MIN_GROUP_SIZE)
+        if origins is not None:  # a row of a lookup counts once, however many rows read it
+            once = np.unique(origins[floor.counted], return_index=True)[1]
+            own = np.isin(np.arange(len(text)), np.flatnonzero(floor.counted)[once])
+            in_lookup = np.bincount(ids[own.repeat(np.diff(starts))], minlength=len(counts))
+            counts[in_lookup < fewest] = 0
         least = np.sort(counts)[-MOST_WORDS:].min(initial=len(text))  # which spares sorting words
-        common = np.flatnonzero(counts >= max(floor.fewest, MIN_GROUP_SIZE, least))
+        common = np.flatnonzero(counts >= max(fewest, least))
         kept = np.array(sorted(common.tolist(), key=words.__getitem__), int)
         kept = kept[np.sort(np.argsort(-counts[kept], kind="stable")[:MOST_WORDS])]
         self.words = np.array([words[each] for each in kept.tolist()], object)

@@ -48,6 +48,10 @@ class Past:
             result[sweep.asking.turn] = np.where(sweep.counts > 0, computed, query.statistic.empty)
         return finite(result)
 
+    def found(self, query: Query) -> Indices:
+        """Each row's row in the lookup that the query reads, or -1."""
+        return self.index.found(None, query.table)[self.rows]
+
     def remembered(self, make: Callable[[], Any], *key: Hashable) -> Any:
         return self.index.remembered((self._mark, *key), make)
 
