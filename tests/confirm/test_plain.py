@@ -81,6 +81,19 @@ def test_a_plan_that_falls_behind_them_is_called_so(judge, log):
     assert verdict(search.plan_._contents).headline.endswith("frequency and sums do better")
 
 
+@pytest.mark.parametrize(("horizon", "rows"), [("1h", None), ("90D", "other entities")])
+def test_the_verdict_says_if_the_horizon_left_no_later_rows(judge, log, horizon, rows):
+    X, events, plain = log
+    X = X.assign(user=X.user % 300, now=X.now + pd.to_timedelta(X.user // 300, "D"))
+    X["now"] = X.now.dt.floor("D").where(X.index < 20, X.now.max().floor("D")) if rows else X.now
+    y = plain["count(events)"][X.user].to_numpy() + np.random.default_rng(2).normal(0, 3, USERS)
+    related = {"events": Related(events, "user", "at")}
+    search = judge(required=["count(events)"], time_order="now", horizon=horizon, related=related)
+    said = verdict(search.fit(X, y).plan_._contents).detail
+    assert search.gain_.tested_on == rows
+    assert ("tested on other entities" in said) == bool(rows)
+
+
 def test_a_wide_table_leaves_room_for_the_recency_and_counts_of_another(log):
     X, events, _ = log
     wide = events.assign(**{f"x{i}": events.amount + i for i in range(MOST_PLAIN)})

@@ -14,7 +14,7 @@ from unittest import mock
 import pytest
 
 from fetchfe import FetchTransformer
-from fetchfe._cli import main
+from fetchfe._cli import demo_shop, main
 from fetchfe._cli.demo import heart_table, new_patients
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._fit.options import check_options
@@ -63,12 +63,15 @@ def quick_fits(monkeypatch):
         make_policy(search.policy, 0)
         assert (search.scheduler or "tcp://127.0.0.1:").startswith("tcp://127.0.0.1:")
         search.set_params(time_budget=None, max_epochs=0, policy="random", n_jobs=1)
+        if search.related and not search.operators:
+            search.set_params(operators=["past_days_since"])
         try:
             return fit(search, *data)
         finally:
             search.set_params(**given)
 
     monkeypatch.setattr(FetchTransformer, "_fit", quick_fit)
+    monkeypatch.setattr(demo_shop, "CUSTOMERS", 400)
 
 
 @pytest.fixture

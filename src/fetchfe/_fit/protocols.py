@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from msgspec import structs
+
 from fetchfe._confirm import doubts, strict
 from fetchfe._confirm.agreement import Agreement
 from fetchfe._confirm.dependence import Dependence, Suspect
@@ -168,6 +170,10 @@ class OuterFolds:
         if gain is None:
             return
         gain = tested.beside_plain(gain, RETURNED[name], job.model.gives_probabilities)
+        splitter = job.sample.splitter
+        if splitter.settled is not None and not self._problem.given:
+            rows = splitter.tested_on(*job.folds[0])
+            gain = structs.replace(gain, tested_on=None if rows == "later rows" else rows)
         outcome.gain = gain
         if outcome.features != job.inputs:
             if beside := tested.gain(RAW, name, upward, self._learned):

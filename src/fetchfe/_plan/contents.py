@@ -40,6 +40,7 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     splits: "Splits | None" = None
     over_plain: "Gain | None" = None  # the gain over plain recency, frequency and sums
     auc: tuple[float, float] | None = None  # beside `over_plain`, for two classes: before and after
+    tested_on: str | None = None  # if the horizon was too long to test on simply later rows
 
 
 class Splits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -49,7 +49,10 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
         rows = counted(gain.rows, "held-out row")
         if gain.splits:
             rows = f"{gain.splits.rows} ({counted(gain.rows, 'row')})"
-        result = _measured(contents, change, gain, f"On {rows}, the gain was")
+        opening = f"On {rows}, the gain was"
+        if gain.tested_on:
+            opening = f"The horizon is long, so the model was tested on {gain.tested_on}. {opening}"
+        result = _measured(contents, change, gain, opening)
         result = _beside_plain(_with_both_splits(result, gain), gain)
     elif searched is not None:
         result = Verdict(
@@ -117,6 +120,8 @@ def _beside_plain(result: Verdict, gain: Gain) -> Verdict:
     if (over := gain.over_plain) is None:
         return result
     detail = f"{result.detail} Over {_PLAIN}, the gain was {_figures(over)}"
+    if over.low <= 0 <= over.high:
+        detail += " That difference may be chance."
     if gain.auc and over.auc:
         detail += (
             f" AUC is {gain.auc[0]:.4f} without history, {over.auc[0]:.4f} with the plain "
