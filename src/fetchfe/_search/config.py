@@ -83,7 +83,7 @@ class Config:
     past_draws: tuple[int, int] = (80, 800)
     """A step's questions together sweep so many rows, of which an event counts as a fraction,
     within these bounds on their number."""
-    surveyed: int = 14
+    surveyed: int = 17
     """Plain questions that a search may start with."""
     survey_share: float = 0.3
     """Of the budget, after which no further plain question is asked."""

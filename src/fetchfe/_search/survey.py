@@ -21,10 +21,10 @@ from fetchfe._search.price import Price
 from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._table.values import Floats
 
-_KNOTS = (-0.25, 0.0, 0.25)  # centred ranks at which a held column's effect may bend
-_REFITS = (6, 9, 12)  # after so many picks, the proxy says what is left to explain
+_KNOTS = (-0.4, -0.2, 0.0, 0.2, 0.4)  # centred ranks at which a held column's effect may bend
+_REFITS = (6, 9, 12, 15)  # after so many picks, the proxy says what is left to explain
 _RIDGE = 0.02  # of a candidate's variance, so that a near copy of a held column gains nothing
-_CHANCE = 0.5  # of what the best of so many useless columns gains, as most of them are correlated
+_CHANCE = 0.6  # of what the best of so many useless columns gains, as most of them are correlated
 _ALIKE = 0.5  # of a column's variance: if others hold more, it measures what they do
 _SHRINKAGE = 0.25  # of a column's effect, that it takes from the columns that repeat it
 _TIE = 0.05  # of a gain, for each unit of complexity
@@ -71,7 +71,7 @@ def survey(
 
     # Where several noisy measures of one thing each paid, trees gain from averaging more of them.
     left = reduce(alone.shrunk, places, target.channels)
-    for _ in range(0 if columns.linear else min(repeats, room - len(picked))):
+    for _ in range(0 if columns.linear else min(repeats - 1, room - len(picked))):
         is_new = fit.spread > (1 - config.twin_correlation**2) * alone.spread
         net = np.where(is_new, alone.gains(left) / (1 + _TIE * lengths) - prices, 0)
         if net.max() <= 0:
@@ -92,6 +92,7 @@ class _LeastSquares:
         weight, periods = target.weight / target.weight.mean(), np.zeros(len(target), int)
         if splitter.times is not None:
             weight, periods = weight * ranks(splitter.times), splitter.parts(CROSS_FIT_PERIODS, 0)
+        self._periods = periods
         self._root = np.sqrt(weight).astype(np.float32)
         self.candidates = np.empty((len(offered), len(target)), np.float32)
         for place, expr in enumerate(offered):
@@ -106,13 +107,20 @@ class _LeastSquares:
 
     def hold(self, expr: Expr) -> None:
         rank, missing = self._ranks(expr)
-        bends = [] if is_category(expr) else [np.maximum(rank - knot, 0) for knot in _KNOTS]
-        self._extend(np.array([rank, missing, *bends]))
+        if not is_category(expr):
+            self._extend(np.array([rank, missing, *(np.maximum(rank - k, 0) for k in _KNOTS)]))
+        elif self._columns.levels(expr) > self._columns.config.few_levels:
+            self._extend(rank[None])
+        else:  # each level has its own mean in each period, or questions would serve to name those
+            codes = self._columns.fitter.keys(expr).codes + 1
+            cells = codes * CROSS_FIT_PERIODS + self._periods
+            weight, channels = self._root**2, self._columns.fitter.target.channels
+            sums = np.array([np.bincount(cells, weight * y) for y in _scaled(channels)])
+            self._extend(sums[:, cells] / np.bincount(cells, weight)[cells])
 
     def gains(self, channels: Floats) -> Floats:
         """The share of the error in these channels that each candidate would remove."""
-        centred = channels - channels.mean(axis=0)
-        left = self._beyond(centred.T / (np.abs(centred).max() or 1.0))
+        left = self._beyond(_scaled(channels))
         removed = np.square(self.candidates @ left.T).sum(axis=1)
         spread = np.maximum(self.spread, 0) + self._ridge
         return removed / spread / (2 * np.square(left).sum() + 1e-6)
@@ -146,3 +154,9 @@ class _LeastSquares:
             excess = totals[MISSING] / sizes[MISSING] - totals[known > 0].sum() / known.sum()
             rank[MISSING] = np.clip(excess * (known @ rank**2) / covariance, -0.5, 0.5)
         return rank[codes], codes == MISSING
+
+
+def _scaled(channels: Floats) -> Floats:
+    """[channel, row], centred and of a size that single precision holds."""
+    centred = channels - channels.mean(axis=0)
+    return centred.T / (np.abs(centred).max() or 1.0)
