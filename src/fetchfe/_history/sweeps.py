@@ -50,6 +50,8 @@ class Past:
 
     def found(self, query: Query) -> Indices:
         """Each row's row in the lookup that the query reads, or -1."""
+        if query.gives_category:  # many rows may read one event, so equal texts count as one row
+            return self.values(query).codes
         return self.index.found(None, query.table)[self.rows]
 
     def remembered(self, make: Callable[[], Any], *key: Hashable) -> Any:
