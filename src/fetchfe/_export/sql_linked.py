@@ -248,7 +248,8 @@ class Joins:
 
         now = known(moment)
         if isinstance(leaf, Ahead):
-            forward = Span(*(-part for part in schema.horizon.parts))
+            months, days, seconds = schema.horizon.parts
+            forward = Span(-months, -days, -seconds)
             end = keep(Clock(self._writer, schema.zone, keep).before(moment, forward))
             return between(now, known(end), schema.horizon, Span())
         horizon, back, last, ranks = leaf.query.limits(schema.horizon)

@@ -88,7 +88,7 @@ class Step:
         passed = [*group.values(), _IS_ROW, *([_SIDE] if self._has_sides else [])]
         totals = _over_rows(timeline, *passed, *_by_name(self._totals))
         # A row comes after the events at its own place if its window holds them.
-        tie = _IS_ROW if self._frame.closed or self._frame.anchor else -_IS_ROW
+        tie: Sql = _IS_ROW if self._frame.closed or self._frame.anchor else -_IS_ROW
         tie = tie * _SIDE if self._has_sides and not self._frame.distinct else tie
         so_far = _window(exp.to_identifier("so_far"), self._part, [self._place, tie], _SO_FAR)
         totals.set("windows", [so_far])
@@ -142,7 +142,7 @@ class Step:
         """Side 1 runs from a cut to a window's stop, and side -1 back to its start."""
         side, parts = column("s", "side"), {"stop": _STOP, "width": self._width, "is_row": _IS_ROW}
         start = _START if self._frame.start else fill("(:stop - :is_row * :width)", **parts)
-        added = {"side": side}
+        added: dict[str, Sql] = {"side": side}
         if not self._frame.distinct:  # whose totals both run forward, and count exactly
             template = "FLOOR(:stop / :width) + CASE WHEN :side < 0 THEN 1 - :is_row ELSE 0 END"
             added["block"], start = fill(template, side=side, **parts), -start
@@ -153,7 +153,7 @@ class Step:
 
     def _result(self, aggregate: str, name: str) -> Sql:
         x = column(ROW, name)
-        parts = {"x": x, "age": exp.Placeholder(this="age")}
+        parts: dict[str, Sql] = {"x": x, "age": exp.Placeholder(this="age")}
         if life := self._frame.half_life:  # from the cut, since only the weights' ratios count
             cut = {"block": _BLOCK, "width": self._width, "stop": _STOP}
             age = fill("(:block * :width - :stop) / :life", life=literal(life), **cut)

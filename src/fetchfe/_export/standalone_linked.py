@@ -75,10 +75,10 @@ def linked(
     for row, *key in zip(range(size), *map(cells, keys), strict=True):
         if known[row]:
             members[tuple(key)].append(row)
-    asked: dict[tuple[Any, ...] | None, int] = {}
+    asked: dict[Any, int] = {}
     wanted = (key[1:] for key in zip(range(count), *map(cells, parent_keys), strict=True))
     codes = [asked.setdefault(key if key in members else None, len(asked)) for key in wanted]
-    found = (np.array(members.get(key, []), int) for key in asked)
+    found = (np.array(members.get(key, []), np.int64) for key in asked)
     return Events([(rows, times[rows]) for rows in found], np.array(codes, int))
 
 
