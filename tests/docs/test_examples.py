@@ -64,7 +64,7 @@ def quick_fits(monkeypatch):
         assert (search.scheduler or "tcp://127.0.0.1:").startswith("tcp://127.0.0.1:")
         search.set_params(time_budget=None, max_epochs=0, policy="random", n_jobs=1)
         if search.related and not search.operators:
-            search.set_params(operators=["past_days_since"])
+            search.set_params(operators=["past_days_since"], max_features=1)
         try:
             return fit(search, *data)
         finally:

@@ -139,7 +139,7 @@ def fit(
     if output:
         check_format(output)
     links.take_times(split_names(time))
-    source = main and Source(main, options)
+    source = Source(main, options) if main else None
     roles = Roles(
         target or "",
         groups,

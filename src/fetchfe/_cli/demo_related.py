@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import lightgbm
+import numpy as np
 import pandas as pd
 
 from fetchfe._cli import main
@@ -49,7 +50,8 @@ def _score(train: Path, today: Path, path: Path) -> None:
     X, rows = pd.read_csv(train), pd.read_csv(today)
     y = X.pop("label")
     model = lightgbm.LGBMClassifier(num_leaves=8, learning_rate=0.05, verbosity=-1).fit(X, y)
-    scores = rows[["customer"]].assign(risk=model.predict_proba(rows[X.columns])[:, 1].round(3))
+    risk = np.asarray(model.predict_proba(rows[X.columns]))[:, 1]
+    scores = rows[["customer"]].assign(risk=risk.round(3))
     scores = scores.sort_values("risk", ascending=False, kind="stable")
     write_whole(path, scores.to_csv(index=False).encode())
     print(f"\nLightGBM learned from {train.name}, and scored {today.name} into {path}.")

@@ -55,7 +55,7 @@ class Inputs:
                 self._given, ROLES, "has no use, since the plan's question makes the rows"
             )
         tables = self.links.tables(self._plan._contents, own_history=True)
-        return self._main and self._file(self._main), tables
+        return self._file(self._main) if self._main else None, tables
 
     def _file(self, path: Path) -> Source:
         """Read as the plan's training file was, with any further marks of --missing."""

@@ -269,6 +269,6 @@ def _changed_keys(entry: _Related, table: Table) -> list[str]:
             and alike(on.values() if isinstance(on, dict) else on, table.keys)
         ),
         "time": entry.time is None or alike([entry.time], [table.time]),
-        "parent": table.parent in (parents or [table.parent]),
+        "parent": not parents or table.parent in parents,
     }
     return [key for key, unchanged in same.items() if not unchanged]
