@@ -243,7 +243,8 @@ class Joins:
             width: float | str = float(length.length)
             if length.months or shift.months or days_vary or length.length % 1:
                 start, stop = (t if isinstance(t, exp.Column) else keep(t) for t in (start, stop))
-                width = limit(stop - start if frame.distinct else _block_width(start, stop, keep))
+                exact = exp.case().when(start < stop, stop - start)
+                width = limit(exact if frame.distinct else _block_width(start, stop, keep))
             return frame._replace(start=limit(start), stop=limit(stop), width=width)
 
         now = known(moment)

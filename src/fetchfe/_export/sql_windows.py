@@ -117,11 +117,12 @@ class Step:
             pairs["start"] = time, column(ROW, frame.start)
         if isinstance(frame.width, str):  # each event goes on a timeline for each width
             own = column(ROW, frame.width)
-            rows.where(own > 0, copy=False)
             widths = rows.select(*(column(ROW, key) for key in source.keys), own).distinct()
             same = (column("w", key).eq(column(ROW, key)) for key in source.keys)
             events.join(widths.subquery("w"), on=all_of(*same), copy=False)
-            pairs["width"] = column("w", frame.width), own
+            # A row with an empty window has no width, and so meets no event. A WHERE would do, but
+            # Spark pushes it down by pasting in the calendar's formulas, which grow exponentially.
+            pairs["width"] = fill("COALESCE(:x, -1)", x=column("w", frame.width)), own
         if frame.anchor:
             events.where(column(ROW, frame.anchor).is_(null).not_(), copy=False)
             rank = double(_window(exp.func("DENSE_RANK"), self._keys, [time]))
