@@ -34,7 +34,8 @@ def test_a_horizon_longer_than_most_rows_have_behind_them_still_gives_features(m
     )
     shop.X["date"] = pd.Timestamp("2024-06-01") + pd.to_timedelta(days, "D")
     shop.y += shop.earlier(30).size().reindex(shop.X.index, fill_value=0)
-    search = FetchTransformer(**shop.options(horizon="90D", exclude=["customer"]), **QUICK)
+    options = shop.options(horizon="90D", exclude=["customer"], operators=["past_count"])
+    search = FetchTransformer(**options, **QUICK)
     assert 'count(orders, last="30D")' in search.fit(shop.X, shop.y).formulas_.values()
     assert search.gain_.low > 0
 
@@ -87,7 +88,8 @@ def test_the_search_finds_the_latest_category(make_shop):
     shop.y += (
         latest(shop, "tier").map(dict(zip("abcdef", [0, 3, -2, 2, -3, 1], strict=True))).fillna(0)
     )
-    search = FetchTransformer(**shop.options(horizon="1D"), **QUICK).fit(shop.X, shop.y)
+    options = shop.options(horizon="1D", operators=["past_latest", "past_count", "target_mean"])
+    search = FetchTransformer(**options, **QUICK).fit(shop.X, shop.y)
     assert search.summary_.formula[0] == "target_mean(latest(orders.tier))"
 
 

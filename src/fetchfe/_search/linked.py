@@ -64,7 +64,9 @@ class Links:
             for statistic in _PLAIN[bool(series.column), bool(series.where)]:
                 if not is_aggregate(Linked(series)) or not self._suits(statistic, series):
                     continue
-                windows = [w for w in ladder if statistic.window == "last" and _takes(statistic, w)]
+                windows = [w for w in ladder if _takes(statistic, w)]
+                if statistic.window == "back":  # a season shows as the value a span earlier
+                    windows = [w for w in windows if not w.rows]
                 # Every other window comes first, so that a short list still spans the ladder.
                 for turn, window in enumerate([None, *windows[1::2], *windows[::2]]):
                     turns.setdefault(series._replace(statistic=statistic, window=window), turn)

@@ -91,7 +91,10 @@ class _LeastSquares:
         self._offered, self._guide = offered, columns.target_ranks[:, 0]
         weight, periods = target.weight / target.weight.mean(), np.zeros(len(target), int)
         if splitter.times is not None:
-            weight, periods = weight * ranks(splitter.times), splitter.parts(CROSS_FIT_PERIODS, 0)
+            weight, periods = (
+                weight * ranks(splitter.times.astype(float)),
+                splitter.parts(CROSS_FIT_PERIODS, 0),
+            )
         self._periods = periods
         self._root = np.sqrt(weight).astype(np.float32)
         self.candidates = np.empty((len(offered), len(target)), np.float32)
