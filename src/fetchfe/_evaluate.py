@@ -40,12 +40,20 @@ def evaluate(
     n_jobs: int | None = 1,
     random_state: Any = 0,
 ) -> Floats:
-    """Return a score per fold; higher is better.
+    """Cross-validate a table as it is, and return a score per fold; higher is better.
 
-    "forest" is the compiled 10-tree random forest. Any other model of `FetchTransformer`, or any
-    scikit-learn estimator, works too, more slowly. The paper preset scores five unshuffled folds
-    by micro F1 or 1 − relative absolute error; the default preset scores five shuffled folds by
-    negative log loss or negative RMSE.
+    Parameters
+    ----------
+    model : str or estimator
+        "forest" is the compiled 10-tree random forest. Any other model of `FetchTransformer`
+        works too, more slowly.
+    preset : "paper" or "default"
+        Five unshuffled folds, by micro F1 or 1 − relative absolute error; or five shuffled folds,
+        by negative log loss or negative RMSE.
+    task, metric, cv, categorical, date_format, exclude, time_order, n_jobs, random_state
+        As in `FetchTransformer`.
+    groups, sample_weight
+        As in its `fit`.
     """
     check_options({"model": model, "preset": preset, "n_jobs": n_jobs})
     seed = read_seed(random_state)

@@ -58,13 +58,14 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     model : "lightgbm", "xgboost", "catboost", "forest", "linear" or an estimator
-        The model that the features are for. Unset, it is the preset's.
+        The model that the features are for. Unset, "lightgbm", or "forest" for the paper preset.
     task : "regression", "classification", "binary" or "multiclass"
         Inferred from the target if unset.
     metric : str or scorer
-        Any scikit-learn scorer. Unset, RMSE or log loss.
+        Any scikit-learn scorer. Unset, RMSE, log loss, or accuracy without probabilities.
     cv : int, splitter or list of splits
         The outer folds: the whole search runs inside each, and the model tests its plan there.
+        Unset, up to five.
     categorical : list of columns
         Columns to treat as categories although they hold numbers.
     date_format : str or dict of column to str
@@ -91,21 +92,25 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     preset : "default" or "paper"
         "paper" follows the FETCH paper's protocol, and reports a searched score but no gain.
     policy : "pretrained", "heuristic", "scratch", "random", "blind" or a file
-        What proposes the formulas.
+        What proposes the formulas: the shipped network, which goes on learning on your table;
+        fixed rules; an untrained network; chance; an untrained network that sees the formulas
+        but not the data; or your own network from `pretrain`.
     operators : list of str
-        The operators that formulas may use. Unset, the preset's.
+        The operators that formulas may use. Unset, the preset's. Naming one that another option
+        bars is an error.
     formulas : list of str
-        Your own formulas, such as "weight / height ** 2", as suggestions.
-    required : list of str, or dict of name to str
+        Your own formulas, such as "weight / height ** 2", each kept only if it helps.
+    required : list of str, or dict of name to str, or list of both
         Formulas that are always kept, and inputs that are never dropped.
     max_features : int
         The most new features: if unset 15, or 20 with linked tables, and 30 for the paper preset.
     max_columns : int
-        The most columns in the output, inputs included.
+        The most columns in the output, inputs, indicators and missing-value flags included.
     max_complexity : int
-        The most operations in a formula that is not required.
+        The most operations in a formula that is not required. Each operator, and each statistic
+        or column of a linked table, is one. An operator on a list of n operands is n − 1.
     min_group_size : int
-        The fewest training rows that a stored statistic may rest on. Unset, 3.
+        The fewest training rows that a stored statistic may rest on. Unset, 3; 1 opts out.
     exportable : bool
         Use only operators that SQL can express.
     output : "model", "all", "new", "categorical" or "numeric"
@@ -114,7 +119,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     time_budget : float or None
         Seconds for the whole fit. Without a clock, a seed fixes the result.
     max_epochs : int or None
-        The most epochs of each search, which runs at least one.
+        The most epochs of each search, which runs at least one. The paper preset needs this or a
+        `time_budget`.
     n_jobs : int
         Threads; -1 uses every core.
     scheduler : str
@@ -122,7 +128,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     checkpoint : path
         A file that is saved after every outer fold and final epoch, and from which a fit resumes.
     random_state : int, RandomState or None
-        The seed.
+        The seed. Unset, each fit draws a new one.
     verbose : int
         If positive, show the inferred types and the progress.
 
@@ -133,29 +139,37 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     formulas_ : dict
         Each new column's formula: the required ones, and then the most useful first.
     summary_ : DataFrame
-        A row per feature: its name, formula, description and contribution, and `found_again`, the
-        share of the outer folds whose own search found it or its like.
+        A row per feature: its `formula` and `description`; `contribution`, its share of the new
+        features' importance; and `found_again`, the share of the outer folds whose own search
+        found it or its like. The shares are NaN where nothing was measured.
     tried_ : DataFrame
-        Each `formula` that the final search tried, its estimated `effect` in percent of the
-        error, and the `reason` that it was kept or left.
+        Each `formula` that the final search tried or that you gave, the `reason` that it was kept
+        or left, and its `effect`: the drop in error expected beside the others, in percent, which
+        is no measured gain. "does not pay its price" means too little for its complexity, and
+        "the plan was refused" that the outer folds did not show the search to help your model.
     path_ : DataFrame
-        `searched_gain`, in percent, against the number of `features`. It comes from the rows
-        that were searched, so it flatters.
+        `searched_gain`, in percent, against the number of `features`, as the weakest are left out
+        in turn. It comes from the rows that were searched, so it flatters.
     stopped_by_ : str
-        "time budget", "epoch limit", "no more progress", "too few rows" or "interrupt".
+        Why the final search ended: "time budget", so a longer one may find more; "epoch limit";
+        "no more progress" in several epochs; "too few rows" to hold any out; or "interrupt".
     history_ : DataFrame
-        A row per epoch of the final search.
-    gain_ : object or None
-        `estimate`, `low` and `high`: the drop in error in percent, with a 95% interval, on
-        `rows` rows that each tested a plan found without it. `before` and `after`: the `metric`
-        itself. None if there were no outer folds.
+        A row per `epoch` of the final search: the `seconds` and distinct `candidates` so far; the
+        best set's `features` and `searched_score`; the actions' `mean_reward`, and `mean_credit`
+        from the screen alone; and PPO's `entropy`, `kl` and `clip_fraction`.
+    gain_ : Gain or None
+        The drop in error on rows that each tested a plan found without them. None with the paper
+        preset, or if the rows were too few, or the measuring was interrupted or failed.
     protected_ : DataFrame
-        How well each `feature` of the output predicts each `protected` column: a `measure`, AUC
-        or R², and its `score`.
+        How well each `feature` of the output predicts each `protected` column, strongest first.
+        The `measure` is R², or for classes the AUC of the one that is easiest to tell. Its `score`
+        is cross-validated on up to 20,000 rows, and NaN if no class has 20 rows on either side.
     searched_score_ : float or None
         With the paper preset, the result's score on the folds that were searched.
     task_ : str
         "regression", "binary" or "multiclass".
+    n_features_in_, feature_names_in_
+        As in scikit-learn.
     """
 
     __module__ = "fetchfe"
@@ -266,7 +280,8 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def transform(self, X: Any, tables: Mapping[str, Any] | None = None) -> Any:
         """The features of new rows. The training table gets those of `fit_transform`.
 
-        `tables` holds today's related tables and "history". One that it lacks is as it was at fit.
+        `tables` holds today's related tables and "history". One that it lacks is as it was at fit,
+        and rows too far past its end are refused.
         """
         check_is_fitted(self)
         contents = self.plan_._contents
@@ -330,6 +345,7 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         return table
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the output's columns."""
         check_is_fitted(self)
         names = [str(name) for name in self.plan_.columns]
         if input_features is not None:

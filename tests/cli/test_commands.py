@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import sqlite3
 import subprocess
 import sys
@@ -9,10 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import typer
 
 import fetchfe
-from fetchfe._cli.commands import app
 from fetchfe._policy import file
 from fetchfe._pretrain import tasks, training
 
@@ -183,12 +180,3 @@ def test_pretrain_writes_a_policy_that_fit_can_use(run, save, monkeypatch):
     assert (recipe["steps"], recipe["random_state"], recipe["training"]) == (1, "3", 1)
     fit = "fit t.parquet --target y --model linear --policy p.safetensors --epochs 0 --jobs 1"
     assert run(fit).status == 0
-
-
-def test_every_option_is_in_the_reference():
-    folder = Path(__file__).parents[2] / "docs"
-    pages = "".join((folder / page).read_text("utf-8") for page in ("commands.md", "files.md"))
-    commands = typer.main.get_command(app).commands.values()
-    options = {name for c in commands for p in c.params for name in p.opts if name[0] == "-"}
-    assert len(options) > 30
-    assert options <= set(re.findall(r"`(--[a-z-]+)", pages))

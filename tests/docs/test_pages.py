@@ -1,38 +1,32 @@
-"""The pages agree with each other and with the code."""
+"""The manual agrees with the code. The site's strict build checks its links and its index."""
 
 import inspect
 import re
 import runpy
 from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 
 import pytest
+import typer
 
 import fetchfe
+from fetchfe._cli.commands import app
+from fetchfe._expr.operator import REGISTRY
 from fetchfe._fit import checkpoint
+from fetchfe._plan.contents import Gain
 from fetchfe._policy import file as policy_file
 from fetchfe._pretrain import progress
 from fetchfe._search.epoch import Epoch
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
-PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
+REFERENCE = runpy.run_path(str(DOCS / "reference.py"))
+COMMANDS = typer.main.get_command(app).commands
 
 
 def prose(page):
     return re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
-
-
-def anchors(page):
-    """As GitHub makes them from the headings."""
-    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
-    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
-
-
-def relative_links(page):
-    text = re.sub(r"`[^`\n]*`", "", prose(page))
-    links = re.findall(r'(?:\]\(|src="|href=")([^)"\s]+)', text)
-    return [link for link in links if not re.match(r"\w+:", link)]
 
 
 def quoted_words(text):
@@ -43,42 +37,59 @@ def section(page, heading):
     return prose(DOCS / page).split(f"\n## {heading}\n")[1].split("\n## ")[0]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
-def test_links_resolve(page):
-    def resolves(link):
-        path, _, anchor = link.partition("#")
-        target = page.parent / path if path else page
-        return target.exists() and (not anchor or anchor in anchors(target))
-
-    assert [link for link in relative_links(page) if not resolves(link)] == []
+def as_built(page):
+    return REFERENCE["with_reference"]((DOCS / page).read_text("utf-8"))
 
 
-def test_index_lists_every_page():
-    listed = {link.partition("#")[0] for link in relative_links(DOCS / "README.md")}
-    assert {page.name for page in DOCS.glob("*.md")} - listed == {"README.md"}
+def described(thing):
+    """The names that a docstring quotes, or lists as parameters or attributes."""
+    text = inspect.getdoc(thing)
+    listed = re.findall(r"(?m)^(\w+(?:, \w+)*)(?: : .*)?\n    ", text)
+    return quoted_words(text) | set(", ".join(listed).split(", "))
 
 
-def test_operators_page_is_current():
-    expected = runpy.run_path(str(DOCS / "operators.py"))["render"]()
-    assert (DOCS / "operators.md").read_text("utf-8") == expected, "Run python docs/operators.py"
+def test_api_page_shows_every_public_name():
+    shown = re.findall(r"(?m)^\.\. auto\w+:: fetchfe\.(\w+)$", as_built("api.md"))
+    assert sorted(shown) == sorted(fetchfe.__all__)
 
 
-@pytest.mark.parametrize("name", ["FetchTransformer", "evaluate", "pretrain"])
-def test_api_page_names_every_parameter(name):
-    parameters = inspect.signature(getattr(fetchfe, name)).parameters
-    assert parameters.keys() - quoted_words(section("api.md", name)) == set()
+@pytest.mark.parametrize("name", ["FetchTransformer", "Plan", "Labels"])
+def test_every_public_member_is_described(name):
+    owner = getattr(fetchfe, name)
+    members = {m for m in vars(owner) if m[0] != "_" and not getattr(owner, m).__doc__}
+    assert members - described(owner) == set()
 
 
-@pytest.mark.parametrize("method", ["evaluate", "refit", "check", "to_sql"])
-def test_api_page_names_the_parameters_of_a_plans_methods(method):
-    parameters = inspect.signature(getattr(fetchfe.Plan, method)).parameters
-    assert parameters.keys() - quoted_words(section("api.md", "Plan")) == {"self"}
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["FetchTransformer", "Labels", "Related", "evaluate", "pretrain"],
+        *["Plan.evaluate", "Plan.refit", "Plan.check", "Plan.to_sql"],
+    ],
+)
+def test_docstring_names_every_parameter(name):
+    documented = attrgetter(name)(fetchfe)
+    parameters = inspect.signature(documented).parameters
+    assert parameters.keys() - described(documented) - {"self", "X", "y", "tables"} == set()
 
 
-def test_api_page_names_the_public_surface():
-    members = [name for name in vars(fetchfe.Plan) if not name.startswith("_")]
-    names = {*fetchfe.__all__, *members, *(field.name for field in fields(Epoch))}
-    assert names - quoted_words(prose(DOCS / "api.md")) == set()
+def test_docstrings_name_the_fields_of_results():
+    assert set(Gain.__struct_fields__) - described(Gain) == set()
+    assert {field.name for field in fields(Epoch)} - described(fetchfe.FetchTransformer) == set()
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_commands_page_explains_every_option(name):
+    text = as_built("commands.md").split(f"\n## {name}\n")[1].split("\n## ")[0]
+    explained = " ".join(re.findall(r"(?m)^\| `([^`]+)` \| \w.* \|$", text))
+    options = {flag for each in COMMANDS[name].params for flag in each.opts if flag[0] == "-"}
+    assert set(re.findall(r"--[a-z-]+", explained)) == options
+    assert COMMANDS[name].help in text
+
+
+def test_operators_page_has_a_row_for_every_operator():
+    first_cells = re.findall(r"(?m)^\| ([^|]+)(?:\|[^|\n]+){4}\|$", as_built("operators.md"))
+    assert REGISTRY.keys() - quoted_words(" ".join(first_cells)) == set()
 
 
 @pytest.mark.parametrize(

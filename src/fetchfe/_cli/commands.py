@@ -24,6 +24,7 @@ PRETRAIN_SECONDS = 600.0
 
 app = Typer(
     add_completion=False,
+    rich_markup_mode="markdown",  # it wraps paragraphs to the terminal, and the manual reuses them
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["--help", "-h"]},
 )
@@ -46,14 +47,18 @@ def overview(
 
 @app.command()
 def demo(
-    folder: Annotated[Path, Option(help="Where to leave the table and the plan.")] = Path(
-        "fetchfe-demo"
-    ),
+    folder: Annotated[
+        Path, Option(metavar="PATH", help="Where to leave the table and the plan.")
+    ] = Path("fetchfe-demo"),
     related: Annotated[
         bool, Option("--related", help="Start from a synthetic shop's log instead.")
     ] = False,
 ) -> int:
-    """Search a synthetic table of patients. Needs no files and no network."""
+    """Search a synthetic table of patients. Needs no files and no network.
+
+    It leaves heart.csv, new.csv and plan.json in the folder, or in a numbered one if that has
+    files, and prints commands to try on them.
+    """
     from fetchfe._cli.demo import run_demo
     from fetchfe._cli.demo_related import run_related_demo
 
@@ -118,7 +123,15 @@ def fit(
     sheet: flags.Sheet = None,
     missing: flags.Missing = None,
 ) -> int:
-    """Search a table or an event log for features, and save them as a plan."""
+    """Search a table or an event log for features, and save them as a plan.
+
+    It first prints the inferred task and column types, so that you can stop and correct them, and
+    last the formulas and their gain on held-out rows. The table must fit in memory. Train your
+    model on the file of `--output`, in which no feature reads its own row's target.
+
+    Ctrl-C ends the search, confirms the best features so far and saves them. A second one cuts the
+    confirming short. A fit that has searched or confirmed nothing never replaces an existing plan.
+    """
     from fetchfe._cli.files.source import Source
     from fetchfe._cli.files.writing import check_format
     from fetchfe._cli.fitting import fit_file
@@ -207,7 +220,13 @@ def transform(
     missing: flags.Missing = None,
     date_format: flags.LaterDateFormat = None,
 ) -> None:
-    """Add a plan's features to a file of any size, or make today's from an event log."""
+    """Add a plan's features to a file of any size, or make today's from an event log.
+
+    This is for new rows. The output has every column of `fit --output` under the same name, so
+    select those for the model. To join rows back, it also has the file's other columns, except
+    protected ones and those that `--layout` replaces. Replaced dates, keys and ids stay, under a
+    name such as `order_id_original` if theirs is taken.
+    """
     from fetchfe._cli.applying import transform_file
     from fetchfe._cli.opening import Inputs
     from fetchfe._cli.passing import asked_columns
@@ -243,7 +262,10 @@ def check(
     missing: flags.Missing = None,
     date_format: flags.LaterDateFormat = None,
 ) -> int:
-    """Compare a file with a plan's training rows. The exit status is 3 if they differ."""
+    """Compare a file with a plan's training rows. The exit status is 3 if they differ.
+
+    The file may have any size: a sample of up to 50,000 rows is compared.
+    """
     from fetchfe._cli.checking import check_file
     from fetchfe._cli.opening import Inputs
 

@@ -98,23 +98,35 @@ DateFormat = Annotated[
 Holidays = Annotated[
     str | None, _columns("Use this country's public holidays, such as US or GB-SCT.", "COUNTRY")
 ]
-Groups = Annotated[str | None, _columns("Rows that share this value stay in one fold.", "COLUMN")]
-Weight = Annotated[str | None, _columns("The weight of each row.", "COLUMN")]
-TimeOrder = Annotated[str | None, _columns("Validate on later rows, by this column.", "COLUMN")]
+Groups = Annotated[
+    str | None, _columns("Rows that share this value stay in one fold. It is no input.", "COLUMN")
+]
+Weight = Annotated[str | None, _columns("The weight of each row. It is no input.", "COLUMN")]
+TimeOrder = Annotated[
+    str | None, _columns("Validate on later rows, by this column. It stays an input.", "COLUMN")
+]
 Time = Annotated[Names, _columns("When a related row became known; else inferred.", "TABLE.COLUMN")]
 Horizon = Annotated[str | None, _columns("How long until a target is known, such as 30D.", "SPAN")]
 InTimeOrder = Annotated[
     bool, _columns("The rows are in time order, oldest first.", None, "--in-time-order")
 ]
 DropMissingTarget = Annotated[
-    bool, _columns("Leave out the rows that have no target.", None, "--drop-missing-target")
+    bool,
+    _columns(
+        "Leave out the rows that have no target, except from the history of later rows.",
+        None,
+        "--drop-missing-target",
+    ),
 ]
 
 Model = Annotated[
     str | None, _search("lightgbm, xgboost, catboost, forest or linear; else the preset's.", "NAME")
 ]
 Metric = Annotated[str | None, _search("A scikit-learn scorer, such as roc_auc.", "NAME")]
-Folds = Annotated[int | None, _search("The number of outer folds.", "N", min=2)]
+Folds = Annotated[
+    int | None,
+    _search("The number of outer folds. It declares that new rows will be like these.", "N", min=2),
+]
 Preset = Annotated[str, _search("default, or paper for the published method.", "NAME")]
 Policy = Annotated[
     str, _search("pretrained, heuristic, scratch, random, blind, or a policy file.", "NAME")
@@ -125,17 +137,23 @@ Formula = Annotated[Names, _search("A formula of your own to start from. Repeata
 Require = Annotated[
     Names,
     _limits(
-        "A formula or column that is always kept, or NAME=FORMULA. Repeatable.",
+        "A formula or column that is always kept, or NAME=FORMULA, so write == to compare. "
+        "A name with spaces goes in backticks. Repeatable.",
         "TEXT",
         "--require",
         "--required",
     ),
 ]
-MaxFeatures = Annotated[int | None, _limits("The most new features to keep.", "N", min=0)]
+MaxFeatures = Annotated[
+    int | None,
+    _limits("The most new features; else 15, 20 with related tables, or 30 for paper.", "N", min=0),
+]
 MaxColumns = Annotated[
     int | None, _limits("The most columns for the model, inputs included.", "N", min=1)
 ]
-MaxComplexity = Annotated[int | None, _limits("The most operations in a formula.", "N", min=1)]
+MaxComplexity = Annotated[
+    int | None, _limits("The most operations in a formula that is not required.", "N", min=1)
+]
 MinGroupSize = Annotated[
     int | None, _limits("The fewest rows behind a stored statistic; else 3.", "N", min=1)
 ]
@@ -148,7 +166,10 @@ PlansModel = Annotated[
 PlansMetric = Annotated[
     str | None, _measuring("A scikit-learn scorer, such as roc_auc; else the plan's.", "NAME")
 ]
-PlansFolds = Annotated[int | None, _measuring("The number of folds.", "N", min=2)]
+PlansFolds = Annotated[
+    int | None,
+    _measuring("The number of folds; else 5, or as many as test 20,000 rows.", "N", min=2),
+]
 Frozen = Annotated[
     bool, _measuring("Use the stored statistics, on rows that are new to them.", None, "--frozen")
 ]

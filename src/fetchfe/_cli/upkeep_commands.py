@@ -41,7 +41,15 @@ def evaluate(
     missing: flags.Missing = None,
     date_format: flags.LaterDateFormat = None,
 ) -> None:
-    """Measure a plan on a file that has the target, or on a newer event log."""
+    """Measure a plan on a file that has the target, or on a newer event log.
+
+    The file must fit in memory. The target, groups, weights and order default to the fit's; for a
+    plan from Python, name `--groups` and `--weight` yourself.
+
+    The JSON has the `model`, `rows`, `metric`, `before`, `after`, `scores` and `features` of
+    `Plan.evaluate`, and `warnings`. The drop in error is under `gain`, or under `searched` if these
+    rows chose the formulas. The other of the two is null.
+    """
     from fetchfe._cli.evaluating import evaluate_file
     from fetchfe._cli.opening import Inputs
     from fetchfe._cli.training import Roles
@@ -86,7 +94,10 @@ def refit(
     missing: flags.Missing = None,
     date_format: flags.LaterDateFormat = None,
 ) -> None:
-    """Renew a plan's statistics from a file, and keep its formulas and names."""
+    """Renew a plan's statistics from a file, and keep its formulas and names.
+
+    It reads the file as `evaluate` does. Train your model again, on the file of `--output`.
+    """
     from fetchfe._cli.opening import Inputs
     from fetchfe._cli.refitting import refit_file
     from fetchfe._cli.training import Roles
@@ -108,7 +119,10 @@ def edit(
     keep: flags.Keep = None,
     drop: flags.Drop = None,
 ) -> None:
-    """Rename, keep or drop a plan's features, and save that as a new plan."""
+    """Rename, keep or drop a plan's features, and save that as a new plan.
+
+    `--keep` and `--drop` take the old names. Dropping a feature removes the measured gain.
+    """
     if not (rename or keep or drop):
         raise FetchError("Say what to change, with --rename, --keep or --drop.")
     check_outputs({"the old plan": plan}, {"--plan": new_plan})

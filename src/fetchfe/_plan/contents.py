@@ -25,9 +25,14 @@ _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**40)]
 class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The relative drop in error on held-out rows, in percent.
 
-    `low` and `high` bound a 95% interval, and `rows` is how many rows it was measured on. `before`
-    and `after` are the metric in its own unit, without the plan and with it. If a stricter split
-    of the rows did worse, the figures are that split's, and `splits` has both.
+    `low` and `high` bound a 95% interval of the `estimate`, and `rows` is how many rows it was
+    measured on. `before` and `after` are the `metric` in its own unit, without the plan and with
+    it. If new entities or later rows did worse, the figures are theirs, and `splits` has the
+    `ordinary` and the `strict` gain, the latter's `rows` in words, and `advice`.
+
+    If a related table has a time, `over_plain` is the gain over plain recency, frequency and sums,
+    and for two classes `auc` is the AUC before and after. If the horizon was too long to test on
+    simply later rows, `tested_on` says which rows were tested.
     """
 
     estimate: float
@@ -38,9 +43,9 @@ class Gain(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     before: float | None = None
     after: float | None = None
     splits: "Splits | None" = None
-    over_plain: "Gain | None" = None  # the gain over plain recency, frequency and sums
-    auc: tuple[float, float] | None = None  # beside `over_plain`, for two classes: before and after
-    tested_on: str | None = None  # if the horizon was too long to test on simply later rows
+    over_plain: "Gain | None" = None
+    auc: tuple[float, float] | None = None
+    tested_on: str | None = None
 
 
 class Splits(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -25,7 +25,8 @@ class Plan:
     """Formulas with their frozen statistics. Get one from `Plan.load` or a fitted search.
 
     A row's features depend only on that row and the linked tables, never on the rows transformed
-    with it.
+    with it. A plan never changes: an edit or a refit returns a new one. Plans are equal if they
+    would save the same file. In every method, `tables` holds the linked tables by name.
     """
 
     __module__ = "fetchfe"
@@ -90,8 +91,10 @@ class Plan:
     def record(self) -> dict[str, Any] | None:
         """How the plan was made, as plain data. None if it is older than such records.
 
-        It has the library's `version`, the `options`, the `seed`, the data's `fingerprint`, the
-        `excluded` and `protected` columns, later `edits`, and the fit's `warnings`.
+        It has the library's `version`, the `options`, the `seed`, the `required` formulas, the
+        `excluded` and `protected` columns, later `edits`, and the fit's `warnings`. `fingerprint`
+        and `table_fingerprints` are SHA-256 digests of the cells behind the statistics, and
+        `searched_fingerprint` of those that chose the formulas, which a refit leaves.
         """
         if self._contents.record is None:
             return None
@@ -107,7 +110,7 @@ class Plan:
 
         Categories for a model come in a pandas frame, whatever came in.
         Columns are matched by name, and those that the plan does not know are left out.
-        A Dask DataFrame stays lazy. `tables` holds the related tables and the "history", by name.
+        A Dask DataFrame stays lazy. `tables` holds the related tables and the "history".
         If a feature has learned from the target, the training table is refused unless `frozen`
         asks for the stored statistics.
         """
@@ -136,7 +139,7 @@ class Plan:
     def check(
         self, X: Any, tables: Mapping[str, Any] | None = None, *, report: StrPath | None = None
     ) -> pd.DataFrame:
-        """Compare new rows with the training rows: ranges, gaps, levels and constant features.
+        """Compare new rows with the training rows: ranges, missing values, levels and constants.
 
         The result has a row per finding, with its `column` and the `finding`. Empty, all is well.
         `report` is where to write a page with plots.
@@ -166,9 +169,14 @@ class Plan:
     ) -> "Assessment":
         """Cross-validate a model on these rows, without the plan and with it.
 
-        The model, the metric and the time order are the fit's unless you give others. Each fold
-        learns the statistics afresh, so no row sees its own target. With `frozen` they stay as
-        stored, which is right only for rows that the plan has never seen.
+        Each fold learns the statistics afresh, from at most 100,000 rows, so no row sees its own
+        target. With `frozen` they stay as stored, which shows whether they have aged. That is
+        right only for rows that the plan has never seen, and an error on its training rows.
+
+        `model`, `metric` and `time_order` are the fit's unless you give others. A plan cannot hold
+        your own estimator or scorer, so pass it again, and `groups` and `sample_weight` if the fit
+        had them. Unset, `cv` is five folds, or as many of them as test 20,000 rows. `n_jobs` and
+        `random_state` are the threads and the seed.
 
         A plan from `Labels` needs only `tables`. It is then tested on the cutoffs after its fit's.
         """
@@ -189,8 +197,13 @@ class Plan:
     ) -> "Plan":
         """A plan with the same formulas and names, and statistics learned from these rows.
 
-        To train a model on them too, use `refit_transform`. A plan from `Labels` needs only
-        `tables`, and learns from the rows of `Labels.of(plan, tables)`.
+        The scaling, the categories and the profile are learned again too. Numbers and levels that
+        are written in a formula stay, and so do the indicators. On the fit's own rows the plan
+        comes out equal, and on others its `gain` is None. It is an error if the rows newly leave
+        a column empty, or a feature constant or all missing.
+
+        `groups`, `sample_weight` and `time_order` are as for `evaluate`. A plan from `Labels` needs
+        only `tables`, and learns from the rows of `Labels.of(plan, tables)`.
         """
         from fetchfe._upkeep.refitting import refit
 
@@ -220,7 +233,7 @@ class Plan:
         return Given(X, y, linked.given(self._contents, tables), *others)
 
     def rename(self, names: Mapping[str, str]) -> "Plan":
-        """A plan in which new features have other names, given as {old: new}."""
+        """A plan in which new features have other names, given as {old: new}. The gain stays."""
         if not isinstance(names, Mapping):
             raise FetchError('rename takes old and new names, as in rename({"old": "new"}).')
         self._known(names)
@@ -231,7 +244,7 @@ class Plan:
         return self.drop(self.formulas.keys() - self._known(features))
 
     def drop(self, features: str | Iterable[str]) -> "Plan":
-        """A plan without the named new features."""
+        """A plan without the named new features and their statistics. It has no `gain`."""
         unwanted = self._known(features)
         return Plan(editing.without(self._contents, unwanted)) if unwanted else self
 
@@ -244,7 +257,7 @@ class Plan:
         tables: Mapping[str, str] | None = None,
         lookups: str = "inline",
     ) -> str:
-        """A SELECT over `table` that returns what `transform` does.
+        """A SELECT over `table`, in a database's `dialect`, that returns what `transform` does.
 
         `passthrough` names further columns to return first, such as a row's id. `tables` gives a
         linked table's name in the database, where that is another. With `lookups="join"`, what is

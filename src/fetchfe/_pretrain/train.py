@@ -56,7 +56,7 @@ def pretrain(
     time_budget, max_steps : number or None
         The run ends at whichever comes first. Without a clock, the seed fixes the result.
     start_from : "pretrained" or a policy file
-        Weights to go on from. Unset, training starts from scratch.
+        Weights to go on from, in another file than `output`. Unset, training starts from scratch.
     head : "proposing" or "choosing"
         Train only that head of the network. Unset, both are trained.
     checkpoint : path
@@ -64,8 +64,11 @@ def pretrain(
     n_jobs, scheduler, random_state, verbose
         As in `FetchTransformer`.
 
-    Returns a row per validation, with the share of the best `credit` that the proposals reach, and
-    the `loss` in foreseeing what choices gain after so many `lessons`.
+    Returns
+    -------
+    DataFrame
+        A row per validation: its `step` and `phase`, the share of the best `credit` that the
+        proposals reach, and the `loss` in foreseeing what choices gain after so many `lessons`.
     """
     _check_limits(time_budget, max_steps, random_state)
     if head not in (None, *HEADS):
