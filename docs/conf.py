@@ -18,9 +18,11 @@ myst_enable_extensions = ["html_image"]
 
 default_role = "code"
 add_module_names = False
-autodoc_member_order = "bysource"
+autodoc_member_order = "groupwise"
 autodoc_typehints = "none"
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
+napoleon_use_param = False
+strip_signature_backslash = True  # or the last character of plan_ is lost
 napoleon_use_rtype = False
 python_maximum_signature_line_length = 100
 

@@ -51,7 +51,7 @@ class Plan:
 
     @property
     def formulas(self) -> dict[str, str]:
-        """Each new column's formula, before any scaling: the required, and then the most useful."""
+        """Each new column's formula, unscaled. The required come first, then the most useful."""
         return {o.name: o.expr.text for o in self._contents.outputs if o.found}
 
     @property
