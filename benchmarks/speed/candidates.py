@@ -1,8 +1,11 @@
-"""The distinct candidates that a default fit screens, on one thread and on two."""
+"""The candidates that a default fit screens in all its searches, on one thread and on two."""
+
+from unittest.mock import patch
 
 from benchmarks.speed.scale import planted_ratio
 from benchmarks.speed.stopwatch import seconds
 from fetchfe import FetchTransformer
+from fetchfe._search.screen import Screen
 
 ROWS, COLUMNS, BUDGET = 10_000, 20, 30
 
@@ -15,11 +18,12 @@ def measure(size: float) -> dict[str, float]:
     figures, counts, rates = {}, [], []
     for jobs in (1, 2):
         search = FetchTransformer(time_budget=BUDGET * size, n_jobs=jobs, random_state=0)
-        took = seconds(search.fit, X, y)
-        counts.append(max(search.history_.candidates, default=0))
+        with patch.object(Screen, "screen", autospec=True, side_effect=Screen.screen) as screen:
+            took = seconds(search.fit, X, y)
+        counts.append(sum(len(call.args[2]) for call in screen.call_args_list))
         rates.append(counts[-1] / took)
         run = f"{len(X):,} × {COLUMNS} in {BUDGET * size:g} s, {jobs} thread(s)"
-        figures |= {f"{run}: distinct candidates": counts[-1], f"{run}: seconds": took}
+        figures |= {f"{run}: candidates": counts[-1], f"{run}: seconds": took}
     if not counts[0]:
         raise SystemExit("The budget is too short for an epoch: raise --size.")
     return figures | {
