@@ -23,7 +23,7 @@ from fetchfe._tensors import Arrays
 NAMES = ("pretrained", "heuristic", "scratch", "random", "blind")
 SHIPPED = Path(str(files(__package__) / "pretrained.safetensors"))
 
-FINE_TUNING_RATE = 5e-3
+FINE_TUNING_RATE = 2.5e-3  # at twice that, what a few epochs gain is lost again by the eighth
 SCRATCH_RATE = 2e-2
 _CHOOSING_SHARE = 0.2  # of the rate: a dozen episodes say less than thousands of screened draws
 _PASSES = 2  # over a batch of episodes
