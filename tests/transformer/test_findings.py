@@ -81,7 +81,8 @@ def test_a_fit_that_compared_no_candidate_has_not_shown_that_nothing_helps(
     judge, ratio, capsys, error, words
 ):
     with pytest.warns(FetchWarning) as warned:
-        search = judge("a / b", model=Picky(3, error)).fit(*ratio)
+        # The inputs must stay, or a plan could drop one and be narrow enough for the model.
+        search = judge("a / b", model=Picky(3, error), required=[*"abc"]).fit(*ratio)
     assert any(words in str(each.message) for each in warned)
     assert search.gain_.rows == 0
     print_plan(search.plan_._contents)
