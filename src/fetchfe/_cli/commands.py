@@ -62,7 +62,7 @@ def demo(
     from fetchfe._cli.demo import run_demo
     from fetchfe._cli.demo_related import run_related_demo
 
-    return run_related_demo(folder) if related else run_demo(folder)
+    return run_related_demo(app, folder) if related else run_demo(folder)
 
 
 @app.command()

@@ -5,11 +5,12 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import pandas as pd
+from typer import Typer
 
-from fetchfe._cli import main
 from fetchfe._cli.demo import new_folder, spelt, suggest
 from fetchfe._cli.demo_shop import LINKS, monthly_rows, shop_log
 from fetchfe._cli.messages import say
+from fetchfe._cli.running import run
 from fetchfe._files import write_whole
 
 QUESTION = [
@@ -20,7 +21,7 @@ QUESTION = [
 ]
 
 
-def run_related_demo(folder: Path) -> int:
+def run_related_demo(app: Typer, folder: Path) -> int:
     folder, tables = new_folder(folder), shop_log(seed=0)
     for name, table in (tables | monthly_rows(tables["orders"])).items():
         write_whole(folder / f"{name}.csv", table.to_csv(index=False).encode())
@@ -35,7 +36,7 @@ def run_related_demo(folder: Path) -> int:
     fit = ["fit", *log, *QUESTION, "--epochs", 2, "--plan", plan, "--output", train]
     for command in (fit, ["transform", plan, *log, "--output", today]):
         print(f"\n$ {spelt(command)}", flush=True)
-        if status := main(list(map(str, command))):
+        if status := run(app, list(map(str, command))):
             return status
     _score(train, today, folder / "scores.csv")
     suggest(
