@@ -17,7 +17,7 @@ from fetchfe._plan.building import build, training_values
 from fetchfe._plan.contents import About
 from fetchfe._plan.layout import LAYOUTS
 from fetchfe._plan.plan import Plan
-from fetchfe._policy.rivals import HeuristicPolicy
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import PRESETS
 from fetchfe._search.loop import Search

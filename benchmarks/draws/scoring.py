@@ -4,7 +4,7 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from benchmarks.draws.states import State
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
 from fetchfe._policy.spaces import COST, weights_of
 
 DRAWS = 100, 1_000, 4_000, 10_000, 20_000

@@ -9,8 +9,8 @@ import numpy as np
 from fetchfe._models.proxies import BoostingProxy
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
+from fetchfe._policy.base import HeuristicPolicy, Policy
 from fetchfe._policy.ppo import Experience
-from fetchfe._policy.rivals import HeuristicPolicy, Policy
 from fetchfe._policy.spaces import ACTIONS, Observation, weights_of
 from fetchfe._rows.sample import FeatureSet, Fold
 from fetchfe._search import batch as batches

@@ -405,9 +405,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         bare = copy(self)
         bare.model = None
-        twin = BaseEstimator.__sklearn_clone__(bare)
-        twin.model = fresh(self.model)
-        return twin
+        cloned = BaseEstimator.__sklearn_clone__(bare)
+        cloned.model = fresh(self.model)
+        return cloned
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -58,7 +58,7 @@ def test_the_interval_stays_under_100_and_leans_as_it_is_told():
 
     fold = SimpleNamespace(searched_gain=4.0)
     one, five, richer = (
-        tested.gain(BASELINE, PLAN, gain.lean([fold] * count, final))
+        tested.gain(BASELINE, PLAN, gain.upward_margin([fold] * count, final))
         for count, final in [(1, 4.0), (5, 4.0), (5, 5.0)]
     )
     assert five == plain

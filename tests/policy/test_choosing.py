@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fetchfe._policy.base import Policy
 from fetchfe._policy.chooser import Effects
 from fetchfe._policy.choosing import SET_SIZE, chances, greedy, sample_sets
 from fetchfe._policy.offer import Evidence, Trials
-from fetchfe._policy.rivals import Policy
 
 
 def effects_of(benefit, harm=0.0, overlap=0.0):

@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose
 
 from fetchfe._expr.actions import CATALOGUE
 from fetchfe._policy import offer as described
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.heuristic import heuristic
 from fetchfe._policy.offer import Trials, squashed
-from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._policy.spaces import EXPLAINED, IMPORTANCE, POSITION, SIZE
 
 

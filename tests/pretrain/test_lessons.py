@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_equal
 
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.offer import Evidence
-from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._pretrain import tasks
 from fetchfe._pretrain.lessons import Lesson, labelled
 from fetchfe._pretrain.synthetic import Task

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from fetchfe._policy import file
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.policies import SHIPPED
-from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._pretrain import choices, lessons, tasks
 from fetchfe._pretrain.synthetic import numbers, planted_task
 

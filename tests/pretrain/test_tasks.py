@@ -5,7 +5,7 @@ from scipy.stats import spearmanr
 
 from fetchfe import FetchError
 from fetchfe._expr.parsing import parse
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
 from fetchfe._pretrain import tasks
 from fetchfe._pretrain.events import event_task
 from fetchfe._pretrain.planting import form, is_held_out, plant

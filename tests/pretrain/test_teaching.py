@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import log_softmax, softmax
 
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.policies import make_policy
 from fetchfe._policy.ppo import Experience
-from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._policy.spaces import COST, POSITION, Cost, weights_of
 from fetchfe._pretrain import rounds, tasks
 from fetchfe._pretrain.synthetic import Task

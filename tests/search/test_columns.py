@@ -46,7 +46,7 @@ def test_a_constant_or_undefined_column_has_an_empty_signature(scene, formula):
 
 def test_the_law_fits_better_than_its_near_copies(scene):
     formulas = "mass * square(speed)", "mass * square(speed) + speed", "mass * speed", "hour"
-    assert (np.diff([scene.columns.misfit(expr) for expr in scene.exprs(*formulas)]) > 0).all()
+    assert (np.diff([scene.columns.rank_error(expr) for expr in scene.exprs(*formulas)]) > 0).all()
 
 
 def test_only_a_number_with_many_values_is_binned_to_be_a_key(scene):

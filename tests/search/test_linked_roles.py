@@ -10,7 +10,7 @@ from fetchfe._history.related import Related
 from fetchfe._models.problem import read_problem
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
-from fetchfe._policy.rivals import HeuristicPolicy
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.spaces import POSITION
 from fetchfe._search.budget import Budget
 from fetchfe._search.loop import Search

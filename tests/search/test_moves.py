@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from fetchfe._policy import offer as described
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.offer import LINK_FEATURES, MOVE_FEATURES, unsquashed
-from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._search.limits import Limits
 from fetchfe._search.moves import Moves
 from fetchfe._search.price import complexity

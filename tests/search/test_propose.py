@@ -5,7 +5,7 @@ import pytest
 
 from fetchfe._expr.parsing import parse
 from fetchfe._policy import ppo
-from fetchfe._policy.rivals import HeuristicPolicy
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.spaces import POSITION
 from fetchfe._search.budget import Budget
 from fetchfe._search.propose import Step, experience, play

@@ -15,7 +15,7 @@ def scene(searching):
     X = {"weight": rng.uniform(50, 110, ROWS), "height": rng.uniform(1.4, 2, ROWS)}
     X |= {"drift": rng.uniform(1, 1.1, ROWS), "rate": rng.uniform(1, 1.001, ROWS)}
     X |= {name: rng.uniform(1, 5, ROWS) for name in "abcdefgh"}
-    return searching(X, X["weight"] / X["height"] ** 2, twin_correlation=0.98)
+    return searching(X, X["weight"] / X["height"] ** 2, max_correlation=0.98)
 
 
 def listed(scene, *choices, known=(), size=16):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchTransformer
-from fetchfe._policy.rivals import HeuristicPolicy, Policy
+from fetchfe._policy.base import HeuristicPolicy, Policy
 
 QUICK = {
     "model": "linear",

@@ -131,7 +131,7 @@ def _write_features(
 
     def unmarked(batch: pa.Table) -> pa.Table:
         names = batch.column_names
-        return pa.table({n: source.with_gaps(batch[n], decimal, marks.get(n, ())) for n in names})
+        return pa.table({n: source.with_nulls(batch[n], decimal, marks.get(n, ())) for n in names})
 
     retyped = writing.is_typed(output) and not source.typed
     conversions: dict[str, Conversion] = {}

@@ -22,7 +22,7 @@ from fetchfe._errors import FetchError, overheard
 from fetchfe._report.wording import counted
 from fetchfe._table.infer import MAX_COLUMNS, infer_field
 from fetchfe._table.schema import Field
-from fetchfe._table.values import is_gap
+from fetchfe._table.values import missing_mask
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -123,16 +123,16 @@ def read_rows(
         X, decimal = as_frame(source, saved, as_text, fields)
         if not source.typed:
             doubts.warn_of_units(saved)
-        gaps = _rows_without_target(X[roles.target], roles.drop_missing_target)
-        whole = X if gaps.any() else None
-        if gaps.any():
-            X, saved = X[~gaps].reset_index(drop=True), saved.filter(~gaps)
+        missing = _rows_without_target(X[roles.target], roles.drop_missing_target)
+        whole = X if missing.any() else None
+        if missing.any():
+            X, saved = X[~missing].reset_index(drop=True), saved.filter(~missing)
         watched = {*seen, roles.target, roles.groups}
         for name in (name for name in source.names if name in watched):
             if pd.api.types.is_float_dtype(X[name]) and not source.typed:
                 doubts.warn_of_serial_dates(name, X[name])
             elif is_text(saved[name]) and not pd.api.types.is_float_dtype(X[name]):
-                doubts.warn_of_spelling(name, source.with_gaps(saved[name]))
+                doubts.warn_of_spelling(name, source.with_nulls(saved[name]))
     data = {
         "y": X.pop(roles.target),
         "X": X,
@@ -160,15 +160,15 @@ def _refuse_target(target: str, others: Collection[object]) -> None:
 def _rows_without_target(y: pd.Series, droppable: bool) -> NDArray[np.bool_]:
     # Declared a category, text is not checked for stray words, which the library does later.
     field = infer_field(str(y.name), y, declared=not pd.api.types.is_numeric_dtype(y))
-    gaps = is_gap(field.read(y))
-    share = f"{gaps.sum():,} of {counted(len(y), 'row')}"
-    if gaps.all():
+    missing = missing_mask(field.read(y))
+    share = f"{missing.sum():,} of {counted(len(y), 'row')}"
+    if missing.all():
         raise FetchError(f"The target {y.name!r} is missing in every row.")
-    if gaps.any() and not droppable:
+    if missing.any() and not droppable:
         raise FetchError(
             f"The target {y.name!r} is missing or infinite in {share}, first in data row "
-            f"{gaps.argmax() + 1:,}. Fill them, or leave them out with --drop-missing-target."
+            f"{missing.argmax() + 1:,}. Fill them, or leave them out with --drop-missing-target."
         )
-    if gaps.any():
+    if missing.any():
         say(f"Left out {share}, in which the target {y.name!r} is missing.")
-    return gaps
+    return missing

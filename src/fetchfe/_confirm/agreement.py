@@ -37,8 +37,10 @@ class Agreement:
         agreed: list[Expr] = []
         for expr in ranked:
             # Formulas that one plan holds side by side differ in a way that matters.
-            rivals = (e for e in agreed if not any({e, expr} <= {*f.formulas} for f in self._folds))
-            is_new = not any(self._are_alike(expr, other) for other in rivals)
+            alternatives = (
+                e for e in agreed if not any({e, expr} <= {*f.formulas} for f in self._folds)
+            )
+            is_new = not any(self._are_alike(expr, other) for other in alternatives)
             if is_new and 2 * self.count(expr) > len(self._folds):
                 agreed.append(expr)
         close = Counter[Expr]()

@@ -53,11 +53,11 @@ class Dependence:
     def entities(self) -> frozenset[str]:
         """The column that seems to mark an entity, unless the user has said how rows relate."""
         is_unsaid = self._splitter.independent and not self._problem.given
-        return frozenset(self._telling[:1] if is_unsaid else ())
+        return frozenset(self._ranked_keys[:1] if is_unsaid else ())
 
     def _entities(self, features: FeatureSet) -> list[str]:
         """A column that fixes others, and the finest key that a formula groups the rows by."""
-        fixed, codes = self._telling, self._codes
+        fixed, codes = self._ranked_keys, self._codes
         keys = [key for key in keys_of(features) if key in self._keys and key not in fixed]
         keys = [key for key in keys if recurs(codes[key]) and codes[key].max() + 1 >= _MANY_KEYS]
         return [*fixed[:1], *sorted(keys, key=lambda key: -codes[key].max())[:1]]
@@ -89,7 +89,7 @@ class Dependence:
         return not isinstance(values, Keys) and bool(np.nan_to_num(values % 1).any())
 
     @cached_property
-    def _telling(self) -> list[str]:
+    def _ranked_keys(self) -> list[str]:
         return most_telling(self._keys, self._codes)
 
     def _by_entity(self, name: str) -> Suspect:
@@ -111,7 +111,7 @@ class Dependence:
     def _times(self, features: FeatureSet) -> list[Suspect]:
         """Those that the formulas read, or else the likeliest, or else the order of the rows."""
         read = column_names(formulas_of(features))
-        clocks = [clock for clock in self._clocks if clock.name not in self._telling[:1]]
+        clocks = [clock for clock in self._clocks if clock.name not in self._ranked_keys[:1]]
         clocks = [clock for clock in clocks if clock.name in read] or clocks[:1]
         if not clocks and self._wanders:
             return [self._timed(None)]

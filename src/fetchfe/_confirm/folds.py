@@ -34,7 +34,7 @@ def outer_folds(
         own.restrict(_joined(given, len(rows))) if given else own.scoring_folds(MOST_FOLDS, seed)
     )
     if own.times is not None:
-        splits = splits[::-1] if given else _telling(splits[::-1], own.times)
+        splits = splits[::-1] if given else _without_early(splits[::-1], own.times)
     folds: list[Split] = []
     for split in splits:
         train, test = (rng.permutation(rows[side]) for side in split)
@@ -46,7 +46,7 @@ def outer_folds(
     return folds
 
 
-def _telling(splits: list[Split], times: Indices) -> list[Split]:
+def _without_early(splits: list[Split], times: Indices) -> list[Split]:
     """Without early folds, which mislead: those that learn from far fewer rows than the others,
     or from a single time, on which a search cannot see what lasts."""
     most = max((len(train) for train, _ in splits), default=0)

@@ -28,12 +28,12 @@ def accepts(tested: "Tested") -> bool:
     folds' plans need only differ from the baseline, and not fall behind it by more than luck. On
     a target of noise a plan can gain just by overfitting less, so it must clearly beat a constant.
     """
-    telling = tested.telling()
-    drop = telling.drop(BASELINE, PLAN)
-    return drop.share != 0 and drop.z >= -0.7 and telling.drop(CONSTANT, PLAN).z >= 1.5
+    usual = tested.without_outliers()
+    drop = usual.drop(BASELINE, PLAN)
+    return drop.share != 0 and drop.z >= -0.7 and usual.drop(CONSTANT, PLAN).z >= 1.5
 
 
-def lean(folds: Sequence[FoldResult], searched_gain: float) -> tuple[float, float]:
+def upward_margin(folds: Sequence[FoldResult], searched_gain: float) -> tuple[float, float]:
     """How much more the final plan may gain than the folds' plans: a share of their gain where
     they are few, and as much as its searched gain exceeds theirs."""
     richer = searched_gain - float(np.mean([fold.searched_gain for fold in folds]))
@@ -69,7 +69,7 @@ class Tested:
         pooled = {name: np.concatenate([own[name] for _, own in parts]) for name in names}
         return cls(metric, sample.target[rows], rows, blocks, folds, pooled)
 
-    def telling(self) -> "Tested":
+    def without_outliers(self) -> "Tested":
         """Without rows that would only add noise to a decision: those of a class too rare to be
         learned, or a far outlier from which any model extrapolates wildly."""
         values = self.target.values
@@ -103,7 +103,11 @@ class Tested:
         return jackknife(distance, self.blocks)[:2]
 
     def gain(
-        self, before: str, after: str, lean: tuple[float, float] = (0, 0), learned: float = 1.0
+        self,
+        before: str,
+        after: str,
+        upward_margin: tuple[float, float] = (0, 0),
+        learned: float = 1.0,
     ) -> Gain | None:
         """None if the metric is undefined on these rows.
 
@@ -118,7 +122,7 @@ class Tested:
         size = -np.log(left)
         error = max(drop.error / left, _LEAST_DOUBT * abs(size))
         margin = min(stats.t.ppf(0.975, drop.blocks - 1) * error, -np.log(_LEAST_ERROR))
-        upward = max(lean[0] * size, lean[1])
+        upward = max(upward_margin[0] * size, upward_margin[1])
         ends = min(size, size * np.sqrt(learned)) - margin, size + np.hypot(margin, upward)
         low, high = (-100 * float(np.expm1(-end)) for end in ends)
         estimate, scores = 100 * float(drop.share), (self.score(before), self.score(after))

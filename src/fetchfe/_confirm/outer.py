@@ -19,7 +19,7 @@ from fetchfe._models.metrics import Metric
 from fetchfe._models.models import Model
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
 from fetchfe._rows.sample import FeatureSet, Fold, Sample, formulas_of, inputs_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config

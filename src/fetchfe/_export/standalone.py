@@ -41,7 +41,7 @@ class Keys:
 Values = Floats | Keys
 
 
-def is_gap(values: Values) -> np.ndarray:
+def missing_mask(values: Values) -> np.ndarray:
     return values.codes < 0 if isinstance(values, Keys) else np.isnan(values)
 
 

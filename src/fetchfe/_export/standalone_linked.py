@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from fetchfe._export.standalone import Floats, Keys, Table, Values, is_gap
+from fetchfe._export.standalone import Floats, Keys, Table, Values, missing_mask
 from fetchfe._history.clock import (
     DAY,
     Parts,
@@ -70,7 +70,7 @@ def linked(
 ) -> Events:
     """Of `count` rows, in a table of that `size`. An empty key matches nothing."""
     times = np.full(size, -np.inf) if times is None else times
-    known = ~np.any([np.isnan(times), *map(is_gap, keys)], axis=0)
+    known = ~np.any([np.isnan(times), *map(missing_mask, keys)], axis=0)
     members = defaultdict(list)
     for row, *key in zip(range(size), *map(cells, keys), strict=True):
         if known[row]:
@@ -114,7 +114,7 @@ def as_codes(values: Values) -> Floats:
 
 
 def meets(values: Values, level: Any) -> Floats:
-    return np.where(is_gap(values), np.nan, cells(values) == level)
+    return np.where(missing_mask(values), np.nan, cells(values) == level)
 
 
 class Sweep:

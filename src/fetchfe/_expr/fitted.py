@@ -43,9 +43,9 @@ def power_product(scene: Scene, a: Expr, b: Expr) -> Expr:
     columns, weights, logs = _fit(scene, a, b, True, MOST_TERMS + 1)
     direction = weights / np.abs(weights).max()
     choices = np.round(np.arange(1, HIGHEST_POWER + 1)[:, None] * direction)
-    misfit = 1 - _agreement(choices @ logs, weights @ logs)
-    # A higher power has to halve the misfit, and none is worth it once the fit is close.
-    powers = choices[np.argmin((misfit + 0.002) * 2.0 ** np.arange(len(choices)))]
+    error = 1 - _agreement(choices @ logs, weights @ logs)
+    # A higher power has to halve the error, and none is worth it once the fit is close.
+    powers = choices[np.argmin((error + 0.002) * 2.0 ** np.arange(len(choices)))]
     scales = np.array([1, -1, 0.5, -0.5, 2, -2][: 6 if np.abs(powers).max() == 1 else 4])
     products = np.exp(np.clip(scales[:, None] * (powers @ logs), -50, 50))
     powers *= scales[np.argmax(_agreement(products, scene.target))]
@@ -92,14 +92,14 @@ def _fit(scene: Scene, a: Expr, b: Expr, logs: bool, most: int) -> _Index:
 
 
 def _usable(scene: Scene, columns: Sequence[Expr], logs: bool) -> tuple[list[Expr], Floats]:
-    """Centred, with gaps at the mean."""
+    """Centred, with missing values at the mean."""
     values = np.clip([scene.values(c)[: len(scene.target)] for c in columns], -1e100, 1e100)
     usable = ~(values <= 0).any(axis=1) if logs else np.ones(len(columns), bool)
     values = np.log(np.where(values <= 0, 1, values)) if logs else values
-    gaps = np.isnan(values)
-    values[gaps] = 0
-    values -= (values.sum(axis=1) / np.maximum((~gaps).sum(axis=1), 1))[:, None]
-    values[gaps] = 0
+    missing = np.isnan(values)
+    values[missing] = 0
+    values -= (values.sum(axis=1) / np.maximum((~missing).sum(axis=1), 1))[:, None]
+    values[missing] = 0
     usable &= values.std(axis=1) > 0
     return [column for column, use in zip(columns, usable, strict=True) if use], values[usable]
 

@@ -101,7 +101,7 @@ class Program:
         rows, is_text = np.arange(len(group)), _reads_text(group[0])
 
         def step(numbers: Floats, texts: Texts) -> None:
-            keys = Keys(rows, (texts if is_text else numbers).take(slots))  # no level equals a gap
+            keys = Keys(rows, (texts if is_text else numbers).take(slots))  # NaN equals no level
             numbers[result] = shaping.equals.apply(keys, **options)
 
         return step

@@ -133,7 +133,7 @@ class Operator:
     averages: bool = False
     """It averages the target over similar rows, so it is screened by averaging residuals."""
     monotone: bool = False
-    """It only bends its one operand, which gives a tree model nothing new."""
+    """It keeps the order of its one operand, which gives a tree model nothing new."""
     picks: int | None = None
     """How many operands the policy picks, if not one per input. Zero keeps it out of the search."""
     complete: Callable[..., Draft] | None = None

@@ -45,7 +45,7 @@ def _clusters(points: Floats, size: int) -> Indices:
     """Each point's cluster. Sets of `size` neighbours are taken tightest first, and a point that
     none has taken joins the nearest.
 
-    The leaves of a k-d tree would be quicker, but in many dimensions they part near twins, whose
+    The leaves of a k-d tree would be quicker, but in many dimensions they part close rows, whose
     targets say the most.
     """
     seeds, around = points[:: (size + 1) // 2], min(2 * size, len(points))

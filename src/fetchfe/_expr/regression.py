@@ -56,10 +56,10 @@ def fit_logistic(design: np.ndarray, y: Floats, weight: Floats) -> Floats:
 
 
 class NumberEncoder:
-    """A standardised number, held within its central range, and a flag if it has gaps."""
+    """A standardised number, held within its central range, and a flag for missing values."""
 
     def __init__(self, x: Floats, floor: Floor) -> None:
-        gaps, known = np.isnan(x), np.clip(floor.ordered(x), -1e100, 1e100)
+        missing, known = np.isnan(x), np.clip(floor.ordered(x), -1e100, 1e100)
         known = known if len(known) else np.zeros(1)
         # Each bound is the mean of a few rows, so that it is no row's value.
         ends = (each[len(known) // 500 :][: floor.fewest] for each in (known, known[::-1]))
@@ -68,16 +68,16 @@ class NumberEncoder:
         self.centre, self.scale = known.mean(), max(known.std(), 1e-100)
         if self.low == self.high:
             self.scale = 1.0
-        scaled = np.where(gaps, 0, (np.clip(x, self.low, self.high) - self.centre) / self.scale)
-        flagged = np.count_nonzero(gaps & floor.counted) >= floor.fewest
-        self.design = np.array([scaled, gaps] if flagged else [scaled])
+        scaled = np.where(missing, 0, (np.clip(x, self.low, self.high) - self.centre) / self.scale)
+        flagged = np.count_nonzero(missing & floor.counted) >= floor.fewest
+        self.design = np.array([scaled, missing] if flagged else [scaled])
 
     def shift(self, weights: Floats) -> Floats:
         return weights[0] / self.scale * self.centre
 
     def term(self, weights: Floats) -> Slope:
-        gap = self.shift(weights) + weights[1:].sum(axis=0)
-        return Slope(float(self.low), float(self.high), weights[0] / self.scale, gap)
+        if_missing = self.shift(weights) + weights[1:].sum(axis=0)
+        return Slope(float(self.low), float(self.high), weights[0] / self.scale, if_missing)
 
 
 class _Levels:

@@ -17,7 +17,7 @@ _HIGHEST_PLAIN_POWER = 6
 _NEVER_NEGATIVE = {op.absolute, op.abs_diff, op.square, op.sqrt, op.distance, shaping.hinge}
 _ORDER_KEEPING = {op.log, op.sqrt, op.power3, shaping.rank, shaping.log_odds, shaping.standardize}
 # These are undefined wherever an operand is, and learn nothing from other rows.
-_PASSING_GAPS = {
+_PROPAGATING_NULLS = {
     *SUMS,
     *PRODUCTS,
     *(op.absolute, op.log, op.minimum, op.maximum, op.abs_diff, op.distance),
@@ -51,7 +51,7 @@ def ranking_form(expr: Expr, positive: Callable[[Expr], bool]) -> Expr:
     `positive` says whether a part of the formula is above zero on every row.
     """
     try:
-        return _settled(lambda e: _unbent(simplified(e), positive), expr)
+        return _settled(lambda e: _untransformed(simplified(e), positive), expr)
     except (FetchError, OverflowError):
         return expr
 
@@ -88,15 +88,15 @@ def _with_plain_operands(expr: Expr) -> Expr:
     # A whole sum or product is collected at once, so its order leaves no trace.
     family = next((kin for kin in (SUMS, PRODUCTS) if expr.operator in kin), ())
     args = [_with_plain_operands(a) if head(a) in family else _rewritten(a) for a in expr.args]
-    if expr.operator not in _PASSING_GAPS:  # is_missing(a + b - b) is not is_missing(a)
+    if expr.operator not in _PROPAGATING_NULLS:  # is_missing(a + b - b) is not is_missing(a)
         pairs = zip(expr.args, args, strict=True)
-        args = [new if _has_same_gaps(old, new) else old for old, new in pairs]
+        args = [new if _has_same_nulls(old, new) else old for old, new in pairs]
     same = tuple(args) == expr.args
     return expr if same else Call(expr.operator, args, expr.options, expr.label)
 
 
-def _has_same_gaps(old: Expr, new: Expr) -> bool:
-    return head(old) not in _PASSING_GAPS or old == new or _needs(old) == _needs(new)
+def _has_same_nulls(old: Expr, new: Expr) -> bool:
+    return head(old) not in _PROPAGATING_NULLS or old == new or _needs(old) == _needs(new)
 
 
 def _needs(expr: Expr, nonzero: bool = False) -> set[tuple[str, Expr]]:
@@ -108,7 +108,7 @@ def _needs(expr: Expr, nonzero: bool = False) -> set[tuple[str, Expr]]:
             if power.denominator > 1:
                 needs.add(("not negative", arg))
         return needs
-    parts = expr.args if head(expr) in _PASSING_GAPS - {op.log, shaping.log_odds} else ()
+    parts = expr.args if head(expr) in _PROPAGATING_NULLS - {op.log, shaping.log_odds} else ()
     needs = {need for part in parts for need in _needs(part)}
     if not parts and not isinstance(expr, Constant):
         needs.add(("known", expr))
@@ -154,7 +154,7 @@ def _collect(call: Call) -> Expr:
 _REWRITES = (_merge_hinges, _merge_clips, _drop_idle_abs, _collect)
 
 
-def _unbent(expr: Expr, positive: Callable[[Expr], bool]) -> Expr:
+def _untransformed(expr: Expr, positive: Callable[[Expr], bool]) -> Expr:
     """Without the outermost step that leaves the order as it is."""
     if head(expr) in _ORDER_KEEPING and expr.args[0].kind is not Kind.CODE:
         return expr.args[0]

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from fetchfe._expr.states import LinearModel, Lookup, Points, Steps
-from fetchfe._table.values import Floats, Indices, Keys, Values, is_gap
+from fetchfe._table.values import Floats, Indices, Keys, Values, missing_mask
 
 MIN_GROUP_SIZE = 3
 """Unless the user sets another. From the mean of two rows, each could work out the other."""
@@ -54,7 +54,7 @@ def without_small_groups(
     if fewest == 1:
         return fit(*operands)
     for operand in operands:
-        counted = counted & ~is_gap(operand)
+        counted = counted & ~missing_mask(operand)
     keys = [operand for operand in operands if isinstance(operand, Keys)]
     if np.count_nonzero(counted) < fewest:
         large = np.zeros_like(counted)

@@ -16,7 +16,7 @@ from fetchfe._files import StrPath
 from fetchfe._fit.given import read_feature
 from fetchfe._models.problem import Problem
 from fetchfe._plan.migrations.spans import in_hours
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._rows.fingerprints import described, digest
 from fetchfe._rows.sample import FeatureSet

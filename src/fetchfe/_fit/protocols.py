@@ -12,7 +12,7 @@ from fetchfe._confirm import doubts, strict
 from fetchfe._confirm.agreement import Agreement
 from fetchfe._confirm.dependence import Dependence, Suspect
 from fetchfe._confirm.folds import outer_folds
-from fetchfe._confirm.gain import Tested, accepts, lean
+from fetchfe._confirm.gain import Tested, accepts, upward_margin
 from fetchfe._confirm.outer import BASELINE, PLAN, RAW, RETURNED, Job, run_folds
 from fetchfe._confirm.paper import SearchedScores
 from fetchfe._confirm.schedule import FOLD_FITS, model_rows, untimed_folds
@@ -23,7 +23,7 @@ from fetchfe._fit.stages import Outcome, Stages
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers, open_workers
 from fetchfe._plan.contents import Gain
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
 from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.loop import Search
@@ -56,7 +56,7 @@ class OuterFolds:
                 if folds or self._budget.allows(model=FOLD_FITS - 1):
                     self._run_folds(job, workers)
                 if folds:
-                    self._conclude(job, workers.over(self._scorers))
+                    self._search_all_rows_and_judge(job, workers.over(self._scorers))
         except KeyboardInterrupt:
             job.is_interrupted = True
         if job.is_interrupted:
@@ -125,7 +125,7 @@ class OuterFolds:
             job.is_interrupted = True  # so that the other threads stop
             raise
 
-    def _conclude(self, job: Job, workers: Workers) -> None:
+    def _search_all_rows_and_judge(self, job: Job, workers: Workers) -> None:
         stages, outcome, folds = self._stages, self._outcome, self._folds
         tested = Tested.of(job.sample, job.metric, [(f.rows, f.predictions) for f in folds])
         tested.score(BASELINE)  # an error here is the metric's, so it rises
@@ -138,18 +138,20 @@ class OuterFolds:
             # Where even one epoch would overrun, the plan is what the folds agree on.
             is_late = budget.cost(step=1, batch=1, cv=3) > budget.left() + self._budget.grace
             if not job.is_interrupted and (state.epoch or not is_late):
-                outcome.stopped_by = stages.search(search, self._scorers, state, self._closing)
+                outcome.stopped_by = stages.search(
+                    search, self._scorers, state, self._strict_reserve
+                )
                 self._budget.costs |= budget.costs
             features = self._progress.state.features
             outcome.features = features if is_accepted else baseline
 
             stages.tell("Estimating the gain")
-            budget.reserved = self._budget.reserved + self._closing(outcome.features)
+            budget.reserved = self._budget.reserved + self._strict_reserve(outcome.features)
             stages.describe(search, baseline, outcome)
         outcome.found_again = {e: agreement.count(e) for e in formulas_of(outcome.features)}
         searched_gain = math.log(search.proxy.error(job.inputs) / search.proxy.error(features))
         name = BASELINE if outcome.features == baseline else PLAN
-        upward = lean(folds, searched_gain) if name == PLAN else (0.0, 0.0)
+        upward = upward_margin(folds, searched_gain) if name == PLAN else (0.0, 0.0)
         with self._warning_if_it_fails("The gain could not be estimated"):
             self._measure(job, workers, tested, name, upward)
 
@@ -197,7 +199,7 @@ class OuterFolds:
         """Folds of the user's own say how new rows will relate to these."""
         return [] if self._problem.given else self._dependence.suspects(features)
 
-    def _closing(self, features: FeatureSet) -> float:
+    def _strict_reserve(self, features: FeatureSet) -> float:
         """Seconds for the stricter splits: for one fold at least, if any is called for."""
         each, count = self._strict_cost(), len(self._suspects(features))
         wanted = each * count * len(self._folds)

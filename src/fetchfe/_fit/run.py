@@ -21,7 +21,7 @@ from fetchfe._fit.tried import tried
 from fetchfe._models.problem import Problem
 from fetchfe._plan import building
 from fetchfe._plan.contents import About, Contents, Record
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
 from fetchfe._rows.diagnostics import Leaks
 from fetchfe._rows.protected import proxies
 from fetchfe._rows.sample import formulas_of, inputs_of
@@ -83,7 +83,8 @@ class Fit:
             waits = problem.sample.splitter.settled is not None
             outcome.warnings.append(_TOO_SMALL + _LONG_HORIZON * waits)
         outcome.warnings += left_out(config.starts, outcome.features, config.limits)
-        with suppress(KeyboardInterrupt):  # it takes two to give up a confirmed plan
+        # A first Ctrl-C only restarts the freezing, so that a finished search is not lost.
+        with suppress(KeyboardInterrupt):
             return self._freeze()
         return self._freeze()
 
@@ -146,10 +147,10 @@ class Fit:
     def _contributions(self) -> dict[Expr, float]:
         """In the plan's order: the required formulas as they were given, then the largest first."""
         formulas = formulas_of(self._outcome.features)
-        worth = np.maximum(
+        sizes = np.maximum(
             [self._outcome.contributions.get(expr, np.nan) for expr in formulas], 0.0
         )
-        shares = dict(zip(formulas, (worth / (worth.sum() or 1.0)).tolist(), strict=True))
+        shares = dict(zip(formulas, (sizes / (sizes.sum() or 1.0)).tolist(), strict=True))
         required = formulas_of(self.config.limits.required)
         ranked = sorted(formulas, key=lambda expr: -shares[expr])
         return {expr: shares[expr] for expr in (*required, *ranked)}

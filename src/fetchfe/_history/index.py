@@ -15,7 +15,7 @@ from fetchfe._kernels.windows import grouped
 from fetchfe._table.dates import has_zone
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Field, Name
-from fetchfe._table.values import Floats, Indices, Keys, Values, is_gap
+from fetchfe._table.values import Floats, Indices, Keys, Values, missing_mask
 
 Result = TypeVar("Result")
 
@@ -111,20 +111,20 @@ class Index:
 
     def _times(self, table: str | None, field: Field) -> Floats:
         times, where = self.read(table, field), "the main table" if table is None else repr(table)
-        gaps, column = np.isnan(times), self._frame(table).column(field.name)
-        has_dates = not (field.unit or gaps.all())
-        if has_dates and has_zone(column.iloc[int(gaps.argmin())]) != bool(field.timezone):
+        empty, column = np.isnan(times), self._frame(table).column(field.name)
+        has_dates = not (field.unit or empty.all())
+        if has_dates and has_zone(column.iloc[int(empty.argmin())]) != bool(field.timezone):
             raise FetchError(
                 f"Column {field.name!r} of {where} had {'a' if field.timezone else 'no'} time "
                 "zone at fit, and must be given in the same way, or the times would be hours apart."
             )
-        if gaps.any() and table is None:
+        if empty.any() and table is None:
             raise FetchError(
-                f"Column {field.name!r} is empty in row {gaps.argmax() + 1}, so that row's past is "
-                "unknown. Give every row a time."
+                f"Column {field.name!r} is empty in row {empty.argmax() + 1}, so that row's past "
+                "is unknown. Give every row a time."
             )
-        if gaps.any():
-            warn(f"Column {field.name!r} of {where} is empty in {gaps.sum():,} row(s), which are "
+        if empty.any():
+            warn(f"Column {field.name!r} of {where} is empty in {empty.sum():,} row(s), which are "
                  "left out, as it is unknown when they were known.")  # fmt: skip
         return times
 
@@ -145,8 +145,8 @@ class Index:
     def _own_keys(self, table: Table) -> list[Values]:
         keys = [self.read(table.name, field) for field in table.keys]
         for field, values in zip(table.keys, keys, strict=True):
-            if gaps := is_gap(values).sum():
-                warn(f"The key {field.name!r} of {table.name!r} is empty in {gaps:,} row(s), "
+            if empty := missing_mask(values).sum():
+                warn(f"The key {field.name!r} of {table.name!r} is empty in {empty:,} row(s), "
                      "which match nothing.")  # fmt: skip
         return keys or [np.zeros(len(self._frame(table.name)))]
 

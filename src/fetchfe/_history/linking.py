@@ -35,7 +35,7 @@ from fetchfe._table.frame import Frame, as_name, match_names
 from fetchfe._table.infer import infer_fields, infer_key
 from fetchfe._table.readers import is_numeric
 from fetchfe._table.schema import Field, Name
-from fetchfe._table.values import Kind, is_gap
+from fetchfe._table.values import Kind, missing_mask
 
 _NEARLY_UNIQUE = 0.9  # of a table's rows, as distinct keys
 _SAME_ROLE = 0.8  # of two keys' rows, whose value the other key takes too
@@ -294,9 +294,9 @@ def _check_matches(index: Index, table: Table) -> None:
     theirs = [index.read(table.parent, field) for field in table.parent_keys]
     parent = parent_in_words(table)
     for field, values in zip(table.parent_keys, theirs, strict=True):
-        if (gaps := is_gap(values).sum()) and table.name != HISTORY:
+        if (missing := missing_mask(values).sum()) and table.name != HISTORY:
             warn(
-                f"The key {field.name!r} of {parent} is empty in {gaps:,} row(s), which match "
+                f"The key {field.name!r} of {parent} is empty in {missing:,} row(s), which match "
                 f"nothing in {table.name!r}."
             )
     _, found, distinct = key_codes(theirs, [index.read(table.name, f) for f in table.keys])

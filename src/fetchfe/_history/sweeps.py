@@ -13,7 +13,7 @@ from fetchfe._history.query import Filter, Limits, Query
 from fetchfe._history.schema import Attribute, Table
 from fetchfe._history.spans import Span
 from fetchfe._kernels import windows as kernels
-from fetchfe._table.values import Floats, Indices, Keys, Values, finite, is_gap
+from fetchfe._table.values import Floats, Indices, Keys, Values, finite, missing_mask
 
 
 class Asking(NamedTuple):
@@ -92,11 +92,11 @@ class Sweep:
         self._condition = query.where if is_condition else None
         where = None if is_condition else query.where
         self._column = self._condition.attribute if self._condition else query.column
-        gappy = self._column if self._column and self._has_gaps(self._column) else None
-        self._key: tuple[Hashable, ...] = (query.table.link, where, gappy)
+        incomplete = self._column if self._column and self._has_missing(self._column) else None
+        self._key: tuple[Hashable, ...] = (query.table.link, where, incomplete)
         self._kept: Any = slice(None)
-        if where or gappy:
-            self._kept, self._events = self._shared(lambda: self._keeping(where, gappy))
+        if where or incomplete:
+            self._kept, self._events = self._shared(lambda: self._keeping(where, incomplete))
         self._first = self._shared(lambda: self._events.offsets[self.asking.keys], "first")
         limits = query.limits(past.schema.horizon)
         self.start, self.stop, self.counts = self._shared(lambda: self._bounds(limits), limits)
@@ -152,10 +152,10 @@ class Sweep:
     def _shared(self, make: Callable[[], Any], *key: Hashable) -> Any:
         return self._past.remembered(make, *self._key, *key)
 
-    def _has_gaps(self, attribute: Attribute) -> bool:
+    def _has_missing(self, attribute: Attribute) -> bool:
         past, table = self._past, self._table
         return past.remembered(
-            lambda: is_gap(past.column(table, attribute)).any(), table.link, attribute, "gaps"
+            lambda: missing_mask(past.column(table, attribute)).any(), table.link, attribute, "gaps"
         )
 
     def _keeping(self, where: Filter | None, known: Attribute | None) -> tuple[Indices, Events]:
@@ -164,7 +164,7 @@ class Sweep:
         if where:
             keep &= _equals(past.column(self._table, where.attribute), where.level)
         if known:
-            keep &= ~is_gap(past.column(self._table, known))
+            keep &= ~missing_mask(past.column(self._table, known))
         kept = np.flatnonzero(keep)
         return kept, Events(kept, events.times[kept], kept.searchsorted(events.offsets))
 

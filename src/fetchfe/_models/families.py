@@ -40,21 +40,22 @@ def layout_of(estimator: Any) -> Layout:
 
 
 def _takes_plain_columns(estimator: Any) -> bool:
-    """It is all trees, and neither they nor the steps before them refuse gaps."""
+    """It is all trees, and neither they nor the steps before them refuse missing values."""
     trees = all(
-        comes_from(learner, *BOOSTERS) or (_family(learner) != "linear" and _allows_gaps(learner))
+        comes_from(learner, *BOOSTERS)
+        or (_family(learner) != "linear" and _allows_missing(learner))
         for learner in _learners(estimator)
     )
     pipelines = (part for part in everything(estimator) if isinstance(part, Pipeline))
-    steps = everything([list(takewhile(_leaves_gaps, p.steps[:-1])) for p in pipelines])
-    return trees and not any(map(_refuses_gaps, steps))
+    steps = everything([list(takewhile(_leaves_missing, p.steps[:-1])) for p in pipelines])
+    return trees and not any(map(_refuses_missing, steps))
 
 
 def _imputes(estimator: Any) -> bool:
-    """It is a pipeline with an imputer of its own, and no step before that refuses gaps."""
+    """It is a pipeline with an imputer of its own, and no earlier step refuses missing values."""
     steps = estimator.steps[:-1] if isinstance(estimator, Pipeline) else []
-    before = list(takewhile(_leaves_gaps, steps))
-    return len(before) < len(steps) and not any(map(_refuses_gaps, everything([before])))
+    before = list(takewhile(_leaves_missing, steps))
+    return len(before) < len(steps) and not any(map(_refuses_missing, everything([before])))
 
 
 def _learners(estimator: Any) -> list[Any]:
@@ -71,16 +72,16 @@ def _family(learner: Any) -> Family:
     return "boosting" if any("Boost" in k.__name__ for k in type(learner).mro()) else "forest"
 
 
-def _allows_gaps(estimator: Any) -> bool:
+def _allows_missing(estimator: Any) -> bool:
     tags = get_tags(estimator)
     return bool(tags.input_tags.allow_nan or tags.no_validation)
 
 
-def _leaves_gaps(named_step: tuple[str, Any]) -> bool:
+def _leaves_missing(named_step: tuple[str, Any]) -> bool:
     return not comes_from(named_step[1], "sklearn.impute")
 
 
-def _refuses_gaps(step: Any) -> bool:
+def _refuses_missing(step: Any) -> bool:
     """Only the tags of scikit-learn's own simple steps say so reliably."""
     simple = type(step).__module__.startswith("sklearn") and not list(everything(settings(step)))
-    return simple and not _allows_gaps(step)
+    return simple and not _allows_missing(step)

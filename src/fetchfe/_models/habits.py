@@ -70,9 +70,9 @@ def _restrained(kind: Any, weighted_score: Any) -> Any:
                 return super().predict_proba(X, thread_count=1)
 
         def __sklearn_clone__(self) -> Any:
-            twin = type(self)(**self.get_params())
-            twin._metadata_request = self._get_metadata_request()
-            return twin
+            cloned = type(self)(**self.get_params())
+            cloned._metadata_request = self._get_metadata_request()
+            return cloned
 
     Restrained.__name__ = kind.__name__
     return Restrained

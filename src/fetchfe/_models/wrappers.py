@@ -59,12 +59,12 @@ def fresh(estimator: Any) -> Any:
 
 def spelled_out(estimator: Any) -> Any:
     """A copy whose wrappers name their default models. Until then a stack shows no `predict`."""
-    twin = fresh(estimator)
-    for part in everything(twin):
+    cloned = fresh(estimator)
+    for part in everything(cloned):
         for wrapper, (name, default) in _DEFAULT_MODELS.items():
             if isinstance(part, wrapper) and settings(part).get(name, default) is None:
                 setattr(part, name, default())
-    return twin
+    return cloned
 
 
 def _clonable(value: Any) -> Any:
@@ -74,9 +74,9 @@ def _clonable(value: Any) -> Any:
         return value
     if not _is_estimator(value):
         return _mapped(_clonable, value)
-    twin = copy(value)
-    vars(twin).update(_clonable(settings(value)))
-    return twin
+    cloned = copy(value)
+    vars(cloned).update(_clonable(settings(value)))
+    return cloned
 
 
 def _mapped(function: Callable[[Any], Any], items: Any) -> Any:

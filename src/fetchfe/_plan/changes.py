@@ -14,7 +14,7 @@ from fetchfe._plan.shares import Test
 from fetchfe._plan.summaries import CASES, Levels, Numbers
 from fetchfe._table.schema import Field
 from fetchfe._table.spellings import TIME_ALONE
-from fetchfe._table.values import Floats, Indices, Kind, Values, is_gap
+from fetchfe._table.values import Floats, Indices, Kind, Values, missing_mask
 
 Scope = Literal["gaps", "window", "constant", "all"]  # each includes the one before
 
@@ -42,7 +42,7 @@ class Pair:
 
     @cached_property
     def gaps(self) -> int:
-        return int(is_gap(self.values).sum())
+        return int(missing_mask(self.values).sum())
 
     @property
     def known(self) -> int:
@@ -96,8 +96,8 @@ class Pair:
 
 
 def changes(pair: Pair, test: Test) -> Iterator[Change]:
-    """At most one in the gaps, and the first that explains one in the values."""
-    if change := _gaps(pair, test):
+    """At most one in the missing share, and the first that explains one in the values."""
+    if change := _missing(pair, test):
         yield change
     rules: list[Callable[[Pair, Any, Test], Change | None]]
     if pair.scope != "all":
@@ -132,7 +132,7 @@ def _against(new: int, of_new: int, what: str, old: int, of_old: int) -> str:
     return f"{percent(new, of_new)} of {what}, against {percent(old, of_old)} in training."
 
 
-def _gaps(pair: Pair, test: Test) -> Change | None:
+def _missing(pair: Pair, test: Test) -> Change | None:
     old, rows = pair.old, len(pair.values)
     usual = old.gaps + (old.lone if isinstance(old, Numbers) else 0)
     if pair.field is None and rows < FEWEST_VARIED:

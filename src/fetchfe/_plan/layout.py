@@ -9,7 +9,7 @@ from fetchfe._expr.computing import Fitter
 from fetchfe._expr.nodes import Call, Column, Expr
 from fetchfe._expr.operators import dates, encodings, rows, shaping
 from fetchfe._plan.contents import Scaling
-from fetchfe._table.values import Floats, Kind, is_gap
+from fetchfe._table.values import Floats, Kind, missing_mask
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Layout:
         if _has_levels(expr):
             return self._encoded(fitter, expr)
         number = _date_as_number(fitter, expr) if expr.kind is Kind.DATE else expr
-        missing = is_gap(fitter.values(expr))
+        missing = missing_mask(fitter.values(expr))
         if self.scaled:
             return [number, Call(rows.is_missing, [expr])] if missing.any() else [number]
         return [] if missing.all() else [number]  # scikit-learn's boosting fails on an empty one

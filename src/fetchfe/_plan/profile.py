@@ -17,7 +17,7 @@ from fetchfe._plan import links
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.summaries import Count, Levels, Numbers, of_levels, of_numbers, sampled, tally
 from fetchfe._table.schema import Field
-from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, is_gap
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, missing_mask
 
 if TYPE_CHECKING:
     from fetchfe._history.sweeps import Past
@@ -160,7 +160,7 @@ def _summary(
     is_id = is_key and len(tally(values)) > _MOST_CATEGORIES
     if isinstance(values, Keys) or field.kind is Kind.CODE:
         return of_levels(values, floor.on(rows), is_id)
-    known = values[~is_gap(values)]
+    known = values[~missing_mask(values)]
     serial = field.kind is Kind.NUMBER and (is_id or _is_serial(field.label, known, len(column)))
     return of_numbers(values, floor.fewest, serial)
 

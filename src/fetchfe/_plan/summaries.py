@@ -24,7 +24,7 @@ _LONGEST_NAMED = 80  # characters; what is longer is free text
 
 class Summary(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     rows: Count
-    gaps: Count = 0
+    gaps: Count = 0  # missing values; stored plans have this name
     top: Count = 0  # rows with the commonest value
 
     @property
@@ -124,7 +124,7 @@ def of_levels(values: Values, floor: Floor, identifier: bool = False) -> Levels:
 
 
 def in_order(values: Floats) -> Floats:
-    """Without the gaps."""
+    """Without the missing values."""
     return np.sort(values[np.isfinite(values)])
 
 

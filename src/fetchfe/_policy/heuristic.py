@@ -33,10 +33,14 @@ def heuristic(seen: Observation) -> np.ndarray:
     """Log weights [column, action, partner]. Each action's weights sum to its prior."""
     importance, size = seen.columns[:, IMPORTANCE], seen.columns[:, SIZE]
     # A formula that has just been made has no importance yet, but was promising enough to keep.
-    promise = (size > 0) * (_CURIOSITY + seen.columns[:, EXPLAINED] / 4)
-    worth = np.log(_CURIOSITY + np.maximum(importance, promise)) - size
-    pair = worth[:, None] + worth + _SIGNAL_WEIGHT * seen.pairs[:, :, :PAIR_SIGNALS].max(axis=2)
-    appeal = np.where(NEEDS_PARTNER[:, None], pair[:, None], worth[:, None, None])
+    expected = (size > 0) * (_CURIOSITY + seen.columns[:, EXPLAINED] / 4)
+    log_weight = np.log(_CURIOSITY + np.maximum(importance, expected)) - size
+    pair = (
+        log_weight[:, None]
+        + log_weight
+        + _SIGNAL_WEIGHT * seen.pairs[:, :, :PAIR_SIGNALS].max(axis=2)
+    )
+    appeal = np.where(NEEDS_PARTNER[:, None], pair[:, None], log_weight[:, None, None])
     appeal *= _SHARPNESS[:, None]
     totals = (np.exp(appeal) * seen.allowed).sum(axis=(0, 2))
     return appeal + np.log(_PRIORS / (totals + 1e-30))[:, None]

@@ -11,11 +11,11 @@ import numpy as np
 from fetchfe._errors import unknown
 from fetchfe._policy import choosing, file, ppo
 from fetchfe._policy.adam import Adam
+from fetchfe._policy.base import HeuristicPolicy, Policy
 from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.choosing import Choice
 from fetchfe._policy.network import Network, Shape
 from fetchfe._policy.offer import Evidence, Offer, Trials
-from fetchfe._policy.rivals import HeuristicPolicy, Policy
 from fetchfe._policy.spaces import ACTIONS, Observation
 from fetchfe._table.values import Floats
 from fetchfe._tensors import Arrays
@@ -49,11 +49,11 @@ class LearningPolicy(Policy):
     def choose(self, offer: Offer, trials: Trials) -> Choice:
         return choosing.greedy(self.chooser.read(offer, Evidence.of(trials)), offer)
 
-    def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
+    def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Diagnostics:
         if not self.optimiser.rate:
-            return ppo.Progress()
+            return ppo.Diagnostics()
         reports = [self.descend(ppo.loss, step) for step in steps if len(step.actions)]
-        return ppo.Progress(*np.mean(reports, axis=0).tolist()) if reports else ppo.Progress()
+        return ppo.Diagnostics(*np.mean(reports, axis=0).tolist()) if reports else ppo.Diagnostics()
 
     def learn_to_choose(self, episodes: ppo.Episodes) -> None:
         for _ in range(_PASSES if self._tuner.rate else 0):

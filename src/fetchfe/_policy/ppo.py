@@ -45,7 +45,9 @@ class Episodes(NamedTuple):
     rewards: Floats  # [episode]
 
 
-class Progress(NamedTuple):
+class Diagnostics(NamedTuple):
+    """Of an update of the policy."""
+
     entropy: Any = np.nan
     kl: Any = np.nan
     clip_fraction: Any = np.nan
@@ -64,14 +66,14 @@ def standardised(rewards: Sequence[float] | Floats) -> Floats:
 
 def log_chances(weights: Any, actions: Any) -> Any:
     """Each draw's, among the batch's draws of its cost, with which it competed for a place."""
-    rivals = np.unique(COST[actions[:, 1]])[:, None] == COST[actions[:, 1]]
-    peaks = np.where(rivals, getval(weights), -np.inf).max(axis=1)
-    rivals = rivals.astype(np.float32)
-    weights = weights - peaks @ rivals
-    return weights - np.dot(np.log(np.dot(rivals, np.exp(weights))), rivals)
+    same_cost = np.unique(COST[actions[:, 1]])[:, None] == COST[actions[:, 1]]
+    peaks = np.where(same_cost, getval(weights), -np.inf).max(axis=1)
+    same_cost = same_cost.astype(np.float32)
+    weights = weights - peaks @ same_cost
+    return weights - np.dot(np.log(np.dot(same_cost, np.exp(weights))), same_cost)
 
 
-def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
+def loss(network: Network, step: Experience) -> tuple[Any, Diagnostics]:
     """The draws of a cost share their state, so their own mean is their baseline. Each cost weighs
     the same, however many draws it has."""
     costs = COST[step.actions[:, 1]]
@@ -90,7 +92,7 @@ def loss(network: Network, step: Experience) -> tuple[Any, Progress]:
     entropy = -np.sum(np.exp(now) * now) / len(np.unique(costs))
     total = -surrogate - SETTINGS.entropy_weight * entropy
     kl, outside = share @ getval(ratio - 1 - now + before), share @ getval(ratio != clipped)
-    return total, Progress(float(getval(entropy)), float(kl), float(outside))
+    return total, Diagnostics(float(getval(entropy)), float(kl), float(outside))
 
 
 def choice_loss(chooser: Chooser, batch: Episodes) -> tuple[Any, None]:

@@ -56,12 +56,12 @@ def measures(rows: int, rng: np.random.Generator) -> Block:
     units = {"mileage": "kmpl", "engine": "CC", "power": "bhp", "area": "sq ft", "load": "kg"}
     name = str(rng.choice(list(units)))
     values = rng.lognormal(rng.uniform(3, 6), rng.uniform(0.3, 0.8), rows).round(rng.integers(2))
-    gaps = rng.random(rows) < rng.choice([0, 0.03])
+    missing = rng.random(rows) < rng.choice([0, 0.03])
     texts = [
-        None if gap else f"{value:g} {units[name]}"
-        for value, gap in zip(values.tolist(), gaps, strict=True)
+        None if is_missing else f"{value:g} {units[name]}"
+        for value, is_missing in zip(values.tolist(), missing, strict=True)
     ]
-    return {name: pd.Categorical(texts)}, np.where(gaps, np.nan, values)
+    return {name: pd.Categorical(texts)}, np.where(missing, np.nan, values)
 
 
 def titles(rows: int, rng: np.random.Generator) -> Block:

@@ -108,7 +108,7 @@ def _events(traits: Floats, most: int, rng: np.random.Generator) -> Events:
     flagged = rng.random(rows) < expit(1.2 * risk - rng.uniform(0.5, 2))
     levels = rng.permutation(list("abcdef"))[: rng.integers(2, 7)]
     status = np.where(flagged, 0, rng.integers(1, len(levels), rows))
-    # Names and places are dealt at random, so that neither tells the signal from the noise.
+    # Names and places are assigned at random, so that neither tells the signal from the noise.
     amounts = [value, *numbers(rows, int(rng.integers(4)), rng).to_numpy().T]
     labels = [pd.Categorical.from_codes(status, levels)]
     if rng.random() < 0.5:

@@ -6,8 +6,8 @@ import numpy as np
 
 from fetchfe._models.proxies import BoostingProxy, LinearProxy
 from fetchfe._policy import choosing
+from fetchfe._policy.base import Policy
 from fetchfe._policy.offer import Evidence, Offer, Trials
-from fetchfe._policy.rivals import Policy
 from fetchfe._rows.sample import FeatureSet
 from fetchfe._search.moves import Moves
 from fetchfe._search.proxy_scorer import error_of

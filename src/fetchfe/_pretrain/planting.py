@@ -96,7 +96,7 @@ def _simpler(formula: Expr) -> list[Expr]:
 
 
 def normal_ranks(values: Floats) -> Floats:
-    """Ranks with mean 0 and variance 1. A gap counts as the middle."""
+    """Ranks with mean 0 and variance 1. A missing value counts as the middle."""
     ranks = rankdata(values, nan_policy="omit")
     ranks = np.nan_to_num(ranks - (np.count_nonzero(~np.isnan(values)) + 1) / 2)
     return ranks / (ranks.std() or 1.0)

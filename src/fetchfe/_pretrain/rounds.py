@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fetchfe._policy.ppo import Experience, Progress
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
+from fetchfe._policy.ppo import Diagnostics, Experience
 from fetchfe._pretrain.lessons import Lesson, labelled
 from fetchfe._pretrain.synthetic import Task
 from fetchfe._pretrain.tasks import draw_search
@@ -38,9 +38,9 @@ class _Recorder(Policy):
         self.sees_data = policy.sees_data
         vars(self).update(act=policy.act, chances=policy.chances, choose=policy.choose)
 
-    def learn(self, steps: Sequence[Experience]) -> Progress:
+    def learn(self, steps: Sequence[Experience]) -> Diagnostics:
         self.steps += steps
-        return Progress()
+        return Diagnostics()
 
 
 def before(corpus: Corpus, late: Deadline, *arguments: Any) -> Played | None:

@@ -12,7 +12,7 @@ from fetchfe._models.problem import FEWEST_ROWS, read_problem
 from fetchfe._models.proxies import BoostingProxy, LinearProxy
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
-from fetchfe._policy.rivals import Policy
+from fetchfe._policy.base import Policy
 from fetchfe._pretrain.events import event_task
 from fetchfe._pretrain.retargeting import retargeted, sampled
 from fetchfe._pretrain.synthetic import Task, planted_task, synthetic_task

@@ -11,9 +11,9 @@ import numpy as np
 
 from fetchfe._models.workers import Workers
 from fetchfe._policy import ppo
+from fetchfe._policy.base import HeuristicPolicy
 from fetchfe._policy.network import Network
 from fetchfe._policy.policies import LearningPolicy
-from fetchfe._policy.rivals import HeuristicPolicy
 from fetchfe._pretrain import rounds
 from fetchfe._pretrain.lessons import Lesson
 from fetchfe._pretrain.rounds import CHOOSING, PROPOSING, Played

@@ -9,7 +9,7 @@ from fetchfe._rows.entities import ALIKE, correlations
 from fetchfe._table.values import Floats, Kind
 
 _FEWEST_PERIODS = 4
-_MOST_GAPS = 0.1
+_MOST_MISSING = 0.1
 _GLANCE = 5_000
 # Up to the length of its cycle, a number of that name is a calendar field and comes round again.
 _CYCLES = {"hour": 24, "day": 31, "week": 53, "month": 12, "quarter": 4}
@@ -41,8 +41,10 @@ def _some(values: Floats) -> Floats:
 
 
 def _could_order(values: Floats) -> bool:
-    gaps = np.isnan(some := _some(values))
-    return bool(gaps.mean() < _MOST_GAPS) and len(np.unique(some[~gaps])) >= _FEWEST_PERIODS
+    missing = np.isnan(some := _some(values))
+    return (
+        bool(missing.mean() < _MOST_MISSING) and len(np.unique(some[~missing])) >= _FEWEST_PERIODS
+    )
 
 
 def _is_sorted(values: Floats) -> bool:

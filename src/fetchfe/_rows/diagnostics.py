@@ -34,7 +34,7 @@ class Leaks:
         self._fitter, self._named = self._sample.fitter(0), set[Expr]()
 
     def among_inputs(self, inputs: FeatureSet) -> list[str]:
-        """Copies of the target, also with gaps, noise or a unit, and row numbers that sort it."""
+        """Copies of the target, also partial, noisy or rescaled, and row numbers that sort it."""
         found = [column for column in inputs if any(map(self._determines, _readings(column)))]
         self._named.update(found)
         return [
@@ -59,7 +59,7 @@ class Leaks:
         return [f"{finding}. That may be a leak: if any of {listing(_names(columns))} {_ADVICE}"]
 
     def _determines(self, expr: Expr) -> bool:
-        """On all rows, or on those without gaps, or without a value that gaps were filled with."""
+        """On all rows, or on those that are not missing, or without a value that was imputed."""
         values, target = as_numbers(self._fitter.values(expr)), self._sample.target
         known = ~np.isnan(values)
         levels, sizes = np.unique(values[known], return_counts=True)

@@ -17,7 +17,7 @@ ALIKE = 0.95  # correlation
 
 
 def recurs(codes: Indices) -> bool:
-    """Codes count the levels from 0, in their order, and are -1 for a gap."""
+    """Codes count the levels from 0, in their order, and are -1 for a missing value."""
     levels = int(codes.max()) + 1
     return levels >= _FEWEST_ENTITIES and (codes >= 0).sum() - levels >= _RECURRING * len(codes)
 

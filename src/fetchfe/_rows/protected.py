@@ -16,7 +16,7 @@ from fetchfe._rows.names import as_list, read_names
 from fetchfe._table.frame import Frame, as_name, match_names
 from fetchfe._table.infer import infer_fields
 from fetchfe._table.schema import Field, Name
-from fetchfe._table.values import Floats, Indices, Keys, Kind, Values, as_keys, is_gap
+from fetchfe._table.values import Floats, Indices, Keys, Kind, Values, as_keys, missing_mask
 
 Place = tuple[str | None, Name]  # a related table, or None for the main one, and its column
 
@@ -126,7 +126,7 @@ def proxies(
     for name, (kind, values) in protected.items():
         if values is None:
             continue
-        known = ~is_gap(values[rows])
+        known = ~missing_mask(values[rows])
         measure, scores = _scores(bands[:, known], values[rows][known], kind)
         names, order = list(outputs), np.argsort(-scores, kind="stable")
         found += [Proxy(names[i], name, measure, float(scores[i])) for i in order]

@@ -47,13 +47,13 @@ class Splitter:
         return np.unique(self.copies, return_index=True, return_inverse=True)[1:]
 
     def parts(self, count: int, seed: int, stratify: bool = True) -> Indices:
-        """Deal the rows into parts of about equal size: periods, whole groups, or at random."""
+        """Assign the rows to parts of about equal size: periods, whole groups, or at random."""
         size = len(self.rows)
         if self.times is not None:
             return np.sort(self.times).searchsorted(self.times) * count // size
         rng = np.random.default_rng(seed)
         if self.groups is not None:
-            return _deal_groups(self.groups, count, rng)
+            return _assign_groups(self.groups, count, rng)
         if self.copies is not None:
             first, place = self.originals()
             return replace(self[first], copies=None).parts(count, seed, stratify)[place]
@@ -191,7 +191,7 @@ class Splitter:
         whole = apart(test)
         if 2 * len(whole[0]) >= len(train):
             return [whole]
-        share = _deal_groups(groups[test], shares, np.random.default_rng(seed))
+        share = _assign_groups(groups[test], shares, np.random.default_rng(seed))
         return [apart(test[share == each]) for each in np.unique(share)]
 
 
@@ -200,7 +200,7 @@ def _learned(splits: Sequence[Split]) -> int:
     return sum(len(train) * len(test) for train, test in splits)
 
 
-def _deal_groups(groups: Indices, count: int, rng: np.random.Generator) -> Indices:
+def _assign_groups(groups: Indices, count: int, rng: np.random.Generator) -> Indices:
     """Lay the groups end to end in random order and cut, so a huge group still leaves two parts."""
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order = rng.permutation(len(sizes))

@@ -64,7 +64,7 @@ def with_entities(splitter: Splitter, index: Index) -> Splitter:
 
 
 def _group_codes(groups: Any, rows: int) -> Indices:
-    # Sorted, so that a splitter deals the codes as it would the groups themselves.
+    # Sorted, so that a splitter assigns the codes to folds as it would the groups.
     try:
         codes, distinct = pd.factorize(read_vector(groups, "groups", rows), sort=True)
     except (TypeError, NotImplementedError) as error:

@@ -55,7 +55,7 @@ def remembered(fact: Callable[..., Fact]) -> Callable[..., Fact]:
 
 
 def ranks(values: Floats) -> Floats:
-    """From 0 to 1. Ties share their middle, and gaps come last."""
+    """From 0 to 1. Ties share their middle, and missing values come last."""
     _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
     return ((np.cumsum(counts) - counts / 2) / len(values))[level]
 
@@ -97,7 +97,7 @@ class Columns:
 
     @cached_property
     def plain(self) -> list[Expr]:
-        """The plain questions to the linked tables."""
+        """The plain aggregates of the linked tables, which are the survey's candidates."""
         return self.links.plain() if self.links else []
 
     @cached_property
@@ -123,18 +123,18 @@ class Columns:
     def signature(self, expr: Expr) -> np.ndarray:
         """As the model sees it, so that a product of two is their correlation. Zero if constant."""
         values = np.clip(self.numbers(expr)[:SAMPLE_ROWS], -1e100, 1e100)
-        gaps = np.isnan(values)
-        known = values[~gaps] if self.linear else ranks(values[~gaps])
+        missing = np.isnan(values)
+        known = values[~missing] if self.linear else ranks(values[~missing])
         signature = np.zeros(len(values), np.float32)
         if len(known) and np.ptp(known) > 1e-100:  # the square of less could round to 0
-            signature[~gaps] = (known - known.mean()) / (known.std() * np.sqrt(len(known)))
+            signature[~missing] = (known - known.mean()) / (known.std() * np.sqrt(len(known)))
         return signature
 
     @remembered
-    def misfit(self, expr: Expr) -> float:
-        return self.misfit_of(self.numbers(expr))
+    def rank_error(self, expr: Expr) -> float:
+        return self.rank_error_of(self.numbers(expr))
 
-    def misfit_of(self, values: Floats) -> float:
+    def rank_error_of(self, values: Floats) -> float:
         """The error of guessing each row's rank in the target from its neighbours in a column.
 
         The screen's bins are too coarse to tell a law from a near copy of it. This can.

@@ -62,8 +62,8 @@ class Config:
     steps: int = 3
     """As in the paper. Each step builds on the results of the one before."""
     draws: tuple[int, ...] = (12_000, 200, 32, 4, 0, 20)
-    """In a step, for each `Cost` of action. Each of those that make formulas takes about as
-    long as the others."""
+    """Candidates to draw in a step: one count for each `Cost` up to `FITTED`, in order. The
+    costs that make formulas get counts that take about equal time to screen."""
     word_draws: int = 16
     """Two for each text: its own score, and that of all texts together."""
     draws_per_second: float = 800
@@ -90,7 +90,7 @@ class Config:
     least_trend_span: float = 0.01
     """Of the age of a trend's first event: the time that its events must span, on every row."""
     window_step: float = 1.3
-    """Times as many events that a window holds as the next shorter, or they would be twins."""
+    """Times as many events that a window holds as the next shorter, or they would correlate."""
     rarest_filter: float = 0.04
     """Share of a table's rows. Rarer levels leave most windows empty."""
 
@@ -124,7 +124,7 @@ class Config:
     """A column with no more is a set of labels: counting or parsing them only renames them."""
     key_levels: int = 48
     """A number with more values is binned to serve as a key. Hours and days of a month are not."""
-    twin_correlation: float = 0.98
+    max_correlation: float = 0.98
     """Columns that rank the rows so alike are one feature to a tree."""
     long_tail: float = 6.0
     """Standard deviations. One such outlier in a new row can wreck a linear prediction."""

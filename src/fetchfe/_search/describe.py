@@ -13,7 +13,7 @@ from fetchfe._expr.operator import Reads, Slot
 from fetchfe._policy.offer import squashed
 from fetchfe._rows.sample import is_category, is_costly
 from fetchfe._search.columns import SAMPLE_ROWS, Columns, overlaps, remembered
-from fetchfe._search.generation import Generator, unbent
+from fetchfe._search.generation import Generator, untransformed
 from fetchfe._search.price import complexity
 from fetchfe._search.proxy_scorer import FitResult
 from fetchfe._search.screen import Screen, View
@@ -37,7 +37,7 @@ def describe(
     signatures = np.array(list(map(columns.signature, moves)))
     correlation, common = np.abs(signatures @ signatures.T).clip(0, 1), overlaps(reads)
     beside = (correlation * held * ~np.eye(len(moves), dtype=bool)).max(axis=1)
-    model = np.log(columns.misfit_of(result.fitted[:, 0]))
+    model = np.log(columns.rank_error_of(result.fitted[:, 0]))
     features = np.column_stack(
         [
             held,
@@ -48,7 +48,7 @@ def describe(
             [expr in merits for expr in moves],
             squashed(gains),
             np.sqrt(gains[:, View.TARGET].clip(0, 1)),
-            np.tanh(model - np.log(list(map(columns.misfit, moves)))),
+            np.tanh(model - np.log(list(map(columns.rank_error, moves)))),
             np.sqrt([(min(each), max(each)) for each in used]),
             beside,
             -np.log(1.01 - beside) / 4,
@@ -73,7 +73,7 @@ def _shares(result: FitResult) -> dict[Expr, float]:
 
 @remembered
 def _form(columns: Columns, expr: Expr) -> list[float]:
-    core, parts = unbent(expr), calls([expr])
+    core, parts = untransformed(expr), calls([expr])
     operators = [call.operator for call in parts]
     values = columns.fitter.keys(expr).codes if is_category(expr) else columns.numbers(expr)
     values = values[:SAMPLE_ROWS]

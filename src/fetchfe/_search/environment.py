@@ -11,7 +11,7 @@ from fetchfe._policy.spaces import ACTIONS, BUILT_ON, COMMUTES, Cost, Observatio
 from fetchfe._rows.sample import NO_INPUTS, FeatureSet
 from fetchfe._search import batch as batches
 from fetchfe._search.columns import Columns
-from fetchfe._search.generation import Generator, unfinished
+from fetchfe._search.generation import Generator, without_finishes
 from fetchfe._search.observation import observe
 from fetchfe._search.price import Price
 from fetchfe._search.proxy_scorer import FitResult
@@ -37,14 +37,14 @@ class Environment:
         self.screen = Screen(self.generator, price, workers)
         self._features = features = result.features
         total = sum(max(value, 0.0) for value in result.importance.values()) or 1.0
-        self._shares = {unfinished(e): result.importance[e] / total for e in features}
-        self._in_set = {unfinished(expr): expr for expr in features}
+        self._shares = {without_finishes(e): result.importance[e] / total for e in features}
+        self._in_set = {without_finishes(expr): expr for expr in features}
         # Nothing can be computed from a key that happens to be a number.
         unread = {e for e in set(columns.inputs) - set(columns.expected) if e.kind is Kind.NUMBER}
         inputs = tuple(expr for expr in columns.inputs if expr not in unread)
-        in_view = [*self._window(inputs), *map(unfinished, carried)]
+        in_view = [*self._window(inputs), *map(without_finishes, carried)]
         if columns.links:
-            in_view += columns.links.in_view(self._promise, rng)
+            in_view += columns.links.in_view(self._expected_gains, rng)
         self.operands = [
             expr
             for expr in dict.fromkeys(in_view)
@@ -87,7 +87,7 @@ class Environment:
             ).origins
             for formula, (_, row) in best.items():
                 if (
-                    self.generator.can_build_on(core := unfinished(formula))
+                    self.generator.can_build_on(core := without_finishes(formula))
                     and core not in self.operands
                 ):
                     self.operands.append(core)
@@ -113,11 +113,11 @@ class Environment:
         """Of a wide table, the important columns and a few others. An input that has been
         dropped is still worth building on."""
         columns = list(dict.fromkeys([*inputs, *self._in_set]))
-        worth = np.maximum(self._shares_of(columns), 0) + 0.2 / len(columns)
-        chosen = np.argsort(self.rng.exponential(size=len(columns)) / worth)[: self.config.window]
+        weights = np.maximum(self._shares_of(columns), 0) + 0.2 / len(columns)
+        chosen = np.argsort(self.rng.exponential(size=len(columns)) / weights)[: self.config.window]
         return [columns[index] for index in np.sort(chosen)]
 
-    def _promise(self, columns: Sequence[Expr]) -> Floats:
+    def _expected_gains(self, columns: Sequence[Expr]) -> Floats:
         return self.screen.gains(columns) @ self.config.view_weights
 
     def _shares_of(self, columns: Sequence[Expr]) -> Floats:

@@ -1,4 +1,4 @@
-"""What one epoch came to."""
+"""The records that an epoch leaves. The epoch itself is in `loop.py`."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -26,20 +26,21 @@ from fetchfe._search.limits import mixes_zones
 from fetchfe._search.linear import LinearResiduals
 from fetchfe._search.linked import counts_behind
 from fetchfe._search.proxy_scorer import FitResult
-from fetchfe._table.values import Floats, Kind, is_gap
+from fetchfe._table.values import Floats, Kind, missing_mask
 
 _FINISHES = (shaping.clip, shaping.curve)
 _MOST_RANKED = 100
 
 
-def unfinished(expr: Expr) -> Expr:
+def without_finishes(expr: Expr) -> Expr:
     """Without the steps that only suit it to a linear model. Its results get their own."""
     while isinstance(expr, Call) and expr.operator in _FINISHES:
         expr = expr.args[0]
     return expr
 
 
-def unbent(expr: Expr) -> Expr:
+def untransformed(expr: Expr) -> Expr:
+    """Without its outermost monotone transforms."""
     while isinstance(expr, Call) and expr.operator.monotone:
         expr = expr.args[0]
     return expr
@@ -165,7 +166,7 @@ class Generator:
         self.channels = np.argsort(turn)[: self.config.channels]
         self.target = columns.fitter.target.channels[:SAMPLE_ROWS, self.channels[0]]
         self.residuals = residuals[:, self.channels[0]]
-        plain = (e for e in dict.fromkeys(map(unfinished, result.features)) if _is_plain(e))
+        plain = (e for e in dict.fromkeys(map(without_finishes, result.features)) if _is_plain(e))
         self._ranked = sorted(plain, key=lambda expr: -result.importance.get(expr, 0.0))
         looked_up = columns.links.looked_up if columns.links else []
         self._ranked += [expr for expr in looked_up if expr not in self._ranked]
@@ -199,8 +200,8 @@ class Generator:
         return self._fitting[slot, role]
 
     def curve(self, expr: Expr) -> Expr:
-        """It takes the place of any other bend."""
-        return self.linear_model.curve(_ranking_form(self.columns, unbent(expr)))
+        """It takes the place of any other transform."""
+        return self.linear_model.curve(_ranking_form(self.columns, untransformed(expr)))
 
     def can_build_on(self, expr: Expr) -> bool:
         return not is_costly(expr) and bool(_serves(self.columns, expr).any())
@@ -256,11 +257,11 @@ class Generator:
 
     def linear_forms(self, expr: Expr) -> list[Expr]:
         """The ways in which a linear model might take the formula: as it is, or as a curve."""
-        if expr != unfinished(expr) or is_costly(expr) or expr.kind is Kind.CODE:
+        if expr != without_finishes(expr) or is_costly(expr) or expr.kind is Kind.CODE:
             return [expr]
         forms = self._tamed(expr)
-        if "curve" in self.config.operators and not _is_looked_up(unbent(expr)):
-            with suppress(FetchError):  # it has too few values to bend
+        if "curve" in self.config.operators and not _is_looked_up(untransformed(expr)):
+            with suppress(FetchError):  # it has too few values for a curve
                 forms.append(self.curve(expr))
         return list(filter(self.config.limits.is_short, forms))
 
@@ -310,9 +311,9 @@ class Generator:
             return True
         if formula.operator is shaping.equals and not self._may_name(self.values(formula)):
             return False
-        gaps = [is_gap(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
-        gaps += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]
-        known = ~np.any(gaps, axis=0)
+        missing = [missing_mask(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
+        missing += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]
+        known = ~np.any(missing, axis=0)
         values = self.values(formula)[:SAMPLE_ROWS]
         defined = ~np.isnan(values)
         enough = defined[known].sum() >= self.config.defined_share * known.sum()

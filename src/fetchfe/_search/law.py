@@ -18,7 +18,7 @@ def closest(columns: Columns, price: Price, formulas: Iterable[Expr]) -> Expr | 
 
     def cost(expr: Expr) -> float:
         weight = columns.config.view_weights[View.TARGET]
-        return weight * float(np.log(columns.misfit(expr))) + price.of_formula(expr)
+        return weight * float(np.log(columns.rank_error(expr))) + price.of_formula(expr)
 
     if columns.linear or columns.fitter.target.channels.shape[1] > 1:
         return None
@@ -28,4 +28,4 @@ def closest(columns: Columns, price: Price, formulas: Iterable[Expr]) -> Expr | 
 def is_law(columns: Columns, formula: Expr, result: FitResult) -> bool:
     """Whether it orders the rows as well as the whole model does. Other formulas are then copies
     of it with noise attached, which only refine the model's bins."""
-    return columns.misfit(formula) <= columns.misfit_of(result.fitted[:, 0])
+    return columns.rank_error(formula) <= columns.rank_error_of(result.fitted[:, 0])

@@ -56,16 +56,16 @@ class Limits:
     def trimmed(self, features: FeatureSet, importance: Importance | None = None) -> FeatureSet:
         """Without the columns that add least for their width, or else the last, until it fits.
 
-        Twins hide each other's worth, so half of the excess goes at a time.
+        Correlated features hide each other's importance, so half of the excess goes at a time.
         """
         if self.most_columns == math.inf:  # every trial of every fit comes through here
             return features
         room = self.most_columns - self.width(self.required)
         features = tuple(e for e in features if e in self.required or self.width([e]) <= room)
         while (excess := self.width(features) - self.most_columns) > 0:
-            worth = importance(features) if importance else {}
+            importances = importance(features) if importance else {}
             spare = [e for e in features if e not in self.required and self.width([e])]
-            spare.sort(key=lambda expr: -worth.get(expr, 0.0) / self.width([expr]))
+            spare.sort(key=lambda expr: -importances.get(expr, 0.0) / self.width([expr]))
             gone: list[Expr] = []
             while self.width(gone) < excess / 2:
                 gone.append(spare.pop())

@@ -73,14 +73,14 @@ class LinearResiduals:
     def curve(self, expr: Expr) -> Expr:
         """The column's whole effect, beside the others', as straight lines between a few knots.
 
-        Gaps get a height too, as in a scorecard, so that the model needs no flag beside it.
+        Missing values get a height too, as in a scorecard, so the model needs no flag for them.
         """
         values = self._columns.numbers(expr)[: self._rows]
-        gaps = np.isnan(values)
+        missing = np.isnan(values)
         inner = without_extremes(values, self._columns.smallest_group)
         knots = _plain_knots(np.clip(inner[~np.isnan(inner)], -1e30, 1e30))
         hats = np.array([np.interp(values, knots, unit) for unit in np.eye(len(knots))[1:]])
-        hats = (np.vstack([np.nan_to_num(hats), gaps]) * self._root).astype(np.float32)
+        hats = (np.vstack([np.nan_to_num(hats), missing]) * self._root).astype(np.float32)
         others = [i for i, owner in enumerate(self._owners) if not _shapes(owner, expr)] + [-1]
         products = (self._design @ hats.T)[others]
         factor = cho_factor(self._gram[np.ix_(others, others)], check_finite=False)
@@ -90,8 +90,8 @@ class LinearResiduals:
         # Where few rows lie, neighbouring knots are pulled level.
         steps = np.diff(np.eye(len(hats) + 1)[:-1, 1:], axis=0)
         ridge = np.mean(self._root**2) * (2 * steps.T @ steps + 1e-3 * np.eye(len(hats)))
-        has_gaps = bool(gaps.sum() >= self._columns.config.smallest_cell)
-        heights = np.linalg.solve(gram + ridge, moment)[: len(knots) - 1 + has_gaps]
+        has_missing = bool(missing.sum() >= self._columns.config.smallest_cell)
+        heights = np.linalg.solve(gram + ridge, moment)[: len(knots) - 1 + has_missing]
         if heights.shape[1] > 1:  # one curve serves all classes: the shape that they most share
             heights = heights @ np.linalg.svd(heights)[2][:1].T
         if not (reach := np.abs(heights).max()) > 0:
@@ -123,8 +123,8 @@ class LinearResiduals:
 
 
 def _shapes(column: Expr, expr: Expr) -> bool:
-    is_bend = isinstance(column, Call) and column.operator.monotone
-    return column == expr or (is_bend and _shapes(column.args[0], expr))
+    is_transform = isinstance(column, Call) and column.operator.monotone
+    return column == expr or (is_transform and _shapes(column.args[0], expr))
 
 
 def _plain_knots(values: Floats) -> list[float]:

@@ -82,14 +82,14 @@ class Links:
         return (f"past_{statistic.name}" if statistic else "look_up") in actions
 
     def in_view(
-        self, promise: Callable[[Sequence[Expr]], Floats], rng: np.random.Generator
+        self, gains: Callable[[Sequence[Expr]], Floats], rng: np.random.Generator
     ) -> list[Expr]:
         """Each table's count, the more promising series, each in some window, and the windows."""
         some = rng.permutation(len(self._series))[: self.draws // 2]
         series = [self._token(self._series[index], rng) for index in np.sort(some)]
         if len(series) > self._config.series_window:
-            worth = np.sqrt(np.maximum(promise(series), 0)) + 1e-9
-            turn = rng.exponential(size=len(series)) / (worth + worth.mean() / 4)
+            weights = np.sqrt(np.maximum(gains(series), 0)) + 1e-9
+            turn = rng.exponential(size=len(series)) / (weights + weights.mean() / 4)
             series = [series[i] for i in np.sort(np.argsort(turn)[: self._config.series_window])]
         tables = list(self._ladders)
         tables = [

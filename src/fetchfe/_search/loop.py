@@ -9,14 +9,13 @@ from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Expr
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
+from fetchfe._policy.base import Policy, best_tried
 from fetchfe._policy.choosing import Choice
 from fetchfe._policy.offer import Trials
-from fetchfe._policy.ppo import Progress
-from fetchfe._policy.rivals import Policy, best_tried
+from fetchfe._policy.ppo import Diagnostics
 from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._search import law, propose
 from fetchfe._search.budget import Budget
-from fetchfe._search.choose import try_sets, without_loss
 from fetchfe._search.columns import Columns
 from fetchfe._search.config import Config
 from fetchfe._search.environment import Environment
@@ -26,6 +25,7 @@ from fetchfe._search.price import Price
 from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._search.state import State
 from fetchfe._search.survey import survey
+from fetchfe._search.trials import try_sets, without_loss
 from fetchfe._search.verdicts import KEPT, with_verdicts
 
 
@@ -47,16 +47,16 @@ class Search:
         steps = propose.play(environment, self.policy, self.budget, state.epoch)
         moves = Moves(environment, state.candidates, self.price.beside(self._gain(state)))
         trials = try_sets(moves, self.policy, self.proxy, self.config, self.budget, environment.rng)
-        self.latest = moves, trials  # which pre-training labels
+        self.latest = moves, trials  # kept for pre-training, which learns from them
         choose = best_tried if self.config.keeps_best_trial else self.policy.choose
         choice = choose(moves.offer, trials)
         effects = dict(zip(moves.columns, choice.alone.tolist(), strict=True))
         experience = propose.experience(environment, steps, moves.origins, effects)
-        progress = self.policy.learn(experience)
+        diagnostics = self.policy.learn(experience)
 
-        self.proxy.epoch += 1
+        self.proxy.epoch += 1  # the choice is checked on the next epoch's split
         features = self._within_limits(without_loss(moves, choice.moves, self.proxy))
-        if not self._stands(state.features, features):
+        if not self._holds_up(state.features, features):
             features, choice = state.features, choice._replace(moves=[])
         closest = law.closest(self.columns, self.price, moves.columns)
         if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
@@ -70,7 +70,7 @@ class Search:
             runners_up=self._runners_up(state, moves, trials),
             favoured=_favoured(state.favoured, environment.choices),
         )
-        return self._recorded(state, steps, [each.returns for each in experience], progress)
+        return self._recorded(state, steps, [each.returns for each in experience], diagnostics)
 
     def baseline(self) -> FeatureSet:
         """The result if nothing helps: the raw table, as far as the user's limits let it be."""
@@ -113,7 +113,7 @@ class Search:
         picked = (*own, *picked)
         return picked, tuple(expr for expr in (*formulas, *candidates) if expr not in picked)
 
-    def _stands(self, before: FeatureSet, after: FeatureSet) -> bool:
+    def _holds_up(self, before: FeatureSet, after: FeatureSet) -> bool:
         """With a past, trials have few folds and many stand-ins, so additions must also hold
         together. Deletions have been checked so already."""
         is_shorter = set(after) <= set(before)
@@ -160,7 +160,11 @@ class Search:
         return {features: scores[features] for features in best}
 
     def _recorded(
-        self, state: State, steps: list[propose.Step], rewards: list[np.ndarray], progress: Progress
+        self,
+        state: State,
+        steps: list[propose.Step],
+        rewards: list[np.ndarray],
+        diagnostics: Diagnostics,
     ) -> State:
         screened = np.union1d(state.screened, np.concatenate([s.screened.hashes for s in steps]))
         before = state.history[-1].candidates if state.history else 0
@@ -173,7 +177,7 @@ class Search:
             score,
             _mean(rewards),
             _mean([step.screened.credit for step in steps]),
-            *progress,
+            *diagnostics,
         )
         return replace(state, screened=screened, history=(*state.history, record))
 

@@ -11,7 +11,7 @@ from fetchfe._rows.sample import FeatureSet, costly_parts, formulas_of, inputs_o
 from fetchfe._search.describe import describe
 from fetchfe._search.environment import Environment
 from fetchfe._search.forward import forward_selection
-from fetchfe._search.generation import unbent
+from fetchfe._search.generation import untransformed
 from fetchfe._search.price import Price
 
 _CORRELATED = 0.5**2
@@ -25,7 +25,7 @@ class Moves:
         generator, config = environment.generator, environment.config
         result, self._config = generator.result, config
         self.features, self._inputs = result.features, generator.columns.inputs
-        self.origins, self._twins = environment.shortlist(carried)
+        self.origins, self._swaps = environment.shortlist(carried)
         merits = {e: environment.steps[step].merit[row] for e, (step, row) in self.origins.items()}
         if generator.columns.linear:
             waiting = [expr for expr in carried if expr not in self.features]
@@ -78,14 +78,14 @@ class Moves:
 
     def _place(self, expr: Expr) -> object:
         """A set has room for one model of a kind for each class and, where a curve can give it any
-        shape, for one bend of a column. A truer form of a formula takes its place."""
-        expr = self._twins.get(expr, expr)
+        shape, for one transform of a column. A truer form of a formula takes its place."""
+        expr = self._swaps.get(expr, expr)
         if not expr.args:
             return expr
         if models := costly_parts([expr]):
             return frozenset((model.operator, model.label, _scope(model)) for model in models)
-        if "curve" in self._config.operators and (core := unbent(expr)) != expr:
-            return "bend", core
+        if "curve" in self._config.operators and (core := untransformed(expr)) != expr:
+            return "transform", core
         return expr
 
 

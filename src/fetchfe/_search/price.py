@@ -31,7 +31,7 @@ _OF_ACTION = np.array([facts.complexity if facts else 0 for facts in FACTS])
 
 @lru_cache(maxsize=2**14)
 def complexity(expr: Expr) -> float:
-    """A formula twice as long is far more than twice as hard to check, and has far more rivals."""
+    """A formula twice as long is far more than twice as hard to check, and one of far more."""
     return (1 + _length(expr)) ** 2 / 2
 
 
@@ -122,9 +122,9 @@ class Price:
         may_repeat = [head(e) not in (None, word_score) and not columns.linear for e in exprs]
         own = np.where(may_repeat, list(map(self.of_formula, exprs)), 0)
         common = overlaps([set(variables([expr])) for expr in exprs])
-        misfit = np.array([np.inf if e.reads_target else columns.misfit(e) for e in exprs])
+        rank_error = np.array([np.inf if e.reads_target else columns.rank_error(e) for e in exprs])
         reads = common.diagonal()
-        is_truer = (reads < reads[:, None]) | (misfit < misfit[:, None])
+        is_truer = (reads < reads[:, None]) | (rank_error < rank_error[:, None])
         repeated = _MOST_REPEATED * shared * ((common == reads) & is_truer & (own > 0))
         return own[:, None] * repeated / (1 - repeated)
 

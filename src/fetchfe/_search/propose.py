@@ -1,4 +1,4 @@
-"""An episode of the policy in the environment, and what each of its actions earned."""
+"""The steps in which the policy proposes candidates, and what each of its actions earned."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -7,8 +7,8 @@ import numpy as np
 
 from fetchfe._expr.nodes import Expr
 from fetchfe._policy import ppo
+from fetchfe._policy.base import Policy
 from fetchfe._policy.offer import squashed
-from fetchfe._policy.rivals import Policy
 from fetchfe._policy.spaces import Observation, weights_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.environment import Environment
@@ -28,7 +28,8 @@ def play(environment: Environment, policy: Policy, budget: Budget, epoch: int) -
         with budget.measure("step"):
             seen = environment.observe(policy.sees_data)
             weights = policy.act(seen)
-            # Models are made of inputs, so there are few to try: in epochs 0, 1, 3, 7 and so on.
+            # Costly actions fit a model to the inputs, so the same few would be drawn each time.
+            # They are offered only in epochs 0, 1, 3, 7 and so on: one less than a power of two.
             costly = not steps and not epoch & (epoch + 1) and budget.allows(cv=8)
             batch = environment.draw(seen, weights, costly)
             steps.append(Step(seen, weights_of(weights, batch), environment.step(batch)))

@@ -18,7 +18,7 @@ from fetchfe._search.screen import Screen, Screened, View
 Origin = tuple[int, int]  # a step, and a row of its batch
 
 _CONSIDERED = 3  # formulas that are built, for each place on the list
-_KINDRED = 0.9  # the correlation at which products that differ only in their powers are twins
+_KINDRED = 0.9  # `max_correlation` for products that differ only in their powers
 
 
 class Shortlist(NamedTuple):
@@ -35,19 +35,19 @@ def shortlist(
     price: Price,
 ) -> Shortlist:
     columns, config = generator.columns, generator.config
-    # To a linear model a near copy of a column may be just the bend that it lacks.
+    # To a linear model a near copy of a column may be just the transform that it lacks.
     kept = [e for e in known if not (columns.linear or is_category(e) or is_costly(e))][-200:]
     original, origins = list(kept), dict[Expr, Origin]()
     signatures = np.zeros((len(kept) + size, len(columns.signature(columns.inputs[0]))), np.float32)
     signatures[: len(kept)] = list(map(columns.signature, kept)) or 0
     by_powers = config.roles and not columns.linear
-    least = min(config.twin_correlation, _KINDRED if by_powers else 1.0)
+    least = min(config.max_correlation, _KINDRED if by_powers else 1.0)
 
-    def improves(formula: Expr, twin: Expr) -> bool:
+    def improves(formula: Expr, other: Expr) -> bool:
         """A mean of the target follows it by construction, so it can only win by being plainer."""
         weight = config.view_weights[View.TARGET] * (not formula.reads_target)
-        truer = weight * np.log(columns.misfit(twin) / columns.misfit(formula))
-        return bool(truer > price.screened * (price.complexity(formula) - price.complexity(twin)))
+        truer = weight * np.log(columns.rank_error(other) / columns.rank_error(formula))
+        return bool(truer > price.screened * (price.complexity(formula) - price.complexity(other)))
 
     for origin, formula in _leading(steps, size, screen, generator):
         if formula in origins or formula in known:
@@ -56,24 +56,26 @@ def shortlist(
             origins[formula] = origin
             continue
         likeness = np.abs(signatures @ columns.signature(formula))
-        twins = [
+        correlated = [
             place
             for place in sorted(
                 np.flatnonzero(likeness >= least).tolist(), key=lambda p: -likeness[p]
             )
-            if likeness[place] >= config.twin_correlation
+            if likeness[place] >= config.max_correlation
             or _factors(columns, kept[place]) == _factors(columns, formula)
         ]
-        # It replaces its closest twin, and must also beat any other that is on the list.
-        twins[1:] = [place for place in twins[1:] if kept[place] in origins]
-        if any(columns.linear or not (kept[p].size and improves(formula, kept[p])) for p in twins):
+        # It replaces the most correlated, and must also beat any other that is on the list.
+        correlated[1:] = [place for place in correlated[1:] if kept[place] in origins]
+        if any(
+            columns.linear or not (kept[p].size and improves(formula, kept[p])) for p in correlated
+        ):
             continue
-        for place in twins:
+        for place in correlated:
             origins.pop(kept[place], None)
             signatures[place] = 0
             if place < len(original):
                 kept[place], signatures[place] = original[place], columns.signature(original[place])
-        if (place := twins[0] if twins else len(kept)) == len(kept):
+        if (place := correlated[0] if correlated else len(kept)) == len(kept):
             kept.append(formula)
         kept[place], signatures[place] = formula, columns.signature(formula)
         origins[formula] = origin

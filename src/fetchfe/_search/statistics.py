@@ -13,7 +13,7 @@ class Profile(NamedTuple):
     """A column in the forms that pair statistics need, each with a mean square of one."""
 
     forms: Singles  # [form, row]: standard score, uncentred, reciprocal, rank
-    shape: Singles  # skew, tails, gaps, signs, repeats and offset
+    shape: Singles  # skew, tails, missing share, signs, repeats and offset
     spread: float
     size: float
 
@@ -32,10 +32,12 @@ def _unit(values: Floats) -> Floats:
 
 def profile(values: Floats) -> Profile:
     rows = len(values)
-    gaps = np.isnan(values)
-    ordered = np.clip(np.sort(values[~gaps]), -1e100, 1e100) if not gaps.all() else np.zeros(1)
+    missing = np.isnan(values)
+    ordered = (
+        np.clip(np.sort(values[~missing]), -1e100, 1e100) if not missing.all() else np.zeros(1)
+    )
     trim = len(ordered) // 100
-    filled = np.where(gaps, ordered[len(ordered) // 2], values)
+    filled = np.where(missing, ordered[len(ordered) // 2], values)
     held = np.clip(filled, ordered[trim], ordered[-1 - trim])
     if ordered[trim] == ordered[-1 - trim]:
         held = np.clip(filled, ordered[0], ordered[-1])
@@ -52,7 +54,7 @@ def profile(values: Floats) -> Profile:
     shape = [
         np.arcsinh(squared @ standard / rows) / 2,
         np.log1p(squared @ squared / rows) / 3,
-        gaps.sum() / rows,
+        missing.sum() / rows,
         np.count_nonzero(ordered == 0) / rows,
         np.count_nonzero(ordered < 0) / rows,
         np.log(len(counts)) / np.log(rows + 1),
@@ -88,7 +90,7 @@ def pair_signals(profiles: list[Profile], views: Singles) -> Singles:
     spread = np.log([p.spread + 1e-300 for p in profiles])
     ratio = np.exp(np.clip(spread - spread[:, None], -12, 12)).astype(np.float32)
     alike = mean(standard, standard)
-    squares, bend = uncentred * uncentred, ranks * ranks - 1
+    squares, quadratic = uncentred * uncentred, ranks * ranks - 1
     product_variance = mean(squares, squares) - mean(uncentred, uncentred) ** 2
     ratio_variance = mean(squares, reciprocal * reciprocal) - mean(uncentred, reciprocal) ** 2
 
@@ -107,7 +109,7 @@ def pair_signals(profiles: list[Profile], views: Singles) -> Singles:
             (a * a + b * b - 2 * a * b * alike) / (1.001 - np.minimum(alike * alike, 1)),
         ]
         features += [(np.minimum(share, 1) - better) / (1.02 - better) for share in explained]
-        curved = mean(bend * view, ranks) ** 2
+        curved = mean(quadratic * view, ranks) ** 2
         features += [mean(ranks * view, ranks) ** 2, (curved + curved.T) / 2]
     return squash(np.array(features), rows)
 

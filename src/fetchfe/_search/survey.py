@@ -72,7 +72,7 @@ def survey(
     # Where several noisy measures of one thing each paid, trees gain from averaging more of them.
     left = reduce(alone.shrunk, places, target.channels)
     for _ in range(0 if columns.linear else min(repeats - 1, room - len(picked))):
-        is_new = fit.spread > (1 - config.twin_correlation**2) * alone.spread
+        is_new = fit.spread > (1 - config.max_correlation**2) * alone.spread
         net = np.where(is_new, alone.gains(left) / (1 + _TIE * lengths) - prices, 0)
         if net.max() <= 0:
             break

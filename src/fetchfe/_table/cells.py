@@ -124,7 +124,7 @@ def as_level(cell: Any) -> str | None:
 
 
 def as_interval(cell: Any) -> str | None:
-    """The level, without the .0 that pandas adds to whole ends once there is a gap among them."""
+    """The level, without the .0 that pandas adds to whole ends once one of them is missing."""
     level = as_level(cell)
     return level and re.sub(r"\.0(?=[],)])", "", level)
 

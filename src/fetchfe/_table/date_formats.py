@@ -103,18 +103,18 @@ def _is_season(text: str) -> bool:
 
 
 def _chosen(name: object, whole: dict[str, Floats], example: str, remedy: str) -> str:
-    first, *rivals = whole
+    first, *alternatives = whole
     swapped = first.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
-    if swapped in rivals:
+    if swapped in alternatives:
         raise FetchError(
             f"Column {name!r} has dates such as {example!r}, whose day and month could be either "
             f"way round. Set date_format= (--date-format) to {first!r} or {swapped!r}. {remedy}"
         )
-    for rival in rivals:
-        if rival.startswith("%y") and np.ptp(whole[rival]) < np.ptp(whole[first]):
+    for other in alternatives:
+        if other.startswith("%y") and np.ptp(whole[other]) < np.ptp(whole[first]):
             raise FetchError(
                 f"Column {name!r} has dates such as {example!r}, whose year could be first or "
-                f"last. Set date_format= (--date-format) to {rival!r} or {first!r}. {remedy}"
+                f"last. Set date_format= (--date-format) to {other!r} or {first!r}. {remedy}"
             )
     return first
 

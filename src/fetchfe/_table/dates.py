@@ -108,8 +108,8 @@ def _may_fit(rows: list[int], texts: dict[int, str], date_format: str) -> list[i
 
 def first_unread(given: Sequence[Any], seconds: Floats) -> int | None:
     """The position of a cell that `read_dates` left out although it is not blank."""
-    gaps = np.flatnonzero(np.isnan(seconds)).tolist()
-    return next((i for i in gaps if not is_blank(given[i])), None)
+    unread = np.flatnonzero(np.isnan(seconds)).tolist()
+    return next((i for i in unread if not is_blank(given[i])), None)
 
 
 def quick_seconds(

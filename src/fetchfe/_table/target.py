@@ -16,13 +16,13 @@ from fetchfe._table.frame import as_pandas
 from fetchfe._table.infer import infer_field, is_categorical, text_field
 from fetchfe._table.schema import Field
 from fetchfe._table.spellings import MONTH_ALONE, TIME_ALONE
-from fetchfe._table.values import Floats, Keys, Kind, as_keys, is_gap
+from fetchfe._table.values import Floats, Keys, Kind, as_keys, missing_mask
 
 TASKS = ("regression", "classification", "binary", "multiclass")
 MAX_CLASSES = 100
 MAX_CHANNELS = 10
 _MOST_INFERRED_CLASSES = 10
-_LIKELY_GAPS = cells.MISSING_MARKS - {"none", "-"}  # these two are common names of classes
+_LIKELY_MISSING = cells.MISSING_MARKS - {"none", "-"}  # these two are common names of classes
 _DECLARE = 'If its values name classes, set task="classification" (--task).'
 
 
@@ -102,7 +102,7 @@ def read_target(
     if not rows:
         raise FetchError("The table has no rows (0 samples), so nothing can be learned.")
     if missing:
-        series = series.mask(is_gap(Field(name, Kind.TEXT, missing=missing).read(series)))
+        series = series.mask(missing_mask(Field(name, Kind.TEXT, missing=missing).read(series)))
     declared = task not in (None, "regression")
     field = infer_field(name, series, declared, remedy=_DECLARE)
     if field.kind is Kind.DATE and (declared or (task is None and _are_periods(field, series))):
@@ -115,10 +115,10 @@ def read_target(
             "(name it in --missing and pass --drop-missing-target)."
         )
     values = field.read(series)
-    if gaps := int(is_gap(values).sum()):
+    if count := int(missing_mask(values).sum()):
         raise FetchError(
-            f"The target {name!r} is missing (NaN) or infinite in {gaps} of {rows} rows, first in "
-            f"row {is_gap(values).argmax() + 1}. Drop or fill those rows."
+            f"The target {name!r} is missing (NaN) or infinite in {count} of {rows} rows, first in "
+            f"row {missing_mask(values).argmax() + 1}. Drop or fill those rows."
         )
     keys = as_keys(values)
     if len(keys.levels) < 2:
@@ -150,7 +150,7 @@ def read_target(
     is_plain = all(isinstance(cell, str | Real | np.bool_) for cell in given)
     originals = np.array(given if is_plain else keys.levels.tolist())
     classes = tuple(map(str, labels))
-    if marks := [label for label in classes if label.strip().lower() in _LIKELY_GAPS]:
+    if marks := [label for label in classes if label.strip().lower() in _LIKELY_MISSING]:
         found = f"The target {name!r} has a class that usually marks a missing value"
         advice = (
             "If it does, drop those rows (name it in --missing and pass --drop-missing-target)."

@@ -99,7 +99,7 @@ def as_keys(values: Values) -> Keys:
     return values if isinstance(values, Keys) else Keys.of_numbers(values)
 
 
-def is_gap(values: Values) -> NDArray[np.bool_]:
+def missing_mask(values: Values) -> NDArray[np.bool_]:
     return values.codes < 0 if isinstance(values, Keys) else np.isnan(values)
 
 

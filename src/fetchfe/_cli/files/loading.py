@@ -51,7 +51,7 @@ class Reader:
 
     def read(self, name: str, batch: pa.Table, rows_before: int = 0) -> Column:
         field, mark = self._fields.get(name), self.decimal or "."
-        column = self._source.with_gaps(batch[name], mark, field.missing if field else ())
+        column = self._source.with_nulls(batch[name], mark, field.missing if field else ())
         if name in self.numbers and is_text(column):
             return read_numbers(name, column, mark, rows_before)
         if field and field.kind is Kind.DATE and (own := self._format(field, column)):
@@ -97,7 +97,7 @@ def as_frame(
 
     The columns of a plan's `fields` are read as those say, so a word among numbers is an error.
     """
-    columns = {name: source.with_gaps(saved[name]) for name in source.names}
+    columns = {name: source.with_nulls(saved[name]) for name in source.names}
     texts = {name: cells for name, cells in columns.items() if is_text(cells)}
     settled = {*as_text, *(field.label for field in fields)}
     numbers = [name for name in texts if name not in settled and holds_quantities(texts[name])]

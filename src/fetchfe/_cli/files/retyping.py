@@ -40,7 +40,7 @@ def choose_conversions(
     decimals: dict[str, set[str]] = defaultdict(set)
     for batch in batches:
         for name in choices:
-            column = source.with_gaps(batch[name], decimal)
+            column = source.with_nulls(batch[name], decimal)
             choices[name] = [convert for convert in choices[name] if _allows(column, convert)]
             if tidy(column).null_count < len(column):
                 filled.add(name)

@@ -92,7 +92,7 @@ class Source:
         # A sheet's true numbers are spelt with a point, which says nothing about its text cells.
         if self.options.decimal or not self.delimiter:
             return self.options.decimal or PLAIN
-        columns = ({name: self.with_gaps(batch[name]) for name in numbers} for batch in batches)
+        columns = ({name: self.with_nulls(batch[name]) for name in numbers} for batch in batches)
         return find_mark(columns if numbers else (), self.delimiter != ";", self._usual_decimal)
 
     def batches(self, cells: int | None = None) -> Iterator[pa.Table]:
@@ -115,7 +115,7 @@ class Source:
                 )
         return pa.concat_tables(batches)
 
-    def with_gaps(
+    def with_nulls(
         self, column: pa.ChunkedArray, decimal: str | None = None, marks: Iterable[str] = ()
     ) -> pa.ChunkedArray:
         """The column with null for empty text, for the marks of --missing and for these `marks`.
@@ -132,10 +132,10 @@ class Source:
             return pc.if_else(pa.array(np.isnan(seconds)), None, column)
         else:
             return column
-        gaps = pc.is_in(cells, pa.array(["", *marks]))
+        is_missing = pc.is_in(cells, pa.array(["", *marks]))
         if marks and decimal:
-            gaps = pc.or_(gaps, equals_any(cells, marks, decimal))
-        return pc.if_else(gaps, None, column)
+            is_missing = pc.or_(is_missing, equals_any(cells, marks, decimal))
+        return pc.if_else(is_missing, None, column)
 
 
 def _check_readable(path: Path) -> None:

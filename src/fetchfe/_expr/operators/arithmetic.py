@@ -232,9 +232,16 @@ def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
     spreads = [values.std() if len(values) else 0.0 for values in known]
     if not max(spreads) < _MOST_STRETCH * min(spreads):
         raise FetchError("The axes of a distance must have one scale.")
-    twins = [next((c for c in scene.related(axis) if c not in (x, y)), None) for axis in (x, y)]
-    if twins[0] and twins[1] and twins[0] != twins[1] and scene.rng.random() < 0.7:
-        return [x, y, twins[0], twins[1]], {}
+    correlated = [
+        next((c for c in scene.related(axis) if c not in (x, y)), None) for axis in (x, y)
+    ]
+    if (
+        correlated[0]
+        and correlated[1]
+        and correlated[0] != correlated[1]
+        and scene.rng.random() < 0.7
+    ):
+        return [x, y, correlated[0], correlated[1]], {}
     points = np.column_stack([scene.values(x), scene.values(y)])
     middle = middle_around(points, int(scene.rng.integers(len(points))), scene.smallest_group)
     return [x, y, *(Constant(rounded(value, 5)) for value in middle)], {}

@@ -1,4 +1,4 @@
-"""Comparisons and choices, with SQL's rules for gaps. True is 1, and false is 0.
+"""Comparisons and choices, with SQL's rules for NULL. True is 1, and false is 0.
 
 The search proposes none of these. Texts arrive as their positions among the levels of all.
 """

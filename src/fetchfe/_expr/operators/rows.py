@@ -1,4 +1,4 @@
-"""Summaries across the columns of one row, and its gaps."""
+"""Summaries across the columns of one row, and its missing values."""
 
 import re
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import Draft, Scene, Slot, operator
 from fetchfe._expr.roles import A_TEST, AMOUNTS
-from fetchfe._table.values import Floats, Values, is_gap
+from fetchfe._table.values import Floats, Values, missing_mask
 
 MOST_COLUMNS = 12
 
@@ -45,9 +45,9 @@ _summary = partial(
 def _total_and_known(columns: tuple[Floats, ...]) -> tuple[Floats, Floats]:
     total, known = np.zeros((2, len(columns[0])))
     for column in columns:
-        gaps = np.isnan(column)
-        total += np.where(gaps, 0, column)
-        known += ~gaps
+        missing = np.isnan(column)
+        total += np.where(missing, 0, column)
+        known += ~missing
     return total, known
 
 
@@ -143,7 +143,7 @@ def _trend_in_sql(columns: list[str], number: Callable[[float], str]) -> str:
     sql=_trend_in_sql,
 )
 def row_trend(*columns: Floats) -> Floats:
-    """The least-squares slope against 0, 1, 2 and so on. A gap keeps its place in the order."""
+    """The least-squares slope against 0, 1, 2 and so on. A missing value keeps its place."""
     total, known = _total_and_known(columns)
     places, squares, moment = np.zeros((3, len(total)))
     for i, column in enumerate(columns):
@@ -154,12 +154,12 @@ def row_trend(*columns: Floats) -> Floats:
     return (known * moment - places * total) / (known * squares - places * places)
 
 
-def _with_gaps(scene: Scene) -> list[Expr]:
-    return [column for column in scene.ranked(Slot.ANY) if is_gap(scene.values(column)).any()]
+def _incomplete(scene: Scene) -> list[Expr]:
+    return [column for column in scene.ranked(Slot.ANY) if missing_mask(scene.values(column)).any()]
 
 
-def _with_others_that_have_gaps(scene: Scene, column: Expr) -> Draft:
-    return _with_gaps(scene)[:MOST_COLUMNS], {}
+def _with_other_incomplete(scene: Scene, column: Expr) -> Draft:
+    return _incomplete(scene)[:MOST_COLUMNS], {}
 
 
 @operator(
@@ -171,7 +171,7 @@ def _with_others_that_have_gaps(scene: Scene, column: Expr) -> Draft:
     sql="CASE WHEN {0} IS NULL THEN 1 ELSE 0 END",
 )
 def is_missing(column: Values) -> Floats:
-    return is_gap(column).astype(float)
+    return missing_mask(column).astype(float)
 
 
 @operator(
@@ -181,10 +181,10 @@ def is_missing(column: Values) -> Floats:
     commutative=True,
     discrete=True,
     picks=1,
-    complete=_with_others_that_have_gaps,
+    complete=_with_other_incomplete,
     sentence="how many of {all} are missing",
     missing="never",
     sql="{count} - {known}",
 )
 def missing_count(*columns: Values) -> Floats:
-    return np.sum([is_gap(column) for column in columns], axis=0, dtype=float)
+    return np.sum([missing_mask(column) for column in columns], axis=0, dtype=float)

@@ -1,4 +1,4 @@
-"""Bends and scales that let a linear model use a column."""
+"""Transforms and scales that let a linear model use a column."""
 
 import math
 import re
@@ -22,7 +22,7 @@ MOST_CURVE_POINTS = 32
 
 _NUMBER = r"-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _POINT = re.compile(rf"\( *({_NUMBER}) *, *({_NUMBER}) *\)")
-_GAP = re.compile(rf"\( *missing *, *({_NUMBER}) *\) *$")
+_MISSING_POINT = re.compile(rf"\( *missing *, *({_NUMBER}) *\) *$")
 
 
 def _at_some_quantile(scene: Scene, x: Expr) -> Draft:
@@ -69,18 +69,18 @@ def _points(through: str) -> list[tuple[float, float]]:
     return [(float(x), float(y)) for x, y in _POINT.findall(through)]
 
 
-def _gap_height(through: str) -> float | None:
-    return float(found[1]) if (found := _GAP.search(through)) else None
+def _missing_height(through: str) -> float | None:
+    return float(found[1]) if (found := _MISSING_POINT.search(through)) else None
 
 
-def _written(points: Iterable[tuple[float, float]], gap: float | None) -> str:
+def _written(points: Iterable[tuple[float, float]], if_missing: float | None) -> str:
     line = " ".join(f"({printing.literal(x)}, {printing.literal(y)})" for x, y in points)
-    return line if gap is None else f"{line} (missing, {printing.literal(gap)})"
+    return line if if_missing is None else f"{line} (missing, {printing.literal(if_missing)})"
 
 
 def valid_points(through: Option) -> str:
     """The points written afresh from their numbers, so that no other text is ever kept."""
-    if not isinstance(through, str) or _POINT.sub("", _GAP.sub("", through)).strip():
+    if not isinstance(through, str) or _POINT.sub("", _MISSING_POINT.sub("", through)).strip():
         raise FetchError('through in curve must list finite points, as in "(1, 0) (7, 12.5)".')
     points = _points(through)
     if not 2 <= len(points) <= MOST_CURVE_POINTS:
@@ -90,9 +90,9 @@ def valid_points(through: Option) -> str:
             raise FetchError("Each point of a curve must lie to the right of the one before.")
         if not (math.isfinite(x1 - x0) and math.isfinite((y1 - y0) / (x1 - x0))):
             raise FetchError("The points of a curve, and the slopes between them, must be finite.")
-    if not math.isfinite((gap := _gap_height(through)) or 0.0):
+    if not math.isfinite((if_missing := _missing_height(through)) or 0.0):
         raise FetchError("The height of a curve where its operand is missing must be finite.")
-    return _written(points, gap)
+    return _written(points, if_missing)
 
 
 def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: str) -> str:
@@ -103,7 +103,9 @@ def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: 
         f"THEN {number((y1 - y0) / (x1 - x0))} * ({x} - {number(x0)}) + {number(y0)}"
         for (x0, y0), (x1, y1) in pairwise(points)
     )
-    otherwise = "" if (gap := _gap_height(through)) is None else f"ELSE {number(gap)} "
+    otherwise = (
+        "" if (if_missing := _missing_height(through)) is None else f"ELSE {number(if_missing)} "
+    )
     return (
         f"CASE WHEN {x} < {number(first)} THEN {number(low)} {lines} "
         f"WHEN {x} >= {number(last)} THEN {number(high)} {otherwise}END"
@@ -127,20 +129,20 @@ def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: 
 )
 def curve(x: Floats, through: str) -> Floats:
     xs, ys = np.array(_points(through)).T
-    heights, gap = np.interp(x, xs, ys), _gap_height(through)
-    return heights if gap is None else np.where(np.isnan(x), gap, heights)
+    heights, if_missing = np.interp(x, xs, ys), _missing_height(through)
+    return heights if if_missing is None else np.where(np.isnan(x), if_missing, heights)
 
 
 def free_heights(call: Call) -> int:
     """How many numbers of a curve were fitted. The first height is always 0."""
     through = call.options["through"]
-    return len(_points(through)) - (_gap_height(through) is None)
+    return len(_points(through)) - (_missing_height(through) is None)
 
 
 def curve_through(
-    operand: Expr, xs: Iterable[float], ys: Iterable[float], gap: float | None = None
+    operand: Expr, xs: Iterable[float], ys: Iterable[float], if_missing: float | None = None
 ) -> Call:
-    return Call(curve, [operand], {"through": _written(zip(xs, ys, strict=True), gap)})
+    return Call(curve, [operand], {"through": _written(zip(xs, ys, strict=True), if_missing)})
 
 
 @operator(

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fetchfe._policy.base import Policy
 from fetchfe._policy.offer import Offer
-from fetchfe._policy.rivals import Policy
 from fetchfe._search.budget import Budget
-from fetchfe._search.choose import reward, try_sets, without_loss
 from fetchfe._search.config import Config
+from fetchfe._search.trials import reward, try_sets, without_loss
 
 EFFECTS = np.array([0.1, -0.2, 0.0, 0.3])
 PRICES = np.array([0.01, 0.02, -0.01, np.inf])

@@ -1,4 +1,4 @@
-"""The policies that learn nothing, against which the network is measured."""
+"""`Policy`, the base of all policies, and the baselines that learn nothing."""
 
 from collections.abc import Sequence
 
@@ -31,8 +31,8 @@ class Policy:
     def choose(self, offer: Offer, trials: Trials) -> Choice:
         return best_tried(offer, trials)
 
-    def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Progress:
-        return ppo.Progress()
+    def learn(self, steps: Sequence[ppo.Experience]) -> ppo.Diagnostics:
+        return ppo.Diagnostics()
 
     def learn_to_choose(self, episodes: ppo.Episodes) -> None:
         pass

@@ -1,10 +1,10 @@
-"""The policy's episodes: sample sets of moves, cross-validate them, and learn from the rewards."""
+"""Sample sets of moves, cross-validate them, and reward the policy. Each set is an episode."""
 
 import numpy as np
 
 from fetchfe._policy import choosing, ppo
+from fetchfe._policy.base import Policy
 from fetchfe._policy.offer import Evidence, Trials
-from fetchfe._policy.rivals import Policy
 from fetchfe._rows.sample import FeatureSet
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
@@ -34,7 +34,8 @@ def try_sets(
             policy.learn_to_choose(ppo.Episodes(offer, evidence, sets, chances, rewards))
         if late():
             break
-    if config.keeps_best_trial and len(trials.gains):  # so what the policy favours must be tried
+    if config.keeps_best_trial and len(trials.gains):
+        # Only a set that was tried can be kept, so the policy's favourite sets get a last batch.
         effects = policy.choose(offer, trials).alone
         trials, _ = _scored(moves, choosing.leading(effects, offer), trials, proxy)
     return trials
