@@ -94,7 +94,7 @@ class Searching:
         self.problem = read_problem(pd.DataFrame(X), y, model=model, evaluation=evaluation)
         self.config = replace(search_config(self.problem, preset, only), **config)
         problem, rows = self.problem, np.random.default_rng(0).permutation(len(y))
-        given = problem.inputs, problem.model, problem.metric, 0, problem.given or ()
+        given = problem.inputs, problem.model, problem.metric, 0, problem.given_folds or ()
         self.scorers = Scorers(problem.sample[rows], *given)
         self.workers, self.budget = Workers(self.scorers, None, 1, None), Budget(None, None)
         self.search = Search(

@@ -76,7 +76,7 @@ def evaluate(
             sample_weight=sample_weight,
         )
     sample = problem.sample
-    splits = sample.splitter.folds(5, seed) if problem.given is None else problem.given
+    splits = sample.splitter.folds(5, seed) if problem.given_folds is None else problem.given_folds
     weight = sample.target.weight
     if not splits or not all(weight[side].any() for split in splits for side in split):
         raise FetchError("Each fold needs training and test rows whose weight is above zero.")

@@ -17,7 +17,7 @@ GROUPS = RNG.integers(60, size=ROWS)
 def folds(seed=0, y=Y, X=X, **options):
     problem = read_problem(X, y, model="linear", **options)
     sample = problem.sample
-    return outer_folds(sample.splitter, sample.target.weight, seed, problem.given)
+    return outer_folds(sample.splitter, sample.target.weight, seed, problem.given_folds)
 
 
 @pytest.mark.parametrize("options", [{}, {"groups": GROUPS}, {"cv": LeaveOneOut()}], ids=list)

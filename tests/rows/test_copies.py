@@ -49,7 +49,7 @@ def test_no_split_parts_a_row_from_its_copy(seed, options):
     X, y = oversampled(seed)
     problem = read_problem(X, y, model="linear", **options)
     sample, scorers = problem.sample, on_all_rows(problem, seed, len(X))
-    outer = outer_folds(sample.splitter, sample.target.weight, seed, problem.given)
+    outer = outer_folds(sample.splitter, sample.target.weight, seed, problem.given_folds)
     assert outer
     sides = [(X.index[train], X.index[test]) for train, test in outer]
     searched = X.index[scorers.sample.splitter.rows]

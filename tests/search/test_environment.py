@@ -46,7 +46,7 @@ def test_choices_are_counted_for_each_input(scene):
 
 def test_of_a_wide_table_the_important_columns_stay_in_view(searching):
     X = {f"x{i}": x for i, x in enumerate(np.random.default_rng(0).normal(size=(60, 500)))}
-    scene = searching(X, X["x17"] + X["x44"], "linear", window=12)
+    scene = searching(X, X["x17"] + X["x44"], "linear", columns_in_view=12)
     operands = scene.environment().operands
     assert len(operands) == 12
     assert set(scene.exprs("x17", "x44")) <= set(operands)

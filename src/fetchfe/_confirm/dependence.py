@@ -52,7 +52,7 @@ class Dependence:
     @property
     def entities(self) -> frozenset[str]:
         """The column that seems to mark an entity, unless the user has said how rows relate."""
-        is_unsaid = self._splitter.independent and not self._problem.given
+        is_unsaid = self._splitter.independent and not self._problem.given_folds
         return frozenset(self._ranked_keys[:1] if is_unsaid else ())
 
     def _entities(self, features: FeatureSet) -> list[str]:

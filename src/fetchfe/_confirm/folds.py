@@ -76,6 +76,6 @@ def on_all_rows(problem: Problem, seed: int, most: int) -> Scorers | None:
     rows = np.random.default_rng(seed).permutation(np.flatnonzero(sample.target.weight > 0))[:most]
     if not _can_be_searched(sample.splitter, rows, seed):
         return None
-    searched_folds = () if problem.evaluation.held_out else problem.given or ()
+    searched_folds = () if problem.evaluation.held_out else problem.given_folds or ()
     judges = problem.model, problem.metric
     return Scorers(sample[rows], problem.inputs, *judges, seed, searched_folds)

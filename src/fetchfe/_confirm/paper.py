@@ -37,7 +37,7 @@ class SearchedScores:
         """An error here is the model's or the metric's, so it rises."""
         whole, seed = self._problem.sample, self._scorers.seed
         sample = whole[np.flatnonzero(whole.target.weight > 0)]
-        splits = sample.splitter.restrict(self._problem.given or ())
+        splits = sample.splitter.restrict(self._problem.given_folds or ())
         rng = np.random.default_rng(seed)
         splits = [
             (rng.permutation(train), rng.permutation(test))

@@ -124,7 +124,7 @@ def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
         "sample_weight": digest(target.weight),
         "groups": digest(sample.splitter.groups),
         "time_order": digest(sample.splitter.times),
-        "cv": digest(*(side for split in problem.given or () for side in split)),
+        "cv": digest(*(side for split in problem.given_folds or () for side in split)),
         "metric": problem.metric.name,
         "model": problem.model.name,
     }

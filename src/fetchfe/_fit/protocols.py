@@ -69,7 +69,7 @@ class OuterFolds:
         outcome.warnings += self._stages.shortcomings(self._scorers, outcome, len(folds), epochs)
 
     def _splits(self) -> list[Split]:
-        sample, given = self._problem.sample, self._problem.given
+        sample, given = self._problem.sample, self._problem.given_folds
         rows = sample.splitter, sample.target.weight, self._progress.seed
         if given and (splits := outer_folds(*rows, given)):
             return splits
@@ -173,7 +173,7 @@ class OuterFolds:
             return
         gain = tested.beside_plain(gain, RETURNED[name], job.model.gives_probabilities)
         splitter = job.sample.splitter
-        if splitter.settled is not None and not self._problem.given:
+        if splitter.settled is not None and not self._problem.given_folds:
             rows = splitter.tested_on(*job.folds[0])
             gain = structs.replace(gain, tested_on=None if rows == "later rows" else rows)
         outcome.gain = gain
@@ -197,7 +197,7 @@ class OuterFolds:
 
     def _suspects(self, features: FeatureSet) -> list[Suspect]:
         """Folds of the user's own say how new rows will relate to these."""
-        return [] if self._problem.given else self._dependence.suspects(features)
+        return [] if self._problem.given_folds else self._dependence.suspects(features)
 
     def _strict_reserve(self, features: FeatureSet) -> float:
         """Seconds for the stricter splits: for one fold at least, if any is called for."""

@@ -34,7 +34,7 @@ def new_record(
         "model": problem.model.name if model is None else model,
         "task": problem.sample.target.task,
         "metric": problem.metric.name,
-        "cv": f"{len(problem.given or ())} given folds" if isinstance(cv, Iterable) else cv,
+        "cv": f"{len(problem.given_folds or ())} given folds" if isinstance(cv, Iterable) else cv,
         "time_order": problem.order,
         "horizon": problem.horizon,
         "related": problem.related,

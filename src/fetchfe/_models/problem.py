@@ -64,7 +64,7 @@ class Problem:
     frame: Frame
     fields: list[Field]
     sample: Sample
-    given: Sequence[Split] | None  # the user's folds, or the paper's
+    given_folds: Sequence[Split] | None  # the user's folds, or the paper's
     model: Model
     metric: metrics.Metric
     evaluation: Evaluation

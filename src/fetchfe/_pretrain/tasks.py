@@ -85,7 +85,7 @@ def scorers_for(task: Task, config: Config, seed: int, rows: int) -> tuple[Score
     searched = rng.permutation(whole.splitter.known_before(np.flatnonzero(is_searched), unseen))
     if len(searched) < FEWEST_ROWS or not whole.splitter[searched].search_folds(2, seed):
         raise FetchError("The table is too small to learn from.")
-    given = problem.model, problem.metric, seed, problem.given or ()
+    given = problem.model, problem.metric, seed, problem.given_folds or ()
     return Scorers(whole[searched], problem.inputs, *given), Fold(whole, (searched, unseen), seed)
 
 

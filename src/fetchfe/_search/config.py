@@ -70,14 +70,14 @@ class Config:
     """Of the budget and for each thread: against a clock, this sets the first kind of draws."""
     linear_cost: float = 4.0
     """Times as long that the screen takes to ask what a candidate adds to a linear model."""
-    window: int = 48
+    columns_in_view: int = 48
     """Inputs and features in view. Pairs, and so the policy's work, grow with its square."""
     promoted: int = 28
     """Results of a step that become operands of the next."""
 
     # Linked tables.
-    series_window: int = 40
-    """Their columns and filters in view, beside the `window` of the main table's."""
+    series_in_view: int = 40
+    """Their columns and filters in view, beside the main table's `columns_in_view`."""
     swept_rows: float = 2.5e7
     event_cost: float = 0.1
     past_draws: tuple[int, int] = (80, 800)

@@ -42,7 +42,7 @@ class Environment:
         # Nothing can be computed from a key that happens to be a number.
         unread = {e for e in set(columns.inputs) - set(columns.expected) if e.kind is Kind.NUMBER}
         inputs = tuple(expr for expr in columns.inputs if expr not in unread)
-        in_view = [*self._window(inputs), *map(without_finishes, carried)]
+        in_view = [*self._drawn_columns(inputs), *map(without_finishes, carried)]
         if columns.links:
             in_view += columns.links.in_view(self._expected_gains, rng)
         self.operands = [
@@ -109,13 +109,13 @@ class Environment:
     def _shortlist(self, steps: list[Screened], known: Sequence[Expr], size: int) -> Shortlist:
         return shortlist(steps, known, size, self.screen, self.generator, self._price)
 
-    def _window(self, inputs: FeatureSet) -> list[Expr]:
+    def _drawn_columns(self, inputs: FeatureSet) -> list[Expr]:
         """Of a wide table, the important columns and a few others. An input that has been
         dropped is still worth building on."""
         columns = list(dict.fromkeys([*inputs, *self._in_set]))
         weights = np.maximum(self._shares_of(columns), 0) + 0.2 / len(columns)
-        chosen = np.argsort(self.rng.exponential(size=len(columns)) / weights)[: self.config.window]
-        return [columns[index] for index in np.sort(chosen)]
+        order = np.argsort(self.rng.exponential(size=len(columns)) / weights)
+        return [columns[index] for index in np.sort(order[: self.config.columns_in_view])]
 
     def _expected_gains(self, columns: Sequence[Expr]) -> Floats:
         return self.screen.gains(columns) @ self.config.view_weights

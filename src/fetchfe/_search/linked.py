@@ -87,13 +87,13 @@ class Links:
         """Each table's count, the more promising series, each in some window, and the windows."""
         some = rng.permutation(len(self._series))[: self.draws // 2]
         series = [self._token(self._series[index], rng) for index in np.sort(some)]
-        if len(series) > self._config.series_window:
+        if len(series) > self._config.series_in_view:
             weights = np.sqrt(np.maximum(gains(series), 0)) + 1e-9
             turn = rng.exponential(size=len(series)) / (weights + weights.mean() / 4)
-            series = [series[i] for i in np.sort(np.argsort(turn)[: self._config.series_window])]
+            series = [series[i] for i in np.sort(np.argsort(turn)[: self._config.series_in_view])]
         tables = list(self._ladders)
         tables = [
-            tables[i] for i in rng.permutation(len(tables))[: self._config.series_window // 4]
+            tables[i] for i in rng.permutation(len(tables))[: self._config.series_in_view // 4]
         ]
         holders = {window: table for table in tables for window in self._ladders[table]}
         windows = sorted(holders, key=lambda window: (window.length, window.rows))

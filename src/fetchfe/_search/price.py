@@ -31,7 +31,7 @@ _OF_ACTION = np.array([facts.complexity if facts else 0 for facts in FACTS])
 
 @lru_cache(maxsize=2**14)
 def complexity(expr: Expr) -> float:
-    """A formula twice as long is far more than twice as hard to check, and one of far more."""
+    """A formula twice as long is far more than twice as hard to check, and has more competitors."""
     return (1 + _length(expr)) ** 2 / 2
 
 

@@ -261,7 +261,9 @@ def _bands(columns: Columns, expr: Expr) -> np.ndarray:
 def _interactions(generator: Generator) -> Floats:
     """The residuals of an additive model of the important columns, fitted by backfitting."""
     columns, importance = generator.columns, generator.result.importance
-    leading = sorted(importance, key=lambda expr: -importance[expr])[: columns.config.window]
+    leading = sorted(importance, key=lambda expr: -importance[expr])[
+        : columns.config.columns_in_view
+    ]
     target, residuals = columns.fitter.target, []
     link = expit if target.classes else np.positive
     for y in target.channels.T[generator.channels]:

@@ -45,7 +45,7 @@ def survey(
     if not offered or room <= 0:
         return ()
     fit, importance = _LeastSquares(columns, offered, late), proxy.importance(held) if held else {}
-    for expr in sorted(held, key=importance.__getitem__)[-config.window :]:
+    for expr in sorted(held, key=importance.__getitem__)[-config.columns_in_view :]:
         fit.hold(expr)
     offered = offered[: len(fit.candidates)]
     lengths = np.array(list(map(price.complexity, offered)))

@@ -183,8 +183,8 @@ def _splits(problem: Problem, seed: int) -> list[Split]:
     sample, rng = problem.sample, np.random.default_rng(seed)
     weighted, splits = sample.target.weight > 0, list[Split]()
     # Under time order the last folds have learned most, as the user's model will have.
-    for train, test in (problem.given or sample.splitter.folds(_FOLDS, seed))[::-1]:
-        if problem.given or sum(len(rows) for _, rows in splits) < _ENOUGH_TESTED:
+    for train, test in (problem.given_folds or sample.splitter.folds(_FOLDS, seed))[::-1]:
+        if problem.given_folds or sum(len(rows) for _, rows in splits) < _ENOUGH_TESTED:
             train, test = train[weighted[train]], test[weighted[test]]
             some = np.sort(rng.permutation(train)[:_MOST_LEARNED])
             splits += [(some, test)] if len(some) and len(test) else []
