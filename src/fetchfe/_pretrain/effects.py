@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fetchfe._expr.operators.holidays import calendar_of, days_until
 from fetchfe._pretrain.planting import normal_ranks
 from fetchfe._table.values import Floats
 
 Block = tuple[dict[str, Any], Floats]  # columns, and what they could do to a target
 
 DAY = 86_400
+COUNTRY = "US"  # whose holidays every training task may read
 _IDLE_SHARE = 0.4  # or the policy would learn that every date and text is worth taking apart
 _SYLLABLES = [consonant + vowel for consonant in "bdklmnrstv" for vowel in "aeiou"]
 
@@ -26,7 +28,7 @@ def draw_block(
 
 
 def dates(rows: int, rng: np.random.Generator) -> Block:
-    """One date or two. The hour, weekday, month, trend or the days between them matter."""
+    """One date or two. The hour, weekday, month, trend, holidays or the days between matter."""
     span, grain = rng.choice([90, 400, 1_500, 4_000]) * DAY, rng.choice([60, DAY])
     seconds = (rng.uniform(1e9, 1.4e9) + rng.uniform(0, span, rows)) // grain * grain
     start = pd.to_datetime(seconds, unit="s")
@@ -35,6 +37,8 @@ def dates(rows: int, rng: np.random.Generator) -> Block:
     )
     columns = {str(first): start}
     effects = [_cycle(start.day_of_week, 7, rng), _cycle(start.month, 12, rng), seconds]
+    until_holiday = days_until(calendar_of(COUNTRY), seconds // DAY)
+    effects.append(np.minimum(until_holiday, rng.choice([1, 14])))
     if grain < DAY:
         effects += [_cycle(start.hour, 24, rng)] * 2
     if rng.random() < 0.5:

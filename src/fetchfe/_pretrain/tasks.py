@@ -13,6 +13,7 @@ from fetchfe._models.proxies import BoostingProxy, LinearProxy
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._policy.base import Policy
+from fetchfe._pretrain.effects import COUNTRY
 from fetchfe._pretrain.events import event_task
 from fetchfe._pretrain.retargeting import retargeted, sampled
 from fetchfe._pretrain.synthetic import Task, planted_task, synthetic_task
@@ -55,7 +56,7 @@ def draw_search(
         try:
             rows = int(rng.choice(_SEARCHED_ROWS))
             task = draw_task(tables, rng, rows + _UNSEEN_ROWS, natural)
-            config = replace(_draw_config(task, rng), **changes)
+            config = replace(_draw_config(task, rng), country=COUNTRY, **changes)
             scorers, unseen = scorers_for(task, config, int(rng.integers(2**30)), rows)
         except FetchError as error:  # a sample can lack columns or a target, or hold a single class
             cause = error
