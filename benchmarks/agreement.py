@@ -1,6 +1,6 @@
-"""Whether two runs of `benchmarks.field`, on different splits, lead with the same features.
+"""Whether two fits of `benchmarks.policies` at 30 s, on other rows, lead with the same features.
 
-python -m benchmarks.agreement FOLDER
+python -m benchmarks.agreement FIELD PAPER
 """
 
 import json
@@ -8,12 +8,12 @@ import json
 import numpy as np
 import pandas as pd
 
-from benchmarks import command, field
+from benchmarks import command
 from benchmarks.tables import Table, read_tables
 from fetchfe._fit.given import read_feature
 from fetchfe._models.problem import read_problem
 
-SEEDS = (0, 10)
+SEEDS = (0, 1)
 LEAST_GAIN = 3  # percent, in the mean of both runs
 TOP, MATCH = 3, 0.9
 
@@ -33,16 +33,14 @@ def matches(table: Table, plans: list[list[str]]) -> dict[str, float]:
 
 
 def main() -> None:
-    args = command.options(__doc__).parse_args()
-    rows = pd.read_csv(args.results / "field.csv")
-    wanted = (rows[field.RUN[:3]] == ["lightgbm", "pretrained", 30]).all(axis=1)
-    runs = rows[wanted & rows["first_seed"].isin(SEEDS)]
+    args = command.options(__doc__, several=True).parse_args()
+    rows = pd.read_csv(args.results / "policies.csv")
+    runs = rows[(rows["policy"] == "pretrained") & (rows["budget"] == 30)]
     counts = {}
-    for table in read_tables(args.folder, args.only):
-        own = runs[runs["table"] == table.name]
-        if own["gain_percent"].mean() > LEAST_GAIN:
-            plans = own[own["seed"].isin(SEEDS)]["formulas"].map(json.loads)
-            counts[table.name] = matches(table, list(plans))
+    for table in (table for folder in args.folders for table in read_tables(folder)):
+        own = runs[(runs["table"] == table.name) & runs["seed"].isin(SEEDS)]
+        if own["gain_percent"].mean() > LEAST_GAIN and table.name in (args.only or [table.name]):
+            counts[table.name] = matches(table, list(own["formulas"].map(json.loads)))
     shown = pd.DataFrame(counts).T.rename_axis("table")
     shown.loc["all"] = shown.sum()
     command.show("Features that the other run also found", shown)

@@ -2,7 +2,9 @@
 
     python -m benchmarks.field FOLDER [--model linear] [--seed 10] [--budget 10] [--policy random]
 
-Runs for LightGBM at seed 0 are also compared with the results of `benchmarks.peers`.
+With --model tuned, the same fit is also scored by the best of five LightGBM settings, chosen for
+each side. That shows which gains only stand in for tuning. Runs for LightGBM at seed 0 are
+compared with the results of `benchmarks.peers`.
 """
 
 import json
@@ -14,31 +16,48 @@ import pandas as pd
 
 from benchmarks import command, fits, holdout
 from benchmarks.ledger import Ledger, Row
-from benchmarks.tables import Table, read_tables
+from benchmarks.tables import Table, read_index, read_tables
+from benchmarks.warming import warm_up
 from fetchfe import FetchTransformer
 
 RUN = ["model", "policy", "budget", "first_seed"]
 OUTCOME = [field.name for field in fields(holdout.Outcome)]
+VALUES = [*OUTCOME, "tuned_gain_percent", *fits.FACTS, *fits.ESTIMATE, "formulas"]
 CLOSE = 0.5  # points of gain within which two results count as level
+
+
+def searched_for(model: str) -> str:
+    return "lightgbm" if model == "tuned" else model
 
 
 def judged(table: Table, split: holdout.Split, args: Namespace, protocol: str = "field") -> Row:
     search = FetchTransformer(
-        args.model,
+        searched_for(args.model),
         output="all",
         policy=args.policy,
         time_budget=args.budget,
         n_jobs=args.jobs,
         random_state=0,
     )
-    cache = args.results / f"{protocol}_raw_{args.model}.csv"
-    raw = holdout.raw_score(table, split, args.model, cache)
-    outcome = asdict(holdout.judge(search, split, args.model, raw))
-    return outcome | fits.facts(search) | {"formulas": json.dumps([*search.formulas_.values()])}
+    engineered = holdout.engineer(search, split)
+
+    def outcome(model: str) -> holdout.Outcome:
+        raw = holdout.raw_score(table, split, model, args.results / f"{protocol}_raw_{model}.csv")
+        return holdout.compare(engineered, raw, split, model)
+
+    row = asdict(outcome(search.model)) | fits.facts(search)
+    if args.model == "tuned":
+        row["tuned_gain_percent"] = outcome("tuned").gain_percent
+    return row | {"formulas": json.dumps([*search.formulas_.values()])}
+
+
+def run_of(args: Namespace) -> list[object]:
+    return [searched_for(args.model), args.policy, args.budget, args.seed]
 
 
 def measure(args: Namespace, ledger: Ledger) -> None:
-    run = dict(zip(RUN, (args.model, args.policy, args.budget, args.seed), strict=True))
+    warm_up()
+    run = dict(zip(RUN, run_of(args), strict=True))
     for table in read_tables(args.folder, args.only):
         for split in holdout.splits(table, args.seed):
             ledger.fill(run | {"table": table.name, "seed": split.seed}, judged, table, split, args)
@@ -90,17 +109,21 @@ def compare(splits: pd.DataFrame) -> None:
 
 
 def summarise(args: Namespace, rows: pd.DataFrame) -> None:
+    rows = rows[rows["table"].isin(read_index(args.folder))]
     command.show("Every run", rows.groupby(RUN).apply(overview))
-    chosen = rows[(rows[RUN] == [args.model, args.policy, args.budget, args.seed]).all(axis=1)]
+    chosen = rows[(rows[RUN] == run_of(args)).all(axis=1)]
     if chosen.empty:
         return
     tables = chosen.groupby("table", sort=False)
-    means = tables[["gain_percent", *fits.ESTIMATE, "features", "wall_seconds", "epochs"]].mean()
+    shown = ["gain_percent", "tuned_gain_percent", *fits.ESTIMATE, "features", "wall_seconds"]
+    means = tables[shown].mean()
     means["stopped_by"] = tables["stopped_by"].agg(lambda reasons: reasons.mode()[0])
     command.show(f"{args.model}, {args.policy}, {args.budget} s, seed {args.seed}", means)
     command.show("The estimate against the measured gain", fits.honesty(chosen))
-    if (args.model, args.seed) == ("lightgbm", 0) and (args.results / "peers.csv").exists():
-        compare(with_peers(chosen, args.results))
+    if args.model != "linear" and not args.seed and (args.results / "peers.csv").exists():
+        splits = with_peers(chosen, args.results)
+        if splits["tool"].nunique() > 1:
+            compare(splits)
 
 
 def main() -> None:
@@ -110,8 +133,7 @@ def main() -> None:
     parser.add_argument("--budget", type=int, default=30, help="seconds for each fit")
     parser.add_argument("--seed", type=int, default=0, help="of each table's first split")
     args = parser.parse_args()
-    values = [*OUTCOME, *fits.FACTS, *fits.ESTIMATE, "formulas"]
-    ledger = Ledger(args.results / "field.csv", [*RUN, "table", "seed"], values)
+    ledger = Ledger(args.results / "field.csv", [*RUN, "table", "seed"], VALUES)
     command.run(args, ledger, measure, summarise)
 
 

@@ -8,6 +8,7 @@ RMSE. The gain is the share of the raw error that the tool removes. Times are CP
 import os
 import warnings
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -28,6 +29,14 @@ from benchmarks.tables import Table
 ROWS_FOR_ONE_SPLIT = 5_000  # smaller tables get three splits, as one would be mostly noise
 FEWEST_UNSEEN, MOST_UNSEEN = 3_500, 10_000  # rows that are scored in a quiet split
 LARGEST_VALUE = 1e37  # anything beyond counts as missing: it nears the end of float32
+_RARE_LEVELS = {"min_data_in_leaf": 5, "min_data_per_group": 5, "cat_smooth": 2, "cat_l2": 1}
+TUNINGS: list[dict[str, Any]] = [
+    {},
+    {"num_leaves": 6, "feature_fraction": 0.5},
+    {"num_leaves": 12, "min_data_in_leaf": 5, "lambda_l2": 5, "max_cat_to_onehot": 1000},
+    _RARE_LEVELS | {"extra_trees": True},
+    _RARE_LEVELS | {"num_leaves": 80, "feature_fraction": 0.4},
+]
 
 
 class Tool(Protocol):
@@ -107,8 +116,8 @@ def quiet_split(table: Table, rows: int, seed: int) -> Split | None:
     return Split(seed, table.classify, *parts)
 
 
-def judge(tool: Tool, split: Split, model: str = "lightgbm", raw: Score | None = None) -> Outcome:
-    """Fit a fresh tool on a split and measure it. Pass `raw` if that score is already known."""
+def engineer(tool: Tool, split: Split) -> Engineered:
+    """Fit a fresh tool on a split."""
     start = cpu_seconds()
     train = tool.fit_transform(split.train.copy(), split.y_train.copy())
     fit_seconds = cpu_seconds() - start
@@ -118,8 +127,7 @@ def judge(tool: Tool, split: Split, model: str = "lightgbm", raw: Score | None =
     pd.testing.assert_frame_equal(
         few.astype(object), test.head().astype(object), obj="Rows transformed on their own"
     )
-    raw = raw or score(split.train, split.test, split, model)
-    return compare(Engineered(train, test, fit_seconds), raw, split, model)
+    return Engineered(train, test, fit_seconds)
 
 
 def compare(engineered: Engineered, raw: Score, split: Split, model: str) -> Outcome:
@@ -185,9 +193,23 @@ def _encode_column(column: pd.Series, seen: pd.Series) -> Any:
 
 
 def _boosted_trees(
-    train: pd.DataFrame, test: pd.DataFrame, y: np.ndarray, classify: bool
+    tunings: list[dict[str, Any]],
+    train: pd.DataFrame,
+    test: pd.DataFrame,
+    y: np.ndarray,
+    classify: bool,
 ) -> np.ndarray:
-    """Predict with the mean of three LightGBM models, stopped early on their inner folds."""
+    """Predict with the mean of three LightGBM models, under the tuning that does best on their
+    inner folds."""
+    fits = (_cross_validated(train, y, classify, tuning) for tuning in tunings)
+    _, models = min(fits, key=lambda fit: fit[0])
+    return np.mean(models.predict(test, num_iteration=models.best_iteration), axis=0)
+
+
+def _cross_validated(
+    train: pd.DataFrame, y: np.ndarray, classify: bool, tuning: dict[str, Any]
+) -> tuple[float, Any]:
+    """The loss at which they stopped early, and the models."""
     settings: dict[str, Any] = {
         "objective": "regression",
         "learning_rate": 0.05,
@@ -197,7 +219,7 @@ def _boosted_trees(
         "force_col_wise": True,
         "deterministic": True,
         "verbosity": -1,
-    }
+    } | tuning
     if classify:
         classes = len(np.unique(y))
         many = {"objective": "multiclass", "num_class": classes}
@@ -211,8 +233,8 @@ def _boosted_trees(
         callbacks=[lightgbm.early_stopping(50, verbose=False)],
         return_cvbooster=True,
     )
-    models = history["cvbooster"]
-    return np.mean(models.predict(test, num_iteration=models.best_iteration), axis=0)
+    (losses,) = (values for name, values in history.items() if name.endswith("-mean"))
+    return losses[-1], history["cvbooster"]
 
 
 def _linear(train: pd.DataFrame, test: pd.DataFrame, y: np.ndarray, classify: bool) -> np.ndarray:
@@ -229,4 +251,8 @@ def _linear(train: pd.DataFrame, test: pd.DataFrame, y: np.ndarray, classify: bo
     return fitted.predict_proba(test) if classify else fitted.predict(test)
 
 
-MODELS = {"lightgbm": _boosted_trees, "linear": _linear}
+MODELS = {
+    "lightgbm": partial(_boosted_trees, TUNINGS[:1]),
+    "tuned": partial(_boosted_trees, TUNINGS),
+    "linear": _linear,
+}

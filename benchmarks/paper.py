@@ -46,7 +46,7 @@ def summarise(args: Namespace, rows: pd.DataFrame) -> None:
 
 
 def main() -> None:
-    parser = protocol.options(__doc__, budget=120)
+    parser = protocol.options(__doc__, budget=60)
     parser.add_argument("--policy", default="pretrained")
     args = parser.parse_args()
     command.run(

@@ -4,7 +4,7 @@
 
 A fit gets 2,500 rows of a table, and LightGBM is scored on 3,500 to 10,000 others, as in
 `benchmarks.holdout`. Smaller tables are left out. Related tasks follow `benchmarks.past.gain`.
-Several processes may share the work. The figure needs the four named policies and two budgets.
+Several processes may share the work. --model tuned is as in `benchmarks.field`.
 """
 
 from argparse import Namespace
@@ -14,16 +14,15 @@ from itertools import product
 from pathlib import Path
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from benchmarks import command, field, fits, holdout, paired, plots
+from benchmarks import command, field, fits, holdout, paired
 from benchmarks.ledger import Ledger, Row
 from benchmarks.past import gain
 from benchmarks.tables import read_index, read_table
 from benchmarks.warming import warm_up
 
 KEYS = ["suite", "table", "seed", "budget", "policy"]
-VALUES = ["gain_percent", *fits.FACTS, *fits.ESTIMATE, "formulas"]
+VALUES = ["gain_percent", "tuned_gain_percent", *fits.FACTS, *fits.ESTIMATE, "formulas"]
 RELATED = "related"
 
 Trial = Callable[[Namespace], Row]
@@ -50,9 +49,7 @@ def suite(args: Namespace) -> str:
 
 def timed(trial: Trial, key: Row, args: Namespace) -> Row:
     warm_up(linked=key["suite"] == RELATED)
-    settings = Namespace(
-        **vars(args) | {"folder": args.related}, **key, model="lightgbm", earlier=0
-    )
+    settings = Namespace(**vars(args) | {"folder": args.related}, **key, earlier=0)
     return {name: value for name, value in trial(settings).items() if name in VALUES}
 
 
@@ -75,27 +72,13 @@ def show_budget(budget: int, tasks: pd.DataFrame, runs: pd.DataFrame) -> None:
     for name, part in tasks.groupby("suite"):
         own = runs[runs["suite"] == name].groupby("policy")
         figures = part.agg(["mean", "median", "min"]).T
+        figures["mean, tuned"] = own["tuned_gain_percent"].mean()
         figures["median features"] = own["features"].median()
         figures["longest fit, s"] = own["wall_seconds"].max()
         title = f"{name}, {len(part)} tasks, {budget} s"
         command.show(f"Gain, %: {title}", figures)
         command.show(f"Paired difference and its 95% interval, points: {title}", paired.leads(part))
-
-
-def plot(tasks: pd.DataFrame) -> Figure:
-    means = tasks.mean().unstack("policy")
-    figure = Figure((6.5, 3.8), layout="constrained")
-    axes = figure.subplots()
-    styles = zip(command.POLICIES, (plots.OURS, *plots.OTHERS), "os^D", strict=False)
-    for policy, colour, marker in styles:
-        axes.plot(means.index, means[policy], color=colour, marker=marker, label=policy)
-    axes.set(xscale="log", xlabel="Time budget, seconds (log scale)")
-    axes.set_ylabel(f"Drop in LightGBM's error on unseen rows, %\n(mean of {len(tasks)} tasks)")
-    axes.set_xticks(means.index, map(str, means.index))
-    axes.minorticks_off()
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside upper center", ncols=len(command.POLICIES), frameon=False)
-    return figure
+        command.show(f"The estimate against the measured gain: {title}", own.apply(fits.honesty))
 
 
 def summarise(args: Namespace, rows: pd.DataFrame) -> None:
@@ -109,9 +92,6 @@ def summarise(args: Namespace, rows: pd.DataFrame) -> None:
             show_budget(budget, tasks, rows[rows["budget"] == budget])
         else:
             print(f"No task has results for all of these policies at {budget} s.\n")
-    tasks = by_task(gains.drop(RELATED, level="suite", errors="ignore"))
-    if len(tasks) and len(args.budgets) > 1 and {*command.POLICIES} <= {*args.policies}:
-        plots.save(plot(tasks), args.plot)
 
 
 def main() -> None:
@@ -121,7 +101,7 @@ def main() -> None:
     parser.add_argument("--policies", nargs="+", default=command.POLICIES, help="names or files")
     parser.add_argument("--budgets", nargs="+", type=int, default=[3], help="seconds")
     parser.add_argument("--seeds", type=int, default=3, help="splits of each table")
-    parser.add_argument("--plot", type=Path, default=command.IMAGES / "policies.svg")
+    parser.add_argument("--model", choices=["lightgbm", "tuned"], default="lightgbm")
     args = parser.parse_args()
     command.run(args, Ledger(args.results / "policies.csv", KEYS, VALUES), measure, summarise)
 
