@@ -22,7 +22,7 @@ def test_the_greedy_choice_worked_by_hand(make_offer):
     choice = greedy(effects, make_offer([0.04, 0.02, 0.02, 0.02]))
     assert choice.moves == [1, 2]
     assert_allclose(choice.effects, [0.03, 0.38, 0.1, 0.015])
-    assert_allclose(choice.alone, [0.3, 0.38, 0.2, 0.04])
+    assert_allclose(choice.marginal, [0.3, 0.38, 0.2, 0.04])
 
 
 @pytest.mark.parametrize(("price", "moves"), [(0.09, [0]), (0.11, []), (np.inf, [])])

@@ -123,7 +123,7 @@ def test_a_step_of_either_phase_lowers_its_loss_on_its_own_tasks(done, monkeypat
 
 
 def test_a_worse_exam_does_not_replace_the_best_weights():
-    run = progress.Progress(make_policy("scratch", 0), None, [])
+    run = progress.TrainingRun(make_policy("scratch", 0), None, [])
     for step, credit in enumerate([0.2, 0.5, 0.3]):
         run.policy.network = f"after step {step}"
         run.note(training.Exam(step, step / 2, "imitation", credit, 1))
@@ -240,7 +240,7 @@ def test_a_short_budget_holds_and_a_longer_one_goes_on(tmp_path, monkeypatch):
 def test_format_1_opens_whole_and_goes_on(tmp_path):
     shutil.copy(SAMPLE, tmp_path / "checkpoint")
     record, arrays = progress.FORMAT.load(SAMPLE)
-    run = progress.Progress(make_policy(START, 0), None, [])
+    run = progress.TrainingRun(make_policy(START, 0), None, [])
     run.load(SAMPLE, record.identity)
     assert (run.steps, run.seconds, run.exams) == (2, record.seconds, record.exams)
     for network, name in ((run.policy.network, "network"), (run.best, "best.network")):
@@ -254,7 +254,7 @@ def test_format_1_opens_whole_and_goes_on(tmp_path):
 def test_a_checkpoint_of_format_2_opens_whole():
     sample = SAMPLE.with_name("format2.safetensors")  # never write it again either
     record, arrays = progress.FORMAT.load(sample)
-    run = progress.Progress(make_policy("scratch", 0), None, [])
+    run = progress.TrainingRun(make_policy("scratch", 0), None, [])
     run.load(sample, record.identity)
     assert (run.steps, run.exams) == (2, record.exams)
     assert_equal(run.policy.network.relate, arrays["network.relate"])
@@ -264,7 +264,7 @@ def test_a_checkpoint_of_format_2_opens_whole():
 def test_a_checkpoint_of_format_3_opens_with_its_lessons(tmp_path):
     sample = SAMPLE.with_name("format3.safetensors")  # nor this one
     record, arrays = progress.FORMAT.load(sample)
-    run = progress.Progress(make_policy("scratch", 0), None, [])
+    run = progress.TrainingRun(make_policy("scratch", 0), None, [])
     run.load(sample, record.identity)
     assert (run.steps, run.exams) == (1, record.exams)
     assert_equal(run.policy.chooser.embed, arrays["chooser.embed"])

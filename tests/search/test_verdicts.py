@@ -14,17 +14,17 @@ from fetchfe._table.values import Kind
 KINDS = dict.fromkeys("ab", Kind.NUMBER)
 
 
-def judged(held, made, stays, effect=0.1, alone=0.1, price=0.01, formula="a * b", before=None):
+def judged(held, made, stays, effect=0.1, marginal=0.1, price=0.01, formula="a * b", before=None):
     """The verdicts after an epoch with one move. Its effect is that of deleting, if it is held."""
     expr = parse(formula, KINDS)
     offer = Offer(None, None, np.array([price]), np.zeros((1, 1), bool), None)
     moves = SimpleNamespace(columns=[expr], features=(expr,) * held, offer=offer)
-    choice = Choice([0] * made, np.array([effect]), np.array([alone]))
+    choice = Choice([0] * made, np.array([effect]), np.array([marginal]))
     return with_verdicts(before or {}, moves, choice, (expr,) * stays)
 
 
 @pytest.mark.parametrize(
-    ("held", "made", "stays", "effect", "alone", "reason"),
+    ("held", "made", "stays", "effect", "marginal", "reason"),
     [
         (False, True, True, 0.1, 0.1, KEPT),
         (True, False, True, -0.1, -0.1, KEPT),
@@ -36,8 +36,8 @@ def judged(held, made, stays, effect=0.1, alone=0.1, price=0.01, formula="a * b"
         (False, False, False, -0.005, -0.005, "does not help"),
     ],
 )
-def test_each_reason(held, made, stays, effect, alone, reason):
-    assert judged(held, made, stays, effect, alone)["a * b"].reason == reason
+def test_each_reason(held, made, stays, effect, marginal, reason):
+    assert judged(held, made, stays, effect, marginal)["a * b"].reason == reason
 
 
 def test_a_good_formula_outside_the_best_tried_set_is_not_said_to_repeat_one():

@@ -20,7 +20,7 @@ _CURIOSITY = 1.0  # standard errors that a move's effect is given the benefit of
 class Choice(NamedTuple):
     moves: list[int]  # the most useful first
     effects: Floats  # of each move, as estimated beside those that were made before it
-    alone: Floats  # the same without any other move
+    marginal: Floats  # the same without any other move
 
 
 def chances(effects: Effects, offer: Offer, evidence: Evidence) -> Any:
@@ -82,8 +82,8 @@ def leading(effects: Floats, offer: Offer) -> Any:
 def greedy(effects: Effects, offer: Offer) -> Choice:
     """Make the move that pays most beyond its price, again and again. Terminate when none pays."""
     benefit, prices, moves = np.array(effects.benefit, float), offer.prices.copy(), []
-    alone = benefit - effects.harm
-    estimates = alone.copy()
+    marginal = benefit - effects.harm
+    estimates = marginal.copy()
     while len(prices) and (net := benefit - effects.harm - prices).max() > 0:
         moves.append(move := int(net.argmax()))
         prices = np.maximum(prices, offer.prices + offer.surcharges[:, move])
@@ -91,4 +91,4 @@ def greedy(effects: Effects, offer: Offer) -> Choice:
         benefit *= 1 - effects.overlap[:, move]
         waiting = ~np.isin(np.arange(len(prices)), moves)
         estimates[waiting] = (benefit - effects.harm)[waiting]
-    return Choice(moves, estimates, alone)
+    return Choice(moves, estimates, marginal)

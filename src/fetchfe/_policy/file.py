@@ -101,7 +101,7 @@ def _padded(arrays: Arrays, shape: Shape) -> Arrays:
     (columns, pairs), queries = _FIRST_FEATURES, 3 * shape.width
     more_columns, more_pairs = COLUMN_FEATURES - columns, PAIR_FEATURES - pairs
     # For each array: the axis, and how many zeros go in at which places.
-    gaps = {
+    padding = {
         "network.embed": (0, {columns: more_columns, columns + pairs: more_pairs}),
         "network.point": (1, {arrays["network.point"].shape[1]: more_pairs}),
         "network.actions": (
@@ -112,5 +112,5 @@ def _padded(arrays: Arrays, shape: Shape) -> Arrays:
     } | {name: (0, {pairs: more_pairs}) for name in filter(_BIAS.fullmatch, arrays)}
     return arrays | {
         name: np.insert(arrays[name], np.repeat(list(zeros), list(zeros.values())), 0, axis)
-        for name, (axis, zeros) in gaps.items()
+        for name, (axis, zeros) in padding.items()
     }

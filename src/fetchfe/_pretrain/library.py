@@ -97,7 +97,7 @@ def _read(name: str, X: Any, y: Any, **options: Any) -> Problem:
 
 
 def as_task(problem: Problem) -> Task:
-    """With every type settled, so that any sample of the rows reads the same way."""
+    """With every type fixed, so that any sample of the rows reads the same way."""
     sample, columns = problem.sample, {}
     for name, values in sample.columns.items():
         if isinstance(values, Keys) or problem.kinds[name] is Kind.CODE:

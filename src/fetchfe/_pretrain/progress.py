@@ -33,7 +33,7 @@ FORMAT = TensorFormat("training checkpoint", 3, Record, {1: dict, 2: dict})
 
 
 @dataclass
-class Progress:
+class TrainingRun:
     policy: LearningPolicy
     best: Network  # as it stood at the best exam
     exams: list[Exam]

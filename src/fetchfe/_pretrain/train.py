@@ -24,7 +24,7 @@ from fetchfe._policy.network import Network, Shape
 from fetchfe._policy.policies import LearningPolicy, saved_heads
 from fetchfe._pretrain import choices, training
 from fetchfe._pretrain.library import Tables, as_task, read_tables
-from fetchfe._pretrain.progress import Progress
+from fetchfe._pretrain.progress import TrainingRun
 from fetchfe._pretrain.rounds import HEADS, LEFT_OUT, PROPOSING, Corpus
 from fetchfe._search.budget import Budget
 
@@ -86,7 +86,7 @@ def pretrain(
     elif head is not None:  # the other head must still work
         shipped = saved_heads("pretrained", "start_from", [])
         network, chooser = (network, shipped[1]) if head == PROPOSING else (shipped[0], chooser)
-    run = Progress(LearningPolicy(network, chooser, rate=0), network, [])
+    run = TrainingRun(LearningPolicy(network, chooser, rate=0), network, [])
     identity = {
         "tables": hashlib.sha256(repr([*map(identify_table, problems)]).encode()).hexdigest(),
         "random_state": str(seed),
@@ -123,7 +123,7 @@ def pretrain(
 
 
 def _train(
-    run: Progress,
+    run: TrainingRun,
     trainer: training.Trainer,
     start: Chooser,
     budget: Budget,
@@ -151,7 +151,7 @@ def _train(
         save(examined)
 
 
-def _teach_choosing(run: Progress, start: Chooser, budget: Budget) -> float | None:
+def _teach_choosing(run: TrainingRun, start: Chooser, budget: Budget) -> float | None:
     """Afresh, on all lessons so far. The head that does better on those left out stays."""
     if not run.lessons or not run.left_out:
         return None
@@ -162,7 +162,7 @@ def _teach_choosing(run: Progress, start: Chooser, budget: Budget) -> float | No
     return new
 
 
-def _show(run: Progress, budget: Budget, examined: bool) -> None:
+def _show(run: TrainingRun, budget: Budget, examined: bool) -> None:
     exam, done = run.exams[-1], budget.done(run.steps)
     figures = {"credit": exam.credit, "loss": exam.loss} if examined else {}
     shown = (f", validation {name} {x:.3f}" for name, x in figures.items() if x is not None)

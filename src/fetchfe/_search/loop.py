@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from fetchfe._expr.linked import linked_parts
-from fetchfe._expr.nodes import Expr
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._policy.base import Policy, best_tried
@@ -25,8 +23,8 @@ from fetchfe._search.price import Price
 from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._search.state import State
 from fetchfe._search.survey import survey
-from fetchfe._search.trials import try_sets, without_loss
-from fetchfe._search.verdicts import KEPT, with_verdicts
+from fetchfe._search.trials import runners_up, try_sets, without_loss
+from fetchfe._search.verdicts import KEPT, promising, with_verdicts
 
 
 class Search:
@@ -43,33 +41,24 @@ class Search:
 
     def epoch(self, state: State) -> State:
         """All of its randomness follows from the seed and the epoch's number."""
-        environment = self.environment(state)  # on the residuals that the feature set leaves
+        # Observe the residuals that the feature set leaves, then propose and screen.
+        environment = self.environment(state)
         steps = propose.play(environment, self.policy, self.budget, state.epoch)
-        moves = Moves(environment, state.candidates, self.price.beside(self._gain(state)))
+
+        # Score sampled sets of the shortlisted moves, and choose.
+        moves = Moves(environment, state.candidates, self._price_beside(state.features))
         trials = try_sets(moves, self.policy, self.proxy, self.config, self.budget, environment.rng)
         self.latest = moves, trials  # kept for pre-training, which learns from them
         choose = best_tried if self.config.keeps_best_trial else self.policy.choose
         choice = choose(moves.offer, trials)
-        effects = dict(zip(moves.columns, choice.alone.tolist(), strict=True))
+
+        # Learn.
+        effects = dict(zip(moves.columns, choice.marginal.tolist(), strict=True))
         experience = propose.experience(environment, steps, moves.origins, effects)
         diagnostics = self.policy.learn(experience)
 
-        self.proxy.epoch += 1  # the choice is checked on the next epoch's split
-        features = self._within_limits(without_loss(moves, choice.moves, self.proxy))
-        if not self._holds_up(state.features, features):
-            features, choice = state.features, choice._replace(moves=[])
-        closest = law.closest(self.columns, self.price, moves.columns)
-        if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
-            features = self._within_limits((*inputs_of(features), closest))
-        state = replace(
-            state,
-            features=features,
-            candidates=self._promising(moves, choice, features, closest),
-            idle=0 if self._is_progress(state, features) else state.idle + 1,
-            tried=with_verdicts(state.tried, moves, choice, features),
-            runners_up=self._runners_up(state, moves, trials),
-            favoured=_favoured(state.favoured, environment.choices),
-        )
+        state = self._after(state, moves, trials, choice)
+        state = replace(state, favoured=_favoured(state.favoured, environment.choices))
         return self._recorded(state, steps, [each.returns for each in experience], diagnostics)
 
     def baseline(self) -> FeatureSet:
@@ -80,7 +69,10 @@ class Search:
         """From the inputs and these `formulas`. The user's suggestions join the `candidates`."""
         suggested = filter(self.config.limits.is_short, self.config.starts)
         if self.columns.links:
-            formulas, candidates = self._surveyed(formulas, candidates)
+            late = self.budget.deadline(self.config.survey_share)
+            formulas, candidates = survey(
+                self.columns, formulas, candidates, self.proxy, self.price, late
+            )
         features = self.config.limits.completed((*self.columns.expected, *formulas))
         features = (features and self._within_limits(features)) or self.baseline()
         plain = (expr for expr in self.columns.plain if expr in formulas and expr in features)
@@ -99,19 +91,23 @@ class Search:
         is_full = self.config.max_features <= len(formulas_of(self.config.limits.required))
         return is_full or state.idle >= self.config.patience
 
-    def _surveyed(
-        self, formulas: FeatureSet, candidates: FeatureSet
-    ) -> tuple[FeatureSet, FeatureSet]:
-        """The formulas and candidates to start from, once all plain questions have competed."""
-        own = tuple(expr for expr in formulas if not linked_parts([expr]))
-        held = self.config.limits.completed((*self.columns.expected, *own))
-        offered = [e for e in dict.fromkeys([*self.columns.plain, *formulas]) if e not in held]
-        late = self.budget.deadline(self.config.survey_share)
-        picked = survey(self.columns, held, offered, self.proxy, self.price, late)
-        if self.columns.linear:  # a linear model needs each in a form, which the epoch gives it
-            return formulas, (*picked, *candidates)
-        picked = (*own, *picked)
-        return picked, tuple(expr for expr in (*formulas, *candidates) if expr not in picked)
+    def _after(self, state: State, moves: Moves, trials: Trials, choice: Choice) -> State:
+        """With the chosen moves made, as far as they hold on the next epoch's split."""
+        self.proxy.epoch += 1
+        features = self._within_limits(without_loss(moves, choice.moves, self.proxy))
+        if not self._holds_up(state.features, features):
+            features, choice = state.features, choice._replace(moves=[])
+        closest = law.closest(self.columns, self.price, moves.columns)
+        if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
+            features = self._within_limits((*inputs_of(features), closest))
+        return replace(
+            state,
+            features=features,
+            candidates=promising(moves, choice, features, closest)[: self.config.carried],
+            idle=0 if self._is_progress(state, features) else state.idle + 1,
+            tried=with_verdicts(state.tried, moves, choice, features),
+            runners_up=runners_up(state.runners_up, moves, trials, self.proxy, self.config),
+        )
 
     def _holds_up(self, before: FeatureSet, after: FeatureSet) -> bool:
         """With a past, trials have few folds and many stand-ins, so additions must also hold
@@ -119,9 +115,11 @@ class Search:
         is_shorter = set(after) <= set(before)
         return not self.columns.links or is_shorter or self.proxy.is_surely_better(after, before)
 
-    def _gain(self, state: State) -> float:
+    def _price_beside(self, features: FeatureSet) -> Price:
+        if not self.price.upkeep:  # the paper's preset, which need not fit the raw table for this
+            return self.price
         raw = self.proxy.fit(self.columns.expected or self.columns.inputs)
-        return 1 - self.proxy.fit(state.features).error / raw.error
+        return self.price.beside(1 - self.proxy.fit(features).error / raw.error)
 
     def _is_progress(self, state: State, features: FeatureSet) -> bool:
         best = max((epoch.searched_score for epoch in state.history), default=-np.inf)
@@ -136,28 +134,6 @@ class Search:
             weakest = sorted(spare, key=self.proxy.importance(features).__getitem__)
             features = tuple(expr for expr in features if expr not in weakest[: -(-excess // 2)])
         return limits.trimmed(features, self.proxy.importance)
-
-    def _promising(
-        self, moves: Moves, choice: Choice, features: FeatureSet, closest: Expr | None
-    ) -> FeatureSet:
-        """Candidates that came close. They get another chance, and formulas are built on them."""
-        net = dict(zip(moves.columns, choice.alone - moves.offer.prices, strict=True))
-        net |= {expr: -net[expr] for expr in moves.features if expr in net}  # to undo a deletion
-        others = [expr for expr in formulas_of(net) if expr not in features]
-        return tuple(sorted(others, key=lambda e: (e != closest, -net[e]))[: self.config.carried])
-
-    def _runners_up(self, state: State, moves: Moves, trials: Trials) -> dict[FeatureSet, float]:
-        if not self.config.runners_up:
-            return {}
-        sets = (moves.applied(np.flatnonzero(each)) for batch in trials.sets for each in batch)
-        base = self.proxy.score(moves.features)
-        scores = state.runners_up | dict(
-            zip(sets, (base + trials.gains).ravel().tolist(), strict=True)
-        )
-        limits, most = self.config.limits, self.config.max_features
-        allowed = (each for each in scores if limits.allow(each) and len(formulas_of(each)) <= most)
-        best = sorted(allowed, key=lambda features: -scores[features])[: self.config.runners_up]
-        return {features: scores[features] for features in best}
 
     def _recorded(
         self,

@@ -90,7 +90,7 @@ class Price:
     def beside(self, gain: float) -> Self:
         """In a plan that removes that share of the error. What is worth having alone is only
         decoration beside a strong formula."""
-        further = min(_SHARE_OF_PLAN * max(gain, 0.0), _MOST_FURTHER) * (self.upkeep > 0)
+        further = min(_SHARE_OF_PLAN * max(gain, 0.0), _MOST_FURTHER)
         return replace(self, upkeep=self.upkeep + further)
 
     @property

@@ -11,6 +11,7 @@ from functools import reduce
 
 import numpy as np
 
+from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Expr
 from fetchfe._kernels.binning import MISSING, N_BINS, bin_codes, quantile_edges
 from fetchfe._rows.sample import FeatureSet, formulas_of, is_category
@@ -31,6 +32,25 @@ _TIE = 0.05  # of a gain, for each unit of complexity
 
 
 def survey(
+    columns: Columns,
+    formulas: FeatureSet,
+    candidates: FeatureSet,
+    proxy: ProxyScorer,
+    price: Price,
+    late: Deadline,
+) -> tuple[FeatureSet, FeatureSet]:
+    """The formulas and candidates to start from, once all plain questions have competed."""
+    own = tuple(expr for expr in formulas if not linked_parts([expr]))
+    held = columns.config.limits.completed((*columns.expected, *own))
+    offered = [e for e in dict.fromkeys([*columns.plain, *formulas]) if e not in held]
+    picked = _select(columns, held, offered, proxy, price, late)
+    if columns.linear:  # a linear model needs each in a form, which the epoch gives it
+        return formulas, (*picked, *candidates)
+    picked = (*own, *picked)
+    return picked, tuple(expr for expr in (*formulas, *candidates) if expr not in picked)
+
+
+def _select(
     columns: Columns,
     held: FeatureSet,
     offered: Sequence[Expr],
@@ -53,7 +73,7 @@ def survey(
     chance = _CHANCE * np.log(len(offered)) * lengths / len(target)
     prices = np.maximum(list(map(price.of_formula, offered)), chance) + price.unit
     places, left, repeats = list[int](), target.channels, 0
-    picked, alone = list[Expr](), copy(fit)
+    picked, marginal = list[Expr](), copy(fit)
     while len(picked) < room:
         if len(picked) in _REFITS:
             left = target.channels - proxy.interpolated((*held, *picked))
@@ -63,21 +83,22 @@ def survey(
         best = int(np.argmax(net >= 0.999 * net.max()))
         picked.append(offered[best])
         places.append(best)
-        prices[best], repeats = np.inf, repeats + (fit.spread[best] < _ALIKE * alone.spread[best])
+        prices[best] = np.inf
+        repeats += fit.spread[best] < _ALIKE * marginal.spread[best]
         fit.hold(offered[best])
     # Neighbouring rows may share their luck, which only folds in time order show.
     if not (picked and proxy.is_surely_better((*held, *picked), held or columns.inputs)):
         return ()
 
     # Where several noisy measures of one thing each paid, trees gain from averaging more of them.
-    left = reduce(alone.shrunk, places, target.channels)
+    left = reduce(marginal.shrunk, places, target.channels)
     for _ in range(0 if columns.linear else min(repeats - 1, room - len(picked))):
-        is_new = fit.spread > (1 - config.max_correlation**2) * alone.spread
-        net = np.where(is_new, alone.gains(left) / (1 + _TIE * lengths) - prices, 0)
+        is_new = fit.spread > (1 - config.max_correlation**2) * marginal.spread
+        net = np.where(is_new, marginal.gains(left) / (1 + _TIE * lengths) - prices, 0)
         if net.max() <= 0:
             break
         picked.append(offered[best := int(net.argmax())])
-        prices[best], left = np.inf, alone.shrunk(left, best)
+        prices[best], left = np.inf, marginal.shrunk(left, best)
         fit.hold(offered[best])
     return tuple(picked)
 

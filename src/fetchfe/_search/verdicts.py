@@ -1,11 +1,12 @@
-"""Why each shortlisted formula was kept or left."""
+"""Why each shortlisted formula was kept or left, and which of those left get another chance."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from fetchfe._expr.nodes import Expr
 from fetchfe._policy.choosing import Choice
-from fetchfe._rows.sample import FeatureSet
+from fetchfe._rows.sample import FeatureSet, formulas_of
 from fetchfe._search.epoch import Verdict
 from fetchfe._search.moves import Moves
 
@@ -29,12 +30,20 @@ def with_verdicts(
             reason = "no longer pays its price" if was_held else "no room"
         elif was_held:
             reason = "gave way to a better one"
-        elif choice.alone[move] > price:
+        elif choice.marginal[move] > price:
             is_barred = moves.offer.conflicts[move, choice.moves].any()
-            repeats = is_barred or effect < choice.alone[move]
+            repeats = is_barred or effect < choice.marginal[move]
             reason = "repeats a kept feature" if repeats else "was not in the best set tried"
         else:
             reason = "does not pay its price" if effect > 0 else "does not help"
         verdicts[expr.text] = Verdict(-100 * float(np.expm1(-effect)), reason)
     ranked = sorted(verdicts.items(), key=lambda item: (item[1].reason != KEPT, -item[1].effect))
     return dict(ranked[:_MOST_VERDICTS])
+
+
+def promising(moves: Moves, choice: Choice, features: FeatureSet, first: Expr | None) -> FeatureSet:
+    """The formulas that were left, those that came closest to paying their price first."""
+    net = dict(zip(moves.columns, choice.marginal - moves.offer.prices, strict=True))
+    net |= {expr: -net[expr] for expr in moves.features if expr in net}  # to undo a deletion
+    others = [expr for expr in formulas_of(net) if expr not in features]
+    return tuple(sorted(others, key=lambda expr: (expr != first, -net[expr])))
