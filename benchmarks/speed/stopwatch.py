@@ -1,6 +1,7 @@
 """Wall time of a call, and of the functions that it reaches."""
 
 import time
+import timeit
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
@@ -37,3 +38,8 @@ def timing(functions: Mapping[str, str]) -> Iterator[Counter[str]]:
         for path, label in functions.items():
             stack.enter_context(patch(path, timed(resolve_name(path), label)))
         yield spent
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """The least CPU time of several runs, which leaves out compilation."""
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=5))
