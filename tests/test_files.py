@@ -21,16 +21,7 @@ def previous(tmp_path):
     return path
 
 
-@pytest.fixture(params=["linked", "copied"])
-def system(request, monkeypatch):
-    """Code for a child process. Only Linux can link a nameless file, and others copy it."""
-    if request.param == "linked":
-        return ""
-    monkeypatch.setattr(os, "O_TMPFILE", 0, raising=False)  # opening a folder to write then fails
-    return "import os; os.O_TMPFILE = 0\n"
-
-
-def test_a_write_replaces_the_file_and_leaves_no_draft(previous, system):
+def test_a_write_replaces_the_file_and_leaves_no_draft(previous):
     with replacing(previous) as stream:
         stream.write(b"new")
         stream.close()
@@ -41,8 +32,8 @@ def test_a_write_replaces_the_file_and_leaves_no_draft(previous, system):
 
 @posix
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGKILL"])
-def test_a_signal_during_a_write_leaves_only_the_previous_file(previous, system, name):
-    script = system + (
+def test_a_signal_during_a_write_leaves_only_the_previous_file(previous, name):
+    script = (
         "import sys; from fetchfe._files import replacing\n"
         "with replacing(sys.argv[1]) as stream:\n"
         "    stream.write(bytes(100_000)); print(flush=True); sys.stdin.read()"
@@ -57,8 +48,8 @@ def test_a_signal_during_a_write_leaves_only_the_previous_file(previous, system,
 
 
 @posix
-def test_sigterm_waits_for_a_draft_that_has_a_name(previous, system):
-    script = system + (
+def test_sigterm_waits_for_a_draft_that_has_a_name(previous):
+    script = (
         "import signal, sys; from fetchfe._files import write_whole\n"
         "sys.addaudithook(lambda event, _: event == 'os.rename' and signal.raise_signal(15))\n"
         "write_whole(sys.argv[1], b'new')"
@@ -92,7 +83,7 @@ def test_a_write_leaves_the_programs_signal_handler(previous, handler):
     ],
     ids=lambda value: oct(value) if type(value) is int else None,
 )
-def test_a_draft_is_never_more_open_than_its_file(tmp_path, monkeypatch, system, old, private, new):
+def test_a_draft_is_never_more_open_than_its_file(tmp_path, monkeypatch, old, private, new):
     path, modes, fsync = tmp_path / "plan.json", [], os.fsync
     if old:
         path.touch()

@@ -8,7 +8,7 @@ import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -64,22 +64,13 @@ def replacing(path: StrPath, *, private: bool = False) -> Iterator[IO[bytes]]:
     """
     check_writable(path)
     final = Path(path).resolve()
-    draft = final.with_name(f".{uuid.uuid4().hex[:8]}.fetchfe")
     try:
-        old = final.stat() if final.exists() else None
-        mode = (old.st_mode & 0o600) if old else 0o600 if private else 0o666
-        with _nameless(final.parent, mode) as written:
+        with tempfile.TemporaryFile(dir=final.parent) as written:
             with open(written.fileno(), "wb", closefd=False) as stream:  # which a writer may close
                 yield stream
-            os.fsync(written.fileno())
+            written.seek(0)
             with _sigterm_delayed():
-                try:
-                    _give_name(written, draft, mode)
-                    if old and not private:
-                        _copy_permissions(old, draft)
-                    draft.replace(final)
-                finally:
-                    draft.unlink(missing_ok=True)
+                _put_in_place(written, final, private)
     except OSError as error:  # which names the draft, or no file at all
         cause = os.strerror(error.errno) if error.errno else str(error)
         raise OSError(error.errno, cause, os.fspath(path)) from error
@@ -90,23 +81,20 @@ def write_whole(path: StrPath, content: bytes, *, private: bool = False) -> None
         stream.write(content)
 
 
-def _nameless(folder: Path, mode: int) -> IO[bytes]:
-    """Linux can give such a file a name later, but not one that `tempfile` has made."""
-    with suppress(AttributeError, OSError):  # another system, or a disk that cannot
-        return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, mode), "rb+")  # noqa: PTH123
-    return tempfile.TemporaryFile(dir=folder)
-
-
-def _give_name(written: IO[bytes], draft: Path, mode: int) -> None:
+def _put_in_place(written: IO[bytes], final: Path, private: bool) -> None:
+    draft = final.with_name(f".{uuid.uuid4().hex[:8]}.fetchfe")
+    old = final.stat() if final.exists() else None
+    mode = (old.st_mode & 0o600) if old else 0o600 if private else 0o666
     try:
-        # Python follows the link in /proc only when it is also given some descriptor.
-        os.link(f"/proc/self/fd/{written.fileno()}", draft, src_dir_fd=written.fileno())
-    except (OSError, NotImplementedError):
         with open(draft, "xb", opener=partial(os.open, mode=mode)) as copy:
-            written.seek(0)
             shutil.copyfileobj(written, copy)
             copy.flush()
             os.fsync(copy.fileno())
+        if old and not private:
+            _copy_permissions(old, draft)
+        draft.replace(final)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _copy_permissions(old: os.stat_result, draft: Path) -> None:

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from fetchfe import FetchError
 from fetchfe._table.frame import Frame
-from fetchfe._table.infer import infer_field, infer_fields
+from fetchfe._table.infer import infer_fields
 
 
 @pytest.mark.parametrize(
@@ -75,28 +75,10 @@ def test_missing_is_null_outside_pandas(make):
     assert pa.table(result).to_pydict() == {"new": [None]}
 
 
-@pytest.mark.parametrize("declared", [False, True])
 @pytest.mark.parametrize("as_category", [False, True])
-def test_columns_read_together_are_as_when_read_alone(declared, as_category):
-    table = pd.DataFrame(
-        {
-            "whole": np.array([3, -1, 3], np.int8),
-            "gaps": [0.5, np.nan, np.inf],
-            "single": np.array([9.99, 1, 2], np.float32),
-            "empty": np.nan,
-            "infinite": np.inf,
-            "short id": [10**15 - 1, 1, 2],
-            "long id": [10**15, 1, 2],
-            "unsigned": np.array([2**64 - 1, 1, 2], np.uint64),
-            "unused level": pd.Categorical([1, None, 2], [2, 1, 10**17]),
-            "text": ["a", "b", None],
-            7: [True, False, True],
-        }
-    )
-    table = table.astype("category") if as_category else table
-    frame = Frame(table)
-    fields = infer_fields(frame, frame.names if declared else ())
-    assert fields == [infer_field(name, table[name], declared) for name in table]
-    for field, values in zip(fields, frame.read(fields).values(), strict=True):
-        alone = field.read(table[field.name])
-        np.testing.assert_array_equal(*(getattr(v, "codes", v) for v in (values, alone)))
+def test_declared_numbers_are_codes_unless_empty_or_too_long_for_a_float(as_category):
+    codes = {"whole": np.int8([3, -1]), "short id": [10**15 - 1, 1], "some": [0.5, np.nan]}
+    texts = {"empty": np.nan, "long id": [10**15, 1], "unsigned": np.uint64([2**64 - 1, 1])}
+    table = pd.DataFrame(codes | texts)
+    frame = Frame(table.astype("category") if as_category else table)
+    assert [f.kind for f in infer_fields(frame, frame.names)] == ["code"] * 3 + ["text"] * 3

@@ -53,7 +53,8 @@ def is_blank(cell: Any) -> bool:
 def is_marked(cell: Any, marks: tuple[str, ...], decimal: str | None = None) -> bool:
     """Whether the cell is one of the user's marks of a missing value, or the same number."""
     text = (as_level(cell) or "").strip()
-    return text in marks or _quantity(text, decimal) in marked_numbers(marks)
+    number = _quantity(text, decimal)
+    return text in marks or (number is not None and number in marked_numbers(marks))
 
 
 def plain_marks(marks: Iterable[str], decimal: str | None) -> tuple[str, ...]:
@@ -63,11 +64,9 @@ def plain_marks(marks: Iterable[str], decimal: str | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys([*texts, *filter(None, numerals)]))
 
 
-def _marked_numbers(marks: tuple[str, ...]) -> tuple[float, ...]:
+@lru_cache
+def marked_numbers(marks: tuple[str, ...]) -> tuple[float, ...]:
     return tuple(number for mark in marks if (number := _quantity(mark, None)) is not None)
-
-
-marked_numbers = lru_cache(_marked_numbers)  # as a decorator, the Python export would lose it
 
 
 def _quantity(text: str, decimal: str | None) -> float | None:
@@ -151,15 +150,3 @@ def float_type(dtype: Any) -> Any:
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
         return float_type(pd.ArrowDtype(dtype.pyarrow_dtype.value_type))
     return getattr(dtype, "numpy_dtype", dtype).type if dtype.kind == "f" else None
-
-
-def distinct_cells(series: pd.Series) -> tuple[np.ndarray, list[Any]]:
-    """Each row's position among the distinct cells (-1 for null), and those cells."""
-    try:
-        codes, distinct = pd.factorize(series)
-    except NotImplementedError:  # for 16-bit floats, and some of Arrow's types
-        codes, distinct = pd.factorize(np.fromiter(series.array, object, len(series)))
-    found, narrow = distinct.tolist(), float_type(series.dtype)
-    if narrow in (np.float16, np.float32):  # as doubles, they would be spelt with other digits
-        found = [cell if is_null(cell) else narrow(cell) for cell in found]
-    return codes.astype(np.int64, copy=False), found

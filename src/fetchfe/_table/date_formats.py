@@ -1,11 +1,9 @@
 """Whether a column of text holds dates, and in which order of day and month."""
 
 import re
-import warnings
 from typing import Any
 
 import numpy as np
-from pandas.tseries.api import guess_datetime_format
 
 from fetchfe._errors import FetchError, warn
 from fetchfe._table.centuries import split_format
@@ -16,7 +14,6 @@ from fetchfe._table.values import Floats, Indices
 _SAMPLE = 200
 _MOSTLY = 0.75
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T\d")
-_HAS_ITS_ORDER = re.compile(r"\d{4}([/.])\d\d?\1\d|(?=.*\d{4})(?=.*[A-Za-z]{3})(?=.*\b\d\d?\b)")
 _SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 _LIKE_A_DATE = re.compile(
     r"""(?:[^\W\d]{2,10}\W{1,2})??  # perhaps a weekday
@@ -58,7 +55,7 @@ def find_format(
     sample = [cells[i].strip() for i in places if isinstance(cells[i], str)]
     if all(map(_is_season, sample)) and sample:
         return None
-    formats = [given] if given and fits(sample, given) else _shapes(sample) or _guesses(sample[:5])
+    formats = [given] if given and fits(sample, given) else _shapes(sample)
     if any(isinstance(cell, MOMENTS) for cell in cells):
         formats = formats or [ANY_ORDER]
     # Only the formats that do best on the sample are worth a pass over a long column.
@@ -85,15 +82,6 @@ def _shapes(texts: list[str]) -> list[str]:
         found = found - {ANY_ORDER} | {ISO}
     last = [TIME_ALONE, ISO, ANY_ORDER, MONTH_ALONE]
     return [*sorted(found - set(last)), *(shape for shape in last if shape in found)]
-
-
-def _guesses(texts: list[str]) -> list[str]:
-    """pandas knows some rarer spellings. It is trusted where it cannot swap day and month."""
-    with warnings.catch_warnings(action="ignore"):
-        guesses = [guess_datetime_format(text) for text in texts if _HAS_ITS_ORDER.match(text)]
-    # "May" is both the short and the full name of its month.
-    both = ((guess, guess.replace("%B", "%b")) for guess in guesses if guess and "%d" in guess)
-    return list(dict.fromkeys(each for pair in both for each in pair))
 
 
 def _is_season(text: str) -> bool:

@@ -2,154 +2,92 @@
 
 import re
 from collections.abc import Sequence
-from datetime import date, datetime, time, timedelta
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, tzinfo
+from functools import cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fetchfe._table.cells import as_label, decoded, is_blank
-from fetchfe._table.spellings import (
-    FIRST_YEAR,
-    TIME_ALONE,
-    full_year,
-    in_century,
-    spelt_moment,
-    split_time,
-)
+from fetchfe._table.spellings import FIRST_YEAR, TIME_ALONE, in_century, spelt_moment, split_time
 from fetchfe._table.values import Floats
 
 ISO = "ISO8601"
 MOMENTS = (date, np.datetime64, pd.Period)
 
-_OFFSET = re.compile(r"\d:\d\d(?:\.\d+)?(?P<offset>\s*(Z|UTC|[+-]\d\d(:?\d\d)?))\s*$")
 _MAY_HAVE_ZONE = re.compile(r"(:\d\d|[mM]).*[-+zugZUG]")  # a quick look, as most have none
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:[0-5]\d)?)?")
 _EPOCH = datetime(1970, 1, 1)
 _MICROSECOND = timedelta(microseconds=1)
-_UNREAD = np.iinfo(np.int64).min  # NaT
 
 
 def read_dates(
-    given: Sequence[Any],
+    cells: Sequence[Any],
     date_format: str | None,
     timezone: str | None,
     first_year: int = FIRST_YEAR,
 ) -> Floats:
-    """Each cell's seconds, whatever the others hold. NaN if it is blank or no date.
-
-    In a column without a zone, a date that has one keeps its own clock.
-    """
-    micros, in_utc = np.full(len(given), _UNREAD), np.zeros(len(given), bool)
-
-    def note(i: int, moment: datetime, offset: timedelta | None) -> None:
-        micros[i] = (moment - _EPOCH) // _MICROSECOND
-        if timezone and offset is not None:
-            micros[i], in_utc[i] = micros[i] - offset // _MICROSECOND, True
-
-    texts = {}
-    for i, cell in enumerate(map(decoded, given)):
-        if is_blank(cell):
-            continue
-        if isinstance(cell, str):
-            texts[i] = cell.strip()
-        elif isinstance(cell, pd.Period):
-            micros[i] = cell.asfreq("us", "start").ordinal
-        elif isinstance(cell, datetime):
-            note(i, cell.replace(tzinfo=None), cell.utcoffset())
-        elif isinstance(cell, MOMENTS):
-            micros[i] = np.array(cell, "M8[us]").view(np.int64)
-        elif isinstance(cell, time):
-            texts[i] = cell.replace(tzinfo=None).isoformat()
-        elif date_format not in (None, ISO):
-            texts[i] = str(as_label(cell))  # such as the integer 20210304
-
-    offsets = {i: found for i, text in texts.items() if (found := _OFFSET.search(text))}
-    exact = texts | {i: texts[i][: o.start("offset")] for i, o in offsets.items() if not timezone}
-    in_utc[list(offsets)] = bool(timezone)
-    rows = np.array(list(texts), int)
-    # ISO dates cannot be misread, so they pass whatever the fitted format was.
-    attempts = [TIME_ALONE] if date_format == TIME_ALONE else [date_format or ISO, ISO]
-    for attempt in dict.fromkeys(attempts):
-        # Parsed together, a date without an offset could inherit that of the one before it.
-        for group in (rows[in_utc[rows]], rows[~in_utc[rows]]):
-            unread = group[micros[group] == _UNREAD].tolist()
-            if pending := _may_fit(unread, exact, attempt):
-                parsed = parse_dates([exact[i] for i in pending], attempt)
-                if "%y" in attempt:
-                    parsed = _in_century(parsed, first_year)
-                micros[pending] = parsed.as_unit("us").asi8
-    for i in rows[micros[rows] == _UNREAD].tolist():
-        if spelt := spelt_moment(texts[i], date_format, first_year):
-            note(i, *spelt)
-
-    moments = pd.DatetimeIndex(micros.view("M8[us]"))
-    seconds = wall_seconds(moments, None)
-    if in_utc.any():
-        seconds[in_utc] = wall_seconds(moments[in_utc].tz_localize("UTC"), timezone)
-    return seconds
+    """Each cell's seconds, whatever the others hold. NaN if it is blank or no date."""
+    found = [cell_seconds(cell, date_format, timezone, first_year) for cell in cells]
+    # pandas knows some rarer forms, such as a year alone, or a zone's name under %Z.
+    for attempt in dict.fromkeys([date_format or ISO, ISO]) if date_format != TIME_ALONE else ():
+        unread = [i for i, seconds in enumerate(found) if seconds is None]
+        if not (rows := [i for i in unread if isinstance(cells[i], str)]):
+            break
+        moments = parse_dates([cells[i].strip() for i in rows], attempt)
+        zone = timezone if "%z" in attempt.lower() else None
+        for i, moment in zip(np.array(rows)[moments.notna()], moments.dropna(), strict=True):
+            found[i] = cell_seconds(in_century(moment, attempt, first_year), None, zone)
+    return np.array(found, float)
 
 
-def _in_century(parsed: pd.DatetimeIndex, first_year: int) -> pd.DatetimeIndex:
-    shifts = full_year(parsed.year, first_year) - parsed.year
-    for years in set(shifts.dropna().unique()) - {0}:
-        parsed = parsed.where(shifts != years, parsed + pd.DateOffset(years=int(years)))
-    return parsed
-
-
-def _may_fit(rows: list[int], texts: dict[int, str], date_format: str) -> list[int]:
-    """Without those that plainly do not, as pandas takes as long to fail as to read."""
-    if date_format == ISO:
-        return [i for i in rows if texts[i][1:4].isdigit()]
-    if re.fullmatch("(%[dmyY][-/.]?)+", date_format):
-        return [i for i in rows if ":" not in texts[i]]
-    return rows
-
-
-def first_unread(given: Sequence[Any], seconds: Floats) -> int | None:
-    """The position of a cell that `read_dates` left out although it is not blank."""
-    unread = np.flatnonzero(np.isnan(seconds)).tolist()
-    return next((i for i in unread if not is_blank(given[i])), None)
-
-
-def quick_seconds(
+def cell_seconds(
     cell: Any, date_format: str | None, timezone: str | None, first_year: int = FIRST_YEAR
 ) -> float | None:
-    """One date, if it comes in a common form that can be read far faster than by `read_dates`."""
+    """NaN if the cell is blank, and None if it is no date in a common form.
+
+    Without a `timezone`, a date that has one keeps its own clock.
+    """
     if is_blank(cell):
         return np.nan
-    if isinstance(cell, np.datetime64):
-        cell = cell.astype("M8[us]").item()
-    elif isinstance(cell, pd.Timestamp):
-        cell = cell.to_pydatetime(warn=False)
-    elif isinstance(cell, str):
-        cell = _quick_moment(cell, None if date_format == ISO else date_format, first_year)
-    elif type(cell) is date:
-        cell = datetime.combine(cell, time())
-    if not isinstance(cell, datetime):
+    if isinstance(cell, pd.Period):
+        return cell.asfreq("us", "start").ordinal / 1e6
+    if isinstance(cell, datetime):
+        moment = cell.to_pydatetime(warn=False) if isinstance(cell, pd.Timestamp) else cell
+    elif isinstance(cell, MOMENTS):
+        return np.array(cell, "M8[us]").view(np.int64).item() / 1e6
+    elif isinstance(cell, str | bytes | time) or date_format not in (None, ISO):
+        text = as_label(cell.replace(tzinfo=None) if isinstance(cell, time) else decoded(cell))
+        moment = _parsed_moment(str(text).strip(), date_format, first_year)  # also of 20210304
+    else:
         return None
-    micros, offset = (cell.replace(tzinfo=None) - _EPOCH) // _MICROSECOND, cell.utcoffset()
-    if timezone and offset is not None:
-        if not 1900 < cell.year < 2200:
-            return None
-        micros -= offset // _MICROSECOND
-        micros += pd.Timestamp(micros, unit="us", tz=timezone).utcoffset() // _MICROSECOND
-    return micros / 1e6
+    if moment is None:
+        return None
+    if moment.tzinfo:
+        with suppress(OverflowError):  # the last hours of 9999, which stand for "never"
+            moment = moment.astimezone(_zone_called(timezone)) if timezone else moment
+        moment = moment.replace(tzinfo=None)
+    return (moment - _EPOCH) // _MICROSECOND / 1e6
 
 
-def _quick_moment(text: str, date_format: str | None, first_year: int) -> datetime | None:
-    try:
-        if date_format:
-            moment = datetime.strptime(text, date_format)
-            return None if moment.tzinfo else in_century(moment, date_format, first_year)
-        if _PLAIN_ISO.fullmatch(text):
+def _parsed_moment(text: str, date_format: str | None, first_year: int) -> datetime | None:
+    """In the fitted format, or else in ISO's or another that cannot be misread."""
+    own = "" if date_format in (None, ISO) else str(date_format)
+    # strptime is slow to fail at a time that the format lacks, and reads %Z by the machine's zone.
+    if own and (":" in own or ":" not in text) and "%Z" not in own:
+        with suppress(ValueError):
+            return in_century(datetime.strptime(text, own), own, first_year)
+    if date_format != TIME_ALONE and _PLAIN_ISO.fullmatch(text):
+        with suppress(ValueError):
             return datetime.fromisoformat(text)
-    except ValueError:
-        pass
-    text = text.strip()
-    may_be_iso = text[:4].isdigit() or not text
-    spelt = None if may_be_iso else spelt_moment(text, date_format, first_year)
-    return spelt[0] if spelt and spelt[1] is None else None
+    return spelt_moment(text, date_format, first_year)
+
+
+@cache
+def _zone_called(name: str) -> tzinfo:
+    return pd.Timestamp(0, tz=name).tzinfo
 
 
 def parse_dates(texts: Sequence[str], date_format: str) -> pd.DatetimeIndex:
@@ -177,6 +115,5 @@ def wall_seconds(dates: pd.DatetimeIndex, timezone: str | None) -> Floats:
 def has_zone(cell: Any) -> bool:
     if not isinstance(cell := decoded(cell), str):
         return getattr(cell, "tzinfo", None) is not None
-    if not _MAY_HAVE_ZONE.search(cell):
-        return False
-    return bool(_OFFSET.search(cell) or ((parts := split_time(cell)) and parts[2] is not None))
+    parts = _MAY_HAVE_ZONE.search(cell) and split_time(cell)
+    return bool(parts and parts[2] is not None)

@@ -3,9 +3,8 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -23,19 +22,12 @@ _EXACT_INTEGERS = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
 _MOST_CELLS_AT_ONCE = 2**22
 
 
-class Numbers(NamedTuple):
-    """A column of NumPy integers or floats, or of categories that are such."""
-
-    values: Floats  # with NaN for infinities
-    dtype: np.dtype[Any]
-    is_category: bool
-
-
 def match_names(wanted: Iterable[Name], present: Iterable[str]) -> dict[str, str]:
     """Each wanted name's spelling among those present, for the names that have one.
 
-    An exact match comes first, then one but for how accents are composed, then one but for letter
-    case too. A loose match must be the only one on both sides, so list every name that is known.
+    An exact match comes first, then one but for spaces around it and for how accents are composed,
+    then one but for letter case too. A loose match must be the only one on both sides, so list
+    every name that is known.
     """
     names, spare = list(dict.fromkeys(map(str, wanted))), set(present)
     found = {name: name for name in names if name in spare}
@@ -44,7 +36,7 @@ def match_names(wanted: Iterable[Name], present: Iterable[str]) -> dict[str, str
         alike: dict[str, tuple[list[str], list[str]]] = {}
         for side, texts in enumerate(([name for name in names if name not in found], spare)):
             for text in texts:
-                key = unicodedata.normalize("NFC", fold(unicodedata.normalize("NFD", text)))
+                key = unicodedata.normalize("NFC", fold(unicodedata.normalize("NFD", text.strip())))
                 alike.setdefault(key, ([], []))[side].append(text)
         found |= {a[0]: b[0] for a, b in alike.values() if len(a) == len(b) == 1}
     return found
@@ -83,35 +75,30 @@ class Frame:
         reader: str = "the plan",
         others: Sequence[Name] = (),
     ) -> None:
-        self.named = isinstance(table, pd.DataFrame) or nw.dependencies.is_into_dataframe(table)
-        self._table: Any
-        if isinstance(table, pd.DataFrame):
-            self._table, labels = table, table.columns.tolist()
-        elif self.named:
-            # Arrow allows repeated names, which Narwhals would refuse with an error of its own.
-            _refuse_repeats(getattr(table, "column_names", ()))
-            self._table = nw.from_native(table, eager_only=True)
-            labels = self._table.columns
+        self.named = nw.dependencies.is_into_dataframe(table)
+        self.native: Any = table
+        if not self.named:
+            self.native = _as_array(table)
+            labels = _array_names(self.native.shape[1], names, reader)
+        elif isinstance(table, pa.Table):
+            labels = table.column_names
+        elif nw.dependencies.is_polars_dataframe(table):
+            labels = table.columns
         else:
-            self._table = _as_array(table)
-            labels = _array_names(self._table.shape[1], names, reader)
+            if not isinstance(table, pd.DataFrame):  # such as Modin's or cuDF's
+                self.native = nw.from_native(table, eager_only=True).to_pandas()
+            labels = self.native.columns.tolist()
         if self.named and names and list(map(str, labels)) != list(map(str, names)):
-            _refuse_repeats(map(as_name, labels))
+            refuse_repeats(labels)
             labels = respelt(labels, [*names, *others])
-            if isinstance(table, pd.DataFrame):
-                self._table = with_labels(table, labels)
+            if isinstance(self.native, pd.DataFrame):
+                self.native = with_labels(self.native, labels)
         self.names: list[Name] = list(map(as_name, labels))
         self._position = {str(name): i for i, name in enumerate(self.names)}
-        if len(self._position) < len(self.names):
-            _refuse_repeats(self.names)
+        refuse_repeats(self.names)
 
     def __len__(self) -> int:
-        return len(self._table)
-
-    @property
-    def native(self) -> Any:
-        """The table as it was given."""
-        return nw.to_native(self._table, pass_through=True)
+        return len(self.native)
 
     def find(self, label: Any, what: str = "column") -> Name:
         """The name of the column that an option means."""
@@ -124,43 +111,17 @@ class Frame:
         return self.names[self._position[text]]
 
     def column(self, name: Name) -> pd.Series:
+        own = self._own_column(name)
+        return as_pandas(own) if self.named else pd.Series(own, name=name, copy=False)
+
+    def _own_column(self, name: Name) -> Any:
+        """By position, since Polars takes a name such as ^a$ for a pattern."""
         position = self._position[str(name)]
-        if isinstance(self._table, pd.DataFrame):
-            return as_pandas(self._table.iloc[:, position])
-        if self.named:
-            return as_pandas(self._series(position))
-        return pd.Series(self._table[:, position], name=name, copy=False)
-
-    def _series(self, position: int) -> Any:
-        native = self.native
-        if isinstance(native, pa.Table):
-            return native.column(position)
-        if nw.dependencies.is_polars_dataframe(native):
-            return native.to_series(position)
-        return self._table[:, position].to_native()
-
-    @cached_property
-    def numbers(self) -> dict[str, Numbers]:
-        """The plain numeric columns of a small pandas or NumPy table, converted in one go."""
-        table = self._table
-        is_pandas = isinstance(table, pd.DataFrame)
-        if (self.named and not is_pandas) or table.size > _MOST_CELLS_AT_ONCE:
-            return {}
-        plain = {}
-        for i, dtype in enumerate(table.dtypes if is_pandas else [table.dtype] * len(self.names)):
-            is_category = isinstance(dtype, pd.CategoricalDtype)
-            stored = dtype.categories.dtype if is_category else dtype
-            if isinstance(stored, np.dtype) and stored.kind in "iuf":
-                plain[i] = stored, is_category
-        if not plain:
-            return {}
-        if len(plain) < len(self.names):
-            table = table.take(list(plain), axis=1)
-        block = finite((table.to_numpy(float) if is_pandas else np.asarray(table, float)).T)
-        return {
-            str(self.names[i]): Numbers(values, *types)
-            for (i, types), values in zip(plain.items(), block, strict=True)
-        }
+        if isinstance(self.native, pd.DataFrame):
+            return self.native.iloc[:, position]
+        if isinstance(self.native, pa.Table):
+            return self.native.column(position)
+        return self.native.to_series(position) if self.named else self.native[:, position]
 
     def require(self, names: Iterable[Name]) -> None:
         if missing := [name for name in names if str(name) not in self._position]:
@@ -171,7 +132,7 @@ class Frame:
     @property
     def levels(self) -> list[Any]:
         """The names in a pandas index that no column has."""
-        names = self._table.index.names if isinstance(self._table, pd.DataFrame) else ()
+        names = self.native.index.names if isinstance(self.native, pd.DataFrame) else ()
         return [n for n in names if n is not None and str(as_name(n)) not in self._position]
 
     def refuse_index(self, names: Iterable[Name]) -> None:
@@ -183,16 +144,26 @@ class Frame:
 
     def read(self, fields: Sequence[Field]) -> Columns:
         self.require(field.name for field in fields)
-        # A plan may read only a few columns of a wide table.
-        numbers = self.numbers if 2 * len(fields) > len(self.names) else {}
-        columns: Columns = {}
-        for field in fields:
-            label = field.label
-            if label in numbers and field.kind not in (Kind.TEXT, Kind.DATE):
-                columns[label] = field.read_floats(numbers[label].values)
-            else:
-                columns[label] = field.read(self.column(field.name))
-        return columns
+        read = self._plain_numbers(fields)
+        return {
+            f.label: read[f.label] if f.label in read else f.read(self.column(f.name))
+            for f in fields
+        }
+
+    def _plain_numbers(self, fields: Sequence[Field]) -> Columns:
+        """The columns of a small pandas or NumPy table that need only a cast, all in one go."""
+        table = self.native
+        if not self.named and table.dtype.kind in "iuf":
+            table = pd.DataFrame(table, copy=False)
+        if not isinstance(table, pd.DataFrame) or len(table) * len(fields) > _MOST_CELLS_AT_ONCE:
+            return {}
+        numeric = [isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in table.dtypes]
+        plain = (
+            f.label for f in fields if f.kind is Kind.NUMBER and f.bits == 64 and not f.missing
+        )
+        labels = [label for label in plain if numeric[self._position[label]]]
+        block = table.take([self._position[label] for label in labels], axis=1).to_numpy(float)
+        return dict(zip(labels, finite(block.T), strict=True))
 
     def assemble(
         self,
@@ -205,51 +176,42 @@ class Frame:
 
         Given `categories`, those are the kept columns. An array gets their codes.
         """
-        if categories and not self.named:
-            codes = [np.where(each.codes < 0, np.nan, each.codes) for each in categories.values()]
-            return np.vstack([*codes, values]).T
-        if categories:
-            return Frame(self._like(categories)).assemble(list(categories), names, values)
-        positions = [self._position[str(name)] for name in kept]
-        if isinstance(self._table, pd.DataFrame):
-            new = pd.DataFrame(values.T, self._table.index, list(names), copy=False)
-            old = self._table.take(positions, axis=1)
+        table, positions = self.native, [self._position.get(str(name)) for name in kept]
+        if isinstance(table, pd.DataFrame):
+            old = (
+                pd.DataFrame(categories, table.index)
+                if categories
+                else table.take(positions, axis=1)
+            )
+            new = pd.DataFrame(values.T, table.index, list(names), copy=False)
             return pd.concat([old, new], axis=1) if len(names) else old
         if not self.named:
-            old = self._table[:, positions]
-            if not len(names):
-                return old
-            if not positions:
-                return values.T
+            if categories:
+                codes = [np.where(c.codes < 0, np.nan, c.codes) for c in categories.values()]
+                return np.vstack([*codes, values]).T
+            old = table[:, positions]
+            if not (positions and len(names)):
+                return values.T if len(names) else old
             return np.hstack([old if old.dtype.kind in "biuf" else old.astype(object), values.T])
-        native, labels = self.native, [*map(str, kept), *names]
-        # Built from whole columns, since a Polars query takes a name such as ^a$ for a pattern.
-        if polars := nw.dependencies.is_polars_dataframe(native) and nw.get_native_namespace(
-            native
-        ):
-            added = [polars.Series(column, nan_to_null=True) for column in values]
-            parts = zip([*map(self._series, positions), *added], labels, strict=True)
-            return polars.DataFrame([series.alias(label) for series, label in parts])
-        backend, width = self._table.implementation, len(self.names)
-        spare = nw.generate_temporary_column_name(8, self._table.columns)
-        whole = self._table.with_columns(
-            nw.new_series(f"{spare}{i}", column, backend=backend).fill_nan(None)
-            for i, column in enumerate(values)
-        )[:, [*positions, *range(width, width + len(names))]]
-        return whole.rename(dict(zip(whole.columns, labels, strict=True))).to_native()
+        old = categories or {name: self._own_column(name) for name in kept}
+        columns = dict(zip([*map(str, old), *names], [*old.values(), *values], strict=True))
+        if isinstance(table, pa.Table):
+            return pa.table({name: _for_arrow(column) for name, column in columns.items()})
+        polars = nw.get_native_namespace(table)
+        return polars.DataFrame({name: _for_polars(polars, c) for name, c in columns.items()})
 
-    def _like(self, categories: Mapping[Name, pd.Categorical]) -> Any:
-        """A table of this kind. Polars keeps the order of levels only in an Enum, which is text."""
-        if isinstance(self._table, pd.DataFrame):
-            return pd.DataFrame(dict(categories), self._table.index)
-        if isinstance(self.native, pa.Table):
-            return pa.table({str(name): pa.array(each) for name, each in categories.items()})
-        cells, types = {}, {}
-        for name, each in categories.items():
-            labels = list(map(str, each.categories))
-            cells[str(name)] = np.array([*labels, None], object)[each.codes].tolist()
-            types[str(name)] = nw.Enum(labels)
-        return nw.from_dict(cells, types, backend=self._table.implementation).to_native()
+
+def _for_arrow(column: Any) -> Any:
+    return column if isinstance(column, pa.ChunkedArray) else pa.array(column, from_pandas=True)
+
+
+def _for_polars(polars: Any, column: Any) -> Any:
+    """Polars keeps the order of levels only in an Enum, which is text."""
+    if isinstance(column, pd.Categorical):
+        labels = list(map(str, column.categories))
+        cells = np.array([*labels, None], object)[column.codes].tolist()
+        return polars.Series(cells, dtype=polars.Enum(labels))
+    return polars.Series(column, nan_to_null=True) if isinstance(column, np.ndarray) else column
 
 
 def as_pandas(series: Any) -> pd.Series:
@@ -266,7 +228,7 @@ def as_pandas(series: Any) -> pd.Series:
     return (as_pandas(column.to_arrow()) if exact else column.to_pandas()).rename(name)
 
 
-def _refuse_repeats(names: Iterable[Name]) -> None:
+def refuse_repeats(names: Iterable[Any]) -> None:
     if repeated := [name for name, n in Counter(map(str, names)).items() if n > 1]:
         raise FetchError(f"More than one column is called {listing(repeated)}. Rename them.")
 

@@ -15,9 +15,9 @@ from fetchfe._table import cells
 from fetchfe._table.centuries import first_year_near, first_year_of_cells, split_format
 from fetchfe._table.date_formats import check_date_format, find_format, fits
 from fetchfe._table.dates import MOMENTS, as_dates, has_zone, wall_seconds
-from fetchfe._table.frame import Frame, Numbers
+from fetchfe._table.frame import Frame
 from fetchfe._table.mixed import marks_among_numbers
-from fetchfe._table.readers import complex_refused, factorize, is_numeric
+from fetchfe._table.readers import complex_refused, factorize, is_numeric, read_number
 from fetchfe._table.schema import Field, Name
 from fetchfe._table.spellings import TIME_ALONE
 from fetchfe._table.values import Kind
@@ -50,8 +50,7 @@ def infer_fields(
     fields = [
         declared_date(name, frame.column(name), formats[name])
         if name in formats
-        else _plain_field(name, frame.numbers.get(str(name)), name in categorical)
-        or infer_field(name, frame.column(name), name in categorical, shared)
+        else infer_field(name, frame.column(name), name in categorical, shared)
         for name in frame.names
         if name not in exclude
     ]
@@ -69,12 +68,9 @@ def infer_fields(
 
 def infer_key(frame: Frame, name: Name) -> Field:
     """A column that links two tables is a category, whatever it holds, unless that is dates."""
-    plain = _plain_field(name, frame.numbers.get(str(name)), declared=True)
-    if plain:
-        return plain
     series = frame.column(name)
     field = infer_field(name, series, declared=True)
-    if field.kind is not Kind.CODE:
+    if field.kind is not Kind.CODE or is_numeric(series, name):
         return field
     # As numbers, the codes "1.1" and "1.10" would be one.
     distinct = map(cells.decoded, factorize(name, series)[1])
@@ -93,18 +89,6 @@ def _number_field(name: Name, kind: Kind, dtype: Any) -> Field:
     stored = cells.float_type(dtype)
     single, half = stored is np.float32, stored is np.float16
     return Field(name, kind, single_precision=single, half_precision=half)
-
-
-def _plain_field(name: Name, column: Numbers | None, declared: bool) -> Field | None:
-    """What `infer_field` says of a numeric column, or None if that takes a look at each cell."""
-    if column is None:
-        return None
-    if not (declared or column.is_category):
-        return _number_field(name, Kind.NUMBER, column.dtype)
-    # A category is text if it is empty, which makes this NaN, or if it holds a long id.
-    if len(column.values) and np.fmax.reduce(np.abs(column.values.astype(float))) < _LEAST_LONG_ID:
-        return _number_field(name, Kind.CODE, column.dtype)
-    return None
 
 
 def _has_text_dates(series: pd.Series, date_format: str) -> bool:
@@ -147,8 +131,12 @@ def infer_field(
         return _typed_dates(name, series)
     if pd.api.types.is_bool_dtype(series):
         return Field(name, Kind.BOOLEAN)
-    if is_numeric(series, name) and not declared:
-        return _number_field(name, Kind.NUMBER, series.dtype)
+    if is_numeric(series, name):
+        if not declared:
+            return _number_field(name, Kind.NUMBER, series.dtype)
+        # The largest is NaN for an empty column, which is text, as is one with a long id.
+        if np.fmax.reduce(np.abs(read_number(name, series)), initial=np.nan) < _LEAST_LONG_ID:
+            return _number_field(name, Kind.CODE, series.dtype)
 
     codes, distinct = factorize(name, series)
     filled = np.array([not cells.is_blank(cell) for cell in distinct], dtype=bool)

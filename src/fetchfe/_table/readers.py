@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._errors import FetchError
-from fetchfe._table.cells import as_number, distinct_cells, is_marked, is_null, marked_numbers
-from fetchfe._table.dates import ISO, as_dates, first_unread, read_dates, wall_seconds
+from fetchfe._table.cells import as_number, float_type, is_blank, is_marked, is_null, marked_numbers
+from fetchfe._table.dates import ISO, as_dates, read_dates, wall_seconds
 from fetchfe._table.spellings import FIRST_YEAR, has_either_order
 from fetchfe._table.values import Floats, Keys, finite, narrowed
 
@@ -22,19 +22,15 @@ def read_number(
     decimal: str | None = None,
     bits: int = 64,
 ) -> Floats:
-    if is_numeric(series, name):
-        plain = isinstance(series.dtype, np.dtype)
-        numbers = series.to_numpy(float) if plain else series.to_numpy(float, False, np.nan)
-        return cleaned(finite(numbers), () if series.dtype.kind == "b" else missing, bits)
-    codes, distinct = factorize(name, series)
-    found = [cell_number(name, cell, missing, decimal) for cell in distinct]
-    return cleaned(np.array([*found, np.nan]), (), bits)[codes]
-
-
-def cleaned(numbers: Floats, missing: tuple[str, ...], bits: int) -> Floats:
-    """Rounded to floats of so many bits, and with NaN for the numbers that mark a missing value."""
-    numbers = numbers if bits == 64 else narrowed(numbers, bits)
-    if not missing:
+    """Floats of so many bits, with NaN for infinities and for the marks of a `missing` value."""
+    if not is_numeric(series, name):
+        codes, distinct = factorize(name, series)
+        found = [cell_number(name, cell, missing, decimal) for cell in distinct]
+        return narrowed(np.array([*found, np.nan]), bits)[codes]
+    plain = isinstance(series.dtype, np.dtype)
+    numbers = series.to_numpy(float) if plain else series.to_numpy(float, False, np.nan)
+    numbers = finite(numbers) if bits == 64 else narrowed(numbers, bits)
+    if not missing or series.dtype.kind == "b":
         return numbers
     marks = narrowed(np.array(marked_numbers(missing), float), bits)
     return np.where(np.isin(numbers, marks), np.nan, numbers)
@@ -45,13 +41,11 @@ def cell_number(name: Name, cell: Any, missing: tuple[str, ...], decimal: str | 
         return np.nan
     number = as_number(cell, decimal)
     if number is None:
-        mark = {
-            None: "without separators",
-            ".": "with a decimal point",
-            ",": "with a decimal comma",
-        }
-        is_numeral = any(as_number(cell, other) is not None for other in ".,")
-        refuse(name, cell, f"numbers {mark[decimal]}" if is_numeral else "numbers")
+        expected = "numbers"
+        if any(as_number(cell, other) is not None for other in ".,"):
+            mark = "point" if decimal == "." else "comma"
+            expected += f" with a decimal {mark}" if decimal else " without separators"
+        refuse(name, cell, expected)
     return number
 
 
@@ -96,8 +90,9 @@ def read_date(
         codes, given = factorize(name, series)
         given = [None if is_marked(cell, missing) else cell for cell in given] if missing else given
         seconds = read_dates(given, date_format, timezone, first_year)
-        if (unread := first_unread(given, seconds)) is not None:
-            _refuse_date(name, given[unread], date_format or ISO)
+        for unread in np.flatnonzero(np.isnan(seconds)):
+            if not is_blank(given[unread]):
+                _refuse_date(name, given[unread], date_format or ISO)
         seconds = np.append(seconds, np.nan)[codes]
     if not missing:
         return seconds
@@ -148,17 +143,20 @@ def complex_refused(name: Name) -> FetchError:
 def factorize(name: Name, series: pd.Series) -> tuple[np.ndarray, list[Any]]:
     """Each row's position among the distinct cells (-1 for null), and those cells."""
     try:
-        return distinct_cells(series)
+        try:
+            codes, distinct = pd.factorize(series)
+        except NotImplementedError:  # for 16-bit floats, and some of Arrow's types
+            codes, distinct = pd.factorize(np.fromiter(series.array, object, len(series)))
     except TypeError as error:
-        raise UnusableCell.of(name) from error
+        raise UnusableCell(
+            f"Column {name!r} has cells such as lists, but each argument must be a string, "
+            "a date or a number. Flatten or exclude the column."
+        ) from error
+    found, narrow = distinct.tolist(), float_type(series.dtype)
+    if narrow in (np.float16, np.float32):  # as doubles, they would be spelt with other digits
+        found = [cell if is_null(cell) else narrow(cell) for cell in found]
+    return codes.astype(np.int64, copy=False), found
 
 
 class UnusableCell(FetchError, TypeError):
     """Also a TypeError, which is what scikit-learn expects of such input."""
-
-    @classmethod
-    def of(cls, name: Name) -> "UnusableCell":
-        return cls(
-            f"Column {name!r} has cells such as lists, but each argument must be a string, "
-            "a date or a number. Flatten or exclude the column."
-        )

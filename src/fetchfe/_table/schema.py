@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import lru_cache, partial
+from functools import cached_property, partial
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -11,9 +11,9 @@ import pandas as pd
 
 from fetchfe._table import cells, dates, readers
 from fetchfe._table.spellings import FIRST_YEAR
-from fetchfe._table.values import Floats, Kind, Scalar, Values, narrowed, of_one_row
+from fetchfe._table.values import Kind, Scalar, Values, narrowed, of_one_row
 
-Name = str | int
+Name = readers.Name
 Unit = Literal["step", "s", "ms", "us", "ns"]
 
 # A step is read as a day, so that windows, ages and slopes come out in steps.
@@ -22,7 +22,7 @@ _TICKS = {"step": Fraction(86_400)} | {
 }
 
 
-class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, dict=True):
     """One input column as it was at fit. It governs how every later table is read."""
 
     name: Name
@@ -63,7 +63,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
             return cells.as_interval
         return cells.as_label if self.accented is None else cells.as_level
 
-    @property
+    @cached_property
     def missing_values(self) -> list[float]:
         """The numbers, or the seconds of the dates, for which its `missing` marks stand."""
         if self.kind is Kind.DATE and not self.unit:
@@ -92,33 +92,20 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     def read(self, series: pd.Series) -> Values:
         return self.reader(series)
 
-    def read_floats(self, numbers: Floats) -> Floats:
-        """What `read` makes of a numeric column, given as floats without infinities."""
-        return readers.cleaned(numbers, self.missing, self.bits)
-
     def read_cell(self, cell: Any) -> Values:
         """Read one value as a column of one row."""
         return of_one_row(self.scalar(cell))
 
     def scalar(self, cell: Any) -> Scalar:
         """What `read` makes of the cell in any column."""
-        if type(cell).__hash__ is None:
-            raise readers.UnusableCell.of(self.name)
+        if type(cell).__hash__ is None:  # such as a list, which is refused
+            readers.factorize(self.name, pd.Series([cell], dtype=object))
         if self.kind is Kind.TEXT:
             return readers.cell_label(self.name, cell, self.spell, self.missing, self.zero_padded)
-        if self.kind is Kind.DATE:
-            return self._seconds(cell)
-        number = readers.cell_number(self.name, cell, self.missing, self.decimal)
-        return number if self.bits == 64 else narrowed(np.array([number]), self.bits).item()
-
-    def _seconds(self, cell: Any) -> float:
-        seconds = dates.quick_seconds(cell, self.date_format, self.timezone, self.first_year)
+        if self.kind is not Kind.DATE:
+            number = readers.cell_number(self.name, cell, self.missing, self.decimal)
+            return number if self.bits == 64 else narrowed(np.array([number]), self.bits).item()
+        seconds = dates.cell_seconds(cell, self.date_format, self.timezone, self.first_year)
         if seconds is None or self.unit:
             return np.asarray(self.read(pd.Series([cell], dtype=object))).item()
-        return np.nan if self.missing and seconds in _missing_values(self) else seconds
-
-
-@lru_cache(1024)
-def _missing_values(field: Field) -> list[float]:
-    """Reading a date takes far longer than the rest of a record does."""
-    return field.missing_values
+        return np.nan if self.missing and seconds in self.missing_values else seconds

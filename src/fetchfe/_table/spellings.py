@@ -6,7 +6,7 @@ what is missing from today's date, and take over a minute for a million cells.
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from functools import lru_cache, partial
 
 ANY_ORDER = ""  # stands for a format, where the spelling leaves no doubt which number is the day
@@ -96,7 +96,7 @@ def has_either_order(cell: object) -> bool:
     return parts is not None and len(set(readings(parts[0]).values()) - {None}) > 1
 
 
-def full_year(year: int, first_year: int) -> int:
+def _full_year(year: int, first_year: int) -> int:
     """The year from `first_year` on that ends in the same two digits."""
     return first_year + (year - first_year) % 100
 
@@ -104,7 +104,7 @@ def full_year(year: int, first_year: int) -> int:
 def _day_of(first_year: int, year: str, month: str, day: str) -> datetime | None:
     if len(year) not in (2, 4) or len(day) > 2:
         return None
-    whole = int(year) if len(year) == 4 else full_year(int(year), first_year)
+    whole = int(year) if len(year) == 4 else _full_year(int(year), first_year)
     try:
         number = 3 * int(month[1:]) - 2 if month[0] == "q" else _MONTHS.get(month) or int(month)
         return datetime(whole, number, int(day))
@@ -116,7 +116,7 @@ def in_century(moment: datetime, date_format: str, first_year: int) -> datetime:
     """Correct the century that strptime or pandas gave to a two-digit year."""
     if "%y" not in date_format:
         return moment
-    return moment.replace(year=full_year(moment.year, first_year))
+    return moment.replace(year=_full_year(moment.year, first_year))
 
 
 def _spelt_day(text: str, date_format: str | None, first_year: int) -> datetime | None:
@@ -140,13 +140,13 @@ def _spelt_day(text: str, date_format: str | None, first_year: int) -> datetime 
 _remembered_day = lru_cache(2**14)(_spelt_day)
 
 
-def spelt_moment(
-    text: str, date_format: str | None, first_year: int = FIRST_YEAR
-) -> tuple[datetime, timedelta | None] | None:
-    """The time on the text's own clock, and that clock's offset if it gives one."""
-    parts = split_time(text)
-    day = parts and _remembered_day(parts[0], date_format, first_year)
-    try:
-        return (day + parts[1], parts[2]) if parts and day else None
-    except OverflowError:
+def spelt_moment(text: str, date_format: str | None, first_year: int) -> datetime | None:
+    """The day and the time of day, with the text's offset if it gives one."""
+    if not (parts := split_time(text)):
         return None
+    day_text, clock, offset = parts
+    if not (day := _remembered_day(day_text, date_format, first_year)):
+        return None
+    with suppress(OverflowError):
+        return (day + clock).replace(tzinfo=None if offset is None else timezone(offset))
+    return None
