@@ -10,9 +10,7 @@ from fetchfe._errors import FetchError
 from fetchfe._table.cells import as_number, float_type, is_blank, is_marked, is_null, marked_numbers
 from fetchfe._table.dates import ISO, as_dates, read_dates, wall_seconds
 from fetchfe._table.spellings import FIRST_YEAR, has_either_order
-from fetchfe._table.values import Floats, Keys, finite, narrowed
-
-Name = str | int
+from fetchfe._table.values import Floats, Keys, Name, finite, narrowed
 
 
 def read_number(

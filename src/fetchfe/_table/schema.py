@@ -11,9 +11,8 @@ import pandas as pd
 
 from fetchfe._table import cells, dates, readers
 from fetchfe._table.spellings import FIRST_YEAR
-from fetchfe._table.values import Kind, Scalar, Values, narrowed, of_one_row
+from fetchfe._table.values import Kind, Name, Scalar, Values, narrowed, of_one_row
 
-Name = readers.Name
 Unit = Literal["step", "s", "ms", "us", "ns"]
 
 # A step is read as a day, so that windows, ages and slopes come out in steps.

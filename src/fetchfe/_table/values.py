@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Name = str | int  # of a column
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
