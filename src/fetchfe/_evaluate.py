@@ -11,12 +11,11 @@ from numpy.typing import NDArray
 from fetchfe._errors import FetchError
 from fetchfe._expr.computing import CrossFit, Fitter, Split
 from fetchfe._fit.options import check_options, read_seed
+from fetchfe._fit.reading import read_problem
 from fetchfe._kernels.forest import forest_codes
-from fetchfe._models.problem import read_problem
 from fetchfe._models.proxies import ForestProxy
 from fetchfe._models.workers import open_workers
 from fetchfe._rows.sample import Fold, as_numbers
-from fetchfe._search.config import PRESETS
 from fetchfe._table.values import Floats, Keys, Values
 
 _CELLS_BINNED_AT_ONCE = 2**15  # enough to spread the cost of a call, yet small enough to cache
@@ -63,7 +62,7 @@ def evaluate(
             X,
             y,
             model=model,
-            evaluation=PRESETS[preset].evaluation,
+            preset=preset,
             task=task,
             metric=metric,
             cv=cv,

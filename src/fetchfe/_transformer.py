@@ -1,11 +1,9 @@
 """The scikit-learn face of the search."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from copy import copy, deepcopy
 from dataclasses import asdict, fields
-from datetime import timedelta
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
@@ -16,43 +14,31 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.validation import check_is_fitted
 
-from fetchfe._errors import FetchError, overheard, warn
+from fetchfe._errors import FetchError, warn
 from fetchfe._expr.describing import sentence
 from fetchfe._files import StrPath, write_whole
-from fetchfe._fit import checkpoint, findings_json
+from fetchfe._fit import stored_findings
 from fetchfe._fit.findings import Findings, Listener, Tried
-from fetchfe._fit.given import Given, read_given
-from fetchfe._fit.old_findings import from_old_pickle
-from fetchfe._fit.options import (
-    check_options,
-    read_seed,
-    search_config,
-)
-from fetchfe._fit.record import new_record
-from fetchfe._fit.run import Fit
-from fetchfe._labels.unfinished import warn_of_unfinished_labels
+from fetchfe._fit.given import CanExport, any_operator
+from fetchfe._fit.options import Options
+from fetchfe._fit.run import run_fit
 from fetchfe._models.models import quiet_fits
-from fetchfe._models.problem import Problem, read_problem
-from fetchfe._models.wrappers import fresh
+from fetchfe._models.problem import Problem
 from fetchfe._plan import batch, drift
 from fetchfe._plan import tables as linked
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.plan import Plan
 from fetchfe._plan.training_rows import is_training_table
-from fetchfe._policy.policies import make_policy
-from fetchfe._rows.diagnostics import warn_of_rare_classes
 from fetchfe._rows.protected import Proxy
-from fetchfe._search.budget import Budget
-from fetchfe._search.config import PRESETS
 from fetchfe._search.epoch import Epoch
 from fetchfe._table.frame import Frame
 from fetchfe._table.values import Columns, Floats
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
-_DERIVED = ("formulas_", "gain_", "task_", "searched_score_", "summary_", "history_")
+_PICKLED = ("plan_", "n_features_in_", "feature_names_in_")  # the findings give the other results
 
 
-class FetchTransformer(TransformerMixin, BaseEstimator):
+class FetchTransformer(Options, TransformerMixin, BaseEstimator):
     """Finds a few readable formulas that make a model better on rows it never saw.
 
     Parameters
@@ -111,8 +97,9 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         or column of a linked table, is one. An operator on a list of n operands is n − 1.
     min_group_size : int
         The fewest training rows that a stored statistic may rest on. Unset, 3; 1 opts out.
-    exportable : bool
-        Use only operators that SQL can express.
+    exportable : bool or str
+        Use only what SQL can express. A dialect's name also leaves out the text operators that it
+        lacks.
     output : "model", "all", "new", "categorical" or "numeric"
         The table that `model` takes; the kept inputs as they came, and the features; only the
         features; all as categories and numbers; or all as standardised numbers, none missing.
@@ -177,75 +164,6 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
     # `fit_transform` routes what `transform` requests, and must not be told otherwise by `fit`.
     __metadata_request__fit: ClassVar = {"tables": UNUSED}
 
-    def __init__(
-        self,
-        model: Any = None,
-        *,
-        task: str | None = None,
-        metric: Any = None,
-        cv: Any = None,
-        categorical: Iterable[str | int] | None = None,
-        date_format: str | Mapping[str | int, str] | None = None,
-        holidays: str | None = None,
-        exclude: Iterable[str | int] | None = None,
-        protected: Iterable[str | int] | None = None,
-        time_order: bool | str | int | None = None,
-        horizon: str | timedelta | float | None = None,
-        history: Iterable[Any] | bool | None = None,
-        related: Mapping[str, Any] | None = None,
-        question: Mapping[str, Any] | None = None,
-        preset: str = "default",
-        policy: StrPath = "pretrained",
-        operators: Iterable[str] | None = None,
-        formulas: Iterable[str] | None = None,
-        required: Iterable[str] | Mapping[str, str] | None = None,
-        max_features: int | None = None,
-        max_columns: int | None = None,
-        max_complexity: int | None = None,
-        min_group_size: int | None = None,
-        exportable: bool = False,
-        output: str = "model",
-        time_budget: float | None = 60,
-        max_epochs: int | None = None,
-        n_jobs: int | None = -1,
-        scheduler: str | None = None,
-        checkpoint: StrPath | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.model = model
-        self.task = task
-        self.metric = metric
-        self.cv = cv
-        self.categorical = categorical
-        self.date_format = date_format
-        self.holidays = holidays
-        self.exclude = exclude
-        self.protected = protected
-        self.time_order = time_order
-        self.horizon = horizon
-        self.history = history
-        self.related = related
-        self.question = question
-        self.preset = preset
-        self.policy = policy
-        self.operators = operators
-        self.formulas = formulas
-        self.required = required
-        self.max_features = max_features
-        self.max_columns = max_columns
-        self.max_complexity = max_complexity
-        self.min_group_size = min_group_size
-        self.exportable = exportable
-        self.output = output
-        self.time_budget = time_budget
-        self.max_epochs = max_epochs
-        self.n_jobs = n_jobs
-        self.scheduler = scheduler
-        self.checkpoint = checkpoint
-        self.random_state = random_state
-        self.verbose = verbose
-
     def fit(
         self,
         X: Any,
@@ -303,47 +221,6 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
             drift.warn_of_gross_changes(contents, frame, columns, values)
         return self._assembled(frame, columns, values)
 
-    @property
-    def path_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        path = pd.DataFrame(self._findings.path, columns=["features", "searched_gain"])
-        return path.astype({"features": int, "searched_gain": float})
-
-    @property
-    def tried_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        return pd.DataFrame(self._findings.tried, columns=Tried._fields).astype({"effect": float})
-
-    @property
-    def stopped_by_(self) -> str:
-        check_is_fitted(self)
-        return self._findings.stopped_by
-
-    @property
-    def protected_(self) -> pd.DataFrame:
-        check_is_fitted(self)
-        return pd.DataFrame(self._findings.proxies, columns=Proxy._fields)
-
-    def _named_as_at_fit(self, X: Any) -> Any:
-        """After a fit on an array, a frame with names of its own is read by position."""
-        if self._fitted_on_frame or not nw.dependencies.is_into_dataframe(X):
-            return X
-        frame, inputs = nw.from_native(X, eager_only=True), self._findings.contents.inputs
-        if len(frame.columns) != len(inputs) or set(frame.columns) == set(inputs):
-            return X
-        if isinstance(X, pd.DataFrame):  # renaming would leave labels of several levels alone
-            return X.set_axis(inputs, axis=1)
-        return frame.rename(dict(zip(frame.columns, map(str, inputs), strict=True))).to_native()
-
-    def _assembled(self, frame: Frame, columns: Columns, values: Floats) -> Any:
-        table = batch.assemble(self.plan_._contents, frame, columns, values)
-        # scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow.
-        chosen = getattr(self, "_sklearn_output_config", {})
-        wanted = chosen.get("transform", get_config()["transform_output"])
-        if wanted == "pandas" and not isinstance(table, pd.DataFrame | np.ndarray):
-            return nw.from_native(table, eager_only=True).to_pandas()
-        return table
-
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the output's columns."""
         check_is_fitted(self)
@@ -388,26 +265,23 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         if (findings := state.pop("_findings", None)) is not None:
             is_same = findings.contents is self.plan_._contents
             plan = self.plan_ if is_same else Plan(findings.contents)
-            state = {name: value for name, value in state.items() if name not in _DERIVED}
-            state["_stored_findings"] = plan, findings_json.to_bytes(findings)
+            state = {n: value for n, value in state.items() if n[-1] != "_" or n in _PICKLED}
+            state["_stored_findings"] = plan, stored_findings.to_bytes(findings)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An older pickle lacks some options and attributes, and holds its findings as objects."""
-        unset = FetchTransformer().get_params(deep=False)
         stored = state.pop("_stored_findings", None)
-        super().__setstate__(unset | {"_fitted_tables": {}, "_cross_fitted": {}} | state)
+        super().__setstate__(vars(Options()) | {"_fitted_tables": {}, "_cross_fitted": {}} | state)
         if stored:
-            self._describe(findings_json.from_bytes(stored[1], stored[0]._contents))
-        elif "_findings" in state:
-            self._describe(from_old_pickle(state["_findings"], self.plan_._contents))
+            self._describe(stored_findings.from_bytes(stored[1], stored[0]._contents))
+        elif old := state.get("_findings"):
+            self._describe(stored_findings.from_old_pickle(old, self.plan_._contents))
 
     def __sklearn_clone__(self) -> Self:
-        bare = copy(self)
-        bare.model = None
-        cloned = BaseEstimator.__sklearn_clone__(bare)
-        cloned.model = fresh(self.model)
-        return cloned
+        """scikit-learn's own `clone` refuses a CatBoost that has a list among its settings."""
+        cloned = BaseEstimator.__sklearn_clone__(copy(self).set_params(model=None))
+        return cloned.set_params(model=deepcopy(self.model))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -415,96 +289,28 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _fit(
-        self, X: Any, y: Any, groups: Any, sample_weight: Any, tables: Any
-    ) -> tuple[Problem, Floats]:
-        check_options(self.get_params(deep=False))
-        budget = Budget(self.time_budget, self.max_epochs)
-        listener, given = self._listener(), read_given(self.required, self.formulas)
+    def _fit(self, *data: Any) -> tuple[Problem, Floats]:
+        given = self.get_params(deep=False)  # an iterator among them could be read only once
+        options = Options(
+            **{n: list(v) if isinstance(v, Iterator) else v for n, v in given.items()}
+        )
         with quiet_fits():
-            with overheard() as warned:
-                problem = self._read(X, y, groups, sample_weight, tables, given)
-                warn_of_rare_classes(problem.sample.target)
-                if problem.sample.past and self.question is None:
-                    warn_of_unfinished_labels(problem.sample.past.index, problem.sample.target)
-            fit = self._prepare(problem, given, budget, listener, warned)
-            listener.started(
-                problem.fields, problem.sample.target, problem.model.name, problem.metric.name
-            )
-            try:
-                findings, values = fit.run(self.n_jobs, self.scheduler)
-            finally:
-                listener.stopped()
-        self._keep(problem, findings.contents, values)
+            fit, findings, values = run_fit(options, data, self._can_export(), self._listener())
+        self._keep(fit.problem, findings.contents, values)
         self._describe(findings)
-        for message in self._findings.warnings[len(warned) :]:
+        for message in fit.warnings:
             warn(message, quoting=fit.quoting.get(message, ""))
         if self.stopped_by_ == "interrupt":
             warn(_INTERRUPTED)
-        return problem, values
+        return fit.problem, values
 
-    def _read(
-        self, X: Any, y: Any, groups: Any, sample_weight: Any, tables: Any, given: Given
-    ) -> Problem:
-        return read_problem(
-            X,
-            y,
-            model=PRESETS[self.preset].model if self.model is None else self.model,
-            evaluation=PRESETS[self.preset].evaluation,
-            task=self.task,
-            metric=self.metric,
-            cv=self.cv,
-            categorical=self.categorical,
-            date_format=self.date_format,
-            exclude=self.exclude,
-            protected=self.protected,
-            min_group_size=self.min_group_size,
-            time_order=self.time_order,
-            horizon=self.horizon,
-            history=self.history,
-            related=self.related,
-            tables=tables,
-            groups=groups,
-            sample_weight=sample_weight,
-            output=self.output,
-            formulas=given.texts,
-        )
+    def _can_export(self) -> CanExport:
+        if not self.exportable:
+            return any_operator
+        from fetchfe._export.dialects import dialect_named
 
-    def _prepare(
-        self, problem: Problem, given: Given, budget: Budget, listener: Listener, warned: list[str]
-    ) -> Fit:
-        """A new fit, or the one that the checkpoint holds."""
-        options = self.get_params(deep=False)
-        config = search_config(
-            problem,
-            self.preset,
-            self.operators,
-            given,
-            self.max_features,
-            self.exportable,
-            self.max_columns,
-            self.max_complexity,
-            self.holidays,
-        )
-        seed, path = read_seed(self.random_state), self.checkpoint
-        identity = {} if path is None else checkpoint.identify(problem, options)
-        seconds = None if self.time_budget is None else float(self.time_budget)
-        epochs = None if self.max_epochs is None else int(budget.epochs)
-        effort = checkpoint.Effort(seconds, epochs, self.output)
-        if path is None or not Path(path).exists():
-            policy = make_policy(self.policy, seed)
-            width = len(problem.fields) + problem.sample.text_width
-            rows = config.affordable_rows(width, budget.seconds)
-            progress = checkpoint.Progress(seed, rows, policy, effort)
-        else:
-            record, arrays = checkpoint.load(path, identity)
-            policy = make_policy(self.policy, record.seed)
-            progress = checkpoint.recall(record, arrays, problem, deepcopy(policy), effort)
-            # Time already spent counts, but enough is left to confirm what it found.
-            budget.charge(min(checkpoint.seconds_spent(record), budget.seconds / 2))
-        made = new_record(problem, options, progress.seed, config.limits.required)
-        run = problem, config, policy, budget, progress, listener
-        return Fit(*run, made, warned, path, identity)
+        lacks = dialect_named(self.exportable).lacks if isinstance(self.exportable, str) else ()
+        return lambda operator: operator.sql is not None and operator.name not in lacks
 
     def _listener(self) -> Listener:
         if not self.verbose:
@@ -532,19 +338,41 @@ class FetchTransformer(TransformerMixin, BaseEstimator):
         self._findings, self.gain_, self.task_ = findings, about.gain, about.task
         self.formulas_ = {output.name: output.expr.text for output in found}
         self.searched_score_ = findings.searched[1] if findings.searched else None
-        shares = findings.contributions
+        self.stopped_by_ = findings.stopped_by
+        found_again = [findings.found_again.get(output.name, np.nan) for output in found]
         self.summary_ = pd.DataFrame(
-            [
-                (
-                    o.name,
-                    o.expr.text,
-                    sentence(o.expr, about.target),
-                    shares[o.name],
-                    findings.found_again.get(o.name, np.nan) / max(findings.folds, 1),
-                )
-                for o in found
-            ],
-            columns=["feature", "formula", "description", "contribution", "found_again"],
+            {
+                "feature": list(self.formulas_),
+                "formula": list(self.formulas_.values()),
+                "description": [sentence(output.expr, about.target) for output in found],
+                "contribution": [findings.contributions[output.name] for output in found],
+                "found_again": np.divide(found_again, max(findings.folds, 1)),
+            },
+            dtype=None if found else object,
         )
         columns = [field.name for field in fields(Epoch)]
         self.history_ = pd.DataFrame(map(asdict, findings.history), columns=columns)
+        self.tried_ = pd.DataFrame(findings.tried, columns=Tried._fields).astype({"effect": float})
+        types = {"features": int, "searched_gain": float}
+        self.path_ = pd.DataFrame(findings.path, columns=list(types)).astype(types)
+        self.protected_ = pd.DataFrame(findings.proxies, columns=Proxy._fields)
+
+    def _named_as_at_fit(self, X: Any) -> Any:
+        """After a fit on an array, a frame with names of its own is read by position."""
+        if self._fitted_on_frame or not nw.dependencies.is_into_dataframe(X):
+            return X
+        frame, inputs = nw.from_native(X, eager_only=True), self._findings.contents.inputs
+        if len(frame.columns) != len(inputs) or set(frame.columns) == set(inputs):
+            return X
+        if isinstance(X, pd.DataFrame):  # renaming would leave labels of several levels alone
+            return X.set_axis(inputs, axis=1)
+        return frame.rename(dict(zip(frame.columns, map(str, inputs), strict=True))).to_native()
+
+    def _assembled(self, frame: Frame, columns: Columns, values: Floats) -> Any:
+        table = batch.assemble(self.plan_._contents, frame, columns, values)
+        # scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow.
+        chosen = getattr(self, "_sklearn_output_config", {})
+        wanted = chosen.get("transform", get_config()["transform_output"])
+        if wanted == "pandas" and not isinstance(table, pd.DataFrame | np.ndarray):
+            return nw.from_native(table, eager_only=True).to_pandas()
+        return table

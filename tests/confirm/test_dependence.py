@@ -4,7 +4,7 @@ import pytest
 
 from fetchfe._confirm.dependence import Dependence
 from fetchfe._expr.parsing import parse
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 
 ROWS = 600
 RNG = np.random.default_rng(0)

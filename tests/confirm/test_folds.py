@@ -4,7 +4,7 @@ import pytest
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 
 from fetchfe._confirm.folds import on_all_rows, outer_folds
-from fetchfe._models.problem import HELD_OUT, SEARCHED_FOLDS, read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._rows.splits import Splitter
 
 ROWS = 840
@@ -85,9 +85,9 @@ def test_the_seed_decides_the_folds():
     assert set(first) != set(other)
 
 
-@pytest.mark.parametrize(("evaluation", "searched_folds"), [(HELD_OUT, 0), (SEARCHED_FOLDS, 3)])
-def test_the_final_search_sees_every_row(evaluation, searched_folds):
-    scorers = on_all_rows(read_problem(X, Y, model="linear", evaluation=evaluation, cv=3), 0, ROWS)
+@pytest.mark.parametrize(("preset", "searched_folds"), [("default", 0), ("paper", 3)])
+def test_the_final_search_sees_every_row(preset, searched_folds):
+    scorers = on_all_rows(read_problem(X, Y, model="linear", preset=preset, cv=3), 0, ROWS)
     assert (len(scorers.sample), len(scorers.searched_folds)) == (ROWS, searched_folds)
 
 

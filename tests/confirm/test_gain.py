@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fetchfe._confirm import gain
-from fetchfe._confirm.outer import BASELINE, CONSTANT, PLAN
+from fetchfe._confirm.state import BASELINE, CONSTANT, PLAN
 from fetchfe._models.metrics import RMSE
 from fetchfe._rows.sample import Sample
 from fetchfe._rows.splits import Splitter

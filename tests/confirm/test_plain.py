@@ -10,8 +10,8 @@ from sklearn.preprocessing import StandardScaler
 
 from fetchfe import Plan, Related
 from fetchfe._expr.linked import Linked
+from fetchfe._fit.reading import read_problem
 from fetchfe._history.plain import MOST_PLAIN, plain_queries
-from fetchfe._models.problem import read_problem
 from fetchfe._report.page import render_page
 from fetchfe._report.verdicts import verdict
 

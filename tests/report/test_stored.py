@@ -9,8 +9,7 @@ import pytest
 
 from fetchfe import FetchError, FetchTransformer, Plan
 from fetchfe._fit.findings import Findings, Tried
-from fetchfe._fit.findings_json import from_bytes, to_bytes
-from fetchfe._fit.old_findings import from_old_pickle
+from fetchfe._fit.stored_findings import from_bytes, from_old_pickle, to_bytes
 from fetchfe._report.page import render_page
 from fetchfe._rows.protected import Proxy
 from fetchfe._search.epoch import Epoch

@@ -18,8 +18,7 @@ from sklearn.preprocessing import FunctionTransformer
 from fetchfe import FetchError, FetchWarning
 from fetchfe._cli import main
 from fetchfe._confirm.outer import Job
-from fetchfe._fit import checkpoint
-from fetchfe._fit.checkpoint import FORMAT
+from fetchfe._fit.checkpoint import FORMAT, Checkpoint
 from fetchfe._tensors import TensorFormat
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -73,7 +72,7 @@ def folds_run(monkeypatch):
 def test_a_policy_that_learns_goes_on_as_if_unbroken(
     searcher, ratio, outcome, path, monkeypatch, folds_run, saves, again
 ):
-    save, count = checkpoint.save, iter(range(1, 9))
+    save, count = Checkpoint.save, iter(range(1, 9))
 
     def save_and_die(*arguments):
         save(*arguments)
@@ -81,7 +80,7 @@ def test_a_policy_that_learns_goes_on_as_if_unbroken(
             raise SystemExit
 
     search = searcher(policy="scratch", operators=["divide"], checkpoint=path)
-    monkeypatch.setattr(checkpoint, "save", save_and_die)
+    monkeypatch.setattr(Checkpoint, "save", save_and_die)
     with pytest.raises(SystemExit):
         search.fit(*ratio)
     folds_run.clear()
@@ -222,16 +221,22 @@ def test_every_version_opens_whole_and_goes_on(resume_sample, path, version, mon
     assert record.features == written[best]
     assert len(record.runners_up) == len(written[others]) > 0
     assert record.favoured == written["favoured"] != {}
-    recalled, recall = [], checkpoint.recall
-    monkeypatch.setattr(checkpoint, "recall", lambda *a: recalled.append(recall(*a)) or recall(*a))
+    saved_again, restore = [], Checkpoint.restore
+
+    def restore_and_save(checkpoint, fit):
+        restore(checkpoint, fit)
+        checkpoint.save(fit)
+        saved_again.extend(FORMAT.load(path))
+
+    monkeypatch.setattr(Checkpoint, "restore", restore_and_save)
     search = resume_sample(max_epochs=3)
     assert search.history_.seconds[:2].tolist() == [row[1] for row in record.history]
     assert len(search.history_) == 3
     assert "`unit length` * width" in search.formulas_.values()
 
-    checkpoint.save(path, record.identity, recalled[0], record.seconds)
-    again, arrays_again = FORMAT.load(path)
-    assert msgspec.structs.replace(again, actions=record.actions, effort=record.effort) == record
+    again, arrays_again = saved_again
+    own = {name: getattr(record, name) for name in ("actions", "effort", "seconds")}
+    assert msgspec.structs.replace(again, **own) == record
     np.testing.assert_array_equal(arrays_again["screened"], arrays.get("screened", []))
 
 

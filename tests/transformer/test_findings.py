@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from fetchfe import FetchWarning
-from fetchfe._fit.findings_json import to_bytes
+from fetchfe._fit.stored_findings import to_bytes
 from fetchfe._report.terminal import print_plan
 
 
@@ -91,7 +91,7 @@ def test_a_fit_that_compared_no_candidate_has_not_shown_that_nothing_helps(
 
 @pytest.mark.parametrize(
     ("step", "words", "measured"),
-    [("Tested.gain", "estimated", False), ("strict.strictly_tested", "checked", True)],
+    [("Tested.gain", "estimated", False), ("StricterSplits._tested", "checked", True)],
 )
 def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
     judge, ratio, monkeypatch, step, words, measured
@@ -100,7 +100,7 @@ def test_an_error_in_measuring_is_shown_whole_but_stored_without_its_text(
         raise ValueError("unknown level ann@example.com")
 
     X, y = ratio
-    monkeypatch.setattr(f"fetchfe._fit.protocols.{step}", fail)
+    monkeypatch.setattr(f"fetchfe._confirm.nested.{step}", fail)
     with pytest.warns(FetchWarning, match=f"could not be {words}.*ValueError.*ann@example.com"):
         search = judge("a / b").fit(X.assign(t=np.arange(len(X))), y)
     (stored,) = search.plan_.warnings

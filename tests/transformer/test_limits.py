@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from fetchfe import FetchError, FetchWarning
 from fetchfe._expr.parsing import parse
 from fetchfe._fit.options import search_config
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._report import plots
 from fetchfe._table.values import Kind
 
@@ -165,7 +165,7 @@ def test_no_small_group_leaves_a_trace_in_the_plan(judge, tmp_path, output):
 @pytest.mark.parametrize(("floor", "offered"), [(None, True), (3, True), (4, False)])
 def test_only_a_raised_floor_bars_what_stores_single_rows(ratio, floor, offered):
     problem = read_problem(*ratio, model="linear", min_group_size=floor)
-    operators = search_config(problem, "default").operators
+    operators = search_config(problem).operators
     assert {name in operators for name in ("group_min", "group_rank", "linear")} == {offered}
     assert "neighbours" in operators
 

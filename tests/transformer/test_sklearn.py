@@ -119,7 +119,7 @@ def test_the_attributes_describe_the_plan(judge, ratio, tmp_path):
 def test_an_unfitted_transformer_has_no_result(name):
     assert not hasattr(FetchTransformer(), name)
     with pytest.raises(NotFittedError):
-        getattr(FetchTransformer(), name)
+        FetchTransformer().report()
 
 
 def test_numeric_output_lets_logistic_regression_fit_a_raw_table(searcher, raw_table):

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from scipy.stats import rankdata
 
-from fetchfe._confirm.outer import FoldResult
+from fetchfe._confirm.state import FoldResult
 from fetchfe._expr.nodes import Expr
 from fetchfe._models.scorers import Scorers
 from fetchfe._rows.sample import FeatureSet, as_numbers

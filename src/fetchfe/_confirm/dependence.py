@@ -42,7 +42,10 @@ class Dependence:
         self._grouped, self._timed = cache(self._by_entity), cache(self._by_time)
 
     def suspects(self, features: FeatureSet) -> list[Suspect]:
-        """Under a time order the test rows already mix old and new entities as later rows will."""
+        """Folds of the user's own say how new rows will relate to these. Under a time order the
+        test rows already mix old and new entities as later rows will."""
+        if self._problem.given_folds:
+            return []
         found = []
         if self._splitter.times is None:
             entities = self._entities(features) if self._splitter.groups is None else []

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from fetchfe._confirm.outer import BASELINE, CONSTANT, PLAIN, PLAN, RAW, FoldResult
+from fetchfe._confirm.state import BASELINE, CONSTANT, PLAIN, PLAN, RAW, FoldResult
 from fetchfe._models.metrics import Drop, Metric, error_drop, jackknife
 from fetchfe._plan.contents import Gain
 from fetchfe._rows.sample import Sample

@@ -3,71 +3,70 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from fetchfe._confirm.schedule import WIDER, Schedule
-from fetchfe._confirm.searching import INTERRUPT, RowCost, run_epochs
+from fetchfe._confirm.schedule import WIDER, Schedule, model_rows
+from fetchfe._confirm.searching import RowCost, run_epochs
+from fetchfe._confirm.state import (
+    BASELINE,
+    CONSTANT,
+    INTERRUPT,
+    PLAIN,
+    PLAN,
+    RAW,
+    RETURNED,
+    FitState,
+    FoldResult,
+)
 from fetchfe._expr.computing import Split
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import column_names
 from fetchfe._history.plain import plain_queries
-from fetchfe._models.metrics import Metric
-from fetchfe._models.models import Model
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
-from fetchfe._policy.base import Policy
-from fetchfe._rows.sample import FeatureSet, Fold, Sample, formulas_of, inputs_of
+from fetchfe._rows.sample import FeatureSet, Fold, formulas_of, inputs_of
 from fetchfe._search.budget import Budget
-from fetchfe._search.config import Config
 from fetchfe._search.loop import Search
-from fetchfe._table.values import Floats, Indices
-
-# What the model is given. The baseline is the raw table, as far as the user's limits let it be.
-# With output="new", a feature set is returned without its inputs.
-CONSTANT, RAW, BASELINE, PLAN = "constant", "raw", "baseline", "plan"
-RETURNED = {BASELINE: "returned baseline", PLAN: "returned plan"}
-TABLES = (CONSTANT, RAW, BASELINE, PLAN, *RETURNED.values())
-PLAIN = "plain"  # recency, frequency and sums, if a related table has a time
+from fetchfe._table.values import Floats
 
 _FEWEST_TESTED_ROWS = 2_000  # however slow the model, as it predicts faster than it learns
 _SEED_STEP = 7_919
 _ROW_SECONDS = 2.5  # a fold searches as many rows as a whole fit would in so many times its time
 
 
-@dataclass(frozen=True, eq=False)
-class FoldResult:
-    formulas: FeatureSet  # of its plan
-    candidates: FeatureSet  # that came close
-    rows: Indices  # that were tested
-    predictions: dict[str, Floats]  # for those, from each of the `TABLES` and perhaps `PLAIN`
-    searched_gain: float  # the proxy's, as the logarithm of the errors' ratio
-    epochs: int
-    failed: bool  # the model failed on the plan, so the baseline stands in
-    costs: dict[str, float] = field(default_factory=dict)  # of its stages, in seconds
-
-
-@dataclass(eq=False)
 class Job:
-    """All that a worker needs to run a fold. The `policy` has seen none of the rows."""
+    """All of a fit that a worker needs to run a fold."""
 
-    sample: Sample
-    inputs: FeatureSet
-    model: Model
-    metric: Metric
-    config: Config
-    policy: Policy
-    folds: Sequence[Split]
-    seed: int
-    searched_rows: int
-    model_rows: int
-    epochs: int | None
-    returns_inputs: bool
-    is_interrupted: bool = False
-    plain_seconds: float = 0.0  # for one fit with the plain features
+    def __init__(self, fit: FitState, folds: Sequence[Split]) -> None:
+        problem = fit.problem
+        self.sample, self.inputs, self.folds = problem.sample, problem.inputs, folds
+        self.model, self.metric = problem.model, problem.metric
+        self.config, self.policy, self.seed = fit.config, fit.fresh_policy, fit.seed
+        self.searched_rows, self.epochs = fit.searched_rows, fit.budget.epochs
+        self.returns_inputs = problem.output != "new"
+        self.model_rows = max(len(train) for train, _ in folds)
+        self.learned = 1.0  # the share of the table that trees have time to learn from
+        self.plain_seconds = 0.0  # for one fit with the plain features
+        self.is_interrupted = False
+
+    def time_model(self, budget: Budget) -> None:
+        """Find how many rows the model can afford."""
+
+        def fit(rows: int) -> None:
+            fold = self.fold(self.folds[0], rows)
+            predict = partial(self.model.predict, fold, seed=self.seed, late=budget.deadline())
+            predict(self.inputs)
+            self.predict_plain(predict, ())
+
+        most, has_plain = self.model_rows, bool(self.plain)  # which sorts the tables, before timing
+        readable = int(min(most, self.config.readable_rows(self.sample.text_width, budget.seconds)))
+        self.model_rows = model_rows(self.model, self.sample, readable, budget, fit)
+        self.plain_seconds = budget.cost(model=has_plain)
+        if self.model_rows < most and self.model.family != "linear":
+            self.learned = self.model_rows / len(self.sample)
 
     def fold(self, split: Split, rows: int | None = None) -> Fold:
         """On as many rows as the model can afford."""
@@ -156,7 +155,24 @@ def _guarded(predict: Callable[[FeatureSet], Floats], features: FeatureSet) -> A
     return predicted if np.isfinite(predicted).all() else None
 
 
-def run_folds(job: Job, done: int, workers: Workers, budget: Budget) -> Iterator[FoldResult]:
+def run_folds(fit: FitState, job: Job, workers: Workers) -> None:
+    """Add to the fit's folds. After a first Ctrl-C, the job is marked and the fit goes on."""
+    try:
+        fit.tell("Searching the outer folds")
+        for fold in _in_waves(job, len(fit.folds), workers, fit.budget):
+            fit.folds.append(fold)
+            fit.budget.costs |= fold.costs
+            if not job.is_interrupted:  # a fold that was cut short is run again on a resume
+                fit.save(fit)
+            fit.tell("Searching the outer folds")
+    except BaseException as error:
+        goes_on = isinstance(error, KeyboardInterrupt) and not job.is_interrupted
+        job.is_interrupted = True  # so that the other threads stop
+        if not goes_on:
+            raise
+
+
+def _in_waves(job: Job, done: int, workers: Workers, budget: Budget) -> Iterator[FoldResult]:
     """The job's folds after the first `done`, in order, while there is time for them."""
     indices = range(len(job.folds))
     waves = [indices[start : start + workers.width] for start in indices[done :: workers.width]]

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fetchfe._models.models import NAMES
-from fetchfe._models.problem import Problem
+from fetchfe._models.models import NAMES, Model
+from fetchfe._rows.sample import Sample
 from fetchfe._search.budget import Budget
 
 WIDER = 1.6  # times as long that a fit takes with the new features
@@ -16,24 +16,25 @@ _FINAL_WEIGHT = 1.4  # times a fold's seconds that the final search gets, at lea
 _FINAL_SHARE, _LEAST_FINAL_SHARE = 0.4, 1 / 3  # of the time: as planned, and whatever happens
 _MODEL_SHARE = 0.06  # of the budget, for one fit
 _PILOT_ROWS, _PILOT_CELLS = (150, 500), 150_000
-_FEWEST_UNTIMED_FOLDS = 2
 
 
-def model_rows(problem: Problem, most: int, budget: Budget, fit: Callable[[int], object]) -> int:
+def model_rows(
+    model: Model, sample: Sample, most: int, budget: Budget, fit: Callable[[int], object]
+) -> int:
     """How many rows the model can afford to learn from, found by timing ever larger fits.
 
     The budget is left with the cost of a "model" on those. An error is the model's, so it rises.
     """
     if not budget.timed:
         return most
-    rows = min(most, int(np.clip(_PILOT_CELLS // len(problem.inputs), *_PILOT_ROWS)))
-    is_built_in = problem.model.name in NAMES
+    rows = min(most, int(np.clip(_PILOT_CELLS // len(sample.columns), *_PILOT_ROWS)))
+    is_built_in = model.name in NAMES
     while True:
         try:
             with budget.measure("model"):
                 fit(rows)
         except Exception:  # a few rows may hold less of a rare class than the model needs
-            if rows == most or not problem.sample.target.classes:
+            if rows == most or not sample.target.classes:
                 raise
             rows = min(most, 3 * rows)
             continue
@@ -47,11 +48,6 @@ def model_rows(problem: Problem, most: int, budget: Budget, fit: Callable[[int],
             budget.costs["model"] = seconds * (most / rows) ** (0.6 if is_built_in else 1)
             return most
         rows = int(rows * growth)
-
-
-def untimed_folds(budget: Budget, available: int) -> int:
-    """Without a clock the epochs say how much work is wanted: a fold for each."""
-    return int(min(available, max(budget.epochs, _FEWEST_UNTIMED_FOLDS)))
 
 
 class Schedule:

@@ -4,14 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fetchfe._confirm.state import INTERRUPT, OUT_OF_TIME, FitState
 from fetchfe._models.scorers import Scorers
 from fetchfe._rows.sample import FeatureSet, formulas_of
 from fetchfe._search.budget import Budget
 from fetchfe._search.loop import Search
+from fetchfe._search.path import path
 from fetchfe._search.state import State
 
-INTERRUPT, OUT_OF_TIME = "interrupt", "time budget"
 _TIMED_ROWS = 2_000
+_PATH_SHARE = 0.04  # of the budget
 
 
 def run_epochs(
@@ -37,6 +39,36 @@ def run_epochs(
     except KeyboardInterrupt:
         pass
     return state, INTERRUPT
+
+
+def run_final_search(
+    fit: FitState, search: Search, scorers: Scorers, closing: Callable[[FeatureSet], float]
+) -> None:
+    """`closing` gives the seconds that the user's model will then need for a feature set."""
+    budget, row_cost = search.budget, RowCost(scorers, search.budget)
+
+    def reserve(features: FeatureSet) -> float:
+        fit.budget.reserved = row_cost(features) * len(fit.problem.sample)  # to freeze them
+        sizes = min(budget.cost(cv=len(formulas_of(features))), _PATH_SHARE * fit.budget.seconds)
+        return fit.budget.reserved + budget.cost(cv=1) + sizes + closing(features)
+
+    def after_epoch(state: State) -> None:
+        fit.state = state
+        fit.save(fit)
+        fit.tell("Searching")
+
+    fit.tell("Searching")
+    fit.state, fit.stopped_by = run_epochs(search, fit.state, reserve, after_epoch=after_epoch)
+
+
+def describe(fit: FitState, search: Search, baseline: FeatureSet) -> None:
+    """The proxy's account of the set that the final search ended with, and of the plan."""
+    features, proxy = fit.state.features, search.proxy
+    proxy.epoch = fit.state.epoch
+    fit.importance = proxy.importance(features)
+    if formulas_of(fit.features):
+        fit.contributions = proxy.importance(fit.features)
+    fit.path = path(proxy, features, baseline, fit.config.limits, search.budget)
 
 
 class RowCost:

@@ -1,60 +1,78 @@
 """The gain under a stricter split, where the rows have entities or an order that was not named."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import msgspec
 import numpy as np
 from scipy import stats
 
-from fetchfe._confirm.dependence import Suspect
+from fetchfe._confirm.dependence import Dependence, Suspect
 from fetchfe._confirm.folds import outer_folds
 from fetchfe._confirm.gain import Tested
-from fetchfe._confirm.outer import RAW, Job
+from fetchfe._confirm.outer import Job
+from fetchfe._confirm.schedule import FOLD_FITS
+from fetchfe._confirm.state import PLAN, RAW, FitState
 from fetchfe._models.workers import Workers
 from fetchfe._plan.contents import Gain, Splits
 from fetchfe._rows.sample import FeatureSet
-from fetchfe._search.budget import Budget
 from fetchfe._table.frame import Frame
 
-_RETURNED = "returned"
+_BUDGET_SHARE = 0.08
 _CHANCE = stats.norm.ppf(0.975)  # standard errors
 _SHRUNK, _HARDER = 0.3, 0.2  # of the gain, and of the error: users act alike on any less
 _LATEST_PERIODS = 2  # earlier ones have too few rows to learn from, so they are harder anyway
 
 
-def strictly_tested(
-    job: Job, suspect: Suspect, features: FeatureSet, most: int, workers: Workers, budget: Budget
-) -> Tested | None:
-    """On up to `most` folds. The model learns from the features as this fit returns them, but
-    meets only new entities, or later rows. Some of those chose the formulas, which flatters."""
-    splits = outer_folds(suspect.splitter, job.sample.target.weight, job.seed)
-    tables = {RAW: job.inputs, _RETURNED: job.returned(features)}
-    distinct, parts = list(dict.fromkeys(tables.values())), []
-    for split in splits[: min(most, _LATEST_PERIODS) if suspect.kind == "time" else most]:
-        fold, late = job.fold(split), budget.deadline(grace=budget.grace)
-        predict = partial(job.model.predict, fold, seed=job.seed, late=late)
-        predicted = dict(zip(distinct, workers.local(predict, distinct), strict=True))
-        parts.append((fold.test, {name: predicted[own] for name, own in tables.items()}))
-    return Tested.of(job.sample, job.metric, parts, suspect.splitter) if parts else None
+class StricterSplits:
+    def __init__(self, fit: FitState, job: Job, dependence: Dependence) -> None:
+        self._fit, self._job, self._dependence = fit, job, dependence
 
+    def reserve(self, features: FeatureSet) -> float:
+        """Seconds for them: for one fold at least, if any split is called for."""
+        each, fit = self._fold_seconds(), self._fit
+        wanted = each * len(self._dependence.suspects(features)) * len(fit.folds)
+        return min(wanted, max(each, _BUDGET_SHARE * fit.budget.seconds))
 
-def worse_of(
-    gain: Gain, error: tuple[float, float], others: Sequence[tuple[Suspect, Tested]], frame: Frame
-) -> Gain:
-    """`gain` and `error` are the ordinary split's. If a stricter one is worse beyond chance, the
-    result is the worst one's, with an interval that spans both."""
-    worse = []
-    for suspect, tested in others:
-        strict, own = tested.gain(RAW, _RETURNED), tested.error(_RETURNED)
-        if strict and (_has_shrunk(gain, strict) or _is_harder(error, own)):
-            worse.append((own[0], strict, suspect))
-    if not worse:
-        return gain
-    _, strict, suspect = max(worse, key=lambda each: each[0])
-    low, high = min(gain.low, strict.low), max(gain.high, strict.high)
-    splits = Splits(gain, strict, *_in_words(suspect, frame))
-    return msgspec.structs.replace(strict, low=low, high=high, splits=splits)
+    def check(self, gain: Gain, error: tuple[float, float], workers: Workers) -> None:
+        """`gain` and `error` are the ordinary split's. If a stricter one is worse beyond chance,
+        the fit's gain becomes the worst one's, with an interval that spans both."""
+        fit, worse = self._fit, []
+        suspects = self._dependence.suspects(fit.features)
+        affordable = max(fit.budget.left() / max(self._fold_seconds(), 1e-9), 1)
+        folds = int(min(affordable, len(suspects) * len(fit.folds)))
+        for suspect in suspects[:folds]:
+            tested = self._tested(suspect, max(folds // len(suspects), 1), workers)
+            if tested and (strict := tested.gain(RAW, PLAN)):
+                own = tested.error(PLAN)
+                if _has_shrunk(gain, strict) or _is_harder(error, own):
+                    worse.append((own[0], strict, suspect))
+        if not worse:
+            return
+        _, strict, suspect = max(worse, key=lambda each: each[0])
+        low, high = min(gain.low, strict.low), max(gain.high, strict.high)
+        splits = Splits(gain, strict, *_in_words(suspect, fit.problem.frame))
+        fit.gain = msgspec.structs.replace(strict, low=low, high=high, splits=splits)
+        fit.warnings.append(
+            f"The model does worse on {splits.rows} than on rows like these, so the gain and the "
+            f"errors are given for those. {splits.advice}"
+        )
+
+    def _fold_seconds(self) -> float:
+        return self._fit.budget.cost(model=FOLD_FITS, features=1)
+
+    def _tested(self, suspect: Suspect, most: int, workers: Workers) -> Tested | None:
+        """On up to `most` folds. The model learns from the features as this fit returns them, but
+        meets only new entities, or later rows. Some of those chose the formulas, which flatters."""
+        job, budget = self._job, self._fit.budget
+        splits = outer_folds(suspect.splitter, job.sample.target.weight, job.seed)
+        tables = {RAW: job.inputs, PLAN: job.returned(self._fit.features)}
+        distinct, parts = list(dict.fromkeys(tables.values())), []
+        for split in splits[: min(most, _LATEST_PERIODS) if suspect.kind == "time" else most]:
+            fold, late = job.fold(split), budget.deadline(grace=budget.grace)
+            predict = partial(job.model.predict, fold, seed=job.seed, late=late)
+            predicted = dict(zip(distinct, workers.local(predict, distinct), strict=True))
+            parts.append((fold.test, {name: predicted[own] for name, own in tables.items()}))
+        return Tested.of(job.sample, job.metric, parts, suspect.splitter) if parts else None
 
 
 def _has_shrunk(gain: Gain, strict: Gain) -> bool:

@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 
-from fetchfe._confirm.outer import PLAIN, TABLES, FoldResult
-from fetchfe._errors import FetchError, listing
+from fetchfe._confirm.state import PLAIN, RAW, TABLES, FitState, FoldResult
+from fetchfe._errors import FetchError, listing, warn
 from fetchfe._expr.nodes import Expr
 from fetchfe._files import StrPath
 from fetchfe._fit.given import read_feature
+from fetchfe._fit.options import Options
 from fetchfe._models.problem import Problem
 from fetchfe._plan.migrations.spans import in_hours
-from fetchfe._policy.base import Policy
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._rows.fingerprints import described, digest
 from fetchfe._rows.sample import FeatureSet
@@ -78,18 +79,6 @@ class Record(msgspec.Struct, forbid_unknown_fields=True):
     folds: list[_Fold] = []
 
 
-@dataclass
-class Progress:
-    """How far a fit has come. The `policy` is the final search's."""
-
-    seed: int
-    searched_rows: int
-    policy: Policy
-    effort: Effort
-    folds: list[FoldResult] = field(default_factory=list)
-    state: State | None = None
-
-
 def _from_version_1(record: dict[str, Any]) -> dict[str, Any]:
     """What is left out only steered the search of that release."""
     names = {"table": "features", "stones": "operands", "shortlist": "runners_up"}
@@ -117,7 +106,7 @@ def identify_table(problem: Problem) -> dict[str, str]:
     }
 
 
-def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
+def _identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
     """The data's digests and the settings that shape a search, the same in any process."""
     sample, target = problem.sample, problem.sample.target
     identity = identify_table(problem) | {
@@ -141,43 +130,102 @@ def identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
     }
 
 
-def save(path: StrPath, identity: dict[str, str], progress: Progress, seconds: float) -> None:
-    state, arrays = progress.state or State(()), progress.policy.arrays()
-    record = Record(
-        identity,
-        progress.seed,
-        progress.searched_rows,
-        list(ACTIONS),
-        _texts(state.features),
-        _texts(state.candidates),
-        [(_texts(features), score) for features, score in state.runners_up.items()],
-        state.favoured,
-        [astuple(epoch) for epoch in state.history],
-        state.idle,
-        [(text, *verdict) for text, verdict in state.tried.items()],
-        max(seconds, 0.0),
-        progress.effort,
-        [
-            _Fold(_texts(f.formulas), _texts(f.candidates), f.searched_gain, f.epochs, f.failed)
-            for f in progress.folds
-        ],
-    )
-    for i, fold in enumerate(progress.folds):
-        arrays[f"fold.{i}.rows"] = fold.rows
-        arrays[f"fold.{i}.predictions"] = np.array([fold.predictions[name] for name in TABLES])
-        if PLAIN in fold.predictions:
-            arrays[f"fold.{i}.plain"] = fold.predictions[PLAIN]
-    FORMAT.save(path, record, arrays | {_SCREENED: state.screened}, private=True)
+class Checkpoint:
+    """The file that the options name, if any, and what an earlier fit `saved` there."""
+
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self._path = options.checkpoint
+        self.saved: Record | None = None
+        if self._path is None:
+            return
+        self._identity = _identify(problem, vars(options))
+        seconds = None if options.time_budget is None else float(options.time_budget)
+        epochs = None if options.max_epochs is None else max(int(options.max_epochs), 1)
+        self._effort = Effort(seconds, epochs, options.output)
+        if Path(self._path).exists():
+            self.saved, self._arrays = FORMAT.load(self._path)
+            check_identity(self._path, self.saved.identity, self._identity)
+
+    def save(self, fit: FitState) -> None:
+        """A checkpoint that can no longer be written is no reason to lose the search."""
+        if self._path is None:
+            return
+        state = fit.state
+        record = Record(
+            self._identity,
+            fit.seed,
+            fit.searched_rows,
+            list(ACTIONS),
+            _texts(state.features),
+            _texts(state.candidates),
+            [(_texts(features), score) for features, score in state.runners_up.items()],
+            state.favoured,
+            [astuple(epoch) for epoch in state.history],
+            state.idle,
+            [(text, *verdict) for text, verdict in state.tried.items()],
+            max(fit.budget.spent(), 0.0),
+            self._effort,
+            [
+                _Fold(_texts(f.formulas), _texts(f.candidates), f.searched_gain, f.epochs, f.failed)
+                for f in fit.folds
+            ],
+        )
+        arrays = fit.policy.arrays() | {_SCREENED: state.screened}
+        for i, fold in enumerate(fit.folds):
+            arrays[f"fold.{i}.rows"] = fold.rows
+            arrays[f"fold.{i}.predictions"] = np.array([fold.predictions[name] for name in TABLES])
+            if PLAIN in fold.predictions:
+                arrays[f"fold.{i}.plain"] = fold.predictions[PLAIN]
+        try:
+            FORMAT.save(self._path, record, arrays, private=True)
+        except (OSError, FetchError) as error:
+            warn(f"The search goes on without its checkpoint {self._path}: {error}")
+            self._path = None
+
+    def restore(self, fit: FitState) -> None:
+        """Bring a new fit to where the saved one stood, less the folds that had less effort."""
+        if (saved := self.saved) is None:
+            return
+        problem, inputs = fit.problem, {column.text: column for column in fit.problem.inputs}
+
+        @cache
+        def expr(text: str) -> Expr:
+            text = in_hours(text, problem.schema) if saved.identity.get("related") == _ANY else text
+            return inputs[text] if text in inputs else read_feature(text, problem)
+
+        def columns(texts: Iterable[str]) -> FeatureSet:
+            return tuple(dict.fromkeys(map(expr, texts)))
+
+        fit.searched_rows = saved.searched_rows
+        fit.policy.restore(self._arrays, saved.actions)
+        for i, fold in enumerate(saved.folds if saved.effort.covers(self._effort) else []):
+            found = columns(fold.formulas), columns(fold.candidates)
+            figures = fold.searched_gain, fold.epochs, fold.failed
+            fit.folds.append(FoldResult(*found, *_tested(self._arrays, i, problem), *figures))
+        if saved.history and saved.features:
+            fit.state = State(
+                # An older checkpoint may spell a required formula otherwise.
+                fit.config.limits.completed(columns(saved.features)),
+                columns(saved.candidates),
+                saved.idle,
+                {text: Verdict(_figure(effect), reason) for text, effect, reason in saved.tried},
+                {columns(texts): _figure(score) for texts, score in saved.runners_up},
+                np.unique(self._arrays.get(_SCREENED, np.empty(0)).astype(np.uint64)),
+                saved.favoured,
+                tuple(Epoch(*map(_figure, row)) for row in saved.history),
+            )
+        # Time already spent counts, but enough is left to confirm what it found. Before version 3,
+        # only the epochs recorded it.
+        spent = max(saved.seconds, saved.history[-1][1] if saved.history else 0.0)
+        fit.budget.charge(min(spent, fit.budget.seconds / 2))
+
+
+def _figure(saved: Any) -> Any:
+    return math.nan if saved is None else saved
 
 
 def _texts(features: FeatureSet) -> list[str]:
     return [expr.text for expr in features]
-
-
-def load(path: StrPath, identity: dict[str, str]) -> tuple[Record, Arrays]:
-    record, arrays = FORMAT.load(path)
-    check_identity(path, record.identity, identity)
-    return record, arrays
 
 
 def check_identity(path: StrPath, saved: dict[str, str], identity: dict[str, str]) -> None:
@@ -189,62 +237,14 @@ def check_identity(path: StrPath, saved: dict[str, str], identity: dict[str, str
         )
 
 
-def recall(
-    record: Record, arrays: Arrays, problem: Problem, policy: Policy, effort: Effort
-) -> Progress:
-    """The `policy` takes up what it had learned. Folds that fall short of `effort` are left out."""
-    inputs = {column.text: column for column in problem.inputs}
-
-    @cache
-    def expr(text: str) -> Expr:
-        text = in_hours(text, problem.schema) if record.identity.get("related") == _ANY else text
-        return inputs[text] if text in inputs else read_feature(text, problem)
-
-    def columns(texts: Iterable[str]) -> FeatureSet:
-        return tuple(dict.fromkeys(map(expr, texts)))
-
-    def figure(saved: Any) -> Any:
-        return math.nan if saved is None else saved
-
-    def fold(i: int, saved: _Fold) -> FoldResult:
-        rows, named = _tested(arrays, i, problem)
-        found = columns(saved.formulas), columns(saved.candidates)
-        return FoldResult(*found, rows, named, saved.searched_gain, saved.epochs, saved.failed)
-
-    policy.restore(arrays, record.actions)
-    progress = Progress(record.seed, record.searched_rows, policy, effort)
-    if record.folds and record.effort.covers(effort):
-        progress.folds = [fold(i, saved) for i, saved in enumerate(record.folds)]
-    if record.history and record.features:
-        progress.state = State(
-            columns(record.features),
-            columns(record.candidates),
-            record.idle,
-            {text: Verdict(figure(effect), reason) for text, effect, reason in record.tried},
-            {columns(texts): figure(score) for texts, score in record.runners_up},
-            np.unique(arrays.get(_SCREENED, np.empty(0)).astype(np.uint64)),
-            record.favoured,
-            tuple(Epoch(*map(figure, row)) for row in record.history),
-        )
-    return progress
-
-
-def seconds_spent(record: Record) -> float:
-    """Before version 3, only the epochs recorded it."""
-    return max(record.seconds, record.history[-1][1] if record.history else 0.0)
-
-
 def _tested(arrays: Arrays, fold: int, problem: Problem) -> tuple[np.ndarray, Arrays]:
     names, sample = (f"fold.{fold}.rows", f"fold.{fold}.predictions"), problem.sample
     rows, predictions = (arrays.get(name, np.empty(0)) for name in names)
     shape = len(TABLES), rows.size, len(sample.target.classes) or 1
+    named = dict(zip(TABLES, predictions, strict=True)) if predictions.shape == shape else {}
+    if (plain := arrays.get(f"fold.{fold}.plain")) is not None:
+        named[PLAIN] = plain
     are_rows = rows.ndim == 1 and rows.size and np.isin(rows, np.arange(len(sample))).all()
-    plain = arrays.get(f"fold.{fold}.plain")
-    if (
-        not are_rows
-        or predictions.shape != shape
-        or (plain is not None and plain.shape != shape[1:])
-    ):
+    if not are_rows or RAW not in named or any(own.shape != shape[1:] for own in named.values()):
         raise FetchError("The checkpoint's outer folds do not fit this table. Delete it.")
-    named = dict(zip(TABLES, predictions, strict=True))
-    return rows.astype(np.int64), named if plain is None else named | {PLAIN: plain}
+    return rows.astype(np.int64), named

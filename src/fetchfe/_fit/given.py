@@ -1,14 +1,12 @@
 """The user's own formulas: those that are required, and those that are suggested."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fetchfe._errors import FetchError
-from fetchfe._expr.algebra import head
 from fetchfe._expr.nodes import Column, Expr, calls, variables
 from fetchfe._expr.operator import Operator, Reads
 from fetchfe._expr.operators.holidays import calendar_of
-from fetchfe._expr.operators.shaping import standardize
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE
 from fetchfe._models.problem import Problem
@@ -18,17 +16,21 @@ from fetchfe._rows.sample import FeatureSet
 from fetchfe._search.limits import Limits
 from fetchfe._table.values import Kind
 
+CanExport = Callable[[Operator], bool]
+"""Whether the `exportable` option lets a fit use the operator."""
+
 
 class Given(NamedTuple):
-    required: Sequence[tuple[str | None, str]] = ()  # each with the user's name for it, if any
-    suggested: Sequence[str] = ()
+    required: Sequence[tuple[str | None, str]]  # each with the user's name for it, if any
+    suggested: Sequence[str]
 
     @property
     def texts(self) -> list[str]:
         return [*(text for _, text in self.required), *self.suggested]
 
 
-NO_FORMULAS = Given()
+def any_operator(_: Operator) -> bool:
+    return True
 
 
 def read_given(required: Any, formulas: Any) -> Given:
@@ -47,12 +49,12 @@ def read_texts(option: str, given: Any) -> list[str]:
     return texts
 
 
-def read_required(given: Given, problem: Problem, exportable: bool) -> dict[Expr, str | None]:
+def read_required(given: Given, problem: Problem, can_export: CanExport) -> dict[Expr, str | None]:
     """A column's name alone requires that input."""
     inputs = {text: c for c in problem.inputs if isinstance(c, Column) for text in (c.name, c.text)}
     required: dict[Expr, str | None] = {}
     for name, text in given.required:
-        expr = inputs.get(text) or read_feature(text, problem, exportable)
+        expr = inputs.get(text) or read_feature(text, problem, can_export)
         if isinstance(expr, Column) and name not in (None, expr.name):
             raise FetchError(f"{expr.name!r} is required as {name!r}, but an input keeps its name.")
         if required.setdefault(expr, name) != name:
@@ -62,17 +64,10 @@ def read_required(given: Given, problem: Problem, exportable: bool) -> dict[Expr
     return required
 
 
-def read_suggestion(text: str, problem: Problem, exportable: bool) -> Expr:
-    formula = read_feature(text, problem, exportable)
-    if head(formula) is standardize and (bare := formula.args[0]).size:
-        return bare  # older plans show the output's scaling as a part of each formula
-    return formula
-
-
-def objection(operator: Operator, problem: Problem, exportable: bool) -> str | None:
+def objection(operator: Operator, problem: Problem, can_export: CanExport) -> str | None:
     """Why this fit may not use the operator, whether the search or the user proposes it."""
     sample = problem.sample
-    if exportable and operator.sql is None:
+    if not can_export(operator):
         return "has no SQL form, but exportable is set"
     if operator.stores_rows and sample.smallest_group > MIN_GROUP_SIZE:
         return f"stores values of single rows, but min_group_size is above {MIN_GROUP_SIZE}"
@@ -84,14 +79,14 @@ def objection(operator: Operator, problem: Problem, exportable: bool) -> str | N
     return None
 
 
-def read_feature(text: str, problem: Problem, exportable: bool = False) -> Expr:
+def read_feature(text: str, problem: Problem, can_export: CanExport = any_operator) -> Expr:
     """A formula that this fit may compute on its table and give to a model."""
     formula = _parsed(text, problem)
     if not formula.size or formula.kind in (Kind.TEXT, Kind.DATE) or not variables([formula]):
         raise FetchError(f"The formula {text!r} must compute a number from the columns.")
     labels = problem.sample.target.channel_labels
     for call in calls([formula]):
-        if reason := objection(call.operator, problem, exportable):
+        if reason := objection(call.operator, problem, can_export):
             raise FetchError(f"In the formula {text!r}, {call.operator.name} {reason}.")
         if call.operator.reads is Reads.TARGET and call.label not in labels:
             wanted = "no class" if labels == (None,) else f'a class, such as class="{labels[0]}"'

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, replace
+from datetime import timedelta
 from numbers import Integral, Real
 from os import PathLike
 from typing import Any
@@ -13,15 +14,16 @@ import numpy as np
 from fetchfe._errors import FetchError, listing, unknown
 from fetchfe._expr.actions import CATALOGUE
 from fetchfe._expr.nodes import Column, Expr
-from fetchfe._expr.operator import REGISTRY, Operator
+from fetchfe._expr.operator import REGISTRY
 from fetchfe._expr.operators.holidays import calendar_of, valid_country
-from fetchfe._files import check_writable
+from fetchfe._files import StrPath, check_writable
 from fetchfe._fit.given import (
-    NO_FORMULAS,
-    Given,
+    CanExport,
+    any_operator,
     objection,
+    read_feature,
+    read_given,
     read_required,
-    read_suggestion,
     read_texts,
 )
 from fetchfe._models.problem import Problem
@@ -33,6 +35,45 @@ from fetchfe._search.limits import Limits, mixes_zones
 
 MOST_ROWS_FOR_COSTLY = 250_000
 _SEEDS = 2**30
+
+
+@dataclass(eq=False, repr=False)
+class Options:
+    """The parameters of `FetchTransformer`, which describes them."""
+
+    model: Any = None
+    _: KW_ONLY
+    task: str | None = None
+    metric: Any = None
+    cv: Any = None
+    categorical: Iterable[str | int] | None = None
+    date_format: str | Mapping[str | int, str] | None = None
+    holidays: str | None = None
+    exclude: Iterable[str | int] | None = None
+    protected: Iterable[str | int] | None = None
+    time_order: bool | str | int | None = None
+    horizon: str | timedelta | float | None = None
+    history: Iterable[Any] | bool | None = None
+    related: Mapping[str, Any] | None = None
+    question: Mapping[str, Any] | None = None
+    preset: str = "default"
+    policy: StrPath = "pretrained"
+    operators: Iterable[str] | None = None
+    formulas: Iterable[str] | None = None
+    required: Iterable[str] | Mapping[str, str] | None = None
+    max_features: int | None = None
+    max_columns: int | None = None
+    max_complexity: int | None = None
+    min_group_size: int | None = None
+    exportable: bool | str = False
+    output: str = "model"
+    time_budget: float | None = 60
+    max_epochs: int | None = None
+    n_jobs: int | None = -1
+    scheduler: str | None = None
+    checkpoint: StrPath | None = None
+    random_state: Any = None
+    verbose: int = 0
 
 
 def check_options(options: Mapping[str, Any]) -> None:
@@ -88,64 +129,71 @@ def read_seed(random_state: Any) -> int:
     return int(random_state) % _SEEDS
 
 
-def search_config(
-    problem: Problem,
-    preset: str,
-    operators: Iterable[str] | None = None,
-    given: Given = NO_FORMULAS,
-    max_features: int | None = None,
-    exportable: bool = False,
-    max_columns: int | None = None,
-    max_complexity: int | None = None,
-    holidays: str | None = None,
-) -> Config:
-    config = PRESETS[preset].linked() if problem.sample.past else PRESETS[preset]
-    searchable = PRESETS["default"].operators
-    allowed = set(config.operators if operators is None else read_texts("operators", operators))
-    for name in sorted(allowed - searchable):
-        raise unknown("operator", name, sorted(searchable))
-    for name in sorted(allowed):
-        reason = objection(_facts(name), problem, exportable)
-        if holidays is None and "country" in _facts(name).options:
-            reason = 'needs a country, as in holidays="US" (--holidays)'
-        if reason:
-            if operators is not None:
-                raise FetchError(f"operators includes {name}, which {reason}.")
-            allowed.remove(name)
-    if operators is None and len(problem.sample) > MOST_ROWS_FOR_COSTLY:
-        # word_score bounds the rows that it learns from.
-        allowed = {name for name in allowed if name == "word_score" or not _facts(name).costly}
-    required = read_required(given, problem, exportable)
-    suggested = [read_suggestion(text, problem, exportable) for text in given.suggested]
-    limits, fixed = _limits(problem, required, max_columns, max_complexity), formulas_of(required)
+def search_config(problem: Problem, options: Any = None, can_export: Any = any_operator) -> Config:
+    """The preset's, narrowed by the options and by what this table allows."""
+    if isinstance(options, str):  # until every caller passes Options
+        only, can_export = None if callable(can_export) else can_export, any_operator
+        options = Options(preset=options, operators=only)
+    options = options or Options()
+    config = PRESETS[options.preset].linked() if problem.sample.past else PRESETS[options.preset]
+    allowed = _operators(problem, config, options, can_export)
+    given = read_given(options.required, options.formulas)
+    required = read_required(given, problem, can_export)
+    suggested = [read_feature(text, problem, can_export) for text in given.suggested]
+    limits, fixed = _limits(problem, required, options), formulas_of(required)
     for formula in (*fixed, *suggested):
         if mixes_zones(formula, limits.zones):
             raise FetchError(
                 f"The formula {formula.text!r} compares dates in different time zones. Convert "
                 "those columns to one zone."
             )
-    most = config.max_features + len(fixed) if max_features is None else max_features
+    most = (
+        config.max_features + len(fixed) if options.max_features is None else options.max_features
+    )
     return replace(
         config,
         actions=config.actions | allowed,
-        operators=frozenset(allowed),
-        max_features=max(min(most, max_columns or most), len(fixed)),
-        most_operations=min(config.most_operations, max_complexity or config.most_operations),
+        operators=allowed,
+        max_features=max(int(min(most, limits.most_columns)), len(fixed)),
+        most_operations=int(min(config.most_operations, options.max_complexity or math.inf)),
         smallest_cell=max(config.smallest_cell, problem.sample.smallest_group),
         starts=tuple(dict.fromkeys([*fixed, *suggested])),
         names={expr: own for expr in fixed if (own := required[expr]) is not None},
         limits=limits,
-        country=None if holidays is None else valid_country(holidays),
+        country=None if options.holidays is None else valid_country(options.holidays),
     )
 
 
-def _limits(
-    problem: Problem, required: Iterable[Expr], max_columns: int | None, max_complexity: int | None
-) -> Limits:
+def _operators(
+    problem: Problem, config: Config, options: Options, can_export: CanExport
+) -> frozenset[str]:
+    """The preset's that this fit may use, or else the user's, all of which it must be able to."""
+    searchable, is_named = PRESETS["default"].operators, options.operators is not None
+    allowed = set()
+    for name in sorted(
+        read_texts("operators", options.operators) if is_named else config.operators
+    ):
+        if name not in searchable:
+            raise unknown("operator", name, sorted(searchable))
+        operator = REGISTRY.get(name) or CATALOGUE[name].facts
+        reason = objection(operator, problem, can_export)
+        if options.holidays is None and "country" in operator.options:
+            reason = 'needs a country, as in holidays="US" (--holidays)'
+        if reason and is_named:
+            raise FetchError(f"operators includes {name}, which {reason}.")
+        # word_score bounds the rows that it learns from.
+        is_slow = operator.costly and name != "word_score"
+        if is_named or not (reason or (is_slow and len(problem.sample) > MOST_ROWS_FOR_COSTLY)):
+            allowed.add(name)
+    return frozenset(allowed)
+
+
+def _limits(problem: Problem, required: Iterable[Expr], options: Options) -> Limits:
+    max_columns = options.max_columns
     zones: dict[Expr, str] = {
         Column(f.label, f.kind): f.timezone for f in problem.fields if f.timezone
     }
-    most = max_columns or math.inf, max_complexity or math.inf
+    most = max_columns or math.inf, options.max_complexity or math.inf
     limits = Limits(tuple(required), *most, zones=zones)
     if max_columns is None and not inputs_of(limits.required):
         return limits
@@ -165,7 +213,3 @@ def _limits(
             f"makes {min(limits.widths.values())} columns."
         )
     return limits
-
-
-def _facts(name: str) -> Operator:
-    return REGISTRY.get(name) or CATALOGUE[name].facts

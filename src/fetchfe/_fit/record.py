@@ -1,6 +1,6 @@
 """The record of how a plan was made."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import PurePath
@@ -26,7 +26,7 @@ _LEFT_OUT = {"n_jobs", "scheduler", "checkpoint", "verbose", "random_state", "ex
 
 
 def new_record(
-    problem: Problem, options: Mapping[str, Any], seed: int, required: FeatureSet = ()
+    problem: Problem, options: Mapping[str, Any], seed: int, required: FeatureSet
 ) -> Record:
     """`stamped` completes it, once the plan is known."""
     frame, cv, model = problem.frame, options["cv"], options["model"]
@@ -97,8 +97,6 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "get_params"):
         with config_context(print_changed_only=True):
             return " ".join(fingerprints.without_addresses(repr(value)).split())
-    if isinstance(value, Iterator):
-        return "an iterator"  # which the fit has used up
     if isinstance(value, Iterable):
         return list(map(_plain, value))
     return fingerprints.described(value)

@@ -1,171 +1,73 @@
-"""A whole fit: the outer folds, the final search on all rows, the gain, and the frozen plan."""
+"""A whole fit: read the table, search, let the user's model decide, and freeze the plan."""
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from typing import Any
 
-import numpy as np
-
+from fetchfe._confirm import doubts, nested, paper
 from fetchfe._confirm.folds import on_all_rows
-from fetchfe._expr.computing import Fitter
-from fetchfe._expr.nodes import Expr, column_names
-from fetchfe._files import StrPath
-from fetchfe._fit.checkpoint import Progress
+from fetchfe._confirm.state import FitState
+from fetchfe._errors import overheard
+from fetchfe._fit.checkpoint import Checkpoint
 from fetchfe._fit.findings import Findings, Listener
-from fetchfe._fit.given import left_out
-from fetchfe._fit.profiles import Profiles, profiles
-from fetchfe._fit.protocols import OuterFolds, PaperProtocol
-from fetchfe._fit.record import stamped
-from fetchfe._fit.stages import Outcome, Stages
-from fetchfe._fit.tried import tried
-from fetchfe._models.problem import Problem
-from fetchfe._plan import building
-from fetchfe._plan.contents import About, Contents, Record
-from fetchfe._policy.base import Policy
-from fetchfe._rows.diagnostics import Leaks
-from fetchfe._rows.protected import proxies
-from fetchfe._rows.sample import formulas_of, inputs_of
+from fetchfe._fit.freezing import freeze
+from fetchfe._fit.given import CanExport, left_out
+from fetchfe._fit.options import Options, check_options, read_seed, search_config
+from fetchfe._fit.reading import read_problem
+from fetchfe._fit.record import new_record
+from fetchfe._labels.unfinished import warn_of_unfinished_labels
+from fetchfe._policy.policies import make_policy
+from fetchfe._rows.diagnostics import Leaks, warn_of_rare_classes
+from fetchfe._rows.sample import formulas_of
 from fetchfe._search.budget import Budget
-from fetchfe._search.config import Config
-from fetchfe._search.state import State
 from fetchfe._table.values import Floats
 
-_PLOTTED_ROWS = 4_000
-_TOO_SMALL = (
-    "The table is too small, in rows, groups or periods, to confirm any feature on rows that the "
-    "search did not see. The search adds none."
-)
-_LONG_HORIZON = " Its times must span the horizon several times over."
 
+def run_fit(
+    options: Options, data: Sequence[Any], can_export: CanExport, listener: Listener
+) -> tuple[FitState, Findings, Floats]:
+    """`data` are the arguments of `fit`. The last result is the training rows' computed columns."""
+    check_options(vars(options))
+    budget, seed = Budget(options.time_budget, options.max_epochs), read_seed(options.random_state)
+    with overheard() as warned:
+        problem = read_problem(*data, **vars(options))
+        target, past = problem.sample.target, problem.sample.past
+        warn_of_rare_classes(target)
+        if past and options.question is None:
+            warn_of_unfinished_labels(past.index, target)
+    config = search_config(problem, options, can_export)
 
-@dataclass
-class Fit:
-    problem: Problem
-    config: Config
-    policy: Policy  # before it has learned from this table, whatever a checkpoint holds
-    budget: Budget
-    progress: Progress
-    listener: Listener
-    record: Record
-    warned: Sequence[str] = ()  # while the table was read
-    checkpoint: StrPath | None = None
-    identity: dict[str, str] = field(default_factory=dict)
+    checkpoint = Checkpoint(problem, options)
+    seed = checkpoint.saved.seed if checkpoint.saved else seed
+    policy = make_policy(options.policy, seed)
+    fit = FitState(problem, config, budget, seed, policy, listener.progressed, checkpoint.save)
+    checkpoint.restore(fit)
+    record = new_record(problem, vars(options), seed, config.limits.required)
 
-    @property
-    def quoting(self) -> dict[str, str]:
-        return self._outcome.quoting
-
-    def run(self, n_jobs: int | None, scheduler: str | None) -> tuple[Findings, Floats]:
-        """The findings, and the computed columns of the training rows."""
-        problem, config, progress = self.problem, self.config, self.progress
-        self.seed = progress.seed
-        if not self.record.options.get("question"):  # a Labels prints its own links
-            self.listener.linked(problem.schema.lines())
-        outcome = self._outcome = Outcome(config.limits.plainest(problem.inputs), [*self.warned])
-        if state := progress.state:  # an older checkpoint may spell a required formula otherwise
-            progress.state = replace(state, features=config.limits.completed(state.features))
-        if scorers := on_all_rows(problem, progress.seed, progress.searched_rows):
-            files = self.checkpoint, self.identity
-            stages = Stages(problem, config, self.budget, progress, self.listener, *files)
-            leaks = Leaks(scorers.sample)
-            outcome.warnings += leaks.among_inputs(problem.inputs)
-            with self.budget.compiling_is_free():
-                if problem.evaluation.held_out:
-                    OuterFolds(stages, scorers, outcome, self.policy).run(n_jobs, scheduler)
-                else:
-                    PaperProtocol(stages, scorers, outcome).run(n_jobs, scheduler)
-            # A formula of a plan that was refused shows a leak all the same.
-            found = {expr: outcome.importance[expr] for expr in formulas_of(outcome.importance)}
-            gain = outcome.gain
-            ordinary = gain.splits.ordinary if gain and gain.splits else gain
-            outcome.warnings += leaks.among_formulas(found, ordinary)
-        if outcome.stopped_by == "too few rows":
-            waits = problem.sample.splitter.settled is not None
-            outcome.warnings.append(_TOO_SMALL + _LONG_HORIZON * waits)
-        outcome.warnings += left_out(config.starts, outcome.features, config.limits)
+    listener.started(problem.fields, target, problem.model.name, problem.metric.name)
+    try:
+        if options.question is None:  # a Labels prints its own links
+            listener.linked(problem.schema.lines())
+        _search(fit, options)
+        fit.warnings += doubts.too_small(fit) + left_out(config.starts, fit.features, config.limits)
         # A first Ctrl-C only restarts the freezing, so that a finished search is not lost.
         with suppress(KeyboardInterrupt):
-            return self._freeze()
-        return self._freeze()
+            return fit, *freeze(fit, record, warned + fit.warnings)
+        return fit, *freeze(fit, record, warned + fit.warnings)
+    finally:
+        listener.stopped()
 
-    def _freeze(self) -> tuple[Findings, Floats]:
-        problem, sample, outcome = self.problem, self.problem.sample, self._outcome
-        state = self.progress.state or State(())
-        target, contributions = sample.target, self._contributions()
-        dropped = column_names(problem.inputs) - column_names(inputs_of(outcome.features))
-        about = About(
-            target.name,
-            target.task,
-            problem.model.name,
-            len(sample),
-            outcome.gain,
-            tuple(outcome.warnings),
-        )
-        fitter = sample.fitter(self.seed)
-        contents = building.build(
-            fitter,
-            problem.frame.names,
-            problem.fields,
-            list(contributions),
-            dropped,
-            problem.layout,
-            about,
-            problem.schema,
-            self.config.names,
-        )
-        contents = stamped(contents, self.record, sample, searched=True)
-        values = building.training_values(fitter, contents)
 
-        names = [output.name for output in contents.outputs if output.found]
-        shuffled = np.random.default_rng(self.seed).permutation(np.flatnonzero(target.weight))
-        returned = {name: sample.columns[str(name)] for name in contents.kept}
-        returned |= zip((output.name for output in contents.outputs), values, strict=True)
-        findings = Findings(
-            contents,
-            problem.metric.name,
-            self.budget.spent(),
-            outcome.stopped_by,
-            list(state.history),
-            dict(zip(names, contributions.values(), strict=True)),
-            outcome.searched,
-            outcome.warnings,
-            outcome.skipped,
-            state.favoured,
-            self._profiles(fitter, contents, values),
-            tuple(outcome.path.items()),
-            proxies(returned, problem.protected, shuffled),
-            len(self.progress.folds),
-            {
-                name: outcome.found_again[expr]
-                for name, expr in zip(names, contributions, strict=True)
-                if expr in outcome.found_again
-            },
-            tried(state, list(contributions), self.config),
-        )
-        return findings, values
-
-    def _contributions(self) -> dict[Expr, float]:
-        """In the plan's order: the required formulas as they were given, then the largest first."""
-        formulas = formulas_of(self._outcome.features)
-        sizes = np.maximum(
-            [self._outcome.contributions.get(expr, np.nan) for expr in formulas], 0.0
-        )
-        shares = dict(zip(formulas, (sizes / (sizes.sum() or 1.0)).tolist(), strict=True))
-        required = formulas_of(self.config.limits.required)
-        ranked = sorted(formulas, key=lambda expr: -shares[expr])
-        return {expr: shares[expr] for expr in (*required, *ranked)}
-
-    def _profiles(self, fitter: Fitter, contents: Contents, values: Floats) -> Profiles:
-        """In each formula's own unit. Copies of a row count as one row, with their total weight."""
-        sample = self.problem.sample
-        originals, place = sample.splitter.originals()
-        weight = np.bincount(place, sample.target.weight)
-        drawn = np.random.default_rng(self.seed).permutation(np.flatnonzero(weight))[:_PLOTTED_ROWS]
-        rows = originals[drawn]
-        features = {
-            output.name: (fitter.values(output.expr) if output.scaling else column)[rows]
-            for output, column in zip(contents.outputs, values, strict=True)
-            if output.found
-        }
-        target = replace(sample.target[rows], weight=weight[drawn])
-        return profiles(features, target, contents.smallest_group)
+def _search(fit: FitState, options: Options) -> None:
+    """By the preset's protocol, with a look for leaks before and after."""
+    if not (scorers := on_all_rows(fit.problem, fit.seed, fit.searched_rows)):
+        return
+    leaks = Leaks(scorers.sample)
+    fit.warnings += leaks.among_inputs(fit.problem.inputs)
+    protocol = nested if fit.problem.evaluation.held_out else paper
+    with fit.budget.compiling_is_free():
+        protocol.search_and_confirm(fit, scorers, options.n_jobs, options.scheduler)
+    # A formula of a plan that was refused shows a leak all the same.
+    found = {expr: fit.importance[expr] for expr in formulas_of(fit.importance)}
+    ordinary = fit.gain.splits.ordinary if fit.gain and fit.gain.splits else fit.gain
+    fit.warnings += leaks.among_formulas(found, ordinary)
