@@ -53,7 +53,7 @@ def assert_same_features(result, search):
 
 def test_a_fit_gains_and_reports(search):
     assert search.gain_.low > 0
-    assert "<img" in search.report()
+    assert "<svg" in search.report()
 
 
 @pytest.mark.parametrize("model", ["xgboost", "catboost", "linear"])

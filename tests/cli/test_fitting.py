@@ -12,15 +12,21 @@ import polars as pl
 import pytest
 
 from fetchfe import FetchTransformer, Plan
-from fetchfe._cli import demo, fitting
+from fetchfe._cli.commands import demo
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.training import Roles, read_training
+from fetchfe._cli.groups import Roles
+from fetchfe._cli.training import read_rows
+from fetchfe._report import terminal
 from fetchfe._report.terminal import TerminalListener
 
 QUICK = "--policy random --model linear --jobs 1"
 FIT = f"fit data.csv --target y {QUICK} --epochs 1"
 ENCODE = f"{FIT} --operators target_mean --max-features 1 --formula target_mean(shop)"
+
+
+def read_training(source, **roles):
+    return read_rows(source, Roles(target="y", **roles), source.names, ())
 
 
 @pytest.fixture
@@ -210,12 +216,12 @@ def test_the_demo_finds_the_body_mass_index_and_nothing_more(run):
     assert "smoker" in plan.columns
     assert plan.gain.low > 0
     assert "cut the error" in result.out
+    assert "weight / square(height)" in Path("fetchfe-demo/report.html").read_text("utf-8")
 
 
 def test_the_demo_leaves_files_that_its_suggestions_work_on(run, monkeypatch):
-    quick = {"policy": "random", "model": "linear", "max_epochs": 1, "n_jobs": 1}
-    monkeypatch.setattr(demo, "SETTINGS", demo.SETTINGS | quick)
-    monkeypatch.setattr(demo, "ROWS", 300)
+    monkeypatch.setattr(demo, "BRIEF", [*QUICK.split(), "--epochs", 0])
+    monkeypatch.setattr(demo, "PATIENTS", 300)
     Path("fetchfe-demo").mkdir()
     Path("fetchfe-demo/plan.json").write_text("precious")
     result = run("demo")
@@ -251,30 +257,30 @@ def test_the_plan_remembers_how_its_file_was_read(run, save):
 
 def test_a_missing_mark_matches_as_a_number(save):
     source = Source(save("x,y\n-999.0,1\n2.5,2\n"), ReadOptions(missing=["-999"]))
-    np.testing.assert_array_equal(read_training(source, Roles("y"))[0].data["X"].x, [np.nan, 2.5])
+    np.testing.assert_array_equal(read_training(source).data["X"].x, [np.nan, 2.5])
 
 
 def test_a_null_does_not_merge_the_long_ids_of_a_parquet_file():
     ids = [2**53, 2**53 + 1, None]
     pl.DataFrame({"id": ids, "y": [1, 2, 3]}).write_parquet("data.parquet")
-    training, _ = read_training(Source(Path("data.parquet"), ReadOptions()), Roles("y"))
+    training = read_training(Source(Path("data.parquet"), ReadOptions()))
     assert training.data["X"].id.dropna().tolist() == ids[:2]
 
 
 @pytest.mark.parametrize(
-    ("values", "gaps"),
+    ("values", "missing"),
     [
         (["1.5", "2", "7"], ["", "N/A", "inf", "-9"]),
         (["yes", "no", "NA"], ["", " ", "-9"]),
         (["true", "false"], ["", "NA"]),
     ],
 )
-def test_drops_the_rows_without_a_target_and_counts_them(save, capsys, values, gaps):
-    cells = [*gaps[:1], *values, *gaps[1:]]
+def test_drops_the_rows_without_a_target_and_counts_them(save, capsys, values, missing):
+    cells = [*missing[:1], *values, *missing[1:]]
     path = save("x,y\n" + "".join(f"{i % 2},{cell}\n" for i, cell in enumerate(cells)))
     source = Source(path, ReadOptions(missing=("-9",), skip_footer=0))
-    training, _ = read_training(source, Roles("y", weight="x", drop_missing_target=True))
-    assert f"Left out {len(gaps)} of {len(cells)} rows" in capsys.readouterr().err
+    training = read_training(source, weight="x", drop_missing_target=True)
+    assert f"Left out {len(missing)} of {len(cells)} rows" in capsys.readouterr().err
     assert training.saved["y"].to_pylist() == values
     assert training.data["sample_weight"].tolist() == [1, 0, 1][: len(values)]
 
@@ -297,7 +303,7 @@ def test_the_output_has_only_the_rows_with_a_target(run, small):
     np.testing.assert_allclose(train.square_X, small.dropna().x ** 2)
 
 
-def test_warnings_offer_the_options_for_gaps_and_name_other_spellings(run, small):
+def test_warnings_offer_the_options_for_missing_values_and_name_other_spellings(run, small):
     small.loc[:30, "x"] = None
     small.loc[5, "note"] = "A"
     small.assign(y=["no", "yes", "NA", "no"] * 20).to_csv("data.csv", index=False, na_rep="***")
@@ -317,7 +323,7 @@ def test_warnings_offer_the_options_for_gaps_and_name_other_spellings(run, small
 )
 def test_warns_of_a_column_that_a_spreadsheet_has_disguised(save, recwarn, name, cells, doubt):
     path = save(f"{name},y\n" + "".join(f"{cell},1\n" for cell in cells))
-    read_training(Source(path, ReadOptions()), Roles("y"))
+    read_training(Source(path, ReadOptions()))
     assert [doubt in str(warning.message) for warning in recwarn] == [True] * bool(doubt)
 
 
@@ -331,7 +337,7 @@ def test_warns_of_a_column_that_a_spreadsheet_has_disguised(save, recwarn, name,
 )
 def test_accountants_negatives_among_numbers_are_read(save, cells, values):
     path = save("x,y\n" + "".join(f"{cell},1\n" for cell in cells))
-    training, _ = read_training(Source(path, ReadOptions()), Roles("y"))
+    training = read_training(Source(path, ReadOptions()))
     assert training.data["X"].x.tolist() == (values or cells)
 
 
@@ -387,7 +393,7 @@ def test_a_closed_standard_output_costs_no_file(run, small, monkeypatch):
         raise SystemExit(1)  # as Rich does on a broken pipe
 
     small.to_csv("data.csv", index=False)
-    monkeypatch.setattr(fitting, "print_findings", closed)
+    monkeypatch.setattr(terminal, "print_findings", closed)
     with pytest.raises(SystemExit):
         run(WRITE_ALL)
     assert all(Path(name).exists() for name in OUTPUTS.values())

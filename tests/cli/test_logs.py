@@ -160,7 +160,8 @@ def test_times_may_be_numbers(shell, unit, within):
         ("transform plan.json june.csv products.csv", "no table 'june'"),
         ("transform plan.json", "Missing argument 'DATA'"),
         (f"evaluate plan.json {FILES} --weight quantity", "--weight has no use"),
-        ("export plan.json --to python --labels", "--labels takes --to sql"),
+        ("export plan.json --to python --labels", "--labels applies only to --to sql"),
+        ("export plan.json --to sql --labels --table x", "--table cannot go with --labels"),
     ],
 )
 def test_a_mistake_is_named_with_its_remedy(shell, train, command, message):

@@ -1,10 +1,7 @@
-import base64
 import re
-import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -42,14 +39,14 @@ def test_the_page_opens_with_the_verdict_and_has_every_part(make_findings):
     parts += ["a / b", "a divided by b.", "75% contribution", "Mean price", "Missing in 25%"]
     parts += ["square(a)", "Dropped columns", "b may leak.", "2,100 candidates", "policy favoured"]
     assert re.search(".*".join(map(re.escape, parts)), page.text, re.DOTALL)
-    assert page.tags.count("img") == 4
+    assert page.tags.count("svg") == 4
 
 
 @pytest.mark.parametrize(("formulas", "size"), [([], "0 features"), (["a / b"], "1 feature.")])
 def test_the_path_is_shown_with_the_plans_size_and_a_caution(make_findings, formulas, size):
     path = ((0, 0.0), (2, 14.0), (5, 13.5))
     page = Document(render_page(make_findings(formulas, history=[], layout="numeric", path=path)))
-    assert page.values("alt")[-1] == "The searched gain is +14.0% with 2, +13.5% with 5."
+    assert page.values("aria-label")[-1] == "The searched gain is +14.0% with 2, +13.5% with 5."
     section = page.text.partition("How many features")[2].partition("The search\n")[0]
     assert all(words in section for words in ("flatters", "max_features", f"adds {size}"))
 
@@ -58,7 +55,7 @@ def test_the_path_is_shown_with_the_plans_size_and_a_caution(make_findings, form
 def test_a_path_with_no_feature_is_left_out(make_findings, path):
     page = Document(render_page(make_findings([], history=[], path=path)))
     assert "How many features" not in page.text
-    assert "img" not in page.tags
+    assert "svg" not in page.tags
 
 
 @both_views
@@ -89,8 +86,7 @@ def test_hostile_names_stay_text(hostile, render):
     assert all(output.expr.text in page.text for output in findings.contents.outputs)
     assert f"{text} may leak." in page.text
     assert "script" not in page.tags
-    assert not page.values("onerror")
-    assert all(source.startswith("data:") for source in page.values("src"))
+    assert not page.values("onerror", "src")
 
 
 @both_views
@@ -105,9 +101,7 @@ def test_nothing_outside_is_referred_to(make_findings, render):
     page = Document(html)
     assert not re.search(r"https?:|url\(|@import|<link|<script|<iframe", html)
     assert all(link.startswith("#") for link in page.values("href"))
-    for source in page.values("src"):
-        svg = base64.b64decode(source.removeprefix("data:image/svg+xml;base64,"), validate=True)
-        assert not re.search(rb'href="[^#]|url\([^#]', svg)
+    assert not page.values("src")
 
 
 @pytest.mark.parametrize(
@@ -126,13 +120,13 @@ def test_nothing_outside_is_referred_to(make_findings, render):
 def test_any_feature_gets_a_plot(make_findings, values, caption):
     page = Document(render_page(make_findings(["a / b"], history=[], values=values, smallest=3)))
     assert caption in page.text
-    assert page.tags.count("img") == 1
+    assert page.tags.count("svg") == 1
 
 
 def test_a_feature_with_no_group_of_enough_rows_gets_no_plot(make_findings):
     page = Document(render_page(make_findings(["a / b"], history=[], smallest=100)))
     assert "too few rows for a plot" in page.text
-    assert "img" not in page.tags
+    assert "svg" not in page.tags
 
 
 def test_many_classes_show_the_commonest(make_findings):
@@ -154,22 +148,14 @@ def test_the_summary_styles_only_itself(make_findings):
     summary = Document(render_summary(make_findings()))
     selectors = ",".join(re.findall(r"([^{}]+)\{", summary.css)).split(",")
     assert all(selector.strip().startswith(".fetchfe-summary") for selector in selectors)
-    assert not {"html", "body", "img"} & set(summary.tags)
+    assert not {"html", "body", "svg"} & set(summary.tags)
 
 
-def test_plotting_needs_no_pyplot_and_keeps_the_users_settings(make_findings, monkeypatch):
-    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with matplotlib.rc_context({"text.usetex": True, "figure.constrained_layout.use": True}):
-        before = matplotlib.rcParams.copy()
-        render_page(make_findings())
-        assert dict.__eq__(matplotlib.rcParams, before)
-
-
-@pytest.mark.parametrize("scores", [[np.nan, np.nan], [-np.inf, 0.5], [0.0, 0.0]])
+@pytest.mark.parametrize("scores", [[np.nan, np.nan], [-np.inf, 0.5], [0.0, 0.0], [1.0, 1 + 2e-16]])
 def test_progress_is_drawn_without_a_usable_score(make_findings, scores):
     findings = make_findings([])
     history = [replace(findings.history[0], searched_score=score) for score in scores]
-    assert Document(render_page(replace(findings, history=history))).tags.count("img") == 2
+    assert Document(render_page(replace(findings, history=history))).tags.count("svg") == 2
 
 
 def test_a_checks_page_names_no_level_of_a_single_new_row(fitted, tmp_path):

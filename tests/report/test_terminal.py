@@ -2,6 +2,7 @@ import io
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 
@@ -62,6 +63,19 @@ def test_a_terminal_gets_a_bar_and_its_cursor_back(make_findings, monkeypatch):
     assert "100%" in screen.getvalue()
     assert screen.getvalue().rindex("\x1b[?25h") > screen.getvalue().rindex("\x1b[?25l")
     assert sys.stderr is screen
+
+
+def test_compiling_is_announced_once_and_only_during_a_fit(make_findings, capsys):
+    listener, target = TerminalListener(), Target(np.zeros(9), np.ones(9), "y")
+    listener.started([], target, "forest", "rmse")
+    assert "Compiling" not in capsys.readouterr().err
+    for kernel in (lambda: 1, lambda: 2):
+        numba.njit(kernel)()
+    assert capsys.readouterr().err.count("Compiling") == 1
+    listener.stopped()
+    listen(make_findings())
+    numba.njit(lambda: 3)()
+    assert "Compiling" not in capsys.readouterr().err
 
 
 def test_a_fit_may_stop_before_it_starts(capsys):
@@ -143,4 +157,4 @@ def test_control_characters_and_missing_letters_are_spelt_out(make_findings, mon
 def test_the_terminal_imports_nothing_heavy():
     code = "import sys, fetchfe._report.terminal; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"autograd", "numba", "sklearn", "lightgbm", "matplotlib"} & set(loaded)
+    assert not {"autograd", "numba", "sklearn", "lightgbm"} & set(loaded)

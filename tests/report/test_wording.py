@@ -2,6 +2,7 @@ import pytest
 
 from fetchfe._plan.contents import Gain
 from fetchfe._report import verdicts, wording
+from fetchfe._report.report import FitReport
 
 
 @pytest.mark.parametrize(
@@ -32,7 +33,7 @@ def test_an_empty_plan_says_that_nothing_helped_unless_it_may_be_edited(
     assert verdicts.outcome(findings).headline == "Nothing helped"
     saved = verdicts.verdict(findings.contents).headline
     assert saved == ("Nothing helped" if gain else "The plan changes nothing")
-    assert wording.features(findings.contents) == []
+    assert FitReport(findings).features == []
 
 
 def test_dropping_columns_is_a_result_of_its_own(make_findings):
@@ -57,7 +58,7 @@ def test_a_searched_score_is_never_called_a_gain(make_findings):
 
 
 def test_effort_tells_why_the_search_ended_and_what_it_skipped(make_findings):
-    assert wording.effort(make_findings(stopped_by="interrupt", skipped=1)) == (
+    assert FitReport(make_findings(stopped_by="interrupt", skipped=1)).effort == (
         "The search screened 2,100 candidates in 9.5 s, and stopped because it was interrupted. "
         "It skipped 1 feature set that made the model fail."
     )

@@ -1,5 +1,8 @@
 """The log of a made-up shop, and the same as a table of labels that was built by hand."""
 
+from pathlib import Path
+
+import lightgbm
 import numpy as np
 import pandas as pd
 
@@ -62,3 +65,13 @@ def monthly_rows(orders: pd.DataFrame) -> dict[str, pd.DataFrame]:
         region = np.array(["north", "south", "west"])[known % 3]
         months.append(month.assign(churn=1 - np.isin(known, buyers), region=region))
     return {"customers": pd.concat(months[:-1]), "new": months[-1].drop(columns="churn")}
+
+
+def risks(train: Path, today: Path) -> pd.DataFrame:
+    """A model's scores for today's customers, with the likeliest to leave first."""
+    X, rows = pd.read_csv(train), pd.read_csv(today)
+    y = X.pop("label")
+    model = lightgbm.LGBMClassifier(num_leaves=8, learning_rate=0.05, verbosity=-1).fit(X, y)
+    risk = np.asarray(model.predict_proba(rows[X.columns]))[:, 1]
+    scores = rows[["customer"]].assign(risk=risk.round(3))
+    return scores.sort_values("risk", ascending=False, kind="stable")

@@ -11,6 +11,12 @@ def say(message: str) -> None:
     print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
 
 
+def emit(content: bytes) -> None:
+    """Print a result for a program to read, in UTF-8 whatever the locale."""
+    sys.stdout.buffer.write(content)
+    sys.stdout.flush()
+
+
 def describe(error: Exception) -> str:
     if isinstance(error, FetchError):
         return str(error)

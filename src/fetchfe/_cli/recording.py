@@ -1,6 +1,6 @@
 """What a plan remembers of the files from which it learned. No path is part of that."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -64,3 +64,12 @@ def noted(
     )
     # A formula that reads a linked table holds that table's fields, so it is parsed anew.
     return contents if contents.schema == schema else file.decode(file.encode(contents), "The fit")
+
+
+def with_remarks(contents: Contents, excluded: Sequence[str], warned: Sequence[str]) -> Contents:
+    """With further excluded columns in its record, and warnings ahead of the search's own."""
+    record, about = contents.record, contents.about
+    if record:
+        record = msgspec.structs.replace(record, excluded=(*record.excluded, *excluded))
+    warnings = tuple(dict.fromkeys([*warned, *about.warnings]))
+    return replace(contents, record=record, about=msgspec.structs.replace(about, warnings=warnings))

@@ -1,4 +1,4 @@
-"""The linked tables' files, from the command line and the TOML file that says how they link."""
+"""A command's data files, and the TOML file that says how they link."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,14 +7,16 @@ from typing import Any
 import msgspec
 import pandas as pd
 
-from fetchfe._cli.arguments import split_names
 from fetchfe._cli.files.loading import as_frame, as_moments
 from fetchfe._cli.files.numerals import holds_long_ids
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
+from fetchfe._cli.files.writing import check_format
+from fetchfe._cli.flags import UsageError
+from fetchfe._cli.groups import Files, check_outputs, split_names
 from fetchfe._cli.recording import Rules
 from fetchfe._errors import FetchError, listing, overheard
-from fetchfe._files import StrPath, checked_size, same_file
+from fetchfe._files import checked_size, same_file
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Table
 from fetchfe._history.spans import read_horizon
@@ -51,35 +53,37 @@ class _Links(msgspec.Struct, forbid_unknown_fields=True):
     related: dict[str, _Related] = {}
 
 
-class TablesFile:
-    """Each of the `files` is FILE or NAME=FILE, and is read with the `options`, unless the tables
-    file at `path` has a section for it."""
+class DataFiles:
+    """The first file is the `main` one, unless a question `asks` for the rows. Each of the others
+    is FILE or NAME=FILE, and is read as the flags say, unless the tables file has a section for it.
+    """
 
-    def __init__(
-        self, path: StrPath | None, files: Iterable[str] = (), options: ReadOptions | None = None
-    ) -> None:
-        self._path = Path(path) if path else None
+    def __init__(self, given: Files, asks: bool) -> None:
+        if not (given.data or (asks and given.tables)):
+            raise UsageError("Missing argument 'DATA'.")
+        self.main, self._path = None if asks else Path(given.data[0]), given.tables
         self._links = links = _load(self._path) if self._path else _Links()
         self._entries: dict[str, _File] = {**links.related}
         if links.history:
             self._entries[HISTORY] = links.history
         folder = self._path.parent if self._path else Path()
         self._paths = {name: folder / e.file for name, e in self._entries.items() if e.file}
-        self._listed = _named(files, self._paths)
+        self._listed = _named(given.data if asks else given.data[1:], self._paths)
         self._paths |= self._listed
         for name in (name for name in self._listed if name not in self._entries):
-            usual = msgspec.structs.asdict(options or ReadOptions())
+            usual = msgspec.structs.asdict(given.reading.options())
             self._entries[name] = links.related[name] = _Related(**usual)
         # Of the tables read so far, for a plan to record.
         self.excluded: list[str] = []
         self.warnings: list[str] = []
         self.rules: dict[str, Rules] = {}
 
-    @property
-    def files(self) -> dict[str, Path]:
-        """By the words that a message uses for each."""
-        found = {f"the table {name!r}": path for name, path in self._paths.items()}
-        return found | ({"--tables": self._path} if self._path else {})
+    def check_outputs(self, inputs: Mapping[str, Path], outputs: Mapping[str, Path | None]) -> None:
+        """None may replace these files or the further `inputs`."""
+        tables = {f"the table {name!r}": path for name, path in self._paths.items()}
+        check_outputs({**inputs, "the data": self.main, **tables, "--tables": self._path}, outputs)
+        if output := outputs["--output"]:
+            check_format(output)
 
     def set_horizon(self, option: str, span: str | None) -> None:
         if span is None:
@@ -91,10 +95,8 @@ class TablesFile:
     def take_columns(self, key: str, lists: Sequence[str], main: Source | None) -> list[str]:
         """Add to each table's `exclude` or `categorical` those of its columns that an option
         names, and return the other names."""
-        if not self._links.related:
-            return list(lists)
         others = []
-        for name in split_names(list(lists), [text for text in lists if main and main.find(text)]):
+        for name in split_names(lists, lambda text: main and main.find(text)):
             for entry, column in (owners := self._owners(name, main)):
                 setattr(entry, key, (*getattr(entry, key), column))
             others += [] if owners else [name]
@@ -127,7 +129,7 @@ class TablesFile:
         found = ((e, self._source(t).find(name.removeprefix(f"{t}."))) for t, e in related)
         return [(entry, column) for entry, column in found if column]
 
-    def settings(self) -> dict[str, Any]:
+    def options(self) -> dict[str, Any]:
         """For `FetchTransformer`."""
         links, related = self._links, {}
         for name, entry in links.related.items():

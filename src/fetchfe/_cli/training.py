@@ -1,7 +1,6 @@
 """Reading a file with its target, as the arguments that the library takes."""
 
-import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,101 +10,74 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fetchfe._cli import doubts
-from fetchfe._cli.arguments import read_date_format
 from fetchfe._cli.files.loading import as_frame
 from fetchfe._cli.files.numerals import is_text
 from fetchfe._cli.files.source import Source
+from fetchfe._cli.groups import Roles
 from fetchfe._cli.messages import say
-from fetchfe._cli.recording import Rules
-from fetchfe._cli.required import read_required
+from fetchfe._cli.recording import Rules, noted
+from fetchfe._cli.tables import DataFiles
 from fetchfe._errors import FetchError, overheard
+from fetchfe._history.own_past import history_frame
+from fetchfe._history.schema import HISTORY, Table
+from fetchfe._plan.contents import Contents
 from fetchfe._report.wording import counted
-from fetchfe._table.infer import MAX_COLUMNS, infer_field
+from fetchfe._table.frame import Frame
+from fetchfe._table.infer import MAX_COLUMNS, infer_field, infer_fields
 from fetchfe._table.schema import Field
 from fetchfe._table.values import missing_mask
-
-_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that the options name."""
-
-    target: str
-    groups: str | None = None
-    weight: str | None = None
-    time_order: str | bool | None = None  # True for the order of the rows
-    drop_missing_target: bool = False
-    categorical: Sequence[str] = ()
-    exclude: Sequence[str] = ()
-    protected: Sequence[str] = ()
-    required: Sequence[str] = ()  # each FORMULA or NAME=FORMULA
-    date_formats: Sequence[str] = ()  # each FORMAT or COLUMN=FORMAT
-
-    def found_in(self, source: Source) -> "Roles":
-        """Those of single columns, spelt as the file does."""
-        given = self.groups, self.weight, self.time_order
-        others: list[Any] = [source.column(n) if isinstance(n, str) else n for n in given]
-        _refuse_target(target := source.column(self.target), others)
-        return Roles(target, others[0], others[1], others[2], self.drop_missing_target)
-
-    @property
-    def recorded(self) -> dict[str, Any]:
-        """Options for a plan's record, of which the library sees only the values."""
-        options = {
-            "groups_column": self.groups,
-            "weight_column": self.weight,
-            "drop_missing_target": self.drop_missing_target,
-        }
-        return {name: value for name, value in options.items() if value}
 
 
 @dataclass(frozen=True)
 class Training:
+    source: Source
     saved: pa.Table  # as the file has it
     rules: Rules
     roles: Roles
     data: dict[str, Any]  # for `fit`, `evaluate` or `refit`
-    warnings: Sequence[str]  # about its cells; they name no file, so that a plan can keep them
+    warnings: list[str]  # about its cells; they name no file, so that a plan can keep them
     whole: pd.DataFrame | None  # with the target and the rows that lack one, if there are such
 
+    def history(self, links: Sequence[Table], earlier: Any, inputs: Any = None) -> Any:
+        """Rows without a target teach nothing, but are part of the history of later rows."""
+        assert self.whole is not None
+        target = next((field for field in links[0].fields if field.label == links[0].target), None)
+        known = (target, self.whole[self.roles.target]) if target else None
+        return history_frame(Frame(self.whole, inputs), links, known, earlier).native
 
-def read_training(
-    source: Source, given: Roles, related: Collection[str] = ()
-) -> tuple[Training, dict[str, Any]]:
-    """The rows of a fit, and the settings for `FetchTransformer` that name its columns."""
+    def noted_in(self, contents: Contents, files: DataFiles) -> Contents:
+        """With how the files were read, which the library never saw."""
+        roles = {
+            "groups_column": self.roles.groups,
+            "weight_column": self.roles.weight,
+            "drop_missing_target": self.roles.drop_missing_target,
+        }
+        return noted(contents, {k: v for k, v in roles.items() if v}, self.rules, files.rules)
+
+
+def for_fit(source: Source, roles: Roles, options: Mapping[str, Any], files: DataFiles) -> Training:
+    """`options` are those of `FetchTransformer`."""
     if (width := len(source.names)) - 1 > MAX_COLUMNS:
         raise FetchError(
             f"{source.path} has {width:,} columns; the limit is {MAX_COLUMNS:,} and the target."
         )
-    roles = given.found_in(source)
-    categorical, exclude = (
-        list(map(source.column, _names(source, lists)))
-        for lists in (given.categorical, given.exclude)
+    categorical, exclude, protected = (
+        set(options[name] or ()) for name in ("categorical", "exclude", "protected")
     )
-    # The library looks for a protected column in the related tables too.
-    protected = [
-        (source.find(name) or name.strip()) if related else source.column(name)
-        for name in _names(source, given.protected)
-    ]
-    _refuse_target(roles.target, [*categorical, *exclude, *protected])
-    hidden = roles.groups, roles.weight
-    exclude += [n for n in source.names if n in hidden or _PANDAS_INDEX.fullmatch(n)]
-    date_format = read_date_format(given.date_formats)
-    if isinstance(date_format, dict):
-        date_format = {source.column(name): pattern for name, pattern in date_format.items()}
-    dated = date_format if isinstance(date_format, dict) else {}
-    settings = {
-        "categorical": categorical or None,
-        "exclude": list(dict.fromkeys(exclude)) or None,
-        "protected": protected or None,
-        "required": read_required(given.required, source),
-        "date_format": date_format,
-        "time_order": roles.time_order,
-    }
-    as_text = {*categorical, *exclude} - {roles.weight, roles.time_order} | {*dated}
-    seen = [name for name in source.names if name not in (*exclude, *protected)]
-    return read_rows(source, roles, seen, as_text), settings
+    dated = set(options["date_format"]) if isinstance(options["date_format"], dict) else set()
+    as_text = (categorical | exclude) - {roles.weight, roles.time_order} | dated
+    rows = read_rows(source, roles, set(source.names) - exclude - protected, as_text)
+    if options["history"] is None:
+        return rows
+    earlier = files.earlier(source, rows.data["X"])
+    if rows.whole is not None and earlier is not None:
+        texts = exclude - {roles.time_order, *dated} | categorical  # none must read as a date
+        fields = infer_fields(Frame(rows.whole), texts, options["date_format"])
+        link = Table(HISTORY, (), (), tuple(fields), target=roles.target)
+        earlier = rows.history([link], earlier)
+    if (history := rows.whole if earlier is None else earlier) is not None:
+        rows.data["tables"] = {HISTORY: history}
+    return rows
 
 
 def read_rows(
@@ -139,22 +111,8 @@ def read_rows(
         "groups": None if roles.groups is None else X[roles.groups],
         "sample_weight": None if roles.weight is None else X[roles.weight],
     }
-    return Training(
-        saved, Rules(tuple(source.options.missing), decimal), roles, data, warned, whole
-    )
-
-
-def _names(source: Source, lists: Sequence[str]) -> list[str]:
-    """Commas separate names, unless the whole is the name of a column."""
-    return [name for text in lists for name in ([text] if source.find(text) else text.split(","))]
-
-
-def _refuse_target(target: str, others: Collection[object]) -> None:
-    if target in others:
-        raise FetchError(
-            f"{target!r} is the target, so no other option can name it. To say that it holds "
-            "classes, pass --task classification."
-        )
+    rules = Rules(tuple(source.options.missing), decimal)
+    return Training(source, saved, rules, roles, data, warned, whole)
 
 
 def _rows_without_target(y: pd.Series, droppable: bool) -> NDArray[np.bool_]:

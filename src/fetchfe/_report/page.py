@@ -1,56 +1,70 @@
 """The report as HTML: a page that works offline, and a fragment for notebooks."""
 
+from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from fetchfe._fit.findings import Findings
-from fetchfe._report import verdicts, views, wording
-from fetchfe._report.columns import output_columns
+from fetchfe._plan.contents import Gain
+from fetchfe._report import plots, verdicts, wording
 from fetchfe._report.diagram import diagram
-from fetchfe._report.protection import protections
-from fetchfe._report.record import record_lines
+from fetchfe._report.report import FitReport
+
+_MOST_COLUMNS = 15
+_MOST_ACTIONS = 10
 
 
 def render_page(findings: Findings) -> str:
     """A whole document, with its styles and plots inside it and no script."""
-    shared = _shared(findings)
-    gain = findings.contents.about.gain
+    report, contents = FitReport(findings), findings.contents
+    gain, target = contents.about.gain, contents.about.target
     return TEMPLATES.get_template("page.html.jinja").render(
-        shared,
+        report=report,
         task=wording.task(findings.profiles.classes),
-        effort=wording.effort(findings),
-        scores=views.scores(gain),
-        why_dropped=wording.why_dropped(findings.contents),
+        scores=gain and verdicts.scores(gain),
+        limit=verdicts.column_limit(contents),
         # With nothing changed there is no difference to put an interval on.
-        ruler=views.ruler(gain) if gain and shared["verdict"].tone != "neutral" else None,
-        plots={f.name: views.feature_plot(findings, f.name) for f in shared["features"]},
-        diagram=diagram(findings.contents),
-        path=views.path_plot(findings),
-        progress=views.progress_plots(findings.history),
-        choices=views.choices(findings.favoured),
+        ruler=_ruler(gain) if gain and report.verdict.tone != "neutral" else None,
+        plots={name: plots.feature_plot(findings.profiles, name, target) for name in report.shares},
+        diagram=diagram(contents),
+        path=plots.path_plot(findings.path, len(report.features)),
+        progress=plots.progress_plots(findings),
+        choices=_choices(findings.favoured),
     )
 
 
 def render_summary(findings: Findings) -> str:
     """The verdict and the formulas, styled so as to leave the notebook around them alone."""
-    return TEMPLATES.get_template("summary.html.jinja").render(_shared(findings))
+    return TEMPLATES.get_template("summary.html.jinja").render(report=FitReport(findings))
 
 
-def _shared(findings: Findings) -> dict[str, Any]:
-    features = wording.ranked(findings)
+def _ruler(gain: Gain) -> dict[str, float]:
+    """Where a gain's figures lie on a line, in percent of its length."""
+    marks = {"zero": 0.0, "low": gain.low, "estimate": gain.estimate, "high": gain.high}
+    start = min(marks.values())
+    length = (max(marks.values()) - start) or 1.0
+    return {name: 10 + 80 * (mark - start) / length for name, mark in marks.items()}
+
+
+def _choices(favoured: Mapping[str, Mapping[str, int]]) -> dict[str, Any] | None:
+    """How often the policy drew the commonest actions for the commonest columns."""
+    by_column = +Counter({column: sum(counts.values()) for column, counts in favoured.items()})
+    if not by_column:
+        return None
+    by_action = sum(map(Counter, favoured.values()), Counter[str]())
+    actions = [action for action, _ in by_action.most_common(_MOST_ACTIONS)]
+    counts = {
+        column: [favoured[column].get(action, 0) for action in actions]
+        for column, _ in by_column.most_common(_MOST_COLUMNS)
+    }
     return {
-        "findings": findings,
-        "contents": findings.contents,
-        "verdict": verdicts.outcome(findings),
-        "features": features,
-        "again": {f.name: wording.found_again(findings, f.name) for f in features},
-        "order": wording.order(features),
-        "columns": output_columns(findings.contents),
-        "scaling": wording.scaling(findings.contents),
-        "protections": protections(findings),
-        "record": record_lines(findings.contents),
+        "actions": actions,
+        "counts": counts,
+        "all_columns": len(by_column),
+        "all_actions": len(by_action),
     }
 
 

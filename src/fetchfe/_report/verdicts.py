@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from fetchfe._expr.linked import linked_parts
 from fetchfe._fit.findings import Findings
 from fetchfe._history.schema import Table
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._report import wording
+from fetchfe._report.diagram import readers
 from fetchfe._report.wording import counted, signed
 
 Tone = Literal["gain", "unclear", "loss", "neutral"]
@@ -63,11 +63,10 @@ def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> 
         )
     else:
         why = "This plan, as it stands, has not been tested on unused rows."
-        if wording.is_refitted(contents):
+        if is_refitted(contents):
             why = "This plan was refitted after its search, and not tested since."
         result = Verdict("neutral", f"{change}: the effect was not measured", f"{why} {_MEASURE}")
-    features = wording.features(contents)
-    if features and all(feature.required for feature in features):
+    if set(_are_required(contents)) == {True}:
         result = replace(result, detail=f"{result.detail} The plan has only required formulas.")
     return _naming_timeless(result, contents)
 
@@ -101,14 +100,33 @@ def assessed(contents: Contents, gain: Gain, model: str, searched: bool) -> Verd
     return _naming_timeless(result, contents)
 
 
+def column_limit(contents: Contents) -> str:
+    """In words, if the fit had one."""
+    most = contents.options.get("max_columns")
+    return f"the limit of {counted(most, 'column')}" if isinstance(most, int) else ""
+
+
+def is_refitted(contents: Contents) -> bool:
+    """Whether its statistics come from other rows than those that chose its formulas."""
+    record = contents.record
+    return record is not None and record.fingerprint != record.searched_fingerprint
+
+
+def scores(gain: Gain) -> tuple[str, str] | None:
+    """The metric without the plan and with it, which older plans lack."""
+    if gain.before is None or gain.after is None:
+        return None
+    return wording.scores(gain.before, gain.after)
+
+
 def _with_both_splits(result: Verdict, gain: Gain) -> Verdict:
     """Only the user knows which of the two splits is like the rows to come."""
     if (splits := gain.splits) is None:
         return result
     usual, strict = splits.ordinary, splits.strict
     if usual.before == usual.after and usual.after is not None and strict.after is not None:
-        scores = wording.scores(usual.after, strict.after)
-        both = f"{gain.metric} is {scores[0]} on rows like these, but {scores[1]} on {splits.rows}."
+        here, there = wording.scores(usual.after, strict.after)
+        both = f"{gain.metric} is {here} on rows like these, but {there} on {splits.rows}."
     else:
         both = f"On rows like these it was {_figures(usual)} The first interval spans both cases."
     headline = result.headline + f" on {splits.rows}" * (result.tone != "neutral")
@@ -138,18 +156,13 @@ def _beside_plain(result: Verdict, gain: Gain) -> Verdict:
 
 def _naming_timeless(result: Verdict, contents: Contents) -> Verdict:
     """No test can see that a table without time holds what was learned after a row's time."""
-    readers: dict[str, dict[str, None]] = {}
-    for output in contents.outputs:
-        for leaf in linked_parts([output.expr]):
-            for table in contents.schema.joins(leaf.query.table, leaf.query.attributes):
-                if _is_taken_as_unchanging(table, contents):
-                    readers.setdefault(table.name, {})[output.name] = None
-    if not readers:
+    timeless = (table for table in contents.links if _is_taken_as_unchanging(table, contents))
+    sentences = dict.fromkeys(
+        f"The table {table.name} has no time, and is read by {', '.join(readers(contents, table))}."
+        for table in timeless
+    )
+    if not sentences:
         return result
-    sentences = [
-        f"The table {table} has no time, and is read by {', '.join(names)}."
-        for table, names in readers.items()
-    ]
     caution = "A gain holds only if what is read there was known when each row was predicted."
     return replace(result, detail=" ".join([result.detail, *sentences, caution]))
 
@@ -174,8 +187,13 @@ def _change(contents: Contents) -> str:
     return " and ".join(steps).capitalize()
 
 
+def _are_required(contents: Contents) -> list[bool]:
+    required = contents.record.required if contents.record else ()
+    return [output.expr.text in required for output in contents.outputs if output.found]
+
+
 def _nothing_helped(contents: Contents) -> Verdict:
-    within = f" within {limit}" if (limit := wording.column_limit(contents)) else ""
+    within = f" within {limit}" if (limit := column_limit(contents)) else ""
     return Verdict(
         "neutral",
         f"Nothing helped{within}",
@@ -186,7 +204,7 @@ def _nothing_helped(contents: Contents) -> Verdict:
 
 def _measured(contents: Contents, change: str, gain: Gain, opening: str) -> Verdict:
     evidence, size = f"{opening} {_figures(gain)}", _size(gain)
-    limit = wording.column_limit(contents) if contents.dropped else ""
+    limit = column_limit(contents) if contents.dropped else ""
     if limit:
         evidence += f" The plan keeps to {limit}, but is compared with all of the original ones."
     if gain.low > 0:
@@ -196,7 +214,7 @@ def _measured(contents: Contents, change: str, gain: Gain, opening: str) -> Verd
         return Verdict("unclear", f"{change} made no clear difference", f"{evidence} {doubt}")
     if limit:
         advice = "A higher limit may do better."
-    elif any(feature.required for feature in wording.features(contents)):
+    elif any(_are_required(contents)):
         advice = "A required formula is kept even if the model does better without it."
     else:
         advice = "The model did better on the original columns, so prefer those."
@@ -209,7 +227,6 @@ def _size(gain: Gain) -> str:
 
 def _figures(gain: Gain) -> str:
     size = f"{signed(gain.estimate)} (95% interval {signed(gain.low)} to {signed(gain.high)})"
-    if gain.before is None or gain.after is None:
+    if (both := scores(gain)) is None:
         return f"{size}, judged by {gain.metric}."
-    before, after = wording.scores(gain.before, gain.after)
-    return f"{size}: {gain.metric} went from {before} to {after}."
+    return f"{size}: {gain.metric} went from {both[0]} to {both[1]}."
