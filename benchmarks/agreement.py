@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks import command
 from benchmarks.tables import Table, read_tables
 from fetchfe._fit.given import read_feature
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 
 SEEDS = (0, 1)
 LEAST_GAIN = 3  # percent, in the mean of both runs

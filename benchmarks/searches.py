@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks.protocol import as_numbers
 from benchmarks.tables import Table
 from fetchfe._confirm.folds import on_all_rows
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import open_workers
 from fetchfe._policy.policies import make_policy

@@ -9,8 +9,8 @@ import pytest
 
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
-from fetchfe._fit.options import search_config
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.options import Options, search_config
+from fetchfe._fit.reading import read_problem
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._plan.building import build, training_values
@@ -92,7 +92,8 @@ class Searching:
     def __init__(self, X, y, model="lightgbm", preset="default", only=None, **config):
         evaluation = PRESETS[preset].evaluation
         self.problem = read_problem(pd.DataFrame(X), y, model=model, evaluation=evaluation)
-        self.config = replace(search_config(self.problem, preset, only), **config)
+        options = Options(preset=preset, operators=only)
+        self.config = replace(search_config(self.problem, options), **config)
         problem, rows = self.problem, np.random.default_rng(0).permutation(len(y))
         given = problem.inputs, problem.model, problem.metric, 0, problem.given_folds or ()
         self.scorers = Scorers(problem.sample[rows], *given)

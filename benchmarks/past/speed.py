@@ -23,7 +23,7 @@ from benchmarks.peers.environment import ONE_THREAD, REQUIREMENTS, install
 from benchmarks.speed.stopwatch import seconds
 from fetchfe import FetchTransformer, Plan, Related
 from fetchfe._expr.parsing import parse
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._plan.building import build
 from fetchfe._plan.contents import About
 from fetchfe._plan.layout import LAYOUTS

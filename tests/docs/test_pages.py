@@ -95,7 +95,7 @@ def test_operators_page_has_a_row_for_every_operator():
 @pytest.mark.parametrize(
     ("heading", "record"),
     [
-        ("Checkpoints", checkpoint.Record),
+        ("Checkpoints", checkpoint.FORMAT.record_type),
         ("Policies", policy_file.Record),
         ("Training checkpoints", progress.Record),
     ],

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._pretrain import effects
 from fetchfe._table.values import Kind
 

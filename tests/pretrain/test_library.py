@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._pretrain.library import as_task, read_tables
 from fetchfe._table.values import Kind
 

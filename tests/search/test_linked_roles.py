@@ -6,8 +6,8 @@ import pytest
 
 from fetchfe._expr.parsing import parse
 from fetchfe._fit.options import search_config
+from fetchfe._fit.reading import read_problem
 from fetchfe._history.related import Related
-from fetchfe._models.problem import read_problem
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._policy.base import HeuristicPolicy
@@ -42,7 +42,7 @@ def scene():
         related=related,
     )
     scorers = Scorers(problem.sample, problem.inputs, problem.model, problem.metric, 0, ())
-    workers, config = Workers(scorers, None, 1, None), search_config(problem, "default", None)
+    workers, config = Workers(scorers, None, 1, None), search_config(problem)
     search = Search(scorers, workers, config, HeuristicPolicy(), Budget(None, None))
     environment = search.environment(search.start())
     return search, environment, lambda text: parse(text, problem.kinds, problem.schema)

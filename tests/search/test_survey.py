@@ -8,7 +8,7 @@ import pytest
 
 from fetchfe import Related
 from fetchfe._fit.options import search_config
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._policy.base import HeuristicPolicy
@@ -43,7 +43,7 @@ def search_for(target, seed=0, **config):
 
 def search_of(problem, **config):
     scorers = Scorers(problem.sample, problem.inputs, problem.model, problem.metric, 0)
-    settings = replace(search_config(problem, "default"), **config)
+    settings = replace(search_config(problem), **config)
     workers = Workers(scorers, None, 1, None)
     return Search(scorers, workers, settings, HeuristicPolicy(), Budget(None, None))
 

@@ -11,7 +11,8 @@ import pandas as pd
 
 from fetchfe._errors import FetchError, unknown
 from fetchfe._files import StrPath
-from fetchfe._models.problem import Problem, read_problem
+from fetchfe._fit.reading import read_problem
+from fetchfe._models.problem import Problem
 from fetchfe._pretrain.synthetic import Task
 from fetchfe._table.frame import Frame
 from fetchfe._table.values import Keys, Kind, as_keys

@@ -8,7 +8,8 @@ import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.operator import REGISTRY, Reads
-from fetchfe._models.problem import FEWEST_ROWS, read_problem
+from fetchfe._fit.reading import read_problem
+from fetchfe._models.problem import FEWEST_ROWS
 from fetchfe._models.proxies import BoostingProxy, LinearProxy
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers

@@ -23,7 +23,7 @@ class Deadline:
 class Budget:
     """Without a time limit every amount of time is infinite, so no choice depends on the clock."""
 
-    def __init__(self, seconds: float | None, epochs: int | None) -> None:
+    def __init__(self, seconds: float | None, epochs: float | None) -> None:
         self.seconds = math.inf if seconds is None else float(seconds)
         self.epochs = math.inf if epochs is None else max(epochs, 1)
         self.reserved = 0.0  # seconds held back for later stages
