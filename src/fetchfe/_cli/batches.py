@@ -12,7 +12,7 @@ from fetchfe._cli.files.loading import Reader
 from fetchfe._cli.files.numerals import is_text, tidy
 from fetchfe._cli.files.source import Source
 from fetchfe._errors import FetchError, listing
-from fetchfe._plan import drift, training_rows
+from fetchfe._plan import training_rows
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.plan import Plan
 from fetchfe._table.frame import Frame, as_pandas
@@ -55,8 +55,9 @@ def featured(
     return batches(), reader.decimal
 
 
-def sampled(contents: Contents, source: Source) -> tuple[pa.Table, int, dict[str, str]]:
-    """An even sample of the rows, their number, and the fault in each column with a bad cell."""
+def sampled(contents: Contents, source: Source, size: int) -> tuple[pa.Table, int, dict[str, str]]:
+    """An even sample of about one to two times `size` rows, the number of all rows, and the fault
+    in each column that has a bad cell."""
     required = set(map(str, contents.required))
     present = required.intersection(source.names)
     if required and not present and (hint := source.header_hint(contents.required[0])):
@@ -80,7 +81,7 @@ def sampled(contents: Contents, source: Source) -> tuple[pa.Table, int, dict[str
             pa.concat_tables([sample, drawn], promote_options="default"),
             rows + len(batch),
         )
-        while len(sample) > 2 * drift.COMPARED_ROWS:  # the comparison draws the rest of the way
+        while len(sample) > 2 * size:
             sample, share = sample.filter(random.random(len(sample)) < 0.5), share / 2
     return sample, rows, unread
 

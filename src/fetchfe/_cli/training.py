@@ -18,7 +18,6 @@ from fetchfe._cli.messages import say
 from fetchfe._cli.recording import Rules, noted
 from fetchfe._cli.tables import DataFiles
 from fetchfe._errors import FetchError, overheard
-from fetchfe._history.own_past import history_frame
 from fetchfe._history.schema import HISTORY, Table
 from fetchfe._plan.contents import Contents
 from fetchfe._report.wording import counted
@@ -40,6 +39,8 @@ class Training:
 
     def history(self, links: Sequence[Table], earlier: Any, inputs: Any = None) -> Any:
         """Rows without a target teach nothing, but are part of the history of later rows."""
+        from fetchfe._history.own_past import history_frame  # it loads Numba
+
         assert self.whole is not None
         target = next((field for field in links[0].fields if field.label == links[0].target), None)
         known = (target, self.whole[self.roles.target]) if target else None

@@ -69,7 +69,7 @@ class Check(Command):
         inputs.files.check_outputs({"the plan": self.plan.path}, paths)
         drift.profile_in(contents)  # an older plan is refused before the files are read
         source = inputs.new_rows(self.rows.at)
-        sample, rows, unread = batches.sampled(contents, source)
+        sample, rows, unread = batches.sampled(contents, source, drift.COMPARED_ROWS)
         if not rows:
             raise FetchError(f"{source.path} has a header, but no rows.")
         comparison = replace(drift.compare(contents, sample, inputs.tables, unread), rows=rows)
