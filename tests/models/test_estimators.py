@@ -77,7 +77,7 @@ class OwnForest(ens.RandomForestRegressor):
 
 
 @pytest.mark.parametrize(
-    ("model", "family", "gaps"),
+    ("model", "family", "takes_missing"),
     [
         (TransformedTargetRegressor(LGBM), "boosting", True),
         (tuned(TransformedTargetRegressor(scaled(scaled(LGBM)))), "boosting", True),
@@ -91,6 +91,7 @@ class OwnForest(ens.RandomForestRegressor):
             True,
         ),
         (RFE(OwnForest(5)), "forest", True),
+        (RFE(CAT), "boosting", True),
         (ADA, "boosting", False),
         (ens.BaggingRegressor(), "forest", True),
         (ens.BaggingRegressor(Ridge()), "linear", False),
@@ -104,12 +105,12 @@ class OwnForest(ens.RandomForestRegressor):
     ],
     ids=name,
 )
-def test_a_wrapped_model_is_of_the_family_that_it_wraps(fold_of, model, family, gaps):
+def test_a_wrapped_model_is_of_the_family_that_it_wraps(fold_of, model, family, takes_missing):
     y = ANSWERS if "Classifier" in repr(model) else NOISY
     problem, fold = fold_of(TABLE, y, 220, model)
     assert problem.model.family == family
-    assert problem.model.layout.inputs == ("codes" if gaps else "indicators")
-    assert problem.model.layout.scaled != gaps
+    assert problem.model.layout.inputs == ("codes" if takes_missing else "indicators")
+    assert problem.model.layout.scaled != takes_missing
     assert np.isfinite(problem.model.predict(fold, problem.inputs, 0)).all()
 
 
@@ -128,6 +129,7 @@ def test_a_wrapped_model_is_of_the_family_that_it_wraps(fold_of, model, family, 
         ens.StackingRegressor([("a", scaled(Ridge())), ("b", CAT)], cv=2),
         CalibratedClassifierCV(scaled(LOGISTIC), cv=2),
         OneVsRestClassifier(CAT_C),
+        OneVsRestClassifier(ens.HistGradientBoostingClassifier(max_iter=25)),
         OneVsRestClassifier(ens.BaggingClassifier(n_estimators=3)),
         TransformedTargetRegressor(),
         OneVsOneClassifier(scaled(LOGISTIC)),

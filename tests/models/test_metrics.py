@@ -7,7 +7,9 @@ from sklearn import metrics as reference
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from fetchfe import FetchError, FetchWarning
+from fetchfe._confirm.gain import error_drop
 from fetchfe._models import metrics
+from fetchfe._models.custom_metric import from_scorer
 from fetchfe._table.target import read_target
 
 RNG = np.random.default_rng(0)
@@ -68,7 +70,7 @@ def test_our_metrics_match_scikit_learns(metric, y, scorer, weight):
 )
 def test_a_scorer_gives_what_it_gives_on_the_model(y, scorer, best, weight):
     target, model, predicted = predictions(y, weight)
-    metric = metrics.from_scorer(scorer, target)
+    metric = from_scorer(scorer, target)
     expected = reference.get_scorer(scorer)(model, X, y, sample_weight=weight)
     assert metric.score(target, predicted) == pytest.approx(expected)
     assert metric.best == pytest.approx(best, abs=1e-9)
@@ -96,14 +98,14 @@ def own_logit_error(y, predicted):
 )
 def test_a_prediction_outside_the_metrics_domain_has_a_stand_in(function, y, predicted, counted):
     target = read_target(y, 3, "regression")
-    metric = metrics.from_scorer(reference.make_scorer(function, greater_is_better=False), target)
+    metric = from_scorer(reference.make_scorer(function, greater_is_better=False), target)
     expected = -function(np.array(y), np.array(counted))
     assert metric.score(target, np.array(predicted, float)[:, None]) == pytest.approx(expected)
 
 
 def test_a_target_outside_the_metrics_domain_is_refused():
     with pytest.raises(FetchError, match=r"cannot score.*strictly positive"):
-        metrics.from_scorer("neg_mean_gamma_deviance", predictions(COUNTS)[0])
+        from_scorer("neg_mean_gamma_deviance", predictions(COUNTS)[0])
 
 
 @pytest.mark.filterwarnings("ignore:.*for the positive class")
@@ -115,15 +117,15 @@ def test_any_two_labels_score_as_zero_and_one_do(scorer, labels):
     _, model, predicted = predictions(BINARY)
     target = read_target([labels[i] for i in BINARY], 120)
     expected = reference.get_scorer(scorer)(model, X, BINARY)
-    assert metrics.from_scorer(scorer, target).score(target, predicted) == pytest.approx(expected)
+    assert from_scorer(scorer, target).score(target, predicted) == pytest.approx(expected)
 
 
 def test_a_positive_class_that_we_choose_is_named_and_one_that_the_user_names_must_exist():
     target = read_target(np.array(["bad", "good"])[BINARY], 120)
     with pytest.warns(FetchWarning, match="f1 takes 'good' for the positive class"):
-        metrics.from_scorer("f1", target)
+        from_scorer("f1", target)
     with pytest.raises(FetchError, match="pos_label=Bad"):
-        metrics.from_scorer(reference.make_scorer(reference.f1_score, pos_label="Bad"), target)
+        from_scorer(reference.make_scorer(reference.f1_score, pos_label="Bad"), target)
 
 
 @pytest.mark.parametrize("routing", [False, True], ids=["off", "on"])
@@ -133,7 +135,7 @@ def test_a_scorer_gets_the_weights_unless_it_declines_or_cannot_take_them(routin
 
     def score(scorer):
         with config_context(enable_metadata_routing=routing):
-            return -metrics.from_scorer(scorer, target).score(target, predicted)
+            return -from_scorer(scorer, target).score(target, predicted)
 
     def asking(request):
         with config_context(enable_metadata_routing=True):
@@ -152,7 +154,7 @@ def test_rows_that_lack_a_class_are_scored_among_the_others():
     target, _, predicted = predictions(GRADES)
     rows = target.values != 0
     shares = predicted[rows, 1:] / predicted[rows, 1:].sum(axis=1, keepdims=True)
-    score = metrics.from_scorer("neg_log_loss", target).score(target[rows], predicted[rows])
+    score = from_scorer("neg_log_loss", target).score(target[rows], predicted[rows])
     assert score == pytest.approx(-reference.log_loss(target.values[rows], shares))
 
 
@@ -168,19 +170,19 @@ def test_rows_that_lack_a_class_are_scored_among_the_others():
 )
 def test_a_metric_that_cannot_work_fails_at_once(scorer, message):
     with pytest.raises(FetchError, match=message):
-        metrics.from_scorer(scorer, predictions(COUNTS)[0])
+        from_scorer(scorer, predictions(COUNTS)[0])
 
 
 def test_a_metrics_name_holds_no_address():
     scorer = partial(lambda model, X, y, scale: scale * model.score(X, y), scale=2)
-    assert "0x" not in metrics.from_scorer(scorer, predictions(COUNTS)[0]).name
+    assert "0x" not in from_scorer(scorer, predictions(COUNTS)[0]).name
 
 
 def test_the_drop_in_error_worked_by_hand():
     target = read_target([0.5, 1.5, 2.5], 3)
     before, after = target.values[:, None] + 2, (target.values + np.array([0, 1, 2]))[:, None]
-    metric = metrics.from_scorer("neg_mean_absolute_error", target)
-    drop = metrics.error_drop(metric, target, before, after, np.arange(3))
+    metric = from_scorer("neg_mean_absolute_error", target)
+    drop = error_drop(metric, target, before, after, np.arange(3))
     # The rows' own drops are 1, 1/2 and 0, and a mean's jackknife error is the usual one.
     assert (drop.share, drop.error, drop.blocks) == pytest.approx((0.5, 0.5 / np.sqrt(3), 3))
 
@@ -191,9 +193,7 @@ def test_the_standard_error_matches_the_spread_over_samples():
         y, shared, extra = rng.normal(size=(3, 300, 1))
         target = read_target(y, 300)
         blocks = np.arange(300) % 20
-        drops.append(
-            metrics.error_drop(metrics.RMSE, target, y + shared + extra, y + shared, blocks)
-        )
+        drops.append(error_drop(metrics.RMSE, target, y + shared + extra, y + shared, blocks))
     shares, errors = np.transpose([(drop.share, drop.error) for drop in drops])
     assert shares.mean() == pytest.approx(1 - np.sqrt(0.5), abs=0.01)
     assert errors.mean() == pytest.approx(shares.std(), rel=0.2)
@@ -201,4 +201,4 @@ def test_the_standard_error_matches_the_spread_over_samples():
 
 def test_one_block_shows_nothing():
     target, _, predicted = predictions(COUNTS)
-    assert metrics.error_drop(metrics.RMSE, target, predicted + 5, predicted, np.zeros(120)).z == 0
+    assert error_drop(metrics.RMSE, target, predicted + 5, predicted, np.zeros(120)).z == 0

@@ -4,14 +4,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 from fetchfe import FetchError, FetchWarning
 from fetchfe._expr.parsing import parse
 from fetchfe._fit.options import search_config
 from fetchfe._fit.reading import read_problem
-from fetchfe._report import plots
 from fetchfe._table.values import Kind
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out of your formulas")
@@ -182,16 +180,15 @@ def test_a_small_group_gets_the_mean_of_all_rows_and_copies_do_not_enlarge_it(ju
     assert new[1, 1] == pytest.approx(y[rows].mean())
 
 
-def test_a_lone_value_is_no_columns_centre_and_no_dot_in_the_report(judge, ratio, monkeypatch):
+def test_a_lone_value_is_no_columns_centre_and_no_dot_in_the_report(judge, ratio):
     X, y = ratio
     X["bonus"] = np.where(X.index == 7, 123456.0, np.nan)
     search = judge(required=["bonus", "abs(bonus)"], output="numeric", min_group_size=30).fit(X, y)
     assert "1234" not in search.plan_.to_python()
-    drawn = []
-    monkeypatch.setattr(plots, "profile_plot", lambda groups, **_: drawn.append(groups) or Figure())
     X["b"] = X["b"].mask(X.index < 2)
-    judge(required=["log(b)"], min_group_size=30).fit(X, y).report()
-    assert drawn[0].rows.min() >= 30
+    search = judge(required=["log(b)"], min_group_size=30).fit(X, y)
+    [drawn] = search._findings.profiles.features.values()
+    assert drawn.rows.min() >= 30
 
 
 def test_the_search_names_no_rare_level(searcher):

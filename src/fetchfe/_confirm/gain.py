@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
-from scipy import stats
+from scipy.special import stdtrit
 from sklearn.metrics import roc_auc_score
 
 from fetchfe._confirm.state import BASELINE, CONSTANT, PLAIN, PLAN, RAW, FoldResult
-from fetchfe._models.metrics import Drop, Metric, error_drop, jackknife
+from fetchfe._models.metrics import Metric, jackknife
 from fetchfe._plan.contents import Gain
 from fetchfe._rows.sample import Sample
 from fetchfe._rows.splits import Splitter
@@ -38,6 +38,31 @@ def upward_margin(folds: Sequence[FoldResult], searched_gain: float) -> tuple[fl
     they are few, and as much as its searched gain exceeds theirs."""
     richer = searched_gain - float(np.mean([fold.searched_gain for fold in folds]))
     return _FEW_FOLDS_LEAN / len(folds) * (len(folds) <= 2), max(richer, 0.0)
+
+
+class Drop(NamedTuple):
+    """A relative drop in error, its standard error, and the number of blocks behind that."""
+
+    share: float
+    error: float
+    blocks: int
+
+    @property
+    def z(self) -> float:
+        return self.share / max(self.error, 1e-12)
+
+
+def error_drop(
+    metric: Metric, target: Target, before: Floats, after: Floats, blocks: Indices
+) -> Drop:
+    """How much of the distance to the best score `after` removes."""
+
+    def drop(rows: np.ndarray | slice) -> float:
+        part = target[rows]
+        old, new = metric.score(part, before[rows]), metric.score(part, after[rows])
+        return (new - old) / abs(metric.best - old) if old != metric.best else 0.0
+
+    return Drop(*jackknife(drop, blocks))
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +146,7 @@ class Tested:
         left = max(1 - drop.share, _LEAST_ERROR)
         size = -np.log(left)
         error = max(drop.error / left, _LEAST_DOUBT * abs(size))
-        margin = min(stats.t.ppf(0.975, drop.blocks - 1) * error, -np.log(_LEAST_ERROR))
+        margin = min(stdtrit(drop.blocks - 1, 0.975) * error, -np.log(_LEAST_ERROR))
         upward = max(upward_margin[0] * size, upward_margin[1])
         ends = min(size, size * np.sqrt(learned)) - margin, size + np.hypot(margin, upward)
         low, high = (-100 * float(np.expm1(-end)) for end in ends)

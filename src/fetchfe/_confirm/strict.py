@@ -4,7 +4,6 @@ from functools import partial
 
 import msgspec
 import numpy as np
-from scipy import stats
 
 from fetchfe._confirm.dependence import Dependence, Suspect
 from fetchfe._confirm.folds import outer_folds
@@ -18,7 +17,7 @@ from fetchfe._rows.sample import FeatureSet
 from fetchfe._table.frame import Frame
 
 _BUDGET_SHARE = 0.08
-_CHANCE = stats.norm.ppf(0.975)  # standard errors
+_CHANCE = 1.96  # standard errors
 _SHRUNK, _HARDER = 0.3, 0.2  # of the gain, and of the error: users act alike on any less
 _LATEST_PERIODS = 2  # earlier ones have too few rows to learn from, so they are harder anyway
 

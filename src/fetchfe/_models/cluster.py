@@ -30,17 +30,10 @@ class _Resident(WorkerPlugin):
         self._limits.restore_original_limits()
 
 
-class _Batch:
-    """Not a tuple, which Dask would search for tasks of its own."""
-
-    def __init__(self, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> None:
-        self.function, self.tasks = function, tasks
-
-
-def _run(name: str, batch: _Batch) -> list[Any]:
+def _run(name: str, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> list[Any]:
     resident: Any = get_worker().plugins[name]
     with resident.openmp.limit(limits=1):  # it holds only in the thread that sets it
-        return [batch.function(resident.context, *task) for task in batch.tasks]
+        return [function(resident.context, *task) for task in tasks]
 
 
 class Cluster:
@@ -66,15 +59,15 @@ class Cluster:
     def start(
         self, function: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]
     ) -> list[Callable[[], Any]]:
-        def result(future: Future) -> Any:
-            return self._results([future])[0]
-
-        return [partial(result, self._submit(function, [task])) for task in tasks]
+        futures = [self._submit(function, [task]) for task in tasks]
+        return [partial(lambda own: self._results([own])[0], future) for future in futures]
 
     def _submit(self, function: Callable[..., Any], tasks: list[tuple[Any, ...]]) -> Future:
         if self._client.status != "running":
             raise self._lost("its scheduler")
-        return self._client.submit(_run, self._name, _Batch(function, tasks), pure=False)
+        # As arguments, the tuples would be searched for tasks of Dask's own.
+        batch = partial(_run, self._name, function, tasks)
+        return self._client.submit(batch, key=f"fetchfe-{uuid.uuid4().hex}")
 
     def _results(self, futures: list[Future]) -> list[Any]:
         try:

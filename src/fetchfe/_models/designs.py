@@ -14,6 +14,7 @@ from fetchfe._plan.layout import NUMERIC, Layout, scaling_of
 from fetchfe._rows.sample import FeatureSet, Fold, is_category
 from fetchfe._table.values import Floats
 
+LIGHTGBM = Layout("categories", 10_000, safe_names=True)
 MOST_DENSE_TERMS = 300  # past this, a dense linear fit takes seconds
 
 
@@ -47,10 +48,7 @@ def design(layout: Layout, fold: Fold, features: FeatureSet, is_sparse: bool = F
 def block(layout: Layout, fold: Fold, expr: Expr, refit: bool = True) -> tuple[Floats, Floats]:
     """An input's or a feature's columns on the two sides, with a row for each column."""
     columns = layout.columns(fold.fitter, expr)
-    train, test = (
-        np.empty((len(columns), len(fold.train))),
-        np.empty((len(columns), len(fold.test))),
-    )
+    train, test = (np.empty((len(columns), len(rows))) for rows in (fold.train, fold.test))
     for i, column in enumerate(columns):
         if layout.is_category(column):
             train[i], test[i] = fold.codes(column, layout.most_levels)

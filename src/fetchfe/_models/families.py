@@ -2,21 +2,17 @@
 
 from dataclasses import replace
 from itertools import takewhile
-from typing import Any, Literal
+from typing import Any
 
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from fetchfe._models.habits import BOOSTERS
-from fetchfe._models.wrappers import comes_from, everything, members, settings
+from fetchfe._models.designs import LIGHTGBM
+from fetchfe._models.wrappers import BOOSTERS, comes_from, everything, members, settings
 from fetchfe._plan.layout import CATEGORICAL, CODES, INDICATORS, NUMERIC, Layout
 
-Family = Literal["boosting", "forest", "linear"]
 
-LIGHTGBM = Layout("categories", 10_000, safe_names=True)
-
-
-def family_of(estimator: Any) -> Family:
+def family_of(estimator: Any) -> str:
     """An ensemble sees whatever one of its members does, so the most flexible of them counts."""
     families = set(map(_family, _learners(estimator)))
     return "boosting" if "boosting" in families else "forest" if "forest" in families else "linear"
@@ -64,7 +60,7 @@ def _learners(estimator: Any) -> list[Any]:
     return [learner for member in inner for learner in _learners(member)] or [estimator]
 
 
-def _family(learner: Any) -> Family:
+def _family(learner: Any) -> str:
     if comes_from(learner, *BOOSTERS):
         return "boosting"
     if not comes_from(learner, "sklearn.ensemble", "sklearn.tree"):

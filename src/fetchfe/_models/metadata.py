@@ -1,11 +1,15 @@
-"""Delivering the rows' weights and groups through an estimator's wrappers."""
+"""Delivering the rows' weights and groups through an estimator's wrappers.
+
+Metadata routing is used only where nothing else serves, since under it AdaBoost and RANSAC take no
+weights.
+"""
 
 from functools import cache
 from inspect import Parameter, signature
 from typing import Any
 
 from sklearn import config_context
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -25,12 +29,6 @@ def takes_weights(estimator: Any) -> bool:
     # scikit-learn's own estimators take further keywords only to pass them on.
     foreign = not type(estimator).__module__.startswith("sklearn")
     return takes_anything and (any(map(takes_weights, inner)) if inner else foreign)
-
-
-def request(consumer: Any, method: str) -> bool | str | None:
-    """What `set_fit_request` or `set_score_request` said of weights, if anything."""
-    requests = getattr(consumer, "_metadata_request", None)
-    return None if requests is None else getattr(requests, method).requests.get(WEIGHT)
 
 
 def fit_with(estimator: Any, X: Any, y: Any, weight: Floats, groups: Indices | None) -> None:
@@ -56,8 +54,9 @@ def fit_with(estimator: Any, X: Any, y: Any, weight: Floats, groups: Indices | N
 
 def _routes_weights(estimator: Any) -> bool:
     """The user has said where weights go, or this wrapper passes them on in no other way."""
+    requests = getattr(estimator, "_metadata_request", None)
     return (
-        request(estimator, "fit") is not None
+        (requests is not None and requests.fit.requests.get(WEIGHT) is not None)
         or comes_from(estimator, "sklearn.multiclass", "sklearn.semi_supervised._self_training")
         or isinstance(estimator, FixedThresholdClassifier | TunedThresholdClassifierCV)
     )
@@ -78,6 +77,8 @@ def _complete_requests(estimator: Any) -> None:
 
 
 def _scorers(scoring: Any, weighted: bool) -> Any:
+    if isinstance(scoring, str) and scoring not in get_scorer_names():
+        return scoring  # a word of the estimator's own, such as "loss"
     if isinstance(scoring, str) or callable(scoring):
         return _complete(get_scorer(scoring), "score", weighted)
     named = scoring if isinstance(scoring, dict) else {name: name for name in scoring}

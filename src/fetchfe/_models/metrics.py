@@ -1,16 +1,12 @@
-"""Scores of predictions, and the gain between two of them with its uncertainty."""
+"""Scores of predictions, and their standard errors."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer_names, r2_score, roc_auc_score
+from sklearn.metrics import r2_score, roc_auc_score
 
-from fetchfe._errors import FetchError, unknown
-from fetchfe._models.domain import confined
-from fetchfe._models.replay import NEARLY_ZERO, replayed
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 
@@ -83,55 +79,6 @@ def usual(target: Target, probabilities: bool) -> list[Metric]:
     if not target.classes:
         return [RMSE, Metric("MAE", _mae, negated=True), Metric("R²", _r2, best=1.0)]
     return [LOG_LOSS, Metric("AUC", _auc, best=1.0), ACCURACY] if probabilities else [ACCURACY]
-
-
-def from_scorer(scorer: Any, target: Target) -> Metric:
-    """Any scikit-learn scorer, tried on the target at once so that a mismatch fails early."""
-    if isinstance(scorer, str) and scorer not in get_scorer_names():
-        raise unknown("metric", scorer, get_scorer_names())
-    if not isinstance(scorer, str) and not callable(scorer):
-        raise FetchError(f"metric must be one scorer, or the name of one, not {scorer!r}.")
-    name = scorer if isinstance(scorer, str) else getattr(scorer, "__name__", repr(scorer))
-    name = re.sub(r" at 0x\w+", "", name)  # the name is saved, so it must not vary between runs
-    perfect = target.values[:, None]
-    if target.classes:
-        perfect = (perfect == np.arange(len(target.classes))).astype(float)
-    else:
-        perfect = np.where(perfect == 0, NEARLY_ZERO, perfect)  # a deviance refuses zero
-    try:
-        score, best = replayed(scorer, name, target, perfect)
-    except Exception as error:
-        raise FetchError(
-            f"The metric {name} cannot score this {target.task} task: {error}"
-        ) from error
-    if not np.isfinite(best):
-        raise FetchError(f"The metric {name} must be finite for perfect predictions, not {best}.")
-    return Metric(name, score if target.classes else confined(score, target, perfect), best)
-
-
-class Drop(NamedTuple):
-    """A relative drop in error, its standard error, and the number of blocks behind that."""
-
-    share: float
-    error: float
-    blocks: int
-
-    @property
-    def z(self) -> float:
-        return self.share / max(self.error, 1e-12)
-
-
-def error_drop(
-    metric: Metric, target: Target, before: Floats, after: Floats, blocks: Indices
-) -> Drop:
-    """How much of the distance to the best score `after` removes."""
-
-    def drop(rows: Any) -> float:
-        part = target[rows]
-        old, new = metric.score(part, before[rows]), metric.score(part, after[rows])
-        return (new - old) / abs(metric.best - old) if old != metric.best else 0.0
-
-    return Drop(*jackknife(drop, blocks))
 
 
 def jackknife(statistic: Callable[[Any], float], blocks: Indices) -> tuple[float, float, int]:

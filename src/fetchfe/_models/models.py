@@ -7,21 +7,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-import lightgbm
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
 from fetchfe._errors import FetchError, unknown
-from fetchfe._models.designs import MOST_DENSE_TERMS, Design, design
-from fetchfe._models.estimators import fit_predict
-from fetchfe._models.families import LIGHTGBM, Family, family_of, layout_of
-from fetchfe._models.metadata import takes_weights
-from fetchfe._models.wrappers import last_step, models, spelled_out
-from fetchfe._plan.layout import CATEGORICAL, CODES, NUMERIC, Layout
+from fetchfe._models.designs import LIGHTGBM, MOST_DENSE_TERMS, Design, design
+from fetchfe._plan.layout import CATEGORICAL, NUMERIC, Layout
 from fetchfe._rows.sample import FeatureSet, Fold
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats
@@ -40,7 +32,7 @@ class Model:
     """`family` picks the proxy. Without an `estimator` the model is early-stopped LightGBM."""
 
     name: str
-    family: Family
+    family: str  # "boosting", "forest" or "linear"
     layout: Layout
     estimator: Any = None
     is_sparse: bool = False  # it gets its many indicators in a sparse matrix
@@ -73,6 +65,8 @@ class Model:
             return constant_prediction(target, len(fold.test))
         if self.estimator is None:
             return _lightgbm(table, fold, seed, late)
+        from fetchfe._models.estimators import fit_predict
+
         return fit_predict(self.estimator, table, target, seed, fold.splitter.groups)
 
 
@@ -95,6 +89,8 @@ def constant_prediction(target: Target, rows: int) -> Floats:
 
 
 def _lightgbm(design: Design, fold: Fold, seed: int, late: Callable[[], bool]) -> Floats:
+    import lightgbm
+
     target = fold.train_target
     classes = len(target.classes)
     split = fold.splitter.set_aside(_STOPPING_ONE_IN, seed)
@@ -142,56 +138,58 @@ def _lightgbm(design: Design, fold: Fold, seed: int, late: Callable[[], bool]) -
 
 
 def resolve_model(
-    model: Any, target: Target, forest: Mapping[str, int], indicators: int, columns: int = 0
+    model: Any, target: Target, forest: Mapping[str, int], indicators: int, columns: int
 ) -> Model:
     """`forest` are the settings of that model, and `indicators` counts the categories' levels."""
     if not isinstance(model, str):
         return _users_model(model, target)
-    classify = bool(target.classes)
     if model not in NAMES:
         raise unknown("model", model, NAMES)
     if model in _EXTRAS and importlib.util.find_spec(model) is None:
         raise FetchError(f"model={model!r} needs the {model} package: install fetchfe[{model}].")
     if model == "lightgbm":
         return Model(model, "boosting", LIGHTGBM)
-    if model == "linear" and indicators > MOST_DENSE_TERMS:
-        linear = LogisticRegression(max_iter=300) if classify else Ridge(alpha=10.0)
-        return Model(model, "linear", NUMERIC, linear, is_sparse=True)
     if model == "linear":
-        linear = LogisticRegression(max_iter=300) if classify else RidgeCV(np.logspace(-2, 4, 7))
-        return Model(model, "linear", NUMERIC, linear)
+        from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+
+        is_sparse = indicators > MOST_DENSE_TERMS
+        ridge = Ridge(alpha=10.0) if is_sparse else RidgeCV(np.logspace(-2, 4, 7))
+        linear = LogisticRegression(max_iter=300) if target.classes else ridge
+        return Model(model, "linear", NUMERIC, linear, is_sparse)
+    return replace(_users_model(_trees(model, target, forest, columns), target), name=model)
+
+
+def _trees(name: str, target: Target, forest: Mapping[str, int], columns: int) -> Any:
     # These cannot be stopped halfway, so on a wide table each split looks at a share of it.
     share = _WIDE / 2 / columns if columns > _WIDE else 1.0
-    if model == "forest" and classify:
-        return Model(model, "forest", CODES, RandomForestClassifier(**forest))
-    if model == "forest":
-        trees = RandomForestRegressor(**forest, max_features=share)
-        return Model(model, "forest", CODES, trees)
-    booster = _booster(model, len(target.classes), share)
-    return Model(model, "boosting", layout_of(booster), booster)
-
-
-def _booster(name: str, classes: int, share: float) -> Any:
-    library = importlib.import_module(name)
-    kind = "Classifier" if classes else "Regressor"
+    library = importlib.import_module("sklearn.ensemble" if name == "forest" else name)
+    kind = "Classifier" if target.classes else "Regressor"
+    if name == "forest":
+        thin = {} if target.classes else {"max_features": share}
+        return getattr(library, f"RandomForest{kind}")(**forest, **thin)
     if name == "xgboost":
         thin = {"colsample_bytree": share, "max_bin": _WIDE_BINS} if share < 1 else {}
         booster = getattr(library, f"XGB{kind}")
         return booster(n_estimators=100, learning_rate=0.1, max_depth=5, **thin)
-    # Its time goes by columns, bins and classes, however few the rows.
-    thin = {"rsm": share, "border_count": _WIDE_BINS} if share < 1 or classes > 2 else {}
+    # CatBoost's time goes by columns, bins and classes, however few the rows.
+    is_slow = share < 1 or len(target.classes) > 2
+    thin = {"rsm": share, "border_count": _WIDE_BINS} if is_slow else {}
     return getattr(library, f"CatBoost{kind}")(iterations=150, learning_rate=0.12, **thin)
 
 
 def _users_model(given: Any, target: Target) -> Model:
-    estimator = spelled_out(given)
+    from sklearn.frozen import FrozenEstimator
+
+    from fetchfe._models import families, metadata, wrappers
+
+    estimator = wrappers.prototype_of(given)
     if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
         raise FetchError(f"model must be one of {NAMES} or an estimator, not {given!r}.")
-    name = type(last_step(estimator)).__name__
+    name = type(wrappers.last_step(given)).__name__
     if is_classifier(estimator) != bool(target.classes):
         raise FetchError(f"{name} does not suit the task, which is {target.task}.")
-    if any(isinstance(model, FrozenEstimator) for model in models(estimator)):
+    if any(isinstance(model, FrozenEstimator) for model in wrappers.models(estimator)):
         raise FetchError("A FrozenEstimator cannot learn from new features. Give the model itself.")
-    if (target.weight != 1).any() and not takes_weights(estimator):
+    if (target.weight != 1).any() and not metadata.takes_weights(estimator):
         raise FetchError(f"{name} does not take sample_weight.")
-    return Model(name, family_of(estimator), layout_of(estimator), estimator)
+    return Model(name, families.family_of(estimator), families.layout_of(estimator), estimator)

@@ -14,6 +14,7 @@ from fetchfe._expr.nodes import Column
 from fetchfe._history.related import Related
 from fetchfe._history.schema import Schema
 from fetchfe._models import metrics
+from fetchfe._models.custom_metric import from_scorer
 from fetchfe._models.models import Model, resolve_model
 from fetchfe._plan.layout import LAYOUTS, NUMERIC, Layout
 from fetchfe._rows.protected import Protected
@@ -162,7 +163,7 @@ def _check_splits(splits: Sequence[Split], splitter: Splitter) -> None:
 
 def _metric(given: Any, target: Target, model: Model, evaluation: Evaluation) -> metrics.Metric:
     if given is not None:
-        return metrics.from_scorer(given, target)
+        return from_scorer(given, target)
     if not target.classes:
         return evaluation.regression
     unfit = evaluation.classification is metrics.LOG_LOSS and not model.gives_probabilities

@@ -1,8 +1,7 @@
 """Looking inside an estimator that wraps others, and copying it."""
 
-from collections.abc import Callable, Iterator
-from copy import copy
-from types import SimpleNamespace
+from collections.abc import Iterator
+from copy import deepcopy
 from typing import Any
 
 from sklearn import compose, ensemble, linear_model, tree
@@ -10,6 +9,9 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
+from fetchfe._models.catboost_adapter import adapted
+
+BOOSTERS = ("lightgbm", "xgboost", adapted.__module__)
 _DEFAULT_MODELS = {
     compose.TransformedTargetRegressor: ("regressor", linear_model.LinearRegression),
     ensemble.BaggingClassifier: ("estimator", tree.DecisionTreeClassifier),
@@ -52,46 +54,26 @@ def models(estimator: Any) -> list[Any]:
     return [estimator, *(model for member in members(estimator) for model in models(member))]
 
 
-def fresh(estimator: Any) -> Any:
-    """As `clone`, which alone refuses a CatBoost that has a list or a dict among its settings."""
-    return clone(_clonable(estimator), safe=False)
+def prototype_of(estimator: Any) -> Any:
+    """An unfitted copy that `clone` takes, whose wrappers name their default models.
 
-
-def spelled_out(estimator: Any) -> Any:
-    """A copy whose wrappers name their default models. Until then a stack shows no `predict`."""
-    cloned = fresh(estimator)
-    for part in everything(cloned):
+    Until they do, a stack shows no `predict`.
+    """
+    catboosts = (part for part in everything(estimator) if comes_from(part, "catboost"))
+    # deepcopy puts what its memo holds in the place of an object, however deep that lies.
+    prototype = clone(
+        deepcopy(estimator, {id(each): adapted(each) for each in catboosts}), safe=False
+    )
+    for part in everything(prototype):
         for wrapper, (name, default) in _DEFAULT_MODELS.items():
             if isinstance(part, wrapper) and settings(part).get(name, default) is None:
                 setattr(part, name, default())
-    return cloned
-
-
-def _clonable(value: Any) -> Any:
-    if comes_from(value, "catboost") and _is_estimator(value):
-        return SimpleNamespace(__sklearn_clone__=lambda: type(value)(**value.get_params()))
-    if not any(comes_from(estimator, "catboost") for estimator in everything(value)):
-        return value
-    if not _is_estimator(value):
-        return _mapped(_clonable, value)
-    cloned = copy(value)
-    vars(cloned).update(_clonable(settings(value)))
-    return cloned
-
-
-def _mapped(function: Callable[[Any], Any], items: Any) -> Any:
-    if isinstance(items, dict):
-        return {key: function(item) for key, item in items.items()}
-    return type(items)(map(function, items))
+    return prototype
 
 
 def _outermost(value: Any) -> Iterator[Any]:
-    if _is_estimator(value):
+    if hasattr(value, "get_params") and hasattr(value, "fit") and not isinstance(value, type):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _outermost(item)
-
-
-def _is_estimator(value: Any) -> bool:
-    return hasattr(value, "get_params") and hasattr(value, "fit") and not isinstance(value, type)
