@@ -369,10 +369,21 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
         return frame.rename(dict(zip(frame.columns, map(str, inputs), strict=True))).to_native()
 
     def _assembled(self, frame: Frame, columns: Columns, values: Floats) -> Any:
-        table = batch.assemble(self.plan_._contents, frame, columns, values)
-        # scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow.
-        chosen = getattr(self, "_sklearn_output_config", {})
+        contents, chosen = self.plan_._contents, getattr(self, "_sklearn_output_config", {})
         wanted = chosen.get("transform", get_config()["transform_output"])
+        is_for_lightgbm = contents.about.model.startswith(("lightgbm", "LGBM"))
+        if (
+            wanted == "polars"
+            and is_for_lightgbm
+            and self.output == "model"
+            and contents.categories
+        ):
+            raise FetchError(  # LightGBM would abort the process
+                "LightGBM cannot read the categories of a Polars frame. Use "
+                'set_output(transform="pandas"), or output="categorical" for another model.'
+            )
+        table = batch.assemble(contents, frame, columns, values)
+        # scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow.
         if wanted == "pandas" and not isinstance(table, pd.DataFrame | np.ndarray):
             return nw.from_native(table, eager_only=True).to_pandas()
         return table

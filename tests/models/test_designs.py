@@ -6,7 +6,8 @@ from sklearn.preprocessing import StandardScaler
 
 from fetchfe import Plan
 from fetchfe._expr.parsing import parse
-from fetchfe._models.designs import LIGHTGBM, design
+from fetchfe._models.designs import design
+from fetchfe._models.families import LIGHTGBM
 from fetchfe._plan import batch, building
 from fetchfe._plan.contents import About
 from fetchfe._plan.layout import CATEGORICAL, CODES, INDICATORS, NUMERIC

@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
-from fetchfe import FetchTransformer, Plan
+from fetchfe import FetchError, FetchTransformer, Plan
 
 ONE_EPOCH = {"max_epochs": 1, "time_budget": None, "n_jobs": 1, "random_state": 0}
 
@@ -99,3 +99,10 @@ def test_lightgbm_keeps_more_levels_than_the_categorical_output():
     assert search.plan_.refit_transform(X, y)[1]["user"].nunique() == 300
     capped = clone(search).set_params(output="categorical")
     assert capped.fit_transform(X, y)["user"].nunique() == 255
+
+
+def test_polars_categories_for_lightgbm_are_refused(table):
+    X, y = table
+    search = FetchTransformer(operators=[], required=["city: name"], **ONE_EPOCH)
+    with pytest.raises(FetchError, match="categories of a Polars frame"):
+        search.set_output(transform="polars").fit_transform(X[["size, [m]", "city: name"]], y)

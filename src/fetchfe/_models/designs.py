@@ -14,7 +14,6 @@ from fetchfe._plan.layout import NUMERIC, Layout, scaling_of
 from fetchfe._rows.sample import FeatureSet, Fold, is_category
 from fetchfe._table.values import Floats
 
-LIGHTGBM = Layout("categories", 10_000, safe_names=True)
 MOST_DENSE_TERMS = 300  # past this, a dense linear fit takes seconds
 
 

@@ -7,9 +7,10 @@ from typing import Any
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from fetchfe._models.designs import LIGHTGBM
 from fetchfe._models.wrappers import BOOSTERS, comes_from, everything, members, settings
 from fetchfe._plan.layout import CATEGORICAL, CODES, INDICATORS, NUMERIC, Layout
+
+LIGHTGBM = Layout("categories", 10_000, safe_names=True)
 
 
 def family_of(estimator: Any) -> str:

@@ -7,12 +7,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import lightgbm
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.frozen import FrozenEstimator
 
 from fetchfe._errors import FetchError, unknown
-from fetchfe._models.designs import LIGHTGBM, MOST_DENSE_TERMS, Design, design
+from fetchfe._models import families, metadata, wrappers
+from fetchfe._models.designs import MOST_DENSE_TERMS, Design, design
+from fetchfe._models.estimators import fit_predict
 from fetchfe._plan.layout import CATEGORICAL, NUMERIC, Layout
 from fetchfe._rows.sample import FeatureSet, Fold
 from fetchfe._table.target import Target
@@ -65,8 +69,6 @@ class Model:
             return constant_prediction(target, len(fold.test))
         if self.estimator is None:
             return _lightgbm(table, fold, seed, late)
-        from fetchfe._models.estimators import fit_predict
-
         return fit_predict(self.estimator, table, target, seed, fold.splitter.groups)
 
 
@@ -89,8 +91,6 @@ def constant_prediction(target: Target, rows: int) -> Floats:
 
 
 def _lightgbm(design: Design, fold: Fold, seed: int, late: Callable[[], bool]) -> Floats:
-    import lightgbm
-
     target = fold.train_target
     classes = len(target.classes)
     split = fold.splitter.set_aside(_STOPPING_ONE_IN, seed)
@@ -148,7 +148,7 @@ def resolve_model(
     if model in _EXTRAS and importlib.util.find_spec(model) is None:
         raise FetchError(f"model={model!r} needs the {model} package: install fetchfe[{model}].")
     if model == "lightgbm":
-        return Model(model, "boosting", LIGHTGBM)
+        return Model(model, "boosting", families.LIGHTGBM)
     if model == "linear":
         from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
 
@@ -178,10 +178,6 @@ def _trees(name: str, target: Target, forest: Mapping[str, int], columns: int) -
 
 
 def _users_model(given: Any, target: Target) -> Model:
-    from sklearn.frozen import FrozenEstimator
-
-    from fetchfe._models import families, metadata, wrappers
-
     estimator = wrappers.prototype_of(given)
     if not all(hasattr(estimator, method) for method in ("fit", "predict", "get_params")):
         raise FetchError(f"model must be one of {NAMES} or an estimator, not {given!r}.")

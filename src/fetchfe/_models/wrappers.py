@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
 
-from sklearn import compose, ensemble, linear_model, tree
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
@@ -12,13 +11,6 @@ from sklearn.pipeline import Pipeline
 from fetchfe._models.catboost_adapter import adapted
 
 BOOSTERS = ("lightgbm", "xgboost", adapted.__module__)
-_DEFAULT_MODELS = {
-    compose.TransformedTargetRegressor: ("regressor", linear_model.LinearRegression),
-    ensemble.BaggingClassifier: ("estimator", tree.DecisionTreeClassifier),
-    ensemble.BaggingRegressor: ("estimator", tree.DecisionTreeRegressor),
-    ensemble.StackingClassifier: ("final_estimator", linear_model.LogisticRegression),
-    ensemble.StackingRegressor: ("final_estimator", linear_model.RidgeCV),
-}
 
 
 def comes_from(estimator: Any, *modules: str) -> bool:
@@ -59,13 +51,22 @@ def prototype_of(estimator: Any) -> Any:
 
     Until they do, a stack shows no `predict`.
     """
+    from sklearn import compose, ensemble, linear_model, tree
+
+    defaults = {
+        compose.TransformedTargetRegressor: ("regressor", linear_model.LinearRegression),
+        ensemble.BaggingClassifier: ("estimator", tree.DecisionTreeClassifier),
+        ensemble.BaggingRegressor: ("estimator", tree.DecisionTreeRegressor),
+        ensemble.StackingClassifier: ("final_estimator", linear_model.LogisticRegression),
+        ensemble.StackingRegressor: ("final_estimator", linear_model.RidgeCV),
+    }
     catboosts = (part for part in everything(estimator) if comes_from(part, "catboost"))
     # deepcopy puts what its memo holds in the place of an object, however deep that lies.
     prototype = clone(
         deepcopy(estimator, {id(each): adapted(each) for each in catboosts}), safe=False
     )
     for part in everything(prototype):
-        for wrapper, (name, default) in _DEFAULT_MODELS.items():
+        for wrapper, (name, default) in defaults.items():
             if isinstance(part, wrapper) and settings(part).get(name, default) is None:
                 setattr(part, name, default())
     return prototype
