@@ -392,5 +392,5 @@ def test_equal_values_have_no_spread_or_trend_at_all(subscriptions, run_linked, 
 def test_the_python_export_refuses_times_in_another_manner(subscriptions, run_linked):
     plan, rows, paid = subscriptions
     paid["at"] = paid["at"].dt.tz_localize("UTC")
-    with pytest.raises(ValueError, match="'at' must have no time zone"):
+    with pytest.raises(ValueError, match="'at' had no time zone"):
         run_linked("python", plan, rows, {"paid": paid})

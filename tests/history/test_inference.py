@@ -163,6 +163,24 @@ def test_one_row_for_each_key_is_an_event_if_its_date_comes_later(route):
     assert (links["leavers"][2], links["buyers"][2]) == ("left", None)
 
 
+@pytest.mark.parametrize("route", ["fit", "labels"])
+def test_the_date_of_an_entitys_last_event_is_not_its_time(route):
+    """The row would count only for those who never come back."""
+    main, tables = database()
+    tables["buyers"]["last_order_at"] = tables["orders"].groupby("buyer_id")["at"].max()
+    tables["buyers"].pop("joined")
+    with pytest.raises(FetchError, match=r"rewritten over time.*--exclude buyers\.last_order_at"):
+        found(tables, main) if route == "fit" else found(tables, per=["buyer_id"])
+
+
+def test_a_lookup_under_events_may_need_two_keys():
+    main, tables = database()
+    views = tables["views"].assign(depot_id=np.arange(400) % 4)
+    on = {"article_id": "article_id", "depot_id": "depot_id"}
+    stock = pd.MultiIndex.from_product([range(25), range(4)], names=on).to_frame(index=False)
+    assert found({"views": views, "stock": stock}, main)["stock"] == ({"views"}, on, None)
+
+
 def test_a_date_of_the_entity_does_not_date_its_events(linked_plan):
     X, tables = database()
     X["joined"] = DAYS[X.buyer_id] - pd.Timedelta("300D")

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchWarning, Related
+from fetchfe._models.problem import read_problem
 
 DAYS = pd.date_range("2024-03-15", periods=30)
 TEN = pd.Timedelta("10h")
@@ -75,7 +76,7 @@ def test_a_midnight_among_times_of_day_counts_at_once(fit):
     X, plan, values = fit(DAYS + TEN, events)
     assert values[:, 0].tolist() == list(range(1, 60, 2))
     assert plan.transform(X[:1], {"e": events[:1]}).iloc[0, -1] == 1
-    with pytest.raises(FetchError, match="'at' of 'e' had times of day at fit"):
+    with pytest.raises(FetchError, match=r"'e'.*'at' had times of day at fit"):
         plan.transform(X, {"e": events[::2]})
 
 
@@ -114,16 +115,21 @@ def test_a_child_without_a_time_must_belong_to_one_event(shop, linked_plan):
             fit(parts, *link)
 
 
-def test_a_lookup_with_dates_is_doubted_only_if_they_are_later_than_its_rows(shop, linked_plan):
-    def fit(date):
-        people = pd.DataFrame({"customer": range(60), "on": pd.Timestamp(date), "size": 2})
-        options = shop.options(more={"people": Related(people, "customer")})
-        return linked_plan(shop.X, shop.y, ["people.size"], **options)[1]
+@pytest.mark.parametrize(("parent", "key"), [(None, "customer"), ("lines", "article")])
+def test_a_lookup_lends_no_date_that_is_later_than_its_rows(shop, parent, key):
+    def fit(date, **said):
+        things = pd.DataFrame({key: range(60), "on": pd.Timestamp(date), "size": 2})
+        more = {"lines": Related(lines, "order", parent="orders")}
+        more["things"] = Related(things, key, parent=parent, **said)
+        problem = read_problem(shop.X, shop.y, model="linear", **shop.options(more=more))
+        return [field.name for field in problem.schema.table("things").fields]
 
+    shop.orders["order"] = shop.orders.index
+    lines = pd.DataFrame({"order": np.arange(1_800) // 2, "article": np.arange(1_800) % 60})
     with warnings.catch_warnings(action="error"):
-        assert (fit("1980-01-01") == 2).all()
-    with pytest.warns(FetchWarning, match="'people' has dates in 'on' that are later"):
-        fit("2025-01-01")
+        assert fit("1980-01-01") == fit("2025-01-01", unchanging=True) == ["on", "size"]
+    with pytest.warns(FetchWarning, match="'things' has dates in 'on' that are later"):
+        assert fit("2025-01-01") == ["size"]
 
 
 def test_targets_in_a_related_table_wait_for_the_horizon(fit):

@@ -130,7 +130,7 @@ def test_times_may_be_a_category_of_texts(shop, fit):
 @pytest.mark.parametrize(
     ("message", "changes"),
     [
-        ("'orders'.*time_order must name", {"time_order": True}),
+        ("'orders' needs time_order to name", {"time_order": True}),
         ("'at' .* 'age', since one counts steps", {"time_order": "age"}),
         ("history needs time_order", {"time_order": True, "history": ["customer"]}),
         ("horizon needs time_order", {"time_order": True, "horizon": "3D"}),
@@ -166,13 +166,13 @@ LATER_FAULTS = {
     "'orders'.*lacks the column 'status'": lambda s: (
         s.tables | {"orders": s.orders.drop(columns="status")}
     ),
-    "'products' is a lookup, but its key 'id' repeats": lambda s: (
+    "'products' is a lookup, but its key repeats, first in row 21": lambda s: (
         s.tables | {"products": pd.concat([s.products] * 2)}
     ),
     "'products'.*'price' has the value 'free'": lambda s: (
         s.tables | {"products": s.products.assign(price="free")}
     ),
-    "'at' of 'orders' had no time zone": lambda s: (
+    "'orders'.*'at' had no time zone": lambda s: (
         s.tables | {"orders": s.orders.assign(at=s.orders["at"].dt.tz_localize("UTC"))}
     ),
 }

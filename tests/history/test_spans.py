@@ -14,11 +14,11 @@ from fetchfe._models.problem import read_problem
 from fetchfe._plan.file import FORMAT, checksum
 
 SPELLINGS = {
-    Span(months=1): ["P1M", "1 month", "1mo", pd.DateOffset(months=1), np.timedelta64(1, "M")],
+    Span(months=1): ["P1M", "1 month", "1mo"],
     Span(months=18): ["P1Y6M", "1 year, 6 months", "1.5 years"],
     Span(months=12): ["P1Y", "1Y", "12 Months"],
     Span(days=28): ["28D", "28d", "P28D", "4W", "P4W", " 28 days ", "3 weeks 7 days"],
-    Span(seconds=60): ["PT1M", "1min", "1 minute", "00:01:00"],
+    Span(seconds=60): ["PT1M", "1min", "1 minute", "00:01:00", np.timedelta64(1, "m")],
     Span(seconds=86_400): ["24h", "PT24H", timedelta(1), pd.Timedelta("1D"), "1 days 00:00:00"],
     Span(seconds=129_600): ["1.5D", "P1DT12H", "1 day 12 hours"],
     Span(seconds=0.25): ["0.25s", timedelta(milliseconds=250)],
@@ -32,7 +32,11 @@ def test_every_spelling_gives_its_span_which_reads_back(span):
 
 
 @pytest.mark.parametrize(
-    "given", ["1M", "1m", "3MS", "30", 30, "P", "", "-1D", "P1M15D", "0.5 months", pd.NaT, "9e9Y"]
+    "given",
+    [
+        *["1M", "1m", "3MS", "30", 30, "P", "", "-1D", "P1M15D", "0.5 months", pd.NaT, "9e9Y"],
+        *[timedelta(-1), np.timedelta64(1), np.timedelta64(1, "M"), pd.DateOffset(months=1)],
+    ],
 )
 def test_an_ambiguous_spelling_is_refused_with_those_to_use(given):
     with pytest.raises(FetchError, match=r'"3 months".*"15min"'):

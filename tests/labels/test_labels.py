@@ -51,11 +51,19 @@ def test_a_question_over_two_tables_ends_with_the_one_that_ends_first(shop):
     assert labels.X["customer"].max() > orders["customer"].max()
 
 
-def test_a_stray_time_makes_no_cutoffs(shop):
-    stray = shop["orders"][:1].assign(placed_at=pd.Timestamp("2099-01-01"))
+@pytest.mark.parametrize("date", ["2099-01-01", "2024-09-01"])
+def test_a_stray_time_makes_no_cutoffs(shop, date):
+    stray = shop["orders"][:1].assign(placed_at=pd.Timestamp(date))
     with pytest.warns(FetchWarning, match=r"1 time.* far from all the others"):
         labels = churn({"orders": pd.concat([shop["orders"], stray])})
     assert_same(labels, churn(shop))
+
+
+def test_a_log_that_resumes_after_a_holiday_is_read_to_its_end(shop):
+    orders = shop["orders"]
+    later = orders[:10].assign(placed_at=pd.Timestamp("2024-07-12 09:00"))
+    rows = churn({"orders": pd.concat([orders, later])}).rows_at()
+    assert (rows["cutoff"] == "2024-07-13").all()
 
 
 @pytest.mark.parametrize(

@@ -169,12 +169,12 @@ class _Module:
 
     def _operand(self, arg: Expr, role: Slot) -> str:
         if role is Slot.KEY and arg.kind is not Kind.TEXT:
-            return self._helper("Keys", self._value(arg))
+            return self._helper("as_keys", self._value(arg))
         return self._value(arg)
 
     def _value(self, part: Expr) -> str:
         if isinstance(part, Text):
-            return self._helper("Keys", f"np.full(len(frame), {part.value!r}, object)")
+            return f"{self._excerpt.add('Keys')}.of_labels([{part.value!r}], [0] * len(frame))"
         if isinstance(part, Constant):
             return f"np.full(len(frame), {part.value!r})"
         return self._names[part]

@@ -58,14 +58,6 @@ class Excerpt:
         return "\n\n".join("\n".join(lines) for lines in ordered if lines)
 
 
-def declared_with(name: str, module: str) -> str:
-    """The code of the first argument of a function's decorator."""
-    match _statements(module)[name]:
-        case ast.FunctionDef(decorator_list=[ast.Call(args=[first, *_])]):
-            return ast.unparse(first)
-    raise RuntimeError(f"{name} has no such decorator.")
-
-
 @cache
 def _lines(module: str) -> list[str]:
     return inspect.getsourcelines(import_module(module))[0]

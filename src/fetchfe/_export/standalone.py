@@ -14,35 +14,23 @@ from fetchfe._expr.states import PRIOR_WEIGHT
 from fetchfe._expr.words import words_of
 from fetchfe._table.cells import unpacked
 from fetchfe._table.frame import as_name, respelt, with_labels
+from fetchfe._table.values import Keys, Values, as_keys
 
 Floats = np.ndarray
 FetchError = ValueError
 
 
-class Keys:
-    """Values as positions in `levels`, with -1 for a missing one."""
-
-    def __init__(self, values: np.ndarray) -> None:
-        self.codes, self.levels = pd.factorize(values)
-
-    @classmethod
-    def of_labels(cls, labels: list[str | None], codes: np.ndarray) -> "Keys":
-        return cls(np.array([*labels, None], dtype=object)[codes])
-
-    def spread(self, per_level: Any) -> Floats:
-        return np.append(np.asarray(per_level, dtype=float), np.nan)[self.codes]
-
-    def positions(self, known: np.ndarray) -> np.ndarray:
-        """Where each row's key stands in `known`; -1 if it is unseen or missing."""
-        index = pd.Index(known, dtype=self.levels.dtype)
-        return np.append(index.get_indexer(self.levels), -1)[self.codes]
+def positions_in(known: np.ndarray, keys: Keys) -> np.ndarray:
+    """Where each row's key stands in `known`; -1 if it is unseen or missing."""
+    index = pd.Index(known, dtype=keys.levels.dtype)
+    return np.append(index.get_indexer(keys.levels), -1)[keys.codes]
 
 
-Values = Floats | Keys
-
-
-def missing_mask(values: Values) -> np.ndarray:
-    return values.codes < 0 if isinstance(values, Keys) else np.isnan(values)
+def grouped(keys: np.ndarray, times: Floats, count: int) -> tuple[Any, Any, Any]:
+    """The rows that have a key and a time, sorted by those; their times; and each key's offset."""
+    rows = np.flatnonzero((keys >= 0) & ~np.isnan(times))
+    rows = rows[np.lexsort((times[rows], keys[rows]))]
+    return rows, times[rows], keys[rows].searchsorted(np.arange(count + 1))
 
 
 def as_text(function: Callable[..., str | None], keys: Keys, **options: Any) -> Keys:
@@ -55,7 +43,7 @@ def as_numbers(function: Callable[..., float], keys: Keys, **options: Any) -> Fl
 
 
 def at_positions(levels: np.ndarray, positions: Floats) -> Keys:
-    return Keys(np.array([*levels, None], object)[np.nan_to_num(positions, nan=-1).astype(int)])
+    return Keys(np.nan_to_num(positions, nan=-1).astype(np.int64), levels)
 
 
 class Table:
@@ -88,8 +76,8 @@ class Table:
 def as_category(values: Values, levels: list[Any], labels: list[Any]) -> pd.Categorical:
     """With the same categories for any rows. A value that is not among the levels is missing."""
     is_text = isinstance(values, Keys)
-    keys = values if isinstance(values, Keys) else Keys(values)
-    codes = keys.positions(np.array(levels, keys.levels.dtype))
+    keys = as_keys(values)
+    codes = positions_in(np.array(levels, keys.levels.dtype), keys)
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=str if is_text else None))
 
 
@@ -103,7 +91,7 @@ class Lookup:
 
     def find(self, keys: Keys) -> Floats:
         rows = np.vstack([self.values.reshape(-1, len(self.default)), self.default])
-        return rows[keys.positions(self.keys)]
+        return rows[positions_in(self.keys, keys)]
 
 
 @dataclass
@@ -125,7 +113,7 @@ class Pairs:
     pairs: Floats
 
     def find(self, left: Keys, right: Keys) -> Floats:
-        i, j = left.positions(self.left), right.positions(self.right)
+        i, j = positions_in(self.left, left), positions_in(self.right, right)
         position = pd.Index(self.pairs).get_indexer(i * float(len(self.right)) + j)
         return np.where((i >= 0) & (j >= 0) & (position >= 0), position, np.nan)
 

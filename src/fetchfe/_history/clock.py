@@ -9,21 +9,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fetchfe._errors import FetchError
+from fetchfe._table.dates import has_zone
 from fetchfe._table.values import Floats
 
 Parts = tuple[int, int, float]
+Calendar = tuple[Any, bool]  # a table's zone, and whether a row counts only once its day is over
 
 DAY = 86_400
 LAST_MOMENT = 1e-6  # times are read to the microsecond
 MOSTLY_MIDNIGHT = 0.9  # of a column's times; on a grid finer than a day, at most half are
 TELLING_DAYS = 20  # so many times are not all at midnight by chance
-
-
-def check_zone(zone: str | None) -> None:
-    try:
-        utc_offsets(np.zeros(1), zone)
-    except (KeyError, OSError, TypeError, ValueError):
-        raise ValueError(f"the time zone {zone!r} is unknown") from None
 
 
 def utc_offsets(instants: Floats, zone: str | None) -> Floats:
@@ -48,27 +44,44 @@ def start_of_day(instants: Floats, zone: str | None, days_on: int = 0) -> Floats
     return as_instants((np.floor(on_the_wall(instants, zone) / DAY) + days_on) * DAY, zone)
 
 
-def end_of_day(instants: Floats, zone: str | None) -> Floats:
-    """Its last second."""
-    return start_of_day(instants, zone, 1) - 1
-
-
 def holds_days(times: Floats, zone: str | None) -> bool:
     """Whether the column lacks times of day, but for a few stray ones."""
     wall = on_the_wall(times[~np.isnan(times)], zone)
     return bool(len(wall) and np.mean(wall % DAY == 0) >= MOSTLY_MIDNIGHT)
 
 
-def zone_of_days(times: Floats, column: pd.Series, zone: str | None) -> Any:
-    """In which the times are midnights: the given zone, the column's own or UTC. Or None."""
-    own = getattr(next(iter(column.dropna()[:1]), None), "tzinfo", None)
-    return next((each for each in (zone, own, "UTC") if each and holds_days(times, each)), None)
+def check_zoned(times: Floats, column: pd.Series, zoned: bool) -> Floats:
+    """The column's times, if it has or lacks a zone as it did at fit."""
+    known = ~np.isnan(times)
+    if known.any() and has_zone(column.iloc[int(known.argmax())]) != zoned:
+        raise FetchError(
+            f"Column {column.name!r} had {'a' if zoned else 'no'} time zone at fit, and must be "
+            "given in the same way, or the times would be hours apart."
+        )
+    return times
 
 
-def lost_its_hours(times: Floats, zone: str | None) -> bool:
-    """Of a column that had times of day at fit."""
-    wall = on_the_wall(times[~np.isnan(times)], zone) if holds_days(times[:1_000], zone) else None
-    return wall is not None and not (wall % DAY).any() and len(np.unique(wall)) >= TELLING_DAYS
+def calendar_of(
+    times: Floats, column: pd.Series, zone: str | None, by_day: bool | None
+) -> Calendar:
+    """Plans before version 3 do not say `by_day`, so the times that are passed decide."""
+    if by_day is None:
+        own = getattr(next(iter(column.dropna()[:1]), None), "tzinfo", None)
+        zones = (each for each in (zone, own, "UTC") if each and holds_days(times, each))
+        return next(((each, True) for each in zones), (zone, False))
+    if not by_day and holds_days(times[:1_000], zone):
+        wall = np.unique(on_the_wall(times[~np.isnan(times)], zone))
+        if len(wall) >= TELLING_DAYS and not (wall % DAY).any():
+            raise FetchError(
+                f"Column {column.name!r} had times of day at fit, but now has only days, so a row "
+                "would read later events of its own day. Pass the times, or fit again."
+            )
+    return zone, by_day
+
+
+def known_from(times: Floats, own: Calendar, child: Calendar) -> Floats:
+    """For children with times of day, a parent's day counts from its last second."""
+    return start_of_day(times, own[0], 1) - 1 if own[1] and not child[1] else times
 
 
 def calendar_days(wall: Floats) -> pd.DatetimeIndex:
@@ -103,20 +116,24 @@ def settled_by(instants: Floats, horizon: Parts, zone: str | None, by_day: bool)
     return np.where(whole_month, as_instants(next_month, zone) - LAST_MOMENT, latest)
 
 
-def window_start(
-    moments: Floats, zone: str | None, by_day: bool, horizon: Parts, last: Parts
-) -> Floats:
-    """The earliest time in each row's window. One over targets holds those that became known."""
-    start = span_before(start_of_day(moments, zone) if by_day else moments, last, zone)
-    return np.nextafter(settled_by(start, horizon, zone, by_day), np.inf) if any(horizon) else start
+def window_edges(
+    moments: Floats,
+    calendar: Calendar = (None, False),
+    horizon: Parts = (0, 0, 0),
+    back: Parts = (0, 0, 0),
+    last: Parts = (0, 0, 0),
+) -> tuple[Floats, Floats]:
+    """The earliest time in each row's window, and the earliest after it.
 
-
-def window_stop(
-    moments: Floats, zone: str | None, by_day: bool, horizon: Parts, back: Parts
-) -> Floats:
-    """The earliest time that each row cannot read. A table known `by_day` ends at midnight."""
-    now = start_of_day(moments, zone) if by_day else moments
-    if not any(horizon) and not any(back):
-        return now
-    latest = np.minimum(settled_by(now, horizon, zone, by_day), span_before(now, back, zone))
-    return np.minimum(now, np.nextafter(latest, np.inf))
+    A window ends so far `back`, and covers the `last` span, or else all of the past. With a
+    `horizon` it holds the targets that became known in that time.
+    """
+    zone, by_day = calendar
+    until = now = start_of_day(moments, zone) if by_day else moments
+    since = span_before(now, last, zone) if any(last) else np.full(len(now), -np.inf)
+    if any(horizon) and any(last):
+        since = np.nextafter(settled_by(since, horizon, zone, by_day), np.inf)
+    if any(horizon) or any(back):
+        latest = np.minimum(settled_by(now, horizon, zone, by_day), span_before(now, back, zone))
+        until = np.minimum(now, np.nextafter(latest, np.inf))
+    return since, until

@@ -3,33 +3,29 @@
 Small whole numbers contain each other by accident, so values alone link only text.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from itertools import product
 from typing import NamedTuple
 
-import numpy as np
-
-from fetchfe._history.clues import Clues, overlap, shared_codes
+from fetchfe._history.clues import Clues, Pair, matches, overlap
 from fetchfe._table.schema import Name
 
-Pair = tuple[Name, Name]  # the parent's column and the table's own
-
 _TELLING = 20  # distinct texts, which two columns do not share by chance
-_SOME, _MOST, _NEARLY_ALL = 0.05, 0.5, 0.99  # shares of values or rows that match
+_SOME, _MANY, _MOST, _NEARLY_ALL = 0.05, 1 / 3, 0.5, 0.99  # shares of values or rows
 _FAR_COARSER = 10  # times fewer values, as a player's team has
-_REPEATING = 1.5  # main rows for each key and time
 
 
 class Rank(IntEnum):
     """Of the ways to link a table, the first that applies is taken."""
 
-    ENTITY = 0  # to the main table, by a column that is named as a key
-    LOOKUP = 1  # by its own unique key
-    CHILD = 2  # by the unique key of a related table
-    SHARED = 3  # to the main table, by another column that tells its rows apart
-    TEXTS = 4  # by columns of other names that hold the same texts
-    DOUBTFUL = 5  # only offered as a choice
+    STATED = 0
+    ENTITY = 1  # events, to the main table, by a column that is named as a key
+    LOOKUP = 2  # by its own unique key
+    CHILD = 3  # by the unique key of a related table
+    SHARED = 4  # to the main table, by another column that could be a key
+    TEXTS = 5  # by columns of other names that hold the same texts
+    DOUBTFUL = 6  # only offered as a choice
 
 
 class Join(NamedTuple):
@@ -38,129 +34,103 @@ class Join(NamedTuple):
     on: tuple[Pair, ...]
 
 
-def joins(parent: Clues, table: Clues, names: Collection[str], time: Name | None) -> list[Join]:
-    """Those of one rank exclude each other. `time` is the main table's, and `names` all tables'."""
-
-    def is_named(pair: Pair) -> bool:
-        return parent.is_named_as_key(pair[0], names) or table.is_named_as_key(pair[1], names)
-
-    def identifies(clues: Clues, column: Name, pair: Pair) -> bool:
-        """Prices can be unique too, and so can the towns in a table that has an id."""
-        if not clues.is_unique([column]):
-            return False
-        if is_named(pair) or column == clues.frame.names[0]:
-            return True
-        ids = (key for key in clues.keys if clues.is_named_as_key(key, names))
-        return clues.is_text(column) and not any(clues.is_unique([key]) for key in ids)
-
-    def rank(pair: Pair) -> Rank:
-        is_main = parent.name is None
-        if is_main and is_named(pair) and table.dates + table.steps:
-            return Rank.ENTITY
-        if identifies(table, pair[1], pair):
-            return Rank.LOOKUP
-        if not is_main:
-            return Rank.CHILD if identifies(parent, pair[0], pair) else Rank.DOUBTFUL
-        is_telling = parent.is_text(pair[0]) and parent.distinct(pair[0]) >= _TELLING
-        is_key = is_named(pair) or is_telling or _is_panel(parent, pair[0], time)
-        return Rank.SHARED if is_key else Rank.DOUBTFUL
-
+def joins_by_names(parent: Clues, table: Clues, time: Name | None) -> list[Join]:
+    """Those of one rank exclude each other. `time` is the parent's, if that is the main table."""
     pairs = [
         pair
-        for pair in _alike(parent, table)
-        if overlap(parent, pair[0], table, pair[1]) >= (_SOME if is_named(pair) else _MOST)
+        for pair in product(parent.keys, table.keys)
+        if _are_alike(parent, table, pair)
+        and overlap(parent, table, pair) >= (_SOME if _is_named(parent, table, pair) else _MOST)
     ]
-    pairs.sort(key=lambda pair: (not is_named(pair), -parent.distinct(pair[0])))
+    pairs.sort(key=lambda pair: (not _is_named(parent, table, pair), -len(parent.levels(pair[0]))))
     found = list[Join]()
-    for pair, ranked in sorted(((pair, rank(pair)) for pair in pairs), key=lambda each: each[1]):
-        best = found[0] if found else None
-        if best and ranked == best.rank != Rank.DOUBTFUL:
-            first = best.on[0]
-            is_coarser = _FAR_COARSER * parent.distinct(pair[0]) < parent.distinct(first[0])
-            # A table with a row for each main row may be a log, with a coarser key for its past.
-            is_log = ranked is Rank.ENTITY and parent.is_unique([first[0]]) and is_named(pair)
-            is_log = is_log and table.is_unique([first[1]])
-            if pair in best.on or is_named(pair) < is_named(first) or (is_coarser and not is_log):
-                continue
+    for pair in pairs:
+        if any(pair in join.on for join in found):
+            continue
         on = [pair]
-        if ranked in (Rank.ENTITY, Rank.SHARED):
-            for other in pairs:
-                if _refines(parent, table, on, other, is_named(other), time):
-                    on.append(other)
-        found.append(Join(ranked, parent.name, tuple(on)))
-    if parent.name is not None and (whole := _composite(parent, table, filter(is_named, pairs))):
-        found.append(whole)
+        for other in pairs if _could_be_key(parent, table, pair) else ():
+            if _completes(parent, table, on, other, time):
+                on.append(other)
+        rank = _rank(parent, table, on)
+        rivals = (join.on[0] for join in found if join.rank == rank != Rank.DOUBTFUL)
+        if not any(_is_attribute(parent, table, pair, rival) for rival in rivals):
+            found.append(Join(rank, parent.name, tuple(on)))
     return found
-
-
-def _alike(parent: Clues, table: Clues) -> list[Pair]:
-    """Columns that name the same thing, also in a role, as `home_team` does `teams.id`."""
-    ours = {column: table.stem(column) for column in table.keys}
-    pairs = []
-    for theirs in parent.keys:
-        stem = parent.stem(theirs)
-        for column, own in ours.items():
-            is_role = own == table.stem("id") and stem[-len(own) :] == own
-            is_role |= stem == parent.stem("id") and own[-len(stem) :] == stem
-            if stem and (stem == own or is_role):
-                pairs.append((theirs, column))
-    return pairs
 
 
 def joins_by_texts(parent: Clues, table: Clues) -> list[Join]:
     """Between related tables, one side must be unique."""
-
-    def texts(clues: Clues) -> list[Name]:
-        found = (name for name in clues.keys if clues.frame.column(name).dtype.kind not in "iuf")
-        return [n for n in found if clues.is_text(n) and clues.distinct(n) >= _TELLING]
-
+    texts = ([key for key in clues.keys if _is_telling(clues, key)] for clues in (parent, table))
     return [
-        Join(Rank.TEXTS, parent.name, ((a, b),))
-        for a, b in product(texts(parent), texts(table))
-        if overlap(parent, a, table, b) >= _MOST
-        and (parent.name is None or parent.is_unique([a]) or table.is_unique([b]))
+        Join(Rank.TEXTS, parent.name, ((theirs, ours),))
+        for theirs, ours in product(*texts)
+        if overlap(parent, table, (theirs, ours)) >= _MOST
+        and (parent.name is None or parent.is_unique([theirs]) or table.is_unique([ours]))
     ]
 
 
-def _is_panel(main: Clues, key: Name, time: Name | None) -> bool:
-    """It has one row for each value of the key at each of a few times."""
-    if time is None:
-        return key == main.frame.names[0] and main.is_unique([key])
-    return _TELLING * main.distinct(time) <= len(main.frame) and main.is_unique([key, time])
+def _rank(parent: Clues, table: Clues, on: Sequence[Pair]) -> Rank:
+    (theirs, ours), is_named = zip(*on, strict=True), _is_named(parent, table, on[0])
+    if parent.name is None and is_named and table.has_time:
+        return Rank.ENTITY
+    if table.is_unique(ours) and (is_named or _could_identify(table, ours[0])):
+        return Rank.LOOKUP
+    if parent.name is None:
+        return Rank.SHARED if _could_be_key(parent, table, on[0]) else Rank.DOUBTFUL
+    is_child = parent.is_unique(theirs) and (is_named or _could_identify(parent, theirs[0]))
+    return Rank.CHILD if is_child else Rank.DOUBTFUL
 
 
-def _refines(
-    main: Clues, table: Clues, on: Sequence[Pair], pair: Pair, is_named: bool, time: Name | None
+def _completes(
+    parent: Clues, table: Clues, on: Sequence[Pair], pair: Pair, time: Name | None
 ) -> bool:
-    """Whether the pair is a further part of the key, and not an attribute of its rows."""
-    theirs, ours = ([each[side] for each in on] for side in (0, 1))
-    if pair[0] in theirs or pair[1] in ours or table.is_unique(ours):
+    """Whether the pair is a further part of the key, and not an attribute of the rows."""
+    (theirs, ours), is_main = zip(*on, strict=True), parent.name is None
+    if not is_main and (table.has_time or not _is_named(parent, table, pair)):
         return False
-    if table.codes([*ours, pair[1]]).max() <= table.codes(ours).max():
+    if pair[0] in theirs or pair[1] in ours or table.is_fixed(pair[1], ours):
         return False
-    if not table.dates + table.steps and table.is_unique([*ours, pair[1]]):
-        return is_named or main.is_text(pair[0]) or _agreement(main, table, on, pair) >= _MOST
-    row = theirs if time is None else [*theirs, time]
-    if time is not None and len(main.frame) > _REPEATING * (main.codes(row).max() + 1):
-        return main.is_unique([*row, pair[0]]) or (is_named and main.distinct(pair[0]) > 1)
-    return is_named and _agreement(main, table, on, pair) >= _NEARLY_ALL
+    if not table.has_time and table.is_unique([*ours, pair[1]]):  # prices by store and item
+        return is_main or not parent.is_unique(theirs)
+    # A panel has one row for each store, department and day.
+    row = [*theirs, *([] if time is None else [time])]
+    if (time is not None or not is_main) and parent.rows(row).duplicated().mean() > _MANY:
+        return parent.is_unique([*row, pair[0]]) or (is_main and _is_named(parent, table, pair))
+    if not (is_main and _is_named(parent, table, pair)):
+        return False
+    before, after = ((matches(parent, table, keys)[1] >= 0).sum() for keys in (on, [*on, pair]))
+    return bool(after >= _NEARLY_ALL * before)  # a student's clicks are all in that one's courses
 
 
-def _agreement(main: Clues, table: Clues, on: Sequence[Pair], pair: Pair) -> float:
-    """Of the table's rows that match a main row, the share that still do with one more pair."""
-    codes = (shared_codes(main, table, keys) for keys in (on, [*on, pair]))
-    before, after = (np.isin(ours, theirs[theirs >= 0]).sum() for theirs, ours in codes)
-    return float(after / max(before, 1))
+def _is_attribute(parent: Clues, table: Clues, pair: Pair, better: Pair) -> bool:
+    """Whether the pair is no rival to the better one. Beside a log's own id, a coarser key is."""
+    if _is_named(parent, table, pair) != _is_named(parent, table, better):
+        return True
+    is_coarser = _FAR_COARSER * len(parent.levels(pair[0])) < len(parent.levels(better[0]))
+    return is_coarser and not table.is_unique([better[1]])
 
 
-def _composite(parent: Clues, table: Clues, pairs: Iterable[Pair]) -> Join | None:
-    """Several named keys that are unique only together, in a table without a time or its parent."""
-    on = tuple(pairs)
-    theirs, ours = ([pair[side] for pair in on] for side in (0, 1))
-    if min(len(set(theirs)), len(set(ours))) < max(len(on), 2) or table.dates + table.steps:
-        return None
-    if any(parent.is_unique([a]) or table.is_unique([b]) for a, b in on):
-        return None
-    if table.is_unique(ours):
-        return Join(Rank.LOOKUP, parent.name, on)
-    return Join(Rank.CHILD, parent.name, on) if parent.is_unique(theirs) else None
+def _are_alike(parent: Clues, table: Clues, pair: Pair) -> bool:
+    """Whether both name the same thing, also in a role, as `home_team` does `teams.id`."""
+    theirs, ours = parent.stem(pair[0]), table.stem(pair[1])
+    is_role = ours == table.stem("id") and theirs[-len(ours) :] == ours
+    is_role |= theirs == parent.stem("id") and ours[-len(theirs) :] == theirs
+    return bool(theirs) and (theirs == ours or is_role)
+
+
+def _is_named(parent: Clues, table: Clues, pair: Pair) -> bool:
+    return parent.is_named_as_key(pair[0]) or table.is_named_as_key(pair[1])
+
+
+def _is_telling(clues: Clues, column: Name) -> bool:
+    return clues.is_text(column) and len(clues.levels(column)) >= _TELLING
+
+
+def _could_be_key(parent: Clues, table: Clues, pair: Pair) -> bool:
+    return _is_named(parent, table, pair) or _is_telling(parent, pair[0])
+
+
+def _could_identify(clues: Clues, column: Name) -> bool:
+    """Prices can be unique too, and so can the towns in a table that has an id."""
+    ids = (key for key in clues.keys if clues.is_named_as_key(key) and clues.is_unique([key]))
+    return column == clues.frame.names[0] or (clues.is_text(column) and next(ids, None) is None)

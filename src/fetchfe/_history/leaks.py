@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from fetchfe._errors import FetchError, listing, warn
 from fetchfe._history.clock import start_of_day
-from fetchfe._history.index import Index, key_codes, key_names, repeats
+from fetchfe._history.events import count_repeats, key_codes
+from fetchfe._history.index import Index
 from fetchfe._history.schema import HISTORY, Attribute, Table
 from fetchfe._history.times import as_clock, dated
 from fetchfe._table.schema import Field
@@ -33,7 +34,7 @@ def check_time_is_said(
     )
     if not order and not clocks:
         return
-    theirs = f"repeated keys in {key_names(table.keys)}" if keys else "no key"
+    theirs = f"repeated keys in {listing(keys)}" if keys else "no key"
     theirs = f"dates in {listing(dates)}" if dates else theirs
     ours = f"has times in {listing(clocks)}" if clocks else "is in time order"
     also = "" if isinstance(order, Field) else " and time_order (--time-order) for the main table"
@@ -69,30 +70,33 @@ def _belongs_to_one_event(index: Index, table: Table) -> bool:
     """Such rows, as an order's items, are known with it."""
     if table.parent is None or not table.keys:
         return False
-    if repeats(index.read(table.parent, f) for f in table.parent_keys)[0]:
+    if count_repeats([index.read(table.parent, field) for field in table.parent_keys]):
         return False
     parent = index.schema.table(table.parent)
     return parent.time is not None or _belongs_to_one_event(index, parent)
 
 
-def warn_of_later_dates(index: Index, table: Table, order: Field | bool) -> None:
-    """A lookup's date of birth is before the rows that read it. A date of return is not."""
+def guard_dates(index: Index, table: Table, order: Field | bool) -> Table:
+    """A lookup's date of birth is before the rows that read it. A date of return is left out."""
     dates = [field for field in table.fields if field.kind is Kind.DATE]
-    if not (table.lookup and dates and isinstance(order, Field) and order.kind is Kind.DATE):
-        return
+    if not (table.lookup and dates and isinstance(order, Field)):
+        return table
     base = next((each for each in index.schema.path(table)[::-1] if not each.lookup), None)
-    if (time := base.time if base else as_clock(order, "the main table")) is None:
-        return
-    reader = base.name if base else None
-    if time.unit == "step":
-        return
-    ends = start_of_day(index.read(reader, time), None, 2)  # whatever the zones
-    read = {f.name: index.values(reader, Attribute(table.name, f), slice(None)) for f in dates}
-    if later := [name for name, values in read.items() if (values >= ends).any()]:
+    clock, rows = index.schema.time or order, np.arange(len(index.main))
+    if clock.kind is not Kind.DATE or clock.unit == "step" or (base and not base.timed):
+        return table
+    rows, times = index.linked(base)[:2] if base else (rows, index.read(None, as_clock(clock)))
+    ends, reader = start_of_day(times, None, 2), base.name if base else None  # whatever the zones
+    later = [
+        f for f in dates if (index.values(reader, Attribute(table.name, f), rows) >= ends).any()
+    ]
+    if later:
         warn(
-            f"The lookup {table.name!r} has dates in {listing(later)} that are later than the rows "
-            "that read them. Pass time= if its rows became known later, or declare unchanging=True."
+            f"The lookup {table.name!r} has dates in {listing(f.name for f in later)} that are "
+            "later than the rows that read them, so those columns are left out. Pass time= if its "
+            "rows became known later, or declare unchanging=True."
         )
+    return replace(table, fields=tuple(field for field in table.fields if field not in later))
 
 
 def guard_targets(

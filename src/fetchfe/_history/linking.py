@@ -9,36 +9,29 @@ import pandas as pd
 from msgspec.structs import replace
 
 from fetchfe._errors import FetchError, listing, warn
+from fetchfe._history.events import count_repeats, key_codes
 from fetchfe._history.index import (
     Index,
-    check_matches,
     in_table,
-    key_codes,
-    key_names,
-    link_in_words,
-    parent_in_words,
     read_table,
-    repeats,
+    warn_of_few_matches,
+    warn_of_missing_keys,
 )
-from fetchfe._history.leaks import (
-    check_periods,
-    check_time_is_said,
-    guard_targets,
-    warn_of_later_dates,
-)
+from fetchfe._history.leaks import check_periods, check_time_is_said, guard_dates, guard_targets
 from fetchfe._history.own_past import history_frame
 from fetchfe._history.related import Related, as_columns, key_pairs, parents
 from fetchfe._history.schema import HISTORY, Schema, Table
 from fetchfe._history.spans import Span
-from fetchfe._history.times import as_clock, clock_field, dated, with_days, with_unit
+from fetchfe._history.times import as_clock, clock_field, dated, decoded, find_days, with_unit
 from fetchfe._table.frame import Frame, as_name, match_names
 from fetchfe._table.infer import infer_fields, infer_key
 from fetchfe._table.readers import is_numeric
 from fetchfe._table.schema import Field, Name
-from fetchfe._table.values import Kind, missing_mask
+from fetchfe._table.values import Kind
 
-_NEARLY_UNIQUE = 0.9  # of a table's rows, as distinct keys
+_FEW_REPEATS = 0.1  # of a table's rows, whose key an earlier row has
 _SAME_ROLE = 0.8  # of two keys' rows, whose value the other key takes too
+_HELD = {Kind.CODE: "numbers", Kind.DATE: "dates"}
 
 
 def link(
@@ -54,17 +47,14 @@ def link(
     """`fields` are the main columns that the search may see. `order` is the column with their
     times, or else whether they are in time order. `earlier` has further rows for the history.
     `related` is complete, as `infer_links` leaves it."""
+    history_keys = _history_keys(history)
+    timed = [f"The table {name!r}" for name, each in related.items() if each.time is not None]
+    clock = _main_clock(main, order, [HISTORY] * bool(history_keys) + timed)
+    time, zone = (as_clock(clock), clock.timezone) if clock else (None, None)
     frames, tables = dict[str, Frame](), list[Table]()
-    history_keys, clock = _history_keys(history), None
-    needs_clock = history_keys or any(each.time is not None for each in related.values())
-    if needs_clock and isinstance(order, Field):
-        clock = with_unit(main, order)
-    time, zone = (as_clock(clock, "the main table"), clock.timezone) if clock else (None, None)
-    if history_keys:
-        if clock is None or time is None:
-            raise FetchError(f"history needs time_order to name {_row_time(main)}.")
+    if history_keys and clock:
         known = target if horizon is not None else None
-        links = _history_tables(main, fields, time, known, history_keys)
+        links = _history_tables(main, fields, as_clock(clock), known, history_keys)
         frames[HISTORY] = history_frame(main, links, known, earlier)
         wanted = dict.fromkeys(f.name for link in links for f in link.fields)
         if lacking := [name for name in wanted if name not in frames[HISTORY].names]:
@@ -72,33 +62,45 @@ def link(
                 f"The table {HISTORY!r} lacks {listing(lacking)}. It needs the main table's "
                 f"inputs, and with a horizon the target under y's name, {target[0].label!r}."
             )
-        tables += with_days(links, frames[HISTORY], clock, zone)
+        tables += _with_days(links, frames[HISTORY], clock, zone)
     for name, each in related.items():
         frames[name] = read_table(name, each.frame)
-        try:
-            own = _time(each, frames[name], main, clock)
-            every = dict[str | None, Frame]([(None, main), *frames.items()])
-            links = _tables(name, related, every, Schema(tuple(tables)), own)
-        except FetchError as error:
-            raise in_table(name, error) from None
-        tables += with_days(links, frames[name], own, zone) if own else links
+        with in_table(name):
+            own = _time(each, frames[name], clock) if clock and each.time is not None else None
+            links = _tables(name, related, {None: main, **frames}, Schema(tuple(tables)), own)
+        tables += _with_days(links, frames[name], own, zone) if own else links
     labels = {field.label for field in fields}
     tables = [replace(table, shadowed=table.name in labels) for table in tables]
-    index = Index(Schema(tuple(tables), time, horizon or Span(), zone), main, frames)
+    index, guarded = Index(Schema(tuple(tables), time, horizon or Span(), zone), main, frames), []
     for table in tables:
         _check_matches(index, table)
-        if table.name != HISTORY and not related[table.name].unchanging:
+        if table.name != HISTORY and not table.unchanging:
             check_time_is_said(index, table, order, fields)
             check_periods(index, table)
-            warn_of_later_dates(index, table, order)
-    guarded = (guard_targets(index, table, target, horizon is not None) for table in tables)
+            table = guard_dates(index, table, order)
+        guarded.append(guard_targets(index, table, target, horizon is not None))
     index.schema = replace(index.schema, tables=tuple(guarded))
     return index
 
 
-def _row_time(main: Frame) -> str:
-    names = dated(main)
-    return f"the column with each main row's time{f' ({listing(names)}?)' if names else ''}"
+def _main_clock(main: Frame, order: Field | bool, timed: Sequence[str]) -> Field | None:
+    """The main table's time in its own zone, if any tables are `timed`."""
+    if not timed:
+        return None
+    if isinstance(order, Field):
+        return with_unit(main, order)
+    guess = f" ({listing(names)}?)" if (names := dated(main)) else ""
+    raise FetchError(
+        f"{timed[0]} needs time_order to name the column with each main row's time{guess}, to say "
+        "which of its rows came before."
+    )
+
+
+def _with_days(links: Sequence[Table], frame: Frame, time: Field, zone: str | None) -> list[Table]:
+    """The links to one table, each saying whether it is known by day. `zone` is the main one."""
+    days = find_days(frame, time, zone)
+    own = days if zone and days != zone else None
+    return [replace(table, by_day=days is not None, zone=own) for table in links]
 
 
 def _history_keys(history: Any) -> list[tuple[Name, ...]]:
@@ -162,13 +164,11 @@ def _tables(
 ) -> list[Table]:
     """One for each of its parents."""
     related, frame = tables[name], frames[name]
-    if not len(frame):
-        raise FetchError("It has no rows.")
     keys = {
         parent: [_key_pair(frames[parent], frame, *pair) for pair in key_pairs(related)]
         for parent in parents(related)
     }
-    first, time = [key for _, key in keys[parents(related)[0]]], own and as_clock(own, "this table")
+    first, time = [key for _, key in keys[parents(related)[0]]], own and as_clock(own)
     roles = [field.name for field in (*first, time) if field]
     categorical = [] if related.categorical is None else as_columns(related.categorical)
     with _own_remedies():
@@ -205,18 +205,13 @@ def _key_pair(parent: Frame, frame: Frame, theirs: Name, ours: Name) -> tuple[Fi
     if (a.kind, a.timezone) == (b.kind, b.timezone):
         return _as_narrow(a, parent, b), _as_narrow(b, frame, a)
     # Codes that are all digits on one side are text on both, if both were stored alike.
-    stored = {is_numeric(_decoded(f.column(n)), n) for f, n in ((parent, theirs), (frame, ours))}
+    stored = {is_numeric(decoded(f.column(n)), n) for f, n in ((parent, theirs), (frame, ours))}
     if {a.kind, b.kind} == {Kind.TEXT, Kind.CODE} and len(stored) == 1:
         a, b = (Field(f.name, Kind.TEXT, accented=f.accented or "") for f in (a, b))
         return a, b
-    words = [
-        {Kind.CODE: "numbers", Kind.DATE: "zoned dates" if f.timezone else "dates"}.get(
-            f.kind, f.kind
-        )
-        for f in (a, b)
-    ]
+    held = ["zoned dates" if f.timezone else _HELD.get(f.kind, f.kind) for f in (a, b)]
     raise FetchError(
-        f"Its key {ours!r} holds {words[1]}, but its parent's {theirs!r} holds {words[0]}. Give "
+        f"Its key {ours!r} holds {held[1]}, but its parent's {theirs!r} holds {held[0]}. Give "
         "them one type."
     )
 
@@ -239,70 +234,51 @@ def _own_remedies() -> Iterator[None]:
         ) from None
 
 
-def _decoded(series: pd.Series) -> pd.Series:
-    is_coded = isinstance(series.dtype, pd.CategoricalDtype)
-    return pd.Series(np.asarray(series)) if is_coded else series
-
-
-def _time(related: Related, frame: Frame, main: Frame, clock: Field | None) -> Field | None:
-    """In its own zone."""
-    if related.time is None or not len(frame):
-        return None
+def _time(related: Related, frame: Frame, clock: Field) -> Field:
+    """In its own zone. `clock` is the main table's time."""
     name = frame.find(related.time)
     if related.unchanging:
         raise FetchError(f"It is declared unchanging, but has the time {name!r}. Give only one.")
-    if clock is None:
-        raise FetchError(
-            f"It has the time {name!r}, so time_order must name {_row_time(main)}, to say which "
-            "of its rows came before."
-        )
     with _own_remedies():
         time = clock_field(frame, name)
     if (time.unit == "step") != (clock.unit == "step"):
-        raise FetchError(
-            f"Its time {name!r} cannot be compared with the main table's {clock.name!r}, since "
-            "one counts steps and the other holds dates. Give both in the same way."
-        )
-    if bool(time.timezone) != bool(clock.timezone):
+        fault = "one counts steps and the other holds dates. Give both in the same way."
+    elif bool(time.timezone) != bool(clock.timezone):
         zoned, plain = (name, clock.name) if time.timezone else (clock.name, name)
-        raise FetchError(
-            f"Its time {name!r} cannot be compared with the main table's {clock.name!r}, since "
-            f"{zoned!r} has a time zone and {plain!r} has none. Give both a zone, or neither."
-            + (" Unix times are in UTC." if time.unit or clock.unit else "")
-        )
-    return time
+        fault = f"{zoned!r} has a time zone and {plain!r} has none. Give both a zone, or neither."
+        fault += " Unix times are in UTC." if time.unit or clock.unit else ""
+    else:
+        return time
+    raise FetchError(
+        f"Its time {name!r} cannot be compared with the main table's {clock.name!r}, since {fault}"
+    )
 
 
 def _is_lookup(name: str, frame: Frame, keys: Sequence[Field], fields: Sequence[Field]) -> bool:
-    def counted(columns: Sequence[Field]) -> tuple[int, int]:
-        return repeats(field.read(frame.column(field.name)) for field in columns)
+    def repeats(columns: Sequence[Field]) -> int:
+        return count_repeats([field.read(frame.column(field.name)) for field in columns])
 
-    again, distinct = counted(keys)
-    nearly_unique = distinct >= _NEARLY_UNIQUE * (distinct + again)
-    if again and (nearly_unique or (fields and counted([*keys, *fields])[0] == again)):
+    again = repeats(keys)
+    is_rare = again <= _FEW_REPEATS * len(frame)
+    if again and (is_rare or (fields and repeats([*keys, *fields]) == again)):
         warn(
             f"{name!r} looks like a lookup, but {again:,} of its rows repeat a key in "
-            f"{key_names(keys)}, so its rows are aggregated. If they are duplicates, drop them."
+            f"{listing(key.name for key in keys)}, so its rows are aggregated. If they are "
+            "duplicates, drop them."
         )
     return not again
 
 
 def _check_matches(index: Index, table: Table) -> None:
-    if not table.keys:
-        index.linked(table)
-        return
-    theirs = [index.read(table.parent, field) for field in table.parent_keys]
-    parent = parent_in_words(table)
-    for field, values in zip(table.parent_keys, theirs, strict=True):
-        if (missing := missing_mask(values).sum()) and table.name != HISTORY:
-            warn(
-                f"The key {field.name!r} of {parent} is empty in {missing:,} row(s), which match "
-                f"nothing in {table.name!r}."
-            )
-    _, found, distinct = key_codes(theirs, [index.read(table.name, f) for f in table.keys])
-    if not (found >= 0).any():
-        raise FetchError(f"No values of {link_in_words(table)}. Check that they are the same key.")
-    check_matches(table, found, distinct)
+    """Also joins the table, so that a fault in it shows before the search."""
+    if table.keys:
+        theirs = [index.read(table.parent, field) for field in table.parent_keys]
+        if table.name != HISTORY:
+            warn_of_missing_keys(table.parent, table.parent_keys, theirs)
+        _, found, distinct = key_codes(theirs, [index.read(table.name, f) for f in table.keys])
+        if not (found >= 0).any():
+            raise FetchError(f"No values of {table.match_words}. Check that they are the same key.")
+        warn_of_few_matches(table, np.bincount(found + 1, minlength=distinct + 1)[1:])
     if table.lookup:
         index.found(table.parent, table)
     else:

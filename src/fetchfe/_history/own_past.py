@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fetchfe._errors import FetchError
 from fetchfe._history.index import Index, in_table, read_table
 from fetchfe._history.schema import HISTORY, Schema, Table
 from fetchfe._table.frame import Frame
@@ -27,10 +26,8 @@ def history_frame(
     given = read_table(HISTORY, earlier, list(named))
     shared = {name: c for name, c in own.items() if str(name) in map(str, given.names)}
     index = Index(Schema(), Frame(pd.DataFrame(own)), {HISTORY: given})
-    try:
+    with in_table(HISTORY):
         given.require([f.name for link in links for f in (*link.keys, link.time) if f])
-    except FetchError as error:
-        raise in_table(HISTORY, error) from None
     codes = pd.DataFrame({name: _codes(index, named[name], links[0].time) for name in shared})
     # Rows that agree in their targets too are paired first, as others may share their key and time.
     left = _unpaired(codes, np.arange(len(codes)), len(main))

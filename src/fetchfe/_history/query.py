@@ -1,6 +1,7 @@
 """One question about a row's linked tables."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from fetchfe._errors import FetchError
 from fetchfe._history.schema import Attribute, Table
@@ -52,6 +53,27 @@ class Query(NamedTuple):
         """Whether it is the `latest` of a category. Among rows of one time, the greatest wins."""
         is_latest = self.statistic is STATISTICS["latest"]
         return is_latest and bool(self.column and self.column.field.kind in (Kind.TEXT, Kind.CODE))
+
+    @property
+    def term(self) -> Attribute | Filter | None:
+        """What the statistic is of: a column, or whether a condition is met."""
+        return self.where if self.statistic and self.statistic.reads == "condition" else self.column
+
+    @property
+    def filter(self) -> Filter | None:
+        """What a row must meet to count. A condition leaves out no row."""
+        return None if self.term is self.where else self.where
+
+    @property
+    def compute(self) -> Callable[[Any], Any]:
+        assert self.statistic is not None
+        return (STATISTICS["max"] if self.gives_category else self.statistic).compute
+
+    @property
+    def half_life(self) -> tuple[float, int]:
+        """In seconds, or else in rows."""
+        decays = self.statistic and self.statistic.window == "half_life"
+        return (self.window.length, self.window.rows) if decays and self.window else (0, 0)
 
     def limits(self, horizon: Span) -> Limits:
         window, wait = self.window or Window(), horizon if self.reads_targets else Span()

@@ -71,3 +71,11 @@ def key_pairs(related: Related) -> list[tuple[Name, Name]]:
 
 def parents(related: Related) -> list[str | None]:
     return as_columns(related.parent) or [None]
+
+
+def ambiguous(problem: str, choices: Sequence[str], advice: str = "") -> FetchError:
+    """The error for readings that exclude each other, with what to say for each."""
+    in_file = " A tables file takes the same options." if choices[0].startswith("Related") else ""
+    return FetchError(
+        f"{problem} in {len(choices)} ways. Say which: {' or '.join(choices)}.{advice}{in_file}"
+    )

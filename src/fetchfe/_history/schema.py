@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
-from fetchfe._errors import unknown
-from fetchfe._history.clock import check_zone
+from fetchfe._errors import listing, unknown
+from fetchfe._history.clock import utc_offsets
 from fetchfe._history.spans import Span
 from fetchfe._table.schema import Field, Name
 
@@ -49,18 +50,19 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     def words(self) -> str:
         """Its link and its time."""
         pairs = zip(self.parent_keys, self.keys, strict=True)
-        on = [(theirs.name, ours.name) for theirs, ours in pairs]
-        time = self.time.name if self.time else None
-        return link_words(self.name, self.parent, on, time, self.lookup)
+        keys = (a.label + f" = {self.name}.{b.name}" * (a.name != b.name) for a, b in pairs)
+        link = f"{self.parent or 'the main table'} by {', '.join(keys) or 'no key'}"
+        if self.lookup:
+            return f"{self.name} is looked up from {link}."
+        when = f"with the time {self.time.name}" if self.time else "without a time"
+        return f"{self.name} belongs to {link}, {when}."
 
-
-def link_words(
-    name: str, parent: str | None, on: Iterable[tuple[Name, Name]], time: Name | None, lookup: bool
-) -> str:
-    keys = ", ".join(str(a) if a == b else f"{a} = {name}.{b}" for a, b in on) or "no key"
-    when = "without a time" if time is None else f"with the time {time}"
-    how = "is looked up from" if lookup else "belongs to"
-    return f"{name} {how} {parent or 'the main table'} by {keys}{'' if lookup else f', {when}'}."
+    @property
+    def match_words(self) -> str:
+        """To follow "No values of"."""
+        theirs, ours = (listing(f.name for f in keys) for keys in (self.parent_keys, self.keys))
+        parent = "the main table" if self.parent is None else repr(self.parent)
+        return f"{theirs} in {parent} occur as {ours} in {self.name!r}"
 
 
 class Attribute(NamedTuple):
@@ -163,4 +165,7 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
                 raise ValueError(f"{table.name!r} has a time, but the main table has none")
             seen.add(table.name)
         for zone in {self.zone, *(table.zone for table in self.tables)}:
-            check_zone(zone)
+            try:
+                utc_offsets(np.zeros(1), zone)
+            except (KeyError, OSError, TypeError, ValueError):
+                raise ValueError(f"the time zone {zone!r} is unknown") from None

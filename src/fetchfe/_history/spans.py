@@ -1,8 +1,7 @@
 """A span of time, for horizons and windows: calendar months or days, or exact seconds."""
 
-import math
 import re
-from collections import Counter
+from contextlib import suppress
 from datetime import timedelta
 from numbers import Real
 from typing import Annotated, Any
@@ -89,31 +88,38 @@ class Span(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
 
 def read_span(given: Any) -> Span | None:
     """None if it is no span, or has two readings, as "1M" has: a month or a minute."""
-    try:
-        return _summed(_terms(given))
-    except (ValueError, KeyError, OverflowError):
-        return None
+    total = dict.fromkeys(Span.__struct_fields__, 0.0)
+    with suppress(ValueError, KeyError, OverflowError):
+        for amount, unit in (terms := _terms(given)):
+            part, size = _UNITS[unit]
+            total[part] += float(amount) * size
+        months, days, seconds = total.values()
+        if seconds or days % 1:  # days with a part of a day are days of 24 hours
+            days, seconds = 0, days * DAY + seconds
+        if terms and seconds >= 0 and not months % 1:
+            return Span(int(months), int(days), round(seconds, 6) if seconds % 1 else int(seconds))
+    return None
 
 
-def read_horizon(horizon: Any, clock: Field | None = None) -> Span:
+def read_horizon(given: Any, clock: Field | None = None, option: str = "horizon") -> Span:
     """If the `clock` holds numbers, a bare number is in their unit."""
-    is_bare = isinstance(horizon, Real | str) and re.fullmatch(_NUMBER, str(horizon).strip())
-    in_steps = isinstance(horizon, str) and "step" in horizon.lower()
+    is_bare = isinstance(given, Real | str) and re.fullmatch(_NUMBER, str(given).strip())
+    in_steps = isinstance(given, str) and "step" in given.lower()
     if clock and clock.unit == "step":
-        span = read_span(f"{horizon} steps" if is_bare else horizon if in_steps else None)
+        span = read_span(f"{given} steps" if is_bare else given if in_steps else None)
         if span is None:
             raise FetchError(
-                f"The time {clock.name!r} counts steps, so horizon must be a number of them, such "
-                f"as 5, not {horizon!r}. If it holds dates, convert it with pandas.to_datetime."
+                f"The time {clock.name!r} counts steps, so {option} must be a number of them, such "
+                f"as 5, not {given!r}. If it holds dates, convert it with pandas.to_datetime."
             )
         return span
     if clock and clock.unit and is_bare:
-        span = read_span(f"{float(horizon) * clock.tick:f}s")
+        span = read_span(f"{float(given) * clock.tick:f}s")
     else:
-        span = None if clock and in_steps else read_span(horizon)
+        span = None if clock and in_steps else read_span(given)
     if span is None:
         raise FetchError(
-            f"horizon must be a span of time such as {SPELLINGS}, not {horizon!r}. Spell out "
+            f"{option} must be a span of time such as {SPELLINGS}, not {given!r}. Spell out "
             '"month" or "min", and do not mix months with shorter units.'
         )
     return span
@@ -121,15 +127,9 @@ def read_horizon(horizon: Any, clock: Field | None = None) -> Span:
 
 def _terms(given: Any) -> list[tuple[Any, str]]:
     """Each amount with its unit."""
-    if isinstance(given, np.timedelta64):
-        unit = np.datetime_data(given.dtype)[0]
-        if unit in ("Y", "M", "generic"):
-            return [] if unit == "generic" else [(given / np.timedelta64(1, "M"), "month")]
-    if isinstance(given, timedelta | np.timedelta64):
+    # NumPy's spans may lack a unit, and pandas refuses its months.
+    if isinstance(given, timedelta) or (isinstance(given, np.timedelta64) and given.dtype != "m8"):
         return [(pd.Timedelta(given).total_seconds(), "s")]
-    if type(given) is pd.DateOffset:
-        parts = given.kwds or {"days": 1}
-        return [(given.n * n, unit if unit.endswith("s") else "") for unit, n in parts.items()]
     if not isinstance(given, str):
         return []
     text = " ".join(given.lower().split())
@@ -138,15 +138,3 @@ def _terms(given: Any) -> list[tuple[Any, str]]:
     if _CLOCK.search(text):  # as a timedelta prints
         return _terms(pd.Timedelta(text))
     return [] if _TERM.sub("", text) else _TERM.findall(text)
-
-
-def _summed(terms: list[tuple[Any, str]]) -> Span | None:
-    total = Counter[str]()
-    for amount, unit in terms:
-        total[_UNITS[unit][0]] += float(amount) * _UNITS[unit][1]  # type: ignore[assignment]
-    months, days, seconds = total["months"], total["days"], total["seconds"]
-    if not terms or months % 1 or not all(0 <= part < math.inf for part in total.values()):
-        return None
-    if seconds or days % 1:  # days with a part of a day are days of 24 hours
-        days, seconds = 0, days * DAY + seconds
-    return Span(int(months), int(days), round(seconds, 6) if seconds % 1 else int(seconds))

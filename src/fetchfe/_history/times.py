@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from fetchfe._errors import FetchError
 from fetchfe._history.clock import DAY, holds_days, utc_offsets
-from fetchfe._history.schema import Table
 from fetchfe._table.frame import Frame
 from fetchfe._table.infer import infer_field
 from fetchfe._table.schema import Field, Name, Unit
@@ -25,12 +24,15 @@ _UNITS: dict[Unit, float] = {"ns": 1e17, "us": 1e14, "ms": 1e11, "s": 1e8, "step
 
 def clock_field(frame: Frame, name: Name) -> Field:
     """A column of dates or numbers as a time, in its own zone."""
-    column = frame.column(name)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        column = pd.Series(np.asarray(column))
-    field = with_unit(frame, infer_field(name, column, False))
-    as_clock(field, "this table")
+    field = with_unit(frame, infer_field(name, decoded(frame.column(name)), False))
+    as_clock(field)
     return field
+
+
+def decoded(column: pd.Series) -> pd.Series:
+    """Categories as the values that they stand for."""
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+    return pd.Series(np.asarray(column)) if is_coded else column
 
 
 def with_unit(frame: Frame, field: Field) -> Field:
@@ -61,7 +63,7 @@ def _spell_dates(numbers: Floats) -> bool:
     return False
 
 
-def as_clock(field: Field, table: str) -> Field:
+def as_clock(field: Field, table: str = "the table") -> Field:
     """Zoned times are compared in UTC, as a wall clock goes back in autumn."""
     if field.kind is not Kind.DATE:
         raise FetchError(
@@ -83,17 +85,10 @@ def dated(frame: Frame, fields: Sequence[Field] = ()) -> list[Name]:
     return names
 
 
-def with_days(links: Sequence[Table], frame: Frame, time: Field, zone: str | None) -> list[Table]:
-    """The links to one table, each saying whether it is known by day. `zone` is the main one."""
-    days = find_days(frame, time, zone)
-    own = days if zone and days != zone else None
-    return [replace(table, by_day=days is not None, zone=own) for table in links]
-
-
 def find_days(frame: Frame, time: Field, zone: str | None) -> str | None:
     """The zone in which the column's times are midnights, if any. Without zones it is UTC."""
     column = frame.column(time.name)
-    times = np.asarray(as_clock(time, "the table").read(column))
+    times = np.asarray(as_clock(time).read(column))
     for each in dict.fromkeys([zone, time.timezone, "UTC"]):
         if each and holds_days(times, each):
             return each

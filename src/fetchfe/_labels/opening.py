@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._errors import FetchError, listing
-from fetchfe._history.index import read_table
+from fetchfe._history.index import Index, in_table, read_table
 from fetchfe._history.inference import infer_links
 from fetchfe._history.linking import link
 from fetchfe._history.related import Related
 from fetchfe._history.schema import Schema
 from fetchfe._history.times import clock_field
 from fetchfe._labels.cutoffs import as_column
-from fetchfe._labels.log import Log, entities_of
+from fetchfe._labels.log import Log
 from fetchfe._labels.question import CUTOFF, of_plan, pose, read_span
 from fetchfe._plan.contents import Contents, Question
 from fetchfe._plan.tables import given
@@ -71,20 +71,43 @@ def as_at_fit(contents: Contents, tables: Any) -> tuple[dict[str, Related], Log]
     links = contents.options["related"]
     related = {name: Related(tables[name], **links[name]) for name in links if name in tables}
     frames = {n: read_table(n, tables[n], contents.schema.columns(n)) for n in posed.tables}
-    return related, Log.of(posed, frames)
+    sources = {table.name: [key.name for key in keys] for table, keys in posed.sources}
+    entities = _entities(frames, sources, [key.name for key in posed.keys])
+    return related, Log(posed, Index(posed.schema, Frame(entities), frames))
 
 
 def _main_frame(related: Mapping[str, Related], frames: Mapping[str, Frame], clock: Field) -> Frame:
     """Each entity once, with a cutoff of the same type as the log's times."""
     roots: dict[str, Any] = {n: each.on for n, each in related.items() if each.parent is None}
     names = list(max(roots.values(), key=len))
-    sources = (
-        [frames[table].column(frames[table].find(on[name])) for name in names]
-        for table, on in roots.items()
-        if set(on) == set(names)
-    )
+    sources = {name: [on[key] for key in names] for name, on in roots.items() if {*on} == {*names}}
     cutoff = as_column(np.array([_AFTER_ALL_EVENTS]), Schema(time=clock, zone=clock.timezone))[0]
-    return Frame(entities_of(sources, names).assign(**{CUTOFF: cutoff}))
+    return Frame(_entities(frames, sources, names).assign(**{CUTOFF: cutoff}))
+
+
+def _entities(
+    frames: Mapping[str, Frame], sources: Mapping[str, Sequence[Name]], names: Sequence[Name]
+) -> pd.DataFrame:
+    """The distinct keys of the tables in `sources`, which gives their column for each name."""
+    parts = []
+    for name, keys in sources.items():
+        with in_table(name):
+            columns = [frames[name].column(frames[name].find(key)) for key in keys]
+        if len(part := pd.concat(columns, axis=1, keys=names).drop_duplicates().dropna()):
+            parts.append(part.apply(_plain))
+    if not parts:
+        raise FetchError("The log has no row with a key. Check per, and that the tables have rows.")
+    if any(not part.dtypes.equals(parts[0].dtypes) for part in parts):
+        parts = [part.astype(object) for part in parts]  # a common type could round long ids
+    return pd.concat(parts).drop_duplicates(ignore_index=True).infer_objects()
+
+
+def _plain(keys: pd.Series) -> pd.Series:
+    """Without categories, and as whole numbers if only missing values had made them floats."""
+    if isinstance(keys.dtype, pd.CategoricalDtype):
+        keys = keys.astype(keys.dtype.categories.dtype)
+    is_whole = keys.dtype.kind == "f" and ((keys % 1 == 0) & (keys.abs() < 2**53)).all()
+    return keys.astype(np.int64) if is_whole else keys
 
 
 def _spare_name(frames: Sequence[Frame]) -> str:

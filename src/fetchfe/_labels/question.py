@@ -118,11 +118,7 @@ def _fault(query: Query, posed: Posed) -> str | None:
 
 def read_span(option: str, given: object, time: Field | None) -> Span:
     """A span of whole 24 hours, as a `timedelta` gives, stands for days."""
-    try:
-        span = read_horizon(given, time)
-    except FetchError as error:
-        raise FetchError(str(error).replace("horizon", option)) from None
-    if not span:
+    if not (span := read_horizon(given, time, option)):
         raise FetchError(f"{option} must be longer than zero, not {given!r}.")
     days, rest = divmod(span.seconds, Span(days=1).length)
     return Span(days=int(days)) if days and not rest else span

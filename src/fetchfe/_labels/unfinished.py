@@ -6,10 +6,9 @@ from fetchfe._errors import listing, warn
 from fetchfe._history.index import Index
 from fetchfe._history.schema import HISTORY
 from fetchfe._labels.cutoffs import after, in_words
-from fetchfe._labels.log import extent
+from fetchfe._labels.log import COVERED, extent
 from fetchfe._table.target import Target
 
-_COVERED = 0.9  # of a window. A log that ends on its last evening, or before a weekend, covers it.
 _UNLIKE = 3  # standard errors
 
 
@@ -17,11 +16,11 @@ def warn_of_unfinished_labels(index: Index, target: Target) -> None:
     """The labels may come from elsewhere than the log, so they must also differ from the others."""
     schema = index.schema
     logs = [t for t in schema.tables if t.time and t.name != HISTORY]
-    logs = [table for table in logs if len(index.linked(table)[1].times)]
+    logs = [table for table in logs if len(index.linked(table).times)]
     if not (logs and schema.horizon and schema.time):
         return
     end, moments = max(extent(index, table).end for table in logs), index.moments()
-    short = end - moments < _COVERED * (after(moments, schema.horizon, schema.zone) - moments)
+    short = end - moments < COVERED * (after(moments, schema.horizon, schema.zone) - moments)
     if short.all() or not (moments[short] < end).any():
         return
     late, others = target.channels[short], target.channels[~short]
