@@ -8,7 +8,7 @@ from fetchfe import FetchTransformer, Related
 from fetchfe._confirm.folds import outer_folds
 from fetchfe._expr.describing import sentence
 from fetchfe._expr.parsing import parse
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._rows.splits import Splitter
 from fetchfe._search.config import Config
 from fetchfe._search.linked import Links

@@ -6,7 +6,7 @@ import pytest
 from fetchfe import FetchError, Related
 from fetchfe._expr.describing import feature_names, sentence
 from fetchfe._expr.parsing import parse
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 
 
 @pytest.fixture

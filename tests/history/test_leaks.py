@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchWarning, Related
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 
 DAYS = pd.date_range("2024-03-15", periods=30)
 TEN = pd.Timedelta("10h")

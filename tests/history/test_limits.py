@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchTransformer, Related
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._search.config import Config
 from fetchfe._search.linked import Links
 

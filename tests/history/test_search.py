@@ -11,7 +11,7 @@ from fetchfe import FetchError, FetchTransformer
 from fetchfe._expr.linked_actions import bare_aggregates
 from fetchfe._expr.parsing import parse
 from fetchfe._fit.options import search_config
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 
 QUICK = {"time_budget": None, "max_epochs": 1, "random_state": 0}
 
@@ -78,7 +78,7 @@ def test_a_table_is_its_own_past_for_a_linear_model():
 @pytest.mark.parametrize("horizon", [None, "1D"])
 def test_only_with_a_horizon_does_the_search_read_targets(shop, horizon):
     problem = read_problem(shop.X, shop.y, model="linear", **shop.options(horizon=horizon))
-    assert ("target_mean" in search_config(problem, "default").operators) == bool(horizon)
+    assert ("target_mean" in search_config(problem).operators) == bool(horizon)
 
 
 def test_a_formula_gives_way_to_its_bare_aggregates(shop):

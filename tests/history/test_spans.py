@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, Plan, Related
+from fetchfe._fit.reading import read_problem
 from fetchfe._history.spans import Span, read_horizon
-from fetchfe._models.problem import read_problem
 from fetchfe._plan.file import FORMAT, checksum
 
 SPELLINGS = {

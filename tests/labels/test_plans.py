@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchTransformer, FetchWarning, Labels, Plan
+from fetchfe._fit.reading import read_problem
 from fetchfe._labels.unfinished import warn_of_unfinished_labels
-from fetchfe._models.problem import read_problem
 
 REQUIRED = {"orders_30": 'count(orders, last="30D")', "price": "mean(orders.products.price)"}
 QUICK = {"model": "linear", "operators": ["add"], "policy": "random", "cv": 2, "max_features": 0}

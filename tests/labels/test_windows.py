@@ -6,7 +6,7 @@ import pytest
 
 from fetchfe import Labels, Related
 from fetchfe._expr.parsing import parse
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 
 SPANS = {
     "7D": pd.DateOffset(days=7),
