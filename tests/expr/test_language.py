@@ -256,6 +256,6 @@ def test_no_formula_is_deep_enough_to_exhaust_the_stack(piece):
 @pytest.mark.parametrize(
     "formula", ["a * 0.1 * 10 > b", "coalesce(a + b - b, 0)", "if(a / a, 1, 0)", "a ** (b / b)"]
 )
-def test_nothing_is_rewritten_where_rounding_or_a_gap_would_change_the_result(formula):
+def test_nothing_is_rewritten_where_rounding_or_a_missing_value_would_change_the_result(formula):
     expr = parse(formula, KINDS)
     assert simplified(expr) == ranking_form(expr, lambda _: True) == expr

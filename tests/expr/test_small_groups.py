@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.neighbors import KNeighborsRegressor
 
+from fetchfe import Related
 from fetchfe._expr.computing import CrossFit
 
 RNG = np.random.default_rng(0)
@@ -114,3 +115,20 @@ def test_a_cross_keeps_the_pairs_with_enough_rows(floored):
     table = pd.DataFrame(RNG.integers(40, size=(1_500, 2)), columns=["a", "b"])
     known = ~np.isnan(floored(table).values("cross(a, b)"))
     assert known.tolist() == (table.groupby(["a", "b"]).a.transform("size") >= 3).tolist()
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["target_mean(people.job)", "count(cross(people.job, half))", "linear(lat, people.job)"],
+)
+@pytest.mark.parametrize("floor", [1, 3])
+def test_a_text_of_a_lookup_is_stored_only_if_enough_of_its_rows_have_it(
+    linked_plan, formula, floor, tmp_path
+):
+    people = pd.DataFrame({"id": range(6), "job": ["clerk"] * 3 + ["judge"] * 2 + ["mayor"]})
+    rows = PLACES[:120].assign(id=np.arange(120) % 6, half=np.arange(120) // 60)
+    related = {"people": Related(people, on="id")}
+    plan, _ = linked_plan(rows, Y[:120], [formula], related=related, min_group_size=floor)
+    plan.save(tmp_path / "plan.json")
+    stored = {job for job in people.job if job in (tmp_path / "plan.json").read_text("utf-8")}
+    assert stored == ({"clerk"} if floor == 3 else {*people.job})

@@ -11,7 +11,7 @@ from fetchfe import FetchError, Related
 from fetchfe._expr.operators.words import contains
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.words import words_of
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._table.values import Keys, Kind
 
 

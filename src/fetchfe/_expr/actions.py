@@ -103,18 +103,14 @@ def all_words(scene: Scene, text: Expr) -> Expr:
     return Call(word_score, [*sorted(texts, key=str), *sorted(others, key=str)])
 
 
-ON_WORDS = frozenset({word_score.name, all_words.__name__})
-
-_WEIGHTED: dict[str, Any] = {"like_units": False, "nests": False}
 _customary(op.multiply, op.divide, may_use=(op.square, op.sqrt, op.power), uses=(QUANTITIES,))(
     fitted.power_product
 )
-_customary(op.add, op.subtract, op.multiply, **_WEIGHTED)(fitted.weighted_sum)
-_customary(op.add, op.subtract, op.multiply, op.log, uses=(QUANTITIES,), **_WEIGHTED, prior=2.0)(
-    fitted.log_sum
-)
+_weighted = partial(_customary, op.add, op.subtract, op.multiply, like_units=False, nests=False)
+_weighted()(fitted.weighted_sum)
+_weighted(op.log, uses=(QUANTITIES,), prior=2.0)(fitted.log_sum)
 
-
+ON_WORDS = frozenset(name for name, action in CATALOGUE.items() if action.facts.on_words)
 FITTED = frozenset(f.__name__ for f in (fitted.power_product, fitted.weighted_sum, fitted.log_sum))
 
 
@@ -126,23 +122,16 @@ def _contrast(build: Callable[[Schema, Expr], Expr], scene: Scene, leaf: Expr) -
     return build(scene.schema, leaf)
 
 
-def _on_leaves(name: str, picks: int, **facts: Any) -> Operator:
+def _on_leaves(name: str, build: Callable[..., Expr], needs: str, picks: int, **facts: Any) -> None:
+    """Declare an action on the leaves that read linked tables."""
     inputs = (Slot.ANY,) * picks
-    return Operator(name, linked_actions.asked, inputs, "", sql="", algebraic=True, **facts)
+    declared = Operator(name, linked_actions.asked, inputs, "", sql="", algebraic=True, **facts)
+    CATALOGUE[name] = Action(declared, build, frozenset({needs}))
 
 
-CATALOGUE |= {
-    name: Action(
-        _on_leaves(name, each.picks, prior=each.prior, complexity=each.complexity),
-        partial(_ask, each),
-        frozenset({name}),
-    )
-    for name, each in linked_actions.QUESTIONS.items()
-}
-CATALOGUE |= {
-    build.__name__: Action(
-        _on_leaves(build.__name__, 1, prior=4.0), partial(_contrast, build), frozenset({"subtract"})
-    )
-    for build in linked_actions.CONTRASTS
-}
+for name, q in linked_actions.QUESTIONS.items():
+    _on_leaves(name, partial(_ask, q), name, q.picks, prior=q.prior, complexity=q.complexity)
+for contrast in linked_actions.CONTRASTS:
+    _on_leaves(contrast.__name__, partial(_contrast, contrast), "subtract", 1, prior=4.0)
+
 ON_LEAVES = frozenset(n for n, a in CATALOGUE.items() if a.facts.apply is linked_actions.asked)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,16 +13,15 @@ from cachetools import LRUCache
 from fetchfe._expr.linked import Linked, is_aggregate, linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
 from fetchfe._expr.operator import Reads, Slot
-from fetchfe._expr.small_groups import Floor, without_small_groups
+from fetchfe._expr.small_groups import Floor, fitted_state
 from fetchfe._history.query import Query
 from fetchfe._table.target import Target
-from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, as_keys
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values
 
 Split = tuple[Indices, Indices]
 
 CACHE_BYTES = 256 * 2**20
 _SELF_COUNT_LIMIT = 10
-_FEWEST_HASHED = 4_096
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,8 @@ class Links(Answers, Protocol):
 
 
 def _keys(values: Values) -> Keys:
-    """Hashing beats sorting the rows when they are many and share few levels, as keys mostly do."""
-    if isinstance(values, Keys) or len(values) < _FEWEST_HASHED:
-        return as_keys(values)
-    codes, levels = pd.factorize(values, sort=True)
-    return Keys(codes, levels)
+    """Hashing beats sorting the rows when they share few levels, as keys mostly do."""
+    return values if isinstance(values, Keys) else Keys(*pd.factorize(values, sort=True))
 
 
 def _without_itself(counts: Any, fewest: int) -> Floats:
@@ -67,6 +63,8 @@ def _without_itself(counts: Any, fewest: int) -> Floats:
 
 class _Evaluator:
     """Computes each distinct expression once, keeping results under a memory cap."""
+
+    labels: tuple[str | None, ...]  # the classes that a state describes
 
     def __init__(
         self, columns: Columns, rows: int, cache_bytes: int | None, past: Answers | None
@@ -103,11 +101,17 @@ class _Evaluator:
         assert self.past is not None
         return self.past.values(leaf.query)
 
-    def _compute(self, call: Call) -> Any:
+    def state(self, call: Call) -> Any:
+        """The call's statistics, or None if it has none."""
         raise NotImplementedError
 
+    def _compute(self, call: Call) -> Any:
+        return call.operator.run(self.state(call), self.operands(call), call.options)
+
     def _channel(self, call: Call) -> Floats:
-        raise NotImplementedError
+        """A target-reading operator is computed for all classes at once, for little more."""
+        shared = call.labelled(None)
+        return self._cached(shared.text, self._compute, shared)[:, self.labels.index(call.label)]
 
     def _size(self, value: Any) -> int:
         return int(getattr(value, "nbytes", 32 * self.rows))  # a state is taken as four columns
@@ -133,24 +137,14 @@ class Applier(_Evaluator):
         super().__init__(columns, rows, None, past)
         self._states = states
 
-    def _compute(self, call: Call) -> Any:
-        return call.operator.run(self._states.get(call.text), self.operands(call), call.options)
+    def state(self, call: Call) -> Any:
+        return self._states.get(call.text)
 
     def _channel(self, call: Call) -> Floats:
         return self._cached(call.text, self._compute, call)[:, 0]
 
 
-class _AllClasses(_Evaluator):
-    """Computes a target-reading operator for every class at once, which costs little more."""
-
-    labels: tuple[str | None, ...]
-
-    def _channel(self, call: Call) -> Floats:
-        shared = call.labelled(None)
-        return self._cached(shared.text, self._compute, shared)[:, self.labels.index(call.label)]
-
-
-class Fitter(_AllClasses):
+class Fitter(_Evaluator):
     """Values on the training rows, in which no row's feature reads that row's target."""
 
     past: Links | None
@@ -168,7 +162,7 @@ class Fitter(_AllClasses):
         self._fold_targets = [target[train] for train, _ in cross_fit.splits]
 
     def state(self, call: Call) -> Any:
-        """The call's statistics over all training rows, or None if it has none."""
+        """Over all training rows."""
         if call.operator.fit is None:
             return None
         return self._cached((call.text, "state"), lambda c: self._fit(c, self.target), call)
@@ -185,9 +179,7 @@ class Fitter(_AllClasses):
     def common_levels(self, expr: Expr, most: int) -> list[Any]:
         """The commonest levels that may be stored, in their own order."""
         keys = self.keys(expr)
-        sizes = keys.sizes()
-        common = np.argsort(-sizes, kind="stable")[:most]
-        return keys.levels[np.sort(common[self.floor.allows(keys)[common]])].tolist()
+        return keys.levels[self.floor.commonest(keys, most)].tolist()
 
     @cached_property
     def floor(self) -> Floor:
@@ -201,27 +193,25 @@ class Fitter(_AllClasses):
         return Floor(counted, fewest)
 
     def _fit(self, call: Call, target: Target, rows: Any = slice(None)) -> Any:
-        operator = call.operator
-        assert operator.fit is not None
-        if operator.reads is Reads.PEERS and self.cross_fit.originals is not None:
+        if call.operator.reads is Reads.PEERS and self.cross_fit.originals is not None:
             # How often a row was copied can give its target away.
             rows = np.intersect1d(np.arange(self.rows)[rows], self.cross_fit.originals)
         operands = [operand[rows] for operand in self.operands(call)]
-        leading = (target,) if operator.reads is Reads.TARGET else ()
-        fit = partial(operator.fit, *leading, **call.options)
-        floor = self.floor._replace(origins=[*map(self._origins, call.args)])
-        return without_small_groups(fit, operator.state, operands, floor.on(rows))
+        floor = self.floor._replace(origins=[self._origins(call, arg) for arg in call.args])
+        return fitted_state(call, target, operands, floor.on(rows))
 
-    def _origins(self, operand: Expr) -> Indices | None:
-        texts = linked_parts([operand]) if operand.kind is Kind.TEXT else []
-        lookup = next((each for each in texts if not is_aggregate(each)), None)
-        return self.past.found(lookup.query) if self.past and lookup else None
+    def _origins(self, call: Call, operand: Expr) -> Indices | None:
+        """The rows of a lookup that a text comes from. A latest text has them for its words."""
+        for leaf in linked_parts([operand]) if operand.kind is Kind.TEXT else ():
+            if not leaf.query.statistic or (call.operator.on_words and not is_aggregate(leaf)):
+                return self.past.found(leaf.query) if self.past else None
+        return None
 
     def _compute(self, call: Call) -> Any:
         reads = call.operator.reads
         if reads is Reads.TARGET or (reads is Reads.PEERS and not self.cross_fit.independent):
             return self.cross_fitted(call, self._fold_targets)
-        values = call.operator.run(self.state(call), self.operands(call), call.options)
+        values = super()._compute(call)
         return _without_itself(values, self.floor.fewest) if call.operator.counts_rows else values
 
     def cross_fitted(self, call: Call, targets: Sequence[Target]) -> Floats:
@@ -241,7 +231,7 @@ class Fitter(_AllClasses):
         return result
 
 
-class HeldOut(_AllClasses):
+class HeldOut(_Evaluator):
     """Values on rows that a `Fitter` never saw."""
 
     def __init__(
@@ -255,5 +245,5 @@ class HeldOut(_AllClasses):
         super().__init__(columns, rows, cache_bytes, past)
         self._fitter, self.labels = fitter, fitter.labels
 
-    def _compute(self, call: Call) -> Any:
-        return call.operator.run(self._fitter.state(call), self.operands(call), call.options)
+    def state(self, call: Call) -> Any:
+        return self._fitter.state(call)

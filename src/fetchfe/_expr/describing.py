@@ -177,7 +177,7 @@ def _words(expr: Expr) -> list[str]:
     if expr.operator is logic.if_else:
         condition, first, second = map(_with_constant, expr.args)
         return ["if", *condition, "then", *first, "else", *second]
-    if expr.operator.abrupt and expr.symbol and len(expr.args) == 2:
+    if expr.symbol and expr.symbol not in (*printing.ARITHMETIC, "not"):
         left, right = map(_with_constant, expr.args)
         return [*left, _in_time(expr) or _LINKS.get(expr.symbol, expr.operator.name), *right]
     if expr.symbol in printing.ARITHMETIC or expr.operator is keys.cross:

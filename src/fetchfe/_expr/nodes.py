@@ -1,14 +1,15 @@
-"""Immutable expressions. Two are equal when their canonical text is."""
+"""The parts of a formula: columns, constants, and calls of operators."""
 
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from fetchfe._errors import FetchError
 from fetchfe._expr import printing
+from fetchfe._expr.expression import Expr as Expr
 from fetchfe._expr.operator import Operator, Option, Reads, Slot
 from fetchfe._table.cells import as_level
 from fetchfe._table.values import Kind
@@ -20,45 +21,13 @@ MAX_OPTION = 1_000
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d)?)?", re.ASCII)
 
 
-class Expr:
-    __slots__ = ("kind", "text")
-
-    text: str
-    kind: Kind
-    args: tuple["Expr", ...] = ()
-    depth = 0
-    size = 0  # the number of operations
-    reads_target = False
-    reads_others = False  # its value on a training row is not what it would be on a new row
-    symbol: str | None = None
-
-    def walk(self) -> Iterator["Expr"]:
-        """Every part of the expression, operands before what uses them."""
-        for arg in self.args:
-            yield from arg.walk()
-        yield self
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Expr) and self.text == other.text
-
-    def __hash__(self) -> int:
-        return hash(self.text)
-
-    def __repr__(self) -> str:
-        return self.text
-
-
 class Variable(Expr):
     """A value that is read from the user's tables. `name` is that of the column behind it."""
-
-    __slots__ = ("name",)
 
     name: str
 
 
 class Column(Variable):
-    __slots__ = ()
-
     def __init__(self, name: str, kind: Kind) -> None:
         self.name, self.kind, self.text = name, kind, printing.column(name)
 
@@ -69,8 +38,6 @@ class Column(Variable):
 class Constant(Expr):
     """A number, unless it is a `Text` or a `Date`."""
 
-    __slots__ = ("value",)
-
     value: Any
 
     def __init__(self, value: float) -> None:
@@ -80,13 +47,11 @@ class Constant(Expr):
         self.kind, self.text = Kind.NUMBER, printing.literal(value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Constant, (self.value,)
+        return type(self), (self.value,)
 
 
 class Text(Constant):
     """Spelt as a column's cells are read, so that it can equal one."""
-
-    __slots__ = ()
 
     def __init__(self, written: str) -> None:
         self.value = as_level(written)
@@ -96,14 +61,9 @@ class Text(Constant):
             raise FetchError("A quoted text is malformed: it has half of a surrogate pair.")
         self.kind, self.text = Kind.TEXT, printing.literal(self.value)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Text, (self.value,)
-
 
 class Date(Constant):
     """A text that stands where a date is needed. Like a column, it is on the wall clock."""
-
-    __slots__ = ()
 
     def __init__(self, written: str) -> None:
         moment = None
@@ -124,18 +84,6 @@ class Date(Constant):
 
 class Call(Expr):
     """An operator on operands. `label` is the class that a target-reading operator describes."""
-
-    __slots__ = (
-        "args",
-        "depth",
-        "label",
-        "operator",
-        "options",
-        "reads_others",
-        "reads_target",
-        "size",
-        "symbol",
-    )
 
     def __init__(
         self,
@@ -162,7 +110,7 @@ class Call(Expr):
         self.reads_others = operator.reads in (Reads.TARGET, Reads.PEERS) or any(
             a.reads_others for a in self.args
         )
-        self.text = printing.call(self)
+        self.text = printing.call(operator, self.args, self.options, label)
         if len(self.text) > MAX_LENGTH:
             raise FetchError(f"A formula may be at most {MAX_LENGTH} characters long.")
 

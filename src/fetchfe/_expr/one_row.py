@@ -4,11 +4,8 @@ The steps call the operators' own functions on arrays, so they give a batch's va
 bit. NumPy takes as long over one number as over many, so like operations share a step.
 """
 
-from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
 from itertools import groupby
-from math import isnan
 from typing import Any
 
 import numpy as np
@@ -16,8 +13,7 @@ import numpy as np
 from fetchfe._expr.nodes import Call, Constant, Expr, Variable, calls
 from fetchfe._expr.operator import Slot
 from fetchfe._expr.operators import shaping
-from fetchfe._expr.states import LinearModel, Lookup, Pairs
-from fetchfe._table.values import Floats, Keys, Kind, Scalar, Values, as_keys, of_one_row
+from fetchfe._table.values import Floats, Keys, Kind, Scalar, Values
 
 Texts = np.ndarray
 Step = Callable[[Floats, Texts], None]
@@ -25,6 +21,7 @@ Step = Callable[[Floats, Texts], None]
 
 # These can take each option as a column, with another value for each operation.
 _ANY_OPTIONS = (shaping.standardize, shaping.clip, shaping.hinge, shaping.equals)
+_KNOWN, _MISSING = np.array([0]), np.array([-1])
 
 
 class Program:
@@ -76,17 +73,11 @@ class Program:
 
     def _step(self, group: list[Call]) -> Step:
         call, result = group[0], self._reserve(group)
-        if call.operator.state is not None:
-            return self._from_state(call, result)
         if call.operator is shaping.equals:
             return self._indicators(group, result)
-        if call.operator.inputs == (Slot.TEXT,):
-            return self._from_text(call, result.start)
-        if call.operator.alike_from is not None and _reads_text(call):
-            return self._among_texts(call, result.start)
-        return self._from_state(call, result) if _reads_text(call) else self._rows(group, result)
+        return self._as_rows(group, result) if _is_numeric(call) else self._as_batch(call, result)
 
-    def _rows(self, group: list[Call], result: slice) -> Step:
+    def _as_rows(self, group: list[Call], result: slice) -> Step:
         """Each operation of the group is a row to the operator."""
         apply, options = group[0].operator.apply, _options(group, float)
         operands = [self._indices(args) for args in zip(*(c.args for c in group), strict=True)]
@@ -98,7 +89,7 @@ class Program:
 
     def _indicators(self, group: list[Call], result: slice) -> Step:
         slots, options = self._indices(call.args[0] for call in group), _options(group, object)
-        rows, is_text = np.arange(len(group)), _reads_text(group[0])
+        rows, is_text = np.arange(len(group)), group[0].args[0].kind is Kind.TEXT
 
         def step(numbers: Floats, texts: Texts) -> None:
             keys = Keys(rows, (texts if is_text else numbers).take(slots))  # NaN equals no level
@@ -106,73 +97,38 @@ class Program:
 
         return step
 
-    def _from_text(self, call: Call, result: int) -> Step:
-        apply = partial(call.operator.apply, **call.options)
-        slot, gives_text = self._slot(call.args[0]), _is_text(call)
+    def _as_batch(self, call: Call, result: slice) -> Step:
+        """Any operation, on a batch of one row."""
+        operator, state = call.operator, self._states.get(call.text)
+        readers = [self._reader(arg, operator.slot(i)) for i, arg in enumerate(call.args)]
 
         def step(numbers: Floats, texts: Texts) -> None:
-            if texts[slot] and gives_text:
-                texts[result] = apply(texts[slot]) or None
-            elif texts[slot]:
-                numbers[result] = apply(texts[slot])
-
-        return step
-
-    def _among_texts(self, call: Call, result: int) -> Step:
-        """As in a batch, each text stands as its position among those of all operands."""
-        apply, slots, gives_text = call.operator.apply, self._indices(call.args), _is_text(call)
-
-        def step(numbers: Floats, texts: Texts) -> None:
-            given, operands = texts.take(slots).tolist(), numbers.take(slots)
-            levels = sorted(set(filter(None, given)))
-            for i, text in enumerate(given):
-                if text:
-                    operands[i] = levels.index(text)
-            value = apply(*operands[:, None]).item()
-            if not gives_text:
+            value = operator.run(state, [read(numbers, texts) for read in readers], call.options)
+            if not isinstance(value, Keys):
                 numbers[result] = value
-            elif not isnan(value):
-                texts[result] = levels[int(value)]
+            elif value.codes[0] >= 0:
+                texts[result] = value.levels[value.codes]
 
         return step
 
-    def _from_state(self, call: Call, result: slice) -> Step:
-        """Any operation on its own, with its state if it has one."""
-        apply, options, state = call.operator.apply, call.options, self._states.get(call.text)
-        frozen = () if call.operator.state is None else (state,)
-        readers = [self._operand(call, i, _known_keys(state, i)) for i in range(len(call.args))]
-
-        def step(numbers: Floats, texts: Texts) -> None:
-            numbers[result] = apply(*frozen, *[read(numbers, texts) for read in readers], **options)
-
-        return step
-
-    def _operand(
-        self, call: Call, position: int, known: np.ndarray | None
-    ) -> Callable[[Floats, Texts], Values]:
-        slot, is_text = self._slot(call.args[position]), _is_text(call.args[position])
-        if not is_text and call.operator.slot(position) is not Slot.KEY:
-            return lambda numbers, texts: numbers[slot : slot + 1]
-        if known is None:
-            return lambda numbers, texts: _as_key((texts if is_text else numbers).item(slot))
-        return lambda numbers, texts: _among(known, (texts if is_text else numbers).item(slot))
+    def _reader(self, arg: Expr, taken_as: Slot) -> Callable[[Floats, Texts], Values]:
+        own = slice(self._slot(arg), self._slot(arg) + 1)
+        if arg.kind is Kind.TEXT:
+            return lambda numbers, texts: _as_key(texts[own])
+        if taken_as is Slot.KEY:
+            return lambda numbers, texts: _as_key(numbers[own])
+        return lambda numbers, texts: numbers[own]
 
 
-def _is_text(expr: Expr) -> bool:
-    return expr.kind is Kind.TEXT
-
-
-def _reads_text(call: Call) -> bool:
-    return any(map(_is_text, call.args))
+def _is_numeric(call: Call) -> bool:
+    return call.operator.state is None and all(arg.kind is not Kind.TEXT for arg in call.args)
 
 
 def _likeness(call: Call) -> Hashable:
     """Equal for the operations that can share a step."""
     if call.operator in _ANY_OPTIONS:
-        return call.operator, _reads_text(call)
-    if call.operator.state is not None or _reads_text(call):
-        return call
-    return call.operator, len(call.args), *call.options.values()
+        return call.operator, _is_numeric(call)
+    return (call.operator, len(call.args), *call.options.values()) if _is_numeric(call) else call
 
 
 def _options(group: list[Call], dtype: type) -> Mapping[str, Any]:
@@ -190,23 +146,6 @@ def _without_infinities(slots: slice) -> Step:
     return step
 
 
-def _known_keys(state: Any, position: int) -> np.ndarray | None:
-    """The keys among which the state looks for an operand that is a key."""
-    match state:
-        case Lookup():
-            return state.keys
-        case Pairs():
-            return (state.left, state.right)[position]
-        case LinearModel():
-            return _known_keys(state.terms[position], 0)
-    return None
-
-
-def _as_key(value: Scalar) -> Keys:
-    return as_keys(of_one_row(value))
-
-
-def _among(known: np.ndarray, value: Any) -> Keys:
-    """With a state's own keys as its levels, the state has no search left to do."""
-    place = len(known) if value is None else bisect_left(known, value)
-    return Keys(np.array([place if place < len(known) and known[place] == value else -1]), known)
+def _as_key(cell: np.ndarray) -> Keys:
+    is_missing = cell[0] is None or cell[0] != cell[0]
+    return Keys(_MISSING, cell[:0]) if is_missing else Keys(_KNOWN, cell)

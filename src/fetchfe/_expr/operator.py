@@ -4,16 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
 from fetchfe._expr import roles
+from fetchfe._expr.expression import Expr
 from fetchfe._history.schema import Schema
 from fetchfe._table.values import Floats, Keys, Kind, Values, finite
-
-if TYPE_CHECKING:
-    from fetchfe._expr.nodes import Expr
 
 Option = float | int | str
 Options = dict[str, Option]
@@ -60,26 +58,26 @@ class Scene(Protocol):
     counted: np.ndarray
     """The rows that count towards `smallest_group`."""
 
-    texts: list["Expr"]
+    texts: list[Expr]
     """The columns of text, those of lookup tables included, most important first."""
 
-    def values(self, expr: "Expr") -> Any: ...
+    def values(self, expr: Expr) -> Any: ...
 
-    def choices(self, operator: "Operator", text: "Expr") -> list[Options]: ...
+    def choices(self, operator: "Operator", text: Expr) -> list[Options]: ...
 
-    def related(self, expr: "Expr") -> list["Expr"]:
+    def related(self, expr: Expr) -> list[Expr]:
         """Input numbers that seem to measure the same thing, closest first."""
 
-    def meaning(self, expr: "Expr") -> roles.Meaning: ...
+    def meaning(self, expr: Expr) -> roles.Meaning: ...
 
-    def ranked(self, slot: Slot, role: roles.Role = roles.Role.ANY) -> list["Expr"]:
+    def ranked(self, slot: Slot, role: roles.Role = roles.Role.ANY) -> list[Expr]:
         """Plain columns that fit the slot and have the role, most important first."""
 
-    def curve(self, expr: "Expr") -> "Expr":
+    def curve(self, expr: Expr) -> Expr:
         """The column in the shape that serves a linear model best, given its other columns."""
 
 
-Draft = tuple[Sequence["Expr"], Options]
+Draft = tuple[Sequence[Expr], Options]
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +115,6 @@ class Operator:
     """The operands from this position on must be all numbers, all texts or all dates."""
     chooses: bool = False
     """The result is one of those operands, so it has their kind and not `output`."""
-    abrupt: bool = False
-    """A rounding error in an operand can change the result wholly, so none is ever rewritten."""
     options: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Each option's type, or a function that checks a value and returns its canonical form."""
     positional: bool = False
@@ -160,8 +156,15 @@ class Operator:
     many_levels: bool = False
     """Its last operand must act as a key. It would only rename a few labels or a measurement."""
     costly: bool = False
+    """It fits a model, so the search tries few of its kind and builds nothing on them."""
+    on_words: bool = False
+    """It weighs single words. It needs all rows, and says something new of each further text."""
     stores_rows: bool = False
     """Its state holds values of single training rows, however large their groups are."""
+
+    def __call__(self, *operands: Any, **options: Option) -> Any:
+        """The bare function, through which one operator can build on another."""
+        return self.apply(*operands, **options)
 
     @cached_property
     def picked(self) -> int:
@@ -231,6 +234,11 @@ def operator(*inputs: Slot, name: str = "", **facts: Any) -> Callable[[Any], Ope
 
 def _registered(name: str) -> Operator:
     return REGISTRY[name]
+
+
+def with_one_of(name: str, values: Sequence[float]) -> Callable[..., Draft]:
+    """A `complete` that draws the option of that name from these values."""
+    return lambda scene, *picked: (picked, {name: scene.rng.choice(values).item()})
 
 
 def rounded(value: float, digits: int = 4) -> float:

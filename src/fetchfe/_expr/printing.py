@@ -2,10 +2,10 @@
 
 import json
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
 
-if TYPE_CHECKING:
-    from fetchfe._expr.nodes import Call, Expr
+from fetchfe._expr.expression import Expr
+from fetchfe._expr.operator import Operator, Options
 
 ARITHMETIC = ("+", "-", "*", "/")
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
@@ -27,20 +27,20 @@ def literal(value: float | str) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
-def call(node: "Call") -> str:
-    if node.symbol == "not":
-        return f"not {_negated(node.args[0])}"
-    if node.symbol:
-        return _infix(node.args[0], node.symbol, node.args[1])
-    parts = [arg.text for arg in node.args]
-    for name, value in node.options.items():
-        parts.append(literal(value) if node.operator.positional else f"{name}={literal(value)}")
-    if node.label is not None:
-        parts.append(f"class={literal(node.label)}")
-    return f"{node.operator.name}({', '.join(parts)})"
+def call(operator: Operator, args: Sequence[Expr], options: Options, label: str | None) -> str:
+    if operator.symbol == "not":
+        return f"not {_negated(args[0])}"
+    if operator.symbol:
+        return _infix(args[0], operator.symbol, args[1])
+    parts = [arg.text for arg in args]
+    for name, value in options.items():
+        parts.append(literal(value) if operator.positional else f"{name}={literal(value)}")
+    if label is not None:
+        parts.append(f"class={literal(label)}")
+    return f"{operator.name}({', '.join(parts)})"
 
 
-def _infix(left: "Expr", symbol: str, right: "Expr") -> str:
+def _infix(left: Expr, symbol: str, right: Expr) -> str:
     level = PRECEDENCE[symbol]
     if symbol == "**":
         base = f"({left.text})" if left.symbol or left.text.startswith("-") else left.text
@@ -50,11 +50,11 @@ def _infix(left: "Expr", symbol: str, right: "Expr") -> str:
     return f"{first} {symbol} {_bracketed(right, level + 1)}"
 
 
-def _negated(expr: "Expr") -> str:
+def _negated(expr: Expr) -> str:
     """In brackets also where the `not` before it could be taken for a column of that name."""
     could_join = re.match(rf"-|({'|'.join(JOINING_WORDS)})\b", expr.text, re.IGNORECASE)
     return f"({expr.text})" if expr.symbol or could_join else expr.text
 
 
-def _bracketed(expr: "Expr", least: int) -> str:
+def _bracketed(expr: Expr, least: int) -> str:
     return expr.text if PRECEDENCE.get(expr.symbol or "", _ATOM) >= least else f"({expr.text})"

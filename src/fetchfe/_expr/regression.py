@@ -1,5 +1,8 @@
 """The small ridge or logistic regression behind the `linear` operator."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 
 from fetchfe._expr.small_groups import Floor
@@ -21,14 +24,19 @@ def fit_linear_model(target: Target, *operands: Values, floor: Floor) -> LinearM
         _Levels(o[rows], floor) if isinstance(o, Keys) else NumberEncoder(o[rows], floor)
         for o in operands
     ]
-    blocks = [np.ones((1, len(rows))), *(encoder.design for encoder in encoders)]
-    design = np.vstack(blocks, dtype=np.float32)
+    design = np.vstack([np.ones(len(rows)), *(each.design for each in encoders)], dtype=np.float32)
     solve = fit_logistic if target.classes else fit_ridge
     weights = np.column_stack([solve(design, y, target.weight) for y in target.channels.T])
-    intercept, *parts = np.split(weights, np.cumsum([len(block) for block in blocks[:-1]]))
-    shift = sum(encoder.shift(part) for encoder, part in zip(encoders, parts, strict=True))
-    pairs = zip(encoders, parts, strict=True)
-    return LinearModel(intercept[0] - shift, [encoder.term(part) for encoder, part in pairs])
+    shift, terms = as_terms(encoders, weights[1:])
+    return LinearModel(weights[0] - shift, terms)
+
+
+def as_terms(encoders: Sequence[Any], weights: Floats) -> tuple[Floats, list[Any]]:
+    """What centring the numbers added to the intercept, and each operand's term."""
+    ends = np.cumsum([encoder.design.shape[0] for encoder in encoders])
+    parts = list(zip(encoders, np.split(weights, ends[:-1]), strict=True))
+    shifts = (each.shift(part) for each, part in parts if isinstance(each, NumberEncoder))
+    return sum(shifts, np.zeros(weights.shape[1])), [each.term(part) for each, part in parts]
 
 
 def _step(design: np.ndarray, curvature: Floats, gradient: Floats, weights: Floats) -> Floats:
@@ -71,6 +79,7 @@ class NumberEncoder:
         scaled = np.where(missing, 0, (np.clip(x, self.low, self.high) - self.centre) / self.scale)
         flagged = np.count_nonzero(missing & floor.counted) >= floor.fewest
         self.design = np.array([scaled, missing] if flagged else [scaled])
+        self.priors = np.ones(len(self.design))  # the variances of its weights
 
     def shift(self, weights: Floats) -> Floats:
         return weights[0] / self.scale * self.centre
@@ -84,13 +93,8 @@ class _Levels:
     """An indicator for each of the commonest levels."""
 
     def __init__(self, key: Keys, floor: Floor) -> None:
-        common = np.argsort(-key.sizes(), kind="stable")[:_MOST_LEVELS]
-        self.common = np.sort(common[floor.allows(key)[common]])
-        self.levels = key.levels[self.common]
-        self.design = self.common[:, None] == key.codes
-
-    def shift(self, weights: Floats) -> Floats:
-        return np.zeros(weights.shape[1])
+        common = floor.commonest(key, _MOST_LEVELS)
+        self.levels, self.design = key.levels[common], common[:, None] == key.codes
 
     def term(self, weights: Floats) -> Lookup:
         return Lookup(self.levels, weights, np.zeros(weights.shape[1]))

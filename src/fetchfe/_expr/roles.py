@@ -41,34 +41,11 @@ PERIODS = {
     "minute": 60.0,
     "angle": 360.0,
 }
-
-
-def same_unit(a: str, b: str) -> bool:
-    return bool(a) and a == b
-
-
-def in_degrees(a: str, b: str) -> bool:
-    return (a, b) == ("latitude", "longitude")
-
-
-def projected(a: str, b: str) -> bool:
-    return {a, b} == {"north", "east"}
-
-
-def two_axes(a: str, b: str) -> bool:
-    return projected(a, b) or in_degrees(a, b) or in_degrees(b, a)
-
-
-def cyclic(unit: str, *_: str) -> bool:
-    return unit in PERIODS
-
-
-def not_cyclic(unit: str, *_: str) -> bool:
-    return unit not in PERIODS
+_DEGREES, _PROJECTED = {"latitude", "longitude"}, {"north", "east"}
 
 
 class Use:
-    """One way to use an operator: the roles of its leading operands, and that of its result."""
+    """One way to use an operator: its leading operands' roles and units, and its result's role."""
 
     def __init__(
         self, *takes: Role, gives: Role = Role.QUANTITY, units: Callable[..., bool] | None = None
@@ -84,11 +61,12 @@ class Use:
 
 AMOUNTS = Use(Role.AMOUNT, Role.AMOUNT)
 QUANTITIES = Use(Role.QUANTITY, Role.QUANTITY)
-ON_ONE_SCALE = Use(Role.POSITION, Role.POSITION, units=same_unit)  # a year and a year
-ON_A_MAP = Use(Role.COORDINATE, Role.COORDINATE, units=two_axes)
-ON_A_GLOBE = Use(Role.COORDINATE, Role.COORDINATE, units=in_degrees)
-ON_A_PLANE = Use(Role.COORDINATE, Role.COORDINATE, units=projected)
+ON_ONE_SCALE = Use(Role.POSITION, Role.POSITION, units=lambda a, b: a == b != "")  # two years
+_AXES = Role.COORDINATE, Role.COORDINATE
+ON_A_MAP = Use(*_AXES, units=lambda a, b: {a, b} in (_DEGREES, _PROJECTED))
+ON_A_GLOBE = Use(*_AXES, units=lambda a, b: (a, b) == ("latitude", "longitude"))
+ON_A_PLANE = Use(*_AXES, units=lambda a, b: {a, b} == _PROJECTED)
 # The sum or difference of a latitude and a longitude is a coordinate along a diagonal.
-DIAGONAL = Use(Role.COORDINATE, Role.COORDINATE, gives=Role.COORDINATE, units=two_axes)
+DIAGONAL = Use(*_AXES, gives=Role.COORDINATE, units=ON_A_MAP.units)
 IN_ORDER = Use(Role.ORDERED)
 A_TEST = Use(gives=Role.FLAG)

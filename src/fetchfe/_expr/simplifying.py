@@ -7,7 +7,7 @@ from fetchfe._errors import FetchError
 from fetchfe._expr import algebra
 from fetchfe._expr.algebra import ONE, PRODUCTS, SUMS, UNIT, exact, head
 from fetchfe._expr.linked import Linked
-from fetchfe._expr.nodes import Call, Constant, Expr, variables
+from fetchfe._expr.nodes import Call, Expr, variables
 from fetchfe._expr.operators import arithmetic as op
 from fetchfe._expr.operators import shaping
 from fetchfe._table.values import Kind
@@ -16,8 +16,9 @@ _MOST_PASSES = 8
 _HIGHEST_PLAIN_POWER = 6
 _NEVER_NEGATIVE = {op.absolute, op.abs_diff, op.square, op.sqrt, op.distance, shaping.hinge}
 _ORDER_KEEPING = {op.log, op.sqrt, op.power3, shaping.rank, shaping.log_odds, shaping.standardize}
-# These are undefined wherever an operand is, and learn nothing from other rows.
-_PROPAGATING_NULLS = {
+# Only the operands of these are rewritten. Under any other, a rounding error or a missing value
+# that cancels could change the result wholly: is_missing(a + b - b) is not is_missing(a).
+_SMOOTH = {
     *SUMS,
     *PRODUCTS,
     *(op.absolute, op.log, op.minimum, op.maximum, op.abs_diff, op.distance),
@@ -27,10 +28,7 @@ _PROPAGATING_NULLS = {
 
 def simplified(expr: Expr) -> Expr:
     """A formula with the same values, up to rounding, wherever this one is defined."""
-    try:
-        return _settled(_rewritten, expr)
-    except (FetchError, OverflowError):  # the plain form is too deep, or a constant too large
-        return expr
+    return _fixed_point(_rewritten, expr)
 
 
 def product(powers: Mapping[Expr, float]) -> Expr:
@@ -50,18 +48,20 @@ def ranking_form(expr: Expr, positive: Callable[[Expr], bool]) -> Expr:
 
     `positive` says whether a part of the formula is above zero on every row.
     """
+    return _fixed_point(lambda e: _untransformed(simplified(e), positive), expr)
+
+
+def _fixed_point(step: Callable[[Expr], Expr], expr: Expr) -> Expr:
+    """Repeats the step until nothing changes."""
+    result = expr
     try:
-        return _settled(lambda e: _untransformed(simplified(e), positive), expr)
-    except (FetchError, OverflowError):
+        for _ in range(_MOST_PASSES):
+            before, result = result, step(result)
+            if result == before:
+                break
+    except (FetchError, OverflowError):  # the plain form is too deep, or a constant too large
         return expr
-
-
-def _settled(step: Callable[[Expr], Expr], expr: Expr) -> Expr:
-    for _ in range(_MOST_PASSES):
-        before, expr = expr, step(expr)
-        if expr == before:
-            break
-    return expr
+    return result
 
 
 def _rewritten(expr: Expr) -> Expr:
@@ -76,82 +76,24 @@ def _rewritten(expr: Expr) -> Expr:
 @lru_cache(maxsize=2**13)
 def _rewritten_once(expr: Expr, leaves: tuple[object, ...]) -> Expr:
     expr = _with_plain_operands(expr)
-    for rewrite in _REWRITES:
-        if isinstance(expr, Call):
-            expr = rewrite(expr)
-    return expr
+    if head(expr) is op.absolute and _is_never_negative(expr.args[0]):
+        expr = expr.args[0]
+    return algebra.write_sum(algebra.terms({expr: UNIT})) if head(expr) in SUMS | PRODUCTS else expr
 
 
 def _with_plain_operands(expr: Expr) -> Expr:
-    if not isinstance(expr, Call) or expr.operator.abrupt:
+    if not isinstance(expr, Call) or expr.operator not in _SMOOTH:
         return expr
     # A whole sum or product is collected at once, so its order leaves no trace.
     family = next((kin for kin in (SUMS, PRODUCTS) if expr.operator in kin), ())
     args = [_with_plain_operands(a) if head(a) in family else _rewritten(a) for a in expr.args]
-    if expr.operator not in _PROPAGATING_NULLS:  # is_missing(a + b - b) is not is_missing(a)
-        pairs = zip(expr.args, args, strict=True)
-        args = [new if _has_same_nulls(old, new) else old for old, new in pairs]
-    same = tuple(args) == expr.args
-    return expr if same else Call(expr.operator, args, expr.options, expr.label)
+    return expr if tuple(args) == expr.args else Call(expr.operator, args, expr.options)
 
 
-def _has_same_nulls(old: Expr, new: Expr) -> bool:
-    return head(old) not in _PROPAGATING_NULLS or old == new or _needs(old) == _needs(new)
-
-
-def _needs(expr: Expr, nonzero: bool = False) -> set[tuple[str, Expr]]:
-    """Conditions that all hold just where the formula is defined, and not zero if so asked."""
-    if head(expr) in PRODUCTS:
-        needs = set()
-        for arg, power in algebra.operand_powers(expr):
-            needs |= _needs(arg, power < 0 or (nonzero and power > 0))
-            if power.denominator > 1:
-                needs.add(("not negative", arg))
-        return needs
-    parts = expr.args if head(expr) in _PROPAGATING_NULLS - {op.log, shaping.log_odds} else ()
-    needs = {need for part in parts for need in _needs(part)}
-    if not parts and not isinstance(expr, Constant):
-        needs.add(("known", expr))
-    if nonzero and not (isinstance(expr, Constant) and expr.value):
-        needs.add(("not zero", expr))
-    return needs
-
-
-def _merge_hinges(call: Call) -> Expr:
-    inner = call.args[0]
-    if not (isinstance(inner, Call) and call.operator is inner.operator is shaping.hinge):
-        return call
-    first, second = exact(inner.options["at"]), exact(call.options["at"])
-    if second < 0:  # the outer hinge never bends
-        return algebra.write_sum({inner: UNIT, ONE: -second})
-    return Call(shaping.hinge, inner.args, {"at": float(first + second)})
-
-
-def _merge_clips(call: Call) -> Expr:
-    inner = call.args[0]
-    if not (isinstance(inner, Call) and call.operator is inner.operator is shaping.clip):
-        return call
-    low, high = call.options["low"], call.options["high"]
-    if low > high or inner.options["low"] > inner.options["high"]:
-        return call
-    bounds = {name: min(max(bound, low), high) for name, bound in inner.options.items()}
-    return Call(shaping.clip, inner.args, bounds)
-
-
-def _drop_idle_abs(call: Call) -> Expr:
-    inner = call.args[0]
-    if call.operator is not op.absolute or not isinstance(inner, Call):
-        return call
-    is_even = inner.operator is op.power and inner.options["exponent"] % 2 == 0
-    return inner if is_even or inner.operator in _NEVER_NEGATIVE else call
-
-
-def _collect(call: Call) -> Expr:
-    is_arithmetic = call.operator in SUMS or call.operator in PRODUCTS
-    return algebra.write_sum(algebra.terms({call: UNIT})) if is_arithmetic else call
-
-
-_REWRITES = (_merge_hinges, _merge_clips, _drop_idle_abs, _collect)
+def _is_never_negative(expr: Expr) -> bool:
+    if isinstance(expr, Call) and expr.operator is op.power:
+        return bool(expr.options["exponent"] % 2 == 0)
+    return head(expr) in _NEVER_NEGATIVE
 
 
 def _untransformed(expr: Expr, positive: Callable[[Expr], bool]) -> Expr:

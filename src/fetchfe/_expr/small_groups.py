@@ -1,13 +1,17 @@
 """Fitting a state so that none of its statistics rests on too few rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fetchfe._expr.nodes import Call
+from fetchfe._expr.operator import Reads
 from fetchfe._expr.states import LinearModel, Lookup, Points, Steps
+from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices, Keys, Values, missing_mask
 
 MIN_GROUP_SIZE = 3
@@ -24,6 +28,17 @@ class Floor(NamedTuple):
     def allows(self, key: Keys) -> NDArray[np.bool_]:
         """For each level, whether enough rows have it."""
         return np.bincount(key.codes + 1, self.counted, len(key.levels) + 1)[1:] >= self.fewest
+
+    def commonest(self, key: Keys, most: int) -> Indices:
+        """The codes of the `most` commonest levels, in order, without those of too few rows."""
+        common = np.argsort(-key.sizes(), kind="stable")[:most]
+        return np.sort(common[self.allows(key)[common]])
+
+    def once_each(self, origins: Indices) -> "Floor":
+        """With a row of a lookup counted once, however many rows read it."""
+        rows = np.flatnonzero(self.counted)
+        first = rows[np.unique(origins[rows], return_index=True)[1]]
+        return Floor(np.isin(np.arange(len(origins)), first), self.fewest)
 
     def ordered(self, x: Floats) -> Floats:
         """The known values that count, in rising order. None of them, if they are too few."""
@@ -44,10 +59,16 @@ def without_extremes(x: Floats, fewest: int) -> Floats:
     return np.clip(x, *np.partition(known, places)[places])
 
 
-def without_small_groups(
-    fit: Callable[..., Any], state: type | None, operands: Sequence[Values], floor: Floor
-) -> Any:
+def fitted_state(call: Call, target: Target, operands: list[Any], floor: Floor) -> Any:
     """A group is the rows that share all keys, of which those count that have every operand."""
+    operator, state = call.operator, call.operator.state
+    assert operator.fit is not None
+    leading = [target] if operator.reads is Reads.TARGET else []
+    fit = partial(operator.fit, *leading, **call.options)
+    for i, origins in enumerate(floor.origins):
+        if origins is not None and floor.fewest > 1 and not operator.on_words:
+            shared = operands[i].spread(floor.once_each(origins).allows(operands[i]))
+            operands[i] = _blanked(operands[i], shared == 0)
     if state in (LinearModel, Points):  # these use rows with missing operands too
         return fit(*operands, floor=floor)
     counted, fewest = floor.counted, floor.fewest

@@ -130,12 +130,12 @@ class Pairs(State, tag="pairs"):
 
 
 class Slope(State, tag="slope"):
-    """A number's term in a linear model: slope × the value held within bounds, or `gap`."""
+    """A number's term in a linear model: slope × the value held within bounds."""
 
     low: float
     high: float
     slope: Array
-    gap: Array
+    gap: Array  # the term of a missing value, under its name in the plan format
 
     def find(self, x: Floats) -> Floats:
         held = np.minimum(np.maximum(x, self.low), self.high)[:, None]

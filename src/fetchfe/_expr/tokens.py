@@ -22,7 +22,7 @@ _ADVICE = {
     "%": "A remainder is written remainder(x, step=2).",
     **dict.fromkeys("&|!~", "Conditions are joined with the words and, or and not."),
     "in": 'Compare with each value, as in x == "a" or x == "b".',
-    "is": "Compare with ==, and test for a gap with is_missing(x).",
+    "is": "Compare with ==, and test for a missing value with is_missing(x).",
     "between": "A range is written 1 <= x <= 5.",
 }
 
@@ -59,6 +59,11 @@ class Tokens:
         if self.kind() not in ("name", "quoted"):
             raise self.unexpected(expected)
         return unquoted(self.next())
+
+    def dotted(self) -> tuple[str, ...]:
+        """One name, or two with a point between them."""
+        first = self.name()
+        return (first, self.name()) if self.take(".") else (first,)
 
     def literal(self) -> float | str:
         return self.text() if self.kind() == "string" else self.number()

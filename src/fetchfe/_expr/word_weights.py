@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fetchfe._expr.regression import NumberEncoder
+from fetchfe._expr.regression import NumberEncoder, as_terms
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE, Floor
 from fetchfe._expr.states import LinearModel, Words
 from fetchfe._expr.word_index import bags_of, characters
@@ -28,20 +28,18 @@ def fit_word_weights(target: Target, *operands: Values, floor: Floor) -> LinearM
     rows = rows[np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int)]
     target, floor = target[rows], floor.on(rows)
     encoders = [
-        _Text(o[rows], floor, origins) if isinstance(o, Keys) else _Number(o[rows], floor)
+        _Text(o[rows], floor, origins) if isinstance(o, Keys) else NumberEncoder(o[rows], floor)
         for o, origins in zip_longest(operands, floor.origins)
     ]
     design = sparse.hstack([sparse.csr_array(each.design.T) for each in encoders], format="csr")
-    priors = [encoder.priors for encoder in encoders]
-    ridge = _Ridge(design, target.weight, priors)
+    ridge = _Ridge(design, target.weight, [encoder.priors for encoder in encoders])
     mean = target.weight @ target.channels / ridge.total
     weights = np.column_stack([ridge.weights(y) for y in (target.channels - mean).T])
     if target.classes:
         share = (mean * ridge.total + 0.5) / (ridge.total + 1)
         mean, weights = np.log(share / (1 - share)), weights / (share * (1 - share))
-    parts = list(zip(encoders, np.split(weights, np.cumsum([*map(len, priors)])), strict=False))
-    shift = ridge.centre @ weights + sum(encoder.shift(part) for encoder, part in parts)
-    return LinearModel(mean - shift, [encoder.term(part) for encoder, part in parts])
+    shift, terms = as_terms(encoders, weights)
+    return LinearModel(mean - (ridge.centre @ weights + shift), terms)
 
 
 class _Ridge:
@@ -90,12 +88,6 @@ class _Ridge:
         return cg(system, slope, start, rtol=1e-13, maxiter=_STEPS, M=inverse)[0]
 
 
-class _Number(NumberEncoder):
-    @property
-    def priors(self) -> Floats:
-        return np.ones(len(self.design))
-
-
 class _Text:
     """A row of the design for each of the commonest words. A rare one is shrunk a little less."""
 
@@ -105,9 +97,8 @@ class _Text:
         ids, starts, words = bags_of(text)
         counts = np.bincount(ids[floor.counted.repeat(np.diff(starts))], minlength=len(words))
         fewest = max(floor.fewest, MIN_GROUP_SIZE)
-        if origins is not None:  # a row of a lookup counts once, however many rows read it
-            once = np.unique(origins[floor.counted], return_index=True)[1]
-            own = np.isin(np.arange(len(text)), np.flatnonzero(floor.counted)[once])
+        if origins is not None:
+            own = floor.once_each(origins).counted
             in_lookup = np.bincount(ids[own.repeat(np.diff(starts))], minlength=len(counts))
             counts[in_lookup < fewest] = 0
         least = np.sort(counts)[-MOST_WORDS:].min(initial=len(text))  # which spares sorting words
@@ -124,9 +115,6 @@ class _Text:
         self.design = sparse.csc_array((values, places, starts), (len(kept), len(text)))
         rarity = 1 + np.log(len(text) / counts[kept])
         self.priors = rarity * counts[kept].sum() / max(rarity @ counts[kept], 1)
-
-    def shift(self, weights: Floats) -> Floats:
-        return np.zeros(weights.shape[1])
 
     def term(self, weights: Floats) -> Words:
         return Words(self.words, weights)

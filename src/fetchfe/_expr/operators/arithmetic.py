@@ -5,18 +5,10 @@ from functools import partial
 import numpy as np
 
 from fetchfe._errors import FetchError
+from fetchfe._expr import roles
 from fetchfe._expr.nodes import Constant, Expr
 from fetchfe._expr.operator import Draft, Scene, Slot, operator, quantile, rounded
-from fetchfe._expr.roles import (
-    AMOUNTS,
-    DIAGONAL,
-    IN_ORDER,
-    ON_A_PLANE,
-    ON_ONE_SCALE,
-    QUANTITIES,
-    Role,
-    Use,
-)
+from fetchfe._expr.roles import AMOUNTS, DIAGONAL, ON_ONE_SCALE, QUANTITIES, Role, Use
 from fetchfe._table.values import Floats
 
 NUMBER = Slot.NUMBER
@@ -40,7 +32,12 @@ _POWER = (
 )
 
 _unary = partial(operator, NUMBER, algebraic=True, nests=True)
+_monotone = partial(_unary, monotone=True)
 _basic = partial(_unary, NUMBER, prior=4.0)
+_additive = partial(_basic, like_units=True, uses=(AMOUNTS, DIAGONAL))
+_comparing = partial(
+    operator, NUMBER, NUMBER, commutative=True, like_units=True, uses=(QUANTITIES, ON_ONE_SCALE)
+)
 
 
 @_unary(name="abs", sentence="the size of {0}", sql="ABS({0})")
@@ -53,15 +50,14 @@ def square(x: Floats) -> Floats:
     return x * x
 
 
-@_unary(monotone=True, sentence="{0} cubed", sql="{0} * {0} * {0}")
+@_monotone(sentence="{0} cubed", sql="{0} * {0} * {0}")
 def power3(x: Floats) -> Floats:
     return x * x * x
 
 
-@_unary(
+@_monotone(
     options={"exponent": float},
     picks=0,
-    monotone=True,
     sentence="{0} to the power of {exponent}",
     missing="the operand is missing, zero under a negative power, or negative under a fraction",
     sql=_POWER.replace("{1}", "{exponent}"),
@@ -70,18 +66,14 @@ def power(x: Floats, exponent: float) -> Floats:
     return np.where(np.isnan(x), np.nan, x**exponent)  # NaN to the power of 0 is 1
 
 
-@_unary(
-    monotone=True,
-    sentence="one over {0}",
-    missing="the operand is missing or zero",
-    sql="1 / NULLIF({0}, 0)",
+@_monotone(
+    sentence="one over {0}", missing="the operand is missing or zero", sql="1 / NULLIF({0}, 0)"
 )
 def inverse(x: Floats) -> Floats:
     return 1 / x
 
 
-@_unary(
-    monotone=True,
+@_monotone(
     sentence="the logarithm of {0}",
     missing="the operand is missing, zero or negative",
     sql="LN(CASE WHEN {0} > 0 THEN {0} END)",
@@ -90,9 +82,8 @@ def log(x: Floats) -> Floats:
     return np.log(x)
 
 
-@_unary(
+@_monotone(
     picks=0,
-    monotone=True,
     sentence="the logarithm of one plus {0}",
     missing="the operand is missing, or -1 or less",
     # Near zero, the sum would round the operand's digits away.
@@ -105,9 +96,8 @@ def log1p(x: Floats) -> Floats:
     return np.log1p(x)
 
 
-@_unary(
+@_monotone(
     picks=0,
-    monotone=True,
     sentence="the exponential of {0}",
     sql=f"CASE WHEN {{0}} < {_LEAST_LOG} THEN 0 WHEN {{0}} < {_MOST_LOG} THEN EXP({{0}}) END",
 )
@@ -115,8 +105,7 @@ def exp(x: Floats) -> Floats:
     return np.exp(x)
 
 
-@_unary(
-    monotone=True,
+@_monotone(
     sentence="the square root of {0}",
     missing="the operand is missing or negative",
     sql="SQRT(CASE WHEN {0} >= 0 THEN {0} END)",
@@ -125,24 +114,13 @@ def sqrt(x: Floats) -> Floats:
     return np.sqrt(x)
 
 
-@_basic(
-    symbol="+",
-    commutative=True,
-    like_units=True,
-    uses=(AMOUNTS, DIAGONAL),
-    sentence="{0} plus {1}",
-    sql="{0} + {1}",
-)
+@_additive(symbol="+", commutative=True, sentence="{0} plus {1}", sql="{0} + {1}")
 def add(a: Floats, b: Floats) -> Floats:
     return a + b
 
 
-@_basic(
-    symbol="-",
-    like_units=True,
-    uses=(AMOUNTS, ON_ONE_SCALE, DIAGONAL),
-    sentence="{0} minus {1}",
-    sql="{0} - {1}",
+@_additive(
+    symbol="-", uses=(AMOUNTS, ON_ONE_SCALE, DIAGONAL), sentence="{0} minus {1}", sql="{0} - {1}"
 )
 def subtract(a: Floats, b: Floats) -> Floats:
     return a - b
@@ -174,7 +152,6 @@ def divide(a: Floats, b: Floats) -> Floats:
     name="pow",
     symbol="**",
     picks=0,
-    abrupt=True,  # a negative base needs an exponent that is exactly whole
     sentence="{0} to the power of {1}",
     missing="an operand is missing, or the base is zero under a negative power or negative under "
     "a fraction",
@@ -185,13 +162,8 @@ def raised(base: Floats, exponent: Floats) -> Floats:
     return np.where(np.isnan(base) | np.isnan(exponent), np.nan, np.power(base, exponent))
 
 
-@operator(
-    NUMBER,
-    NUMBER,
+@_comparing(
     name="min",
-    commutative=True,
-    like_units=True,
-    uses=(QUANTITIES, ON_ONE_SCALE),
     sentence="the smaller of {0} and {1}",
     sql="CASE WHEN {0} <= {1} THEN {0} WHEN {0} > {1} THEN {1} END",
 )
@@ -199,13 +171,8 @@ def minimum(a: Floats, b: Floats) -> Floats:
     return np.minimum(a, b)
 
 
-@operator(
-    NUMBER,
-    NUMBER,
+@_comparing(
     name="max",
-    commutative=True,
-    like_units=True,
-    uses=(QUANTITIES, ON_ONE_SCALE),
     sentence="the larger of {0} and {1}",
     sql="CASE WHEN {0} >= {1} THEN {0} WHEN {0} < {1} THEN {1} END",
 )
@@ -213,14 +180,8 @@ def maximum(a: Floats, b: Floats) -> Floats:
     return np.maximum(a, b)
 
 
-@operator(
-    NUMBER,
-    NUMBER,
-    commutative=True,
-    like_units=True,
-    uses=(AMOUNTS, ON_ONE_SCALE),
-    sentence="the gap between {0} and {1}",
-    sql="ABS({0} - {1})",
+@_comparing(
+    uses=(AMOUNTS, ON_ONE_SCALE), sentence="the gap between {0} and {1}", sql="ABS({0} - {1})"
 )
 def abs_diff(a: Floats, b: Floats) -> Floats:
     return np.abs(a - b)
@@ -232,16 +193,9 @@ def _second_point(scene: Scene, x: Expr, y: Expr) -> Draft:
     spreads = [values.std() if len(values) else 0.0 for values in known]
     if not max(spreads) < _MOST_STRETCH * min(spreads):
         raise FetchError("The axes of a distance must have one scale.")
-    correlated = [
-        next((c for c in scene.related(axis) if c not in (x, y)), None) for axis in (x, y)
-    ]
-    if (
-        correlated[0]
-        and correlated[1]
-        and correlated[0] != correlated[1]
-        and scene.rng.random() < 0.7
-    ):
-        return [x, y, correlated[0], correlated[1]], {}
+    to_x, to_y = (next((c for c in scene.related(a) if c not in (x, y)), None) for a in (x, y))
+    if to_x and to_y and to_x != to_y and scene.rng.random() < 0.7:
+        return [x, y, to_x, to_y], {}
     points = np.column_stack([scene.values(x), scene.values(y)])
     middle = middle_around(points, int(scene.rng.integers(len(points))), scene.smallest_group)
     return [x, y, *(Constant(rounded(value, 5)) for value in middle)], {}
@@ -260,7 +214,7 @@ def middle_around(points: Floats, row: int, fewest: int) -> Floats:
     *[NUMBER] * 4,
     picks=2,
     complete=_second_point,
-    uses=(QUANTITIES, ON_A_PLANE),
+    uses=(QUANTITIES, roles.ON_A_PLANE),
     sentence="the straight-line distance from ({0}, {1}) to ({2}, {3})",
     sql="SQRT(({0} - {2}) * ({0} - {2}) + ({1} - {3}) * ({1} - {3}))",
 )
@@ -285,7 +239,7 @@ _stepped = partial(
     NUMBER,
     options={"step": float},
     complete=_some_step,
-    uses=(IN_ORDER,),
+    uses=(roles.IN_ORDER,),
     prior=0.5,
     discrete=True,
     missing="the operand is missing, or the step is zero",

@@ -8,7 +8,7 @@ import numpy as np
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Expr
 from fetchfe._expr.operator import Draft, Scene, Slot, operator, quantile
-from fetchfe._expr.roles import PERIODS, Role, Use, cyclic
+from fetchfe._expr.roles import PERIODS, Role, Use
 from fetchfe._table.values import Floats
 
 DAY = 86_400
@@ -89,7 +89,7 @@ def days_between(start: Floats, end: Floats) -> Floats:
 
 
 def _with_period(scene: Scene, x: Expr) -> Draft:
-    if not cyclic(unit := scene.meaning(x).unit):
+    if (unit := scene.meaning(x).unit) not in PERIODS:
         raise FetchError("Only a time or an angle has a cycle.")
     return [x], {"period": PERIODS[unit]}
 
@@ -99,22 +99,16 @@ _cycle = partial(
     Slot.NUMBER,
     options={"period": float},
     complete=_with_period,
-    uses=(Use(Role.ORDERED, units=cyclic),),
+    uses=(Use(Role.ORDERED, units=lambda unit: unit in PERIODS),),
 )
 _ANGLE = f"{{0}} / NULLIF({{period}}, 0) * {2 * np.pi}e0"  # not every database has PI()
 
 
-@_cycle(
-    sentence="the sine of {0} on a cycle of {period}",
-    sql=f"SIN({_ANGLE})",
-)
+@_cycle(sentence="the sine of {0} on a cycle of {period}", sql=f"SIN({_ANGLE})")
 def cycle_sin(x: Floats, period: float) -> Floats:
     return np.sin(x / period * (2 * np.pi))
 
 
-@_cycle(
-    sentence="the cosine of {0} on a cycle of {period}",
-    sql=f"COS({_ANGLE})",
-)
+@_cycle(sentence="the cosine of {0} on a cycle of {period}", sql=f"COS({_ANGLE})")
 def cycle_cos(x: Floats, period: float) -> Floats:
     return np.cos(x / period * (2 * np.pi))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fetchfe._expr.operator import Reads, Slot, operator
+from fetchfe._expr.operator import Slot, operator
+from fetchfe._expr.operators.keys import numbering
 from fetchfe._expr.states import Lookup
 from fetchfe._table.values import Floats, Keys
 
@@ -13,16 +14,13 @@ def _fit_ordinal(key: Keys) -> Lookup:
     return Lookup(key.levels, places[:, None], np.full(1, np.nan))
 
 
-@operator(
+@numbering(
     Slot.KEY,
-    reads=Reads.COLUMN,
     fit=_fit_ordinal,
     state=Lookup,
     picks=0,
-    discrete=True,
     sentence="the place of {0} among its sorted training values",
     missing="the key is missing, or was not seen at fit",
-    sql="{found}",
 )
 def ordinal(table: Lookup, key: Keys) -> Floats:
     return table.find(key)[:, 0]

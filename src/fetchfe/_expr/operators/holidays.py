@@ -48,9 +48,9 @@ def calendar_of(country: str) -> Floats:
 
 
 def _fit_days(seconds: Floats, country: str) -> Steps:
-    days, years = calendar_of(country), year.apply(seconds)
+    days, years = calendar_of(country), year(seconds)
     first, last = np.fmin.reduce(years, initial=np.inf), np.fmax.reduce(years, initial=-np.inf)
-    own = year.apply(days * DAY)
+    own = year(days * DAY)
     return Steps(days[(own >= first - YEARS_BEFORE) & (own <= last + YEARS_AFTER)])
 
 
@@ -64,7 +64,7 @@ def _days_in_sql(
     days: Steps, operands: list[str], number: Callable[[float], str], country: str
 ) -> str:
     if not len(days.edges):
-        return "NULL"
+        return "CAST(NULL AS DOUBLE PRECISION)"
     (x,), edges = operands, days.edges.tolist()
 
     def first_of(choices: list[tuple[float, str]]) -> str:
@@ -74,18 +74,6 @@ def _days_in_sql(
     runs = [edges[start : start + _BRANCHES] for start in range(0, len(edges), _BRANCHES)]
     coming = first_of([(run[-1], first_of([(day, number(day)) for day in run])) for run in runs])
     return f"CASE WHEN {x} >= {number(edges[0] * DAY)} THEN {coming} - FLOOR({x} / {DAY}) END"
-
-
-def _whether_in_sql(
-    days: Steps, operands: list[str], number: Callable[[float], str], country: str
-) -> str:
-    if not len(days.edges):
-        return "NULL"
-    day, edges = f"FLOOR({operands[0]} / {DAY})", list(map(number, days.edges.tolist()))
-    return (
-        f"CASE WHEN {day} IN ({', '.join(edges)}) THEN 1 "
-        f"WHEN {day} BETWEEN {edges[0]} AND {edges[-1]} THEN 0 END"
-    )
 
 
 _from_the_calendar = partial(
@@ -107,10 +95,12 @@ _from_the_calendar = partial(
 
 
 @_from_the_calendar(
-    uses=(A_TEST,), sentence="whether {0} is a public holiday in {country}", sql=_whether_in_sql
+    uses=(A_TEST,),
+    sentence="whether {0} is a public holiday in {country}",
+    sql=lambda *given, **options: f"1 - SIGN({_days_in_sql(*given, **options)})",
 )
 def is_holiday(days: Steps, seconds: Floats, country: str) -> Floats:
-    return 1 - np.sign(days_until(days.edges, np.floor(seconds / DAY)))
+    return 1 - np.sign(days_to_holiday(days, seconds, country))
 
 
 @_from_the_calendar(

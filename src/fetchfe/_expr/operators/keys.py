@@ -5,14 +5,16 @@ from functools import partial
 import numpy as np
 
 from fetchfe._errors import FetchError
-from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Option, Reads, Scene, Slot, operator
-from fetchfe._expr.roles import IN_ORDER, Role, Use, not_cyclic
+from fetchfe._expr.operator import Option, Reads, Slot, operator, with_one_of
+from fetchfe._expr.roles import IN_ORDER, PERIODS, Role, Use
 from fetchfe._expr.states import Lookup, Pairs, Steps
 from fetchfe._table.values import Floats, Keys, Kind
 
 SMALLEST_GROUP = 3  # in a smaller one a training row would mostly describe itself
 _DECILES = np.arange(1, 10) / 10
+
+numbering = partial(operator, reads=Reads.COLUMN, discrete=True, sql="{found}")
+"""Declares an operator that numbers the values, or ranges of values, seen at fit."""
 
 
 def quantile_cuts(x: Floats, parts: int) -> Floats:
@@ -25,25 +27,18 @@ def quantile_cuts(x: Floats, parts: int) -> Floats:
     return ordered[above - 1] / 2 + ordered[above] / 2
 
 
-def _some_bins(scene: Scene, x: Expr) -> Draft:
-    return [x], {"bins": int(scene.rng.choice([4, 8, 16, 32]))}
-
-
-@operator(
+@numbering(
     Slot.NUMBER,
     name="bin",
     output=Kind.CODE,
     options={"bins": int},
-    reads=Reads.COLUMN,
     fit=lambda x, bins: Steps(np.unique(quantile_cuts(x, bins))),
     state=Steps,
-    discrete=True,
-    complete=_some_bins,
+    complete=with_one_of("bins", [4, 8, 16, 32]),
     uses=(IN_ORDER,),
     prior=0.3,
     complexity=0.5,
     sentence="the band of {0}, out of {bins}",
-    sql="{found}",
 )
 def quantile_bin(steps: Steps, x: Floats, bins: int) -> Floats:
     return steps.find(x)
@@ -55,18 +50,15 @@ def _fit_pairs(left: Keys, right: Keys) -> Pairs:
     return Pairs(left.levels, right.levels, pairs)
 
 
-@operator(
+@numbering(
     Slot.KEY,
     Slot.KEY,
     output=Kind.CODE,
     commutative=True,
-    reads=Reads.COLUMN,
     fit=_fit_pairs,
     state=Pairs,
-    discrete=True,
     sentence="combination of {all}",
     missing="an operand is missing, or the pair was not seen at fit",
-    sql="{found}",
 )
 def cross(pairs: Pairs, left: Keys, right: Keys) -> Floats:
     return pairs.find(left, right)
@@ -164,27 +156,21 @@ _grouped = partial(
     reads=Reads.PEERS,
     state=Lookup,
     complexity=1.5,
-    uses=(Use(Role.AMOUNT), Use(Role.POSITION, units=not_cyclic)),
+    uses=(Use(Role.AMOUNT), Use(Role.POSITION, units=lambda unit: unit not in PERIODS)),
+    missing=f"the number is missing; {_FALLBACK}",
 )
-_of_key = partial(_grouped, many_levels=True, prior=0.5)  # the same in all rows of a group
+# These are the same in all rows of a group.
+_of_key = partial(
+    _grouped, many_levels=True, prior=0.5, missing=f"never: {_FALLBACK}", sql="{found}"
+)
 
 
-@_of_key(
-    fit=_fit_mean,
-    sentence="the mean {0} of rows with the same {1}",
-    missing=f"never: {_FALLBACK}",
-    sql="{found}",
-)
+@_of_key(fit=_fit_mean, sentence="the mean {0} of rows with the same {1}")
 def group_mean(table: Lookup, x: Floats, key: Keys) -> Floats:
     return table.find(key)[:, 0]
 
 
-@_of_key(
-    fit=_fit_std,
-    sentence="the spread of {0} among rows with the same {1}",
-    missing=f"never: {_FALLBACK}",
-    sql="{found}",
-)
+@_of_key(fit=_fit_std, sentence="the spread of {0} among rows with the same {1}")
 def group_std(table: Lookup, x: Floats, key: Keys) -> Floats:
     return table.find(key)[:, 0]
 
@@ -193,8 +179,6 @@ def group_std(table: Lookup, x: Floats, key: Keys) -> Floats:
     fit=partial(_fit_extreme, np.minimum),
     stores_rows=True,
     sentence="the lowest value of {0} among rows with the same {1}",
-    missing=f"never: {_FALLBACK}",
-    sql="{found}",
 )
 def group_min(table: Lookup, x: Floats, key: Keys) -> Floats:
     return table.find(key)[:, 0]
@@ -204,8 +188,6 @@ def group_min(table: Lookup, x: Floats, key: Keys) -> Floats:
     fit=partial(_fit_extreme, np.maximum),
     stores_rows=True,
     sentence="the highest value of {0} among rows with the same {1}",
-    missing=f"never: {_FALLBACK}",
-    sql="{found}",
 )
 def group_max(table: Lookup, x: Floats, key: Keys) -> Floats:
     return table.find(key)[:, 0]
@@ -217,18 +199,12 @@ def valid_share(value: Option) -> float:
     return float(value)
 
 
-def _some_quartile(scene: Scene, x: Expr, key: Expr) -> Draft:
-    return [x, key], {"share": float(scene.rng.choice([0.25, 0.5, 0.75]))}
-
-
 @_of_key(
     options={"share": valid_share},
     fit=_fit_quantile,
     stores_rows=True,
-    complete=_some_quartile,
+    complete=with_one_of("share", [0.25, 0.5, 0.75]),
     sentence="the {share} quantile of {0} among rows with the same {1}",
-    missing=f"never: {_FALLBACK}",
-    sql="{found}",
 )
 def group_quantile(table: Lookup, x: Floats, key: Keys, share: float) -> Floats:
     return table.find(key)[:, 0]
@@ -238,7 +214,6 @@ def group_quantile(table: Lookup, x: Floats, key: Keys, share: float) -> Floats:
     fit=_fit_mean,
     prior=2.0,
     sentence="how far {0} is above its mean for rows with the same {1}",
-    missing=f"the number is missing; {_FALLBACK}",
     sql="{0} - {found}",
 )
 def group_diff(table: Lookup, x: Floats, key: Keys) -> Floats:
@@ -260,7 +235,6 @@ def group_ratio(table: Lookup, x: Floats, key: Keys) -> Floats:
     fit=_fit_deciles,
     stores_rows=True,
     sentence="the decile of {0} among rows with the same {1}",
-    missing=f"the number is missing; {_FALLBACK}",
     sql="{passed}",
 )
 def group_rank(table: Lookup, x: Floats, key: Keys) -> Floats:

@@ -13,11 +13,11 @@ from fetchfe._table.values import Floats
 
 MOST_FALLBACKS = 12
 
-_test = partial(operator, picks=0, discrete=True, abrupt=True, uses=(A_TEST,))
+_test = partial(operator, picks=0, discrete=True, uses=(A_TEST,))
 _equality = partial(_test, Slot.ANY, Slot.ANY, alike_from=0, commutative=True)
 _order = partial(_test, Slot.ORDERED, Slot.ORDERED, alike_from=0)  # databases sort text by locale
 _joint = partial(_test, Slot.NUMBER, Slot.NUMBER, conditions=2)
-_choice = partial(operator, picks=0, abrupt=True, chooses=True)
+_choice = partial(operator, picks=0, chooses=True)
 
 
 def _comparison(symbol: str, words: str, holds: str, fails: str) -> dict[str, str]:

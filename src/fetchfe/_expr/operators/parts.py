@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 
 from fetchfe._errors import FetchError
-from fetchfe._expr.operator import Operator, Option, Options, Slot, operator
+from fetchfe._expr.operator import Operator, Option, Options
 from fetchfe._expr.operators.keys import SMALLEST_GROUP
-from fetchfe._expr.operators.text import first_word
+from fetchfe._expr.operators.text import first_word, from_text
 from fetchfe._table.values import Keys, Kind, as_keys
 
 _SEPARATORS = "@-/_.:,| "
@@ -102,9 +102,7 @@ def _leading_words(count: int) -> str:
     return f"^[^ ]*(?: +[^ ]+){{0,{count - 1}}}"
 
 
-_key = partial(
-    operator, Slot.TEXT, output=Kind.TEXT, discrete=True, many_levels=True, positional=True
-)
+_key = partial(from_text, output=Kind.TEXT)
 
 
 @_key(

@@ -7,10 +7,10 @@ import pandas as pd
 
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import Constant, Expr
-from fetchfe._expr.operator import Draft, Reads, Scene, Slot, operator, rounded
+from fetchfe._expr.operator import Draft, Scene, Slot, operator, rounded
 from fetchfe._expr.operators.arithmetic import middle_around
-from fetchfe._expr.operators.target import MOST_POINTS, fit_points
-from fetchfe._expr.roles import ON_A_GLOBE, ON_A_MAP, Role
+from fetchfe._expr.operators.target import MOST_POINTS, among_neighbours, fit_points
+from fetchfe._expr.roles import ON_A_GLOBE, Role
 from fetchfe._expr.small_groups import Floor
 from fetchfe._expr.states import Points
 from fetchfe._table.target import Target
@@ -60,7 +60,7 @@ def _centre(scene: Scene, lat: Expr, lon: Expr) -> Floats:
     for rounds in range(4):
         near = nearest[: 1 + len(points) // 3**rounds]
         tried = np.append(nearest[0], scene.rng.choice(near, _CENTRES))
-        away = great_circle.apply(*points.T, *points[tried].T[:, :, None])
+        away = great_circle(*points.T, *points[tried].T[:, :, None])
         roots = np.sqrt(away) - np.sqrt(away).mean(axis=1, keepdims=True)
         best = np.argmax(np.abs(roots @ target) / (roots.std(axis=1) + 1e-12))
         nearest = np.argsort(away[best], kind="stable")
@@ -136,22 +136,12 @@ def _with_controls(scene: Scene, x: Expr, y: Expr) -> Draft:
     return [*sorted([x, y], key=str), *sorted(controls, key=str)], {"k": 16}
 
 
-@operator(
-    Slot.NUMBER,
-    Slot.NUMBER,
+@among_neighbours(
     Slot.ANY,
     most_operands=2 + MOST_CONTROLS,
-    options={"k": int},
-    reads=Reads.TARGET,
     fit=_fit_residuals,
-    state=Points,
     picks=2,
     complete=_with_controls,
-    uses=(ON_A_MAP,),
-    averages=True,
-    prior=4.0,
-    complexity=3.0,
-    costly=True,
     sentence=(
         "how far the {outcome} at the {k} training points nearest in {0} and {1} exceeds what is "
         "expected from {rest}, in standard deviations"

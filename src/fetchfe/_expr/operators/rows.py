@@ -154,12 +154,9 @@ def row_trend(*columns: Floats) -> Floats:
     return (known * moment - places * total) / (known * squares - places * places)
 
 
-def _incomplete(scene: Scene) -> list[Expr]:
-    return [column for column in scene.ranked(Slot.ANY) if missing_mask(scene.values(column)).any()]
-
-
 def _with_other_incomplete(scene: Scene, column: Expr) -> Draft:
-    return _incomplete(scene)[:MOST_COLUMNS], {}
+    incomplete = [each for each in scene.ranked(Slot.ANY) if missing_mask(scene.values(each)).any()]
+    return incomplete[:MOST_COLUMNS], {}
 
 
 @operator(

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -24,18 +25,17 @@ _NUMBER = r"-?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _POINT = re.compile(rf"\( *({_NUMBER}) *, *({_NUMBER}) *\)")
 _MISSING_POINT = re.compile(rf"\( *missing *, *({_NUMBER}) *\) *$")
 
+_transform = partial(operator, Slot.NUMBER, uses=(IN_ORDER,), monotone=True)
+
 
 def _at_some_quantile(scene: Scene, x: Expr) -> Draft:
     values = without_extremes(scene.values(x), scene.smallest_group)
     return [x], {"at": rounded(quantile(values, scene.rng.integers(1, 10) / 10))}
 
 
-@operator(
-    Slot.NUMBER,
+@_transform(
     options={"at": float},
     complete=_at_some_quantile,
-    uses=(IN_ORDER,),
-    monotone=True,
     sentence="how far {0} exceeds {at}",
     sql="CASE WHEN {0} > {at} THEN {0} - {at} WHEN {0} <= {at} THEN 0 END",
 )
@@ -49,15 +49,12 @@ def _central_range(scene: Scene, x: Expr) -> Draft:
     return [x], {"low": low, "high": high}
 
 
-@operator(
-    Slot.NUMBER,
+@_transform(
     options={"low": float, "high": float},
     complete=_central_range,
-    uses=(IN_ORDER,),
     nests=True,
     prior=0.3,
     complexity=0.5,
-    monotone=True,
     sentence="{0}, held between {low} and {high}",
     sql="CASE WHEN {0} > {high} THEN {high} WHEN {0} < {low} THEN {low} ELSE {0} END",
 )
@@ -103,23 +100,19 @@ def _curve_in_sql(operands: list[str], number: Callable[[float], str], through: 
         f"THEN {number((y1 - y0) / (x1 - x0))} * ({x} - {number(x0)}) + {number(y0)}"
         for (x0, y0), (x1, y1) in pairwise(points)
     )
-    otherwise = (
-        "" if (if_missing := _missing_height(through)) is None else f"ELSE {number(if_missing)} "
-    )
+    if_missing = _missing_height(through)
+    otherwise = "" if if_missing is None else f"ELSE {number(if_missing)} "
     return (
         f"CASE WHEN {x} < {number(first)} THEN {number(low)} {lines} "
         f"WHEN {x} >= {number(last)} THEN {number(high)} {otherwise}END"
     )
 
 
-@operator(
-    Slot.NUMBER,
+@_transform(
     options={"through": valid_points},
-    uses=(IN_ORDER,),
     nests=True,
     complexity=2.0,
     picks=0,
-    monotone=True,
     sentence="{0} read off the straight lines through {through}",
     missing=(
         "the operand is missing, unless the points end with one such as (missing, 1.5); "
@@ -145,14 +138,11 @@ def curve_through(
     return Call(curve, [operand], {"through": _written(zip(xs, ys, strict=True), if_missing)})
 
 
-@operator(
-    Slot.NUMBER,
+@_transform(
     reads=Reads.COLUMN,
     fit=lambda x: Steps(quantile_cuts(x, RANK_STEPS + 1)),
     state=Steps,
-    uses=(IN_ORDER,),
     discrete=True,
-    monotone=True,
     sentence="the rank of {0} among training rows, from 0 to 1",
     sql=f"{{found}} / {RANK_STEPS}.0",
 )

@@ -1,10 +1,12 @@
 """Operators that learn from the target. Each returns a column per target channel."""
 
+from functools import partial
+
 import numpy as np
 from msgspec.structs import replace
 
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Reads, Scene, Slot, operator
+from fetchfe._expr.operator import Draft, Reads, Scene, Slot, operator, with_one_of
 from fetchfe._expr.operators.keys import SMALLEST_GROUP
 from fetchfe._expr.pooling import cells_of, distinct_points
 from fetchfe._expr.regression import fit_linear_model
@@ -90,25 +92,24 @@ def _centre_and_scale(ordered: Floats, fewest: int) -> tuple[float, float]:
     return middle, (high / 2 - low / 2) or (most / 2 - least / 2) or 1.0
 
 
-def _some_count(scene: Scene, *columns: Expr) -> Draft:
-    return columns, {"k": int(scene.rng.choice([12, 12, 24]))}
-
-
-@operator(
+_model = partial(operator, reads=Reads.TARGET, costly=True, complexity=3.0)
+among_neighbours = partial(
+    _model,
     Slot.NUMBER,
     Slot.NUMBER,
-    most_operands=MOST_DIMENSIONS,
-    commutative=True,
     options={"k": int},
-    reads=Reads.TARGET,
-    fit=fit_points,
     state=Points,
-    complete=_some_count,
     uses=(ON_A_MAP,),
     averages=True,
     prior=4.0,
-    complexity=3.0,
-    costly=True,
+)
+
+
+@among_neighbours(
+    most_operands=MOST_DIMENSIONS,
+    commutative=True,
+    fit=fit_points,
+    complete=with_one_of("k", [12, 12, 24]),
     sentence="the {outcome} at the {k} training points nearest in {all}",
     missing="never: a missing operand stands at its median",
 )
@@ -121,19 +122,16 @@ def _with_leading_terms(scene: Scene, first: Expr) -> Draft:
     return list(dict.fromkeys([first, *leading])), {}
 
 
-@operator(
+@_model(
     Slot.TERM,
     Slot.TERM,
     most_operands=MOST_TERMS,
     commutative=True,
-    reads=Reads.TARGET,
     fit=fit_linear_model,
     state=LinearModel,
     stores_rows=True,  # a row alone in a combination of levels can show in their terms
     picks=1,
     complete=_with_leading_terms,
-    complexity=3.0,
-    costly=True,
     sentence="a linear model's score for the {outcome}, from {all}",
     missing="never: a missing number has a term of its own, and an unseen level adds 0",
     sql="{found}",

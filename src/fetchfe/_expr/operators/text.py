@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from fnmatch import fnmatchcase
+from functools import partial
 
 import numpy as np
 
@@ -73,9 +74,17 @@ NUMBER_IN_SQL = first_number_sql(
     fits=_fits_in_sql,
     number=f"CAST(REGEXP_SUBSTR({{text}}, '{_NUMERAL}') AS DOUBLE PRECISION)",
 )
+from_text = partial(operator, Slot.TEXT, discrete=True, many_levels=True, positional=True)
 
 
-def first_number(text: str) -> float:
+@from_text(
+    prior=12.0,
+    complexity=0.5,
+    sentence="the first number in {0}",
+    missing="the text is missing or has no digit",
+    sql=NUMBER_IN_SQL,
+)
+def number_in(text: str) -> float:
     found = re.match(f"([^0-9]*)({_RUN})", " " + text)
     if not found:
         return np.nan
@@ -95,26 +104,9 @@ def first_number(text: str) -> float:
     return -number if negative else number
 
 
-@operator(
-    Slot.TEXT,
-    discrete=True,
-    prior=12.0,
-    many_levels=True,
-    complexity=0.5,
-    sentence="the first number in {0}",
-    missing="the text is missing or has no digit",
-    sql=NUMBER_IN_SQL,
-)
-def number_in(text: str) -> float:
-    return first_number(text)
-
-
-@operator(
-    Slot.TEXT,
+@from_text(
     output=Kind.TEXT,
-    discrete=True,
     prior=2.0,
-    many_levels=True,
     sentence="first word of {0}",
     missing="the text is missing or all spaces",
     sql="SUBSTRING({0}, 1, STRPOS({0} || ' ', ' ') - 1)",  # texts arrive trimmed
@@ -131,10 +123,9 @@ def _free_text(scene: Scene, text: Expr) -> Draft:
     return [text], {}
 
 
-@operator(
-    Slot.TEXT,
-    discrete=True,
+@from_text(
     prior=2.0,
+    many_levels=False,
     complete=_free_text,
     sentence="the number of characters in {0}",
     sql="LENGTH({0})",

@@ -4,14 +4,14 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache, partial, reduce
 
 import numpy as np
 
 from fetchfe._errors import FetchError
 from fetchfe._expr import printing
-from fetchfe._expr.operator import Option, Options, Slot, operator, rounded
-from fetchfe._expr.operators.text import NUMBER_IN_SQL, first_number
+from fetchfe._expr.operator import Option, Options, rounded
+from fetchfe._expr.operators.text import NUMBER_IN_SQL, from_text, number_in
 from fetchfe._table.values import Floats, Keys
 
 # Only the search reads this table. A formula spells out its own factors.
@@ -37,6 +37,9 @@ _ALIKE = 0.98  # of the rows, on which two readings agree if they are one featur
 # A run is bounded, so that the time is linear and no number overflows.
 _DIGITS = "[0-9][0-9.,]{0,24}"
 _SIGNED = f"(?: [-−]?[.]?)?{_DIGITS}"
+# Spaces group thousands only at the start of a text: "iPhone 12 128 GB" has no 12,128.
+_SPACES = " \xa0\u202f"
+_GROUPED = f"^ [-−]?[1-9][0-9]{{0,2}}(?:[{_SPACES}][0-9]{{3}}){{1,6}}(?:[.,][0-9]{{1,9}})?"
 _UP_TO = f"(?: ?(?:[-~\N{EN DASH}]|to) ?[-−]?{_DIGITS})?"
 _LAST = f"{_SIGNED}[^0-9]*$"
 _JOINT = "[- \xa0]?"
@@ -87,7 +90,7 @@ def _spell_out(units: str, between: str) -> tuple[str, list[tuple[str, float]]]:
         for unit, factor in sorted(_factors(units).items(), key=lambda pair: -len(pair[0]))
     }
     each = [(f"[0-9.,]{_JOINT}{unit}{_NO_LETTER}", factor) for unit, factor in spelt.items()]
-    return f"{_SIGNED}{between}{_JOINT}(?:{'|'.join(spelt)}){_NO_LETTER}", each
+    return f"(?:{_GROUPED}|{_SIGNED}){between}{_JOINT}(?:{'|'.join(spelt)}){_NO_LETTER}", each
 
 
 _patterns = lru_cache(_spell_out)  # no decorator, which the Python export would drop
@@ -97,7 +100,8 @@ def _in_units(text: str, units: str, between: str) -> float:
     pattern, each = _patterns(units, between)
     if not (found := re.search(pattern, f" {text} ")):
         return math.nan
-    return first_number(found[0]) * next(f for unit, f in each if re.search(unit, found[0]))
+    number = number_in(re.sub(f"[{_SPACES}]", "", found[0]))
+    return number * next(f for unit, f in each if re.search(unit, found[0]))
 
 
 def _in_units_sql(
@@ -109,7 +113,8 @@ def _in_units_sql(
         f"WHEN LENGTH(REGEXP_SUBSTR({found}, {constant(unit)})) > 0 THEN {constant(factor)}"
         for unit, factor in each
     ]
-    return f"{NUMBER_IN_SQL.format(found)} * CASE {' '.join(cases)} END"
+    joined = reduce(lambda text, space: f"REPLACE({text}, '{space}', '')", _SPACES, found)
+    return f"{NUMBER_IN_SQL.format(joined)} * CASE {' '.join(cases)} END"
 
 
 def _some_texts(text: Keys) -> Keys:
@@ -152,9 +157,9 @@ def _is_new(values: Floats, *others: Floats) -> bool:
 
 def _telling_units(text: Keys, fewest: int) -> list[Options]:
     text = _some_texts(text)
-    readings, chosen = [_read(text, first_number)], list[Options]()
+    readings, chosen = [_read(text, number_in)], list[Options]()
     for units in _common_units(text, fewest)[: 2 * _MOST_CHOICES]:
-        if _is_new(values := _read(text, number_with.apply, units=units), *readings):
+        if _is_new(values := _read(text, number_with, units=units), *readings):
             readings.append(values)
             chosen.append({"units": units})
     return chosen[:_MOST_CHOICES]
@@ -164,13 +169,13 @@ def _units_of_ranges(text: Keys, fewest: int) -> list[Options]:
     text = _some_texts(text)
     if not re.search(f"[0-9]{_UP_TO.removesuffix('?')}", "\n".join(text.levels)):
         return []
-    first = _read(text, first_number)
+    first = _read(text, number_in)
     return [
         {"units": units}
         for units in _common_units(text, fewest)[:_MOST_CHOICES]
         if _is_new(
-            _read(text, range_start.apply, units=units),
-            _read(text, number_with.apply, units=units),
+            _read(text, range_start, units=units),
+            _read(text, number_with, units=units),
             first,
         )
     ]
@@ -178,13 +183,10 @@ def _units_of_ranges(text: Keys, fewest: int) -> list[Options]:
 
 def _with_another_number(text: Keys, fewest: int) -> list[Options]:
     text = _some_texts(text)
-    return [{}] * _is_new(_read(text, last_number.apply), _read(text, first_number))
+    return [{}] * _is_new(_read(text, last_number), _read(text, number_in))
 
 
-_number = partial(operator, Slot.TEXT, discrete=True, many_levels=True, positional=True)
-
-
-@_number(
+@from_text(
     options={"units": valid_units},
     choices=_telling_units,
     prior=12.0,
@@ -197,7 +199,7 @@ def number_with(text: str, units: str) -> float:
     return _in_units(text, units, "")
 
 
-@_number(
+@from_text(
     options={"units": valid_units},
     choices=_units_of_ranges,
     prior=4.0,
@@ -209,7 +211,7 @@ def range_start(text: str, units: str) -> float:
     return _in_units(text, units, _UP_TO)
 
 
-@_number(
+@from_text(
     choices=_with_another_number,
     prior=4.0,
     sentence="the last number in {0}",
@@ -220,4 +222,4 @@ def range_start(text: str, units: str) -> float:
 )
 def last_number(text: str) -> float:
     found = re.search(_LAST, f" {text}")
-    return first_number(found[0]) if found else math.nan
+    return number_in(found[0]) if found else math.nan

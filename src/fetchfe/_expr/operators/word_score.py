@@ -33,6 +33,7 @@ def shares_words(text: Keys, fewest: int) -> list[Options]:
     choices=shares_words,
     many_levels=True,
     costly=True,
+    on_words=True,
     sentence="a score for the {outcome}, from the words in {all}",
     missing="never: a missing text or an unseen word adds 0, and a missing number has its own term",
     sql="{found}",

@@ -9,7 +9,8 @@ import pandas as pd
 from fetchfe._errors import FetchError
 from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Expr
-from fetchfe._expr.operator import Draft, Option, Scene, Slot, operator
+from fetchfe._expr.operator import Draft, Option, Scene
+from fetchfe._expr.operators.text import from_text
 from fetchfe._expr.roles import A_TEST
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE
 from fetchfe._expr.words import has_phrase, lower_case, words_of
@@ -71,25 +72,18 @@ def _telling_word(scene: Scene, text: Expr) -> Draft:
     usable &= np.bincount(codes) >= (fewest if linked_parts([text]) else 2)
     passed = usable & (chi_square > 2 * np.log(max(usable.sum(), 1) / _FALSE_ALARMS))
     # Of terms on the same rows, the longest stands for all: "sci-fi", and not "fi".
-    found = dict(sorted(zip(chi_square[passed], vocabulary[passed], strict=True), key=_length))
+    scored = zip(chi_square[passed], vocabulary[passed], strict=True)
+    found = dict(sorted(scored, key=lambda pair: len(pair[1])))
     if not found:
         raise FetchError("No word stands out.")
     rank = min(scene.rng.geometric(0.6), len(found))
     return [text], {"word": found[sorted(found)[-rank]]}
 
 
-def _length(scored: tuple[float, str]) -> int:
-    return len(scored[1])
-
-
-@operator(
-    Slot.TEXT,
+@from_text(
     options={"word": valid_word},
-    positional=True,
-    discrete=True,
     complete=_telling_word,
     uses=(A_TEST,),
-    many_levels=True,
     prior=6.0,
     sentence="whether {0} contains {word}",
     missing="the text is missing",
