@@ -45,9 +45,9 @@ def zipped(**members):
         ("tabs.tsv", CLEAN.replace(",", "\t"), {}),
         ("tabs.txt", CLEAN.replace(",", "\t"), {}),
         ("pipes", CLEAN.replace(",", "|"), {}),
-        ("spaces.txt", CLEAN.replace(",", " "), {}),
-        ("aligned.txt", ' id città size\n001 "Forlì"  1 \n002  €uro    2\n003  Roma    3\n', {}),
-        ("spaced-quotes.csv", 'id, "città",size\n001, "Forlì" ,1\n002,€uro,2\n003,Roma, "3"', {}),
+        ("spaces.txt", CLEAN.replace(",", " "), {"delimiter": " "}),
+        ("aligned.txt", CLEAN.replace(",", " ").replace("\n", "\n  ", 2), {"delimiter": " "}),
+        ("spaced-quotes.csv", 'id, "città",size\n001, "Forlì", 1\n002,€uro,2\n003,Roma, "3"', {}),
         ("colons.csv", CLEAN.replace(",", ":"), {"delimiter": ":"}),
         ("mark.csv", "\ufeff" + CLEAN, {}),
         ("windows.csv", CLEAN.replace("\n", "\r\n").encode("cp1252"), {"encoding": "cp1252"}),
@@ -104,27 +104,9 @@ def test_an_empty_line_in_a_single_column_is_a_missing_value(save):
     assert cells(save("a\n1\n\nSource: us\n"), skip_footer=1) == {"a": ["1"]}
 
 
-@pytest.mark.parametrize(
-    ("content", "table"),
-    [
-        ("a b c\n1  3\n 5 \n", {"a": ["1", ""], "b": ["", "5"], "c": ["3", ""]}),
-        ("a b\n1,5 2,5\n3,5 4\n", {"a": ["1,5", "3,5"], "b": ["2,5", "4"]}),
-        ('a b\n1 "x, y"\n', {"a": ["1"], "b": ["x, y"]}),
-        ("full name\nLi Na\nJo Bo\n", {"full name": ["Li Na", "Jo Bo"]}),
-        ("net mass,n\n5 kg,3\n", {"net mass": ["5 kg"], "n": ["3"]}),
-    ],
-)
-def test_spaces_split_a_file_only_where_nothing_else_does(save, content, table):
-    assert cells(save(content)) == table
-
-
-def test_only_spaces_around_a_quoted_cell_are_dropped(save):
-    content = 'a,b,c\n 1, "x, y", z\n2, "p, ""q"" ,\n, ""r"" " , "s"\n3, "Big" Jim," ""t"""\n'
-    assert cells(save(content)) == {
-        "a": [" 1", "2", "3"],
-        "b": ["x, y", 'p, "q" ,\n, "r" ', ' "Big" Jim'],
-        "c": [" z", "s", ' "t"'],
-    }
+def test_spaces_after_the_delimiter_are_dropped_only_in_a_file_that_has_them_before_quotes(save):
+    assert cells(save('a,b\n1, "x, y"\n2, z\n')) == {"a": ["1", "2"], "b": ["x, y", "z"]}
+    assert cells(save('a,b\n1,"x, ""y"""\n2, z\n')) == {"a": ["1", "2"], "b": ['x, "y"', " z"]}
 
 
 def test_an_unnamed_index_is_not_taken_for_a_title(save):
@@ -147,8 +129,8 @@ def test_an_unnamed_index_is_not_taken_for_a_title(save):
         ("empty.csv", "", "no header"),
         ("cut.csv.gz", gzip.compress(CLEAN.encode())[:-12], "Cannot read .*cut.csv.gz"),
         ("two.zip", zipped(a=CLEAN, b=CLEAN), "holds 2 files"),
-        ("text.parquet", CLEAN, "not a usable Parquet file"),
-        ("text.xlsx", CLEAN, "not a usable Excel workbook"),
+        ("text.parquet", CLEAN, "Cannot read .* as a .parquet file"),
+        ("text.xlsx", CLEAN, "Cannot read .* as a .xlsx file"),
         ("old.xls", CLEAN, "Cannot read .xls"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",

@@ -14,7 +14,8 @@ import pyarrow as pa
 import pytest
 
 from fetchfe import FetchError, FetchWarning
-from fetchfe._cli.files import summaries, writing
+from fetchfe._cli.files import writing
+from fetchfe._cli.files.loading import as_frame
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
 
@@ -136,24 +137,26 @@ def test_the_first_sheet_with_a_table_is_read_unless_another_continues_it():
         cells("book.xlsx")
 
 
+def for_a_fit(**columns):
+    source = Source(Path(write("data.csv", **columns)), ReadOptions())
+    return as_frame(source, source.load(), ())[0].to_dict("list")
+
+
 def test_subtotals_are_refused_where_the_numbers_bear_them_out():
     kinds = ["a", "b", "Subtotal", "c", "d", "Subtotal", "e", "f", "g"]
-    with pytest.raises(FetchError, match=r"in 2 rows .* from data row 3, whose numbers add up"):
-        summaries.refuse_totals(
-            pa.table({"kind": kinds, "n": [1.0, 2, 3, 4, 5, 9, 1, 1, 2]}), Path("a.csv")
-        )
-    with pytest.warns(FetchWarning, match="'total' or 'subtotal' in 2 rows"):
-        summaries.refuse_totals(
-            pa.table({"kind": kinds, "n": [1.0, 2, 4, 4, 5, 1, 1, 1, 2]}), Path("a.csv")
-        )
+    for numbers in [1, 2, 3, 4, 5, 9, 1, 1, 2], [1, 2, 9, 4, 5, 4, 1, 1, 2]:
+        with pytest.raises(FetchError, match=r"subtotals, first in data row 3"):
+            for_a_fit(kind=kinds, n=numbers)
+    table = {"kind": kinds, "n": [1, 2, 4, 4, 5, 1, 1, 1, 2]}
+    assert for_a_fit(**table) == table
 
 
 def test_an_ordinary_value_that_equals_a_sum_by_chance_is_no_total():
     mixed = [1.5, -2.25, 0.88, 0.13]
-    summaries.refuse_totals(pa.table({"x": mixed, "y": [1.0, 2, 3, 4]}), Path("a.csv"))
-    for table in ({"x": mixed, "y": mixed}, {"x": [1.0, 2, 4, 7]}):
+    assert for_a_fit(x=mixed, y=[1, 2, 3, 4])["x"] == mixed
+    for table in ({"x": mixed, "y": mixed}, {"x": [1, 2, 4, 7]}):
         with pytest.raises(FetchError, match="looks like a total"):
-            summaries.refuse_totals(pa.table(table), Path("a.csv"))
+            for_a_fit(**table)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")

@@ -1,13 +1,13 @@
 """Reading a file of any size for a plan. Only one batch of its rows is in memory at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fetchfe._cli import doubts
+from fetchfe._cli.files import doubts
 from fetchfe._cli.files.loading import Reader
 from fetchfe._cli.files.numerals import is_text, tidy
 from fetchfe._cli.files.source import Source
@@ -35,12 +35,12 @@ def featured(
     if not frozen:
         training_rows.refuse(contents, _as_at_fit(contents, source, reader))
     categories = (field.label for field in contents.needed if field.kind is Kind.TEXT)
-    levels = {name: doubts.fitted_levels(contents.states, name) for name in categories}
+    levels = {name: _fitted_levels(contents.states, name) for name in categories}
     computed = computed_columns(contents)
 
     def batches() -> Iterator[Featured]:
         rows = 0
-        for batch in _watched(source, _LINKED_BATCH_CELLS if tables else None):
+        for batch in doubts.watched_batches(source, _LINKED_BATCH_CELLS if tables else None):
             columns = {name: batch[name] for name in map(str, contents.required)}
             columns |= {name: reader.read(name, batch, rows) for name in used}
             for name in list(levels):
@@ -66,7 +66,7 @@ def sampled(contents: Contents, source: Source, size: int) -> tuple[pa.Table, in
     reader = Reader(source, fields.values(), source.batches)
     random, rows, unread = np.random.default_rng(0), 0, dict[str, str]()
     sample, share = pa.table({}), 1.0
-    for batch in _watched(source):
+    for batch in doubts.watched_batches(source):
         columns = {}
         for name, field in fields.items():
             try:
@@ -111,7 +111,8 @@ def _as_at_fit(contents: Contents, source: Source, reader: Reader) -> Iterator[F
         yield Frame(table)
 
 
-def _watched(source: Source, cells: int | None = None) -> Iterable[pa.Table]:
-    if source.typed or source.options.skip_footer == 0:
-        return source.batches(cells)
-    return doubts.watch_ends(source.batches(cells), source.path)
+def _fitted_levels(states: Mapping[str, Any], name: str) -> list[str]:
+    """The categories that a plan's statistics of this column have stored."""
+    keys = (getattr(state, "keys", None) for call, state in states.items() if name in call)
+    stored = (key for each in keys if isinstance(each, np.ndarray) for key in each.ravel().tolist())
+    return [key for key in stored if isinstance(key, str)]

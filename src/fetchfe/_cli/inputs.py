@@ -1,6 +1,5 @@
 """The files that a command applies a saved plan to, read as the plan's fit read its own."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -21,21 +20,10 @@ from fetchfe._errors import FetchError
 from fetchfe._history.schema import HISTORY
 
 
-class Rows(Source):
-    """A table in memory, which is read like a Parquet file."""
-
-    def __init__(self, *parts: pd.DataFrame | pd.Series) -> None:
-        frame = pd.concat(parts, axis=1)
-        self._table = pa.table({str(name): _whole(pa.array(frame[name])) for name in frame})
-        self.path, self.options, self.typed = Path("the table of labels"), ReadOptions(), True
-        self.date_format = self.delimiter = self._grid = self._usual_decimal = None
-        self.names = self.saved_names = self._table.column_names
-
-    def batches(self, cells: int | None = None) -> Iterator[pa.Table]:
-        yield self._table
-
-    def load(self) -> pa.Table:
-        return self._table
+def in_memory(*parts: pd.DataFrame | pd.Series) -> Source:
+    frame = pd.concat(parts, axis=1)
+    table = pa.table({str(name): _whole(pa.array(frame[name])) for name in frame})
+    return Source(Path("the table of labels"), ReadOptions(), table=table)
 
 
 def _whole(column: pa.Array) -> pa.Array:
@@ -71,7 +59,7 @@ class Inputs:
             return self._source(self.files.main)
         rows = fetchfe.Labels.of(self._plan, self.tables).rows_at(at)
         say(f"The rows are as of {rows.iloc[:1, -1].astype(str).item()}.")
-        return Rows(rows)
+        return in_memory(rows)
 
     def training(self) -> Training:
         contents, tables = self._plan._contents, self.tables
@@ -79,7 +67,7 @@ class Inputs:
             source = self._source(self.files.main)
         else:
             labels = fetchfe.Labels.of(self._plan, tables)
-            source = Rows(labels.X, labels.y)
+            source = in_memory(labels.X, labels.y)
         check_columns(contents, source)
         roles = self._roles_in(source)
         inputs = {field.label for field in contents.fields if field.label in source.names}

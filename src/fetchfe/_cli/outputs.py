@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fetchfe._cli.batches import Featured, computed_columns
-from fetchfe._cli.files import writing
-from fetchfe._cli.files.retyping import Conversion, choose_conversions
+from fetchfe._cli.files import delimited, writing
+from fetchfe._cli.files.retyping import Retyping
 from fetchfe._cli.files.source import Source
 from fetchfe._cli.groups import check_outputs, split_names
 from fetchfe._cli.messages import say
@@ -101,51 +101,28 @@ def write(
     output: Path | None,
 ) -> None:
     """Write the columns that pass through and then the computed ones, to a file or to stdout."""
-    decimal, marks = decimal or ".", {f.label: f.missing for f in plan._contents.fields}
-
-    def unmarked(batch: pa.Table) -> pa.Table:
-        names = batch.column_names
-        return pa.table({n: source.with_nulls(batch[n], decimal, marks.get(n, ())) for n in names})
-
-    retyped = writing.is_typed(output) and not source.typed
-    conversions: dict[str, Conversion] = {}
-    if retyped:  # a column's type depends on all of its rows, so this takes a pass of its own
-        numbers, texts = (_columns_of(plan, source, kind) for kind in (Kind.NUMBER, Kind.TEXT))
-        conversions = choose_conversions(source, map(unmarked, batches), decimal, numbers, texts)
+    retyping = None
+    if writing.is_typed(output) and not source.typed:
+        retyping = Retyping(source, batches, decimal or ".", plan._contents.fields)
     commas = decimal == "," and not source.typed and not writing.is_typed(output)
     rows = 0
 
     def joined() -> Iterator[pa.Table]:
         nonlocal rows
         for batch, features in featured:
-            old = [batch[name] for name in passed]
-            if retyped:
-                cells = unmarked(batch.select([name for name in passed if name in conversions]))
-                old = [
-                    conversions[n](cells[n]) if n in conversions else _nulled(batch[n])
-                    for n in passed
-                ]
+            old = [retyping.apply(n, batch[n]) if retyping else batch[n] for n in passed]
             new = [_as_written(column, commas) for column in features.columns]
             rows += len(batch)
             yield pa.table([*old, *new], [*passed.values(), *features.column_names])
 
     delimiter = writing.choose_delimiter(output, source.delimiter)
     if output is None:
-        writing.write_text(sys.stdout.buffer, joined(), delimiter)
+        delimited.write(sys.stdout.buffer, joined(), delimiter)
         sys.stdout.flush()
     else:
         writing.write_file(output, joined(), delimiter)
         added = counted(len(plan.formulas), "new feature")
         say(f"Wrote {counted(rows, 'row')} with {added} to {output}.")
-
-
-def _columns_of(plan: Plan, source: Source, kind: Kind) -> list[str]:
-    names = (field.label for field in plan._contents.fields if field.kind is kind)
-    return [name for name in names if name in source.names]
-
-
-def _nulled(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    return pc.if_else(pc.equal(column, ""), None, column)
 
 
 def _as_written(column: pa.ChunkedArray, commas: bool) -> pa.ChunkedArray:

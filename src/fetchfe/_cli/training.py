@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fetchfe._cli import doubts
+from fetchfe._cli.files import doubts
 from fetchfe._cli.files.loading import as_frame
 from fetchfe._cli.files.numerals import is_text
 from fetchfe._cli.files.source import Source
@@ -94,8 +94,6 @@ def read_rows(
         raise FetchError(f"{source.path} has a header, but no rows.")
     with overheard() as warned:
         X, decimal = as_frame(source, saved, as_text, fields)
-        if not source.typed:
-            doubts.warn_of_units(saved)
         missing = _rows_without_target(X[roles.target], roles.drop_missing_target)
         whole = X if missing.any() else None
         if missing.any():

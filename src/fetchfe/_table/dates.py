@@ -38,7 +38,8 @@ def read_dates(
             break
         moments = parse_dates([cells[i].strip() for i in rows], attempt)
         zone = timezone if "%z" in attempt.lower() else None
-        for i, moment in zip(np.array(rows)[moments.notna()], moments.dropna(), strict=True):
+        read = moments.year > 0  # which leaves out NaT, and -999 as a year
+        for i, moment in zip(np.array(rows)[read], moments[read], strict=True):
             found[i] = cell_seconds(in_century(moment, attempt, first_year), None, zone)
     return np.array(found, float)
 

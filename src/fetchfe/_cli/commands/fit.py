@@ -262,7 +262,7 @@ class Fit(Command):
     def _source(self, files: "DataFiles") -> tuple["Source", dict[str, Any]]:
         """The main table, and the options of `FetchTransformer` that link the others to it."""
         from fetchfe._cli.files.source import Source
-        from fetchfe._cli.inputs import Rows
+        from fetchfe._cli.inputs import in_memory
         from fetchfe._report.terminal import Screen, announcing_compiles
 
         main = Source(files.main, self.files.reading.options()) if files.main else None
@@ -282,7 +282,7 @@ class Fit(Command):
         self.roles.target, self.roles.time_order = str(labels.y.name), linked.pop("time_order")
         self.columns.exclude += map(str, linked.pop("exclude"))
         self.columns.task = self.columns.task or linked.pop("task", None)
-        return Rows(labels.X, labels.y), linked
+        return in_memory(labels.X, labels.y), linked
 
 
 def _check_searched(findings: "Findings", path: Path) -> None:

@@ -1,19 +1,26 @@
-"""The rows of a CSV or TSV file, as text.
+"""CSV and TSV files as rows of text, through the compression that their names end with.
 
-The standard library reads them, because it takes any encoding, counts lines, and refuses a quote
-left open where other readers swallow what follows.
+The standard library parses them, because it refuses a quote left open, where pandas and Arrow
+swallow the rows that follow.
 """
 
+import bz2
 import csv
+import gzip
 import io
-import re
-from collections.abc import Iterable, Iterator
+import lzma
+import zipfile
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, groupby, islice
+from itertools import groupby, islice
 from pathlib import Path
+from types import SimpleNamespace
+from typing import IO, Any
 
-from fetchfe._cli.files.compression import DAMAGE, open_bytes, plain_suffix
-from fetchfe._cli.files.grid import NUMERAL, SAMPLED_ROWS, Row
+import pyarrow as pa
+
+from fetchfe._cli.files import apostrophes
+from fetchfe._cli.files.grid import SAMPLED_ROWS, Row
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._errors import FetchError
 
@@ -21,71 +28,72 @@ MAX_CELL_CHARACTERS = 2**24
 _DELIMITERS = "\t;|,"  # a tie goes to the first, as the less likely to be part of a cell
 
 
-def find_delimiter(path: Path, options: ReadOptions) -> str:
-    """The one that reads the most lines as a table, whose header is as wide as its rows.
+def _open_zstandard(file: Path | IO[bytes], mode: str) -> Any:
+    return (pa.input_stream if mode == "rb" else pa.output_stream)(file, compression="zstd")
 
-    Sniffers go by the commonest line instead, so decimal commas and lists in cells mislead them.
+
+def _open_zip(path: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:  # an open member outlives its archive
+        files = [n for n in archive.namelist() if not (n.startswith("__MACOSX/") or n[-1] == "/")]
+        if len(files) != 1:
+            raise FetchError(f"{path} holds {len(files)} files. Unpack the one that you mean.")
+        return archive.open(files[0])
+
+
+_OPENERS: dict[str, Callable[[Any, str], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": _open_zstandard,
+    ".zip": _open_zip,  # for reading only
+}
+
+
+def plain_suffix(path: Path) -> str:
+    """The suffix that tells the format: ".csv" for "Data.CSV.gz"."""
+    return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
+
+
+def find_dialect(path: Path, options: ReadOptions) -> tuple[str, bool]:
+    """The delimiter, and whether spaces pad the cells, as in `1, "a"` or in aligned columns.
+
+    The delimiter is the one that reads the most lines as a table. Sniffers go by the commonest
+    character instead, so decimal commas and lists in cells mislead them.
     """
-    if options.delimiter or plain_suffix(path) == ".tsv":
-        return options.delimiter or "\t"
-    lines = {delimiter: _table_lines(path, options, delimiter) for delimiter in _DELIMITERS}
-    if _spaced_lines(path, options) > max(lines.values()):
-        return " "
-    return max(lines, key=lines.__getitem__) if any(lines.values()) else ","
+    given = options.delimiter or ("\t" if plain_suffix(path) == ".tsv" else None)
+    samples = {delimiter: _sample(path, options, delimiter) for delimiter in given or _DELIMITERS}
+    lines = {delimiter: _table_lines(rows) for delimiter, rows in samples.items()}
+    delimiter = max(lines, key=lines.__getitem__) if any(lines.values()) else given or ","
+    rows = samples[delimiter]
+    aligned = delimiter == " " and len(set(map(len, rows))) > 1
+    return delimiter, aligned or any(cell.startswith(' "') for cells in rows for cell in cells)
 
 
-def _spaced_lines(path: Path, options: ReadOptions) -> int:
-    """Text has spaces too, so they count only if they split every line alike, and off a number."""
-    try:
-        rows = [cells for _, cells in islice(read_rows(path, options, " "), SAMPLED_ROWS) if cells]
-    except FetchError:
-        return 0
-    if len(set(map(len, rows))) != 1 or len(rows[0]) < 2:
-        return 0
-    return len(rows) if any(map(NUMERAL.fullmatch, chain(*rows[1:]))) else 0
-
-
-def _table_lines(path: Path, options: ReadOptions, delimiter: str) -> int:
-    """The longest stretch of the first lines in which all rows have the same several cells."""
-    widths: list[int] = []  # for each line that holds a value, the width of its row
+def _sample(path: Path, options: ReadOptions, delimiter: str) -> list[list[str]]:
+    rows: list[list[str]] = []
     with suppress(FetchError):  # a true fault shows again when the table is read
-        for _, cells in read_rows(path, options, delimiter):
-            lines = delimiter.join(cells).splitlines()
-            widths += [len(cells) for line in lines if line.strip(' "' + _DELIMITERS)]
-            if len(widths) >= SAMPLED_ROWS:
-                break
-    stretches = (len(list(run)) for width, run in groupby(widths[:SAMPLED_ROWS]) if width > 1)
-    return max(stretches, default=0)
-
-
-def read_rows(path: Path, options: ReadOptions, delimiter: str) -> Iterator[Row]:
-    rows = _split_rows(path, options, delimiter)
-    if delimiter == " ":  # two spaces enclose an empty cell, unless they serve to align columns
-        first = list(islice(rows, SAMPLED_ROWS))
-        filled, rows = [cells for _, cells in first if cells], chain(first, rows)
-        if filled and (len(set(map(len, filled))) > 1 or "" in filled[0][1:]):
-            rows = ((line, list(filter(None, cells))) for line, cells in rows)
+        filled = (cells for _, cells in read_rows(path, options, delimiter) if any(cells))
+        rows.extend(islice(filled, SAMPLED_ROWS))
     return rows
 
 
-def _split_rows(path: Path, options: ReadOptions, delimiter: str) -> Iterator[Row]:
+def _table_lines(rows: list[list[str]]) -> int:
+    """The lines in the longest run of rows that have the same several cells."""
+    runs = (run for width, run in groupby(rows, len) if width > 1)
+    return max((sum(1 + "".join(cells).count("\n") for cells in run) for run in runs), default=0)
+
+
+def read_rows(
+    path: Path, options: ReadOptions, delimiter: str, padded: bool = False
+) -> Iterator[Row]:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     first_line = line = (options.skip_rows or 0) + 1
-    mark = re.escape(delimiter)
-    quoted = re.compile(rf'(?<![^{mark}]) *+("(?:[^"]++|"")*+(?:"|\Z)) *+(?![^{mark}\r\n])')
-
-    def unpadded(lines: Iterable[str]) -> Iterator[str]:
-        """Without spaces around quoted cells. `skipinitialspace` would change bare cells too."""
-        for number, text in enumerate(lines, first_line):
-            if delimiter != " " and (' "' in text or '" ' in text):
-                opened = '"' * (number > line)  # a row goes on only within quotes
-                text = quoted.sub(r"\1", opened + text).removeprefix(opened)
-            yield text
-
+    opener = _OPENERS.get(path.suffix.lower(), open)
     try:
-        with io.TextIOWrapper(open_bytes(path), options.codec, newline="") as text:
-            lines = unpadded(islice(text, first_line - 1, None))
-            for cells in (reader := csv.reader(lines, delimiter=delimiter, strict=True)):
+        with io.TextIOWrapper(opener(path, "rb"), options.codec, newline="") as text:
+            lines = islice(text, first_line - 1, None)
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
+            for cells in reader:
                 yield line, cells
                 line = first_line + reader.line_num
     except csv.Error as error:
@@ -98,5 +106,30 @@ def _split_rows(path: Path, options: ReadOptions, delimiter: str) -> Iterator[Ro
             f"{path} is not {options.encoding} text. Name its encoding with --encoding; "
             "Windows programs often save cp1252 or utf-16."
         ) from None
-    except DAMAGE as error:
-        raise FetchError(f"Cannot read {path}: {error}") from None
+
+
+def compressing(stream: IO[bytes], path: Path) -> IO[bytes]:
+    """The stream, behind the compression that `path` asks for."""
+    opener = _OPENERS.get(path.suffix.lower())
+    return opener(stream, "wb") if opener else stream
+
+
+def write(stream: IO[bytes], batches: Iterable[pa.Table], delimiter: str) -> None:
+    for position, batch in enumerate(batches):
+        lines: list[str] = []
+        # Only with its own line end, CR LF, does the writer quote every cell that has a CR.
+        writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter)
+        if position == 0:
+            writer.writerow(_cells(pa.chunked_array([batch.column_names], pa.string())))
+        writer.writerows(zip(*map(_cells, batch.columns), strict=True))
+        stream.write("".join(line[:-2] + "\n" for line in lines).encode())
+
+
+def _cells(column: pa.ChunkedArray) -> list[Any]:
+    if pa.types.is_duration(column.type):  # in seconds, as a plan reads it
+        column = pa.array(column.to_pandas().dt.total_seconds())
+    try:
+        cells = column.cast(pa.string())
+    except pa.ArrowException:  # lists, records and bytes, which Python can print
+        return column.to_pylist()
+    return (cells if pa.types.is_primitive(column.type) else apostrophes.added(cells)).to_pylist()

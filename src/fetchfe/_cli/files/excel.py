@@ -12,13 +12,12 @@ from itertools import islice
 from math import isfinite
 from pathlib import Path
 from typing import IO, Any
-from xml.etree.ElementTree import Element, ParseError
+from xml.etree.ElementTree import Element
 
 import openpyxl
 import pyarrow as pa
 from openpyxl.cell.cell import WriteOnlyCell
 from openpyxl.cell.read_only import EMPTY_CELL
-from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import to_excel
 from openpyxl.xml.functions import iterparse
 
@@ -38,17 +37,62 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def read_rows(path: Path, options: ReadOptions) -> Iterator[Row]:
     """Cells as a CSV would hold them. A formula gives its saved value, also one like #DIV/0!."""
-    first_line = (options.skip_rows or 0) + 1
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
-            book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-        with closing(book):
-            sheet = _choose_sheet(path, book, options.sheet)
-            reader = _CellReader(path, sheet, options.decimal or ".")
-            for line, cells in enumerate(sheet.iter_rows(min_row=first_line), first_line):
-                yield line, list(map(reader.text, cells))
-    except (zipfile.BadZipFile, KeyError, ParseError) as error:
-        raise FetchError(f"{path} is not a usable Excel workbook: {error}") from None
+    with warnings.catch_warnings(action="ignore"):  # about styles, which are not read
+        book = openpyxl.load_workbook(path, read_only=True, data_only=True)
+    with closing(book):
+        sheet = _choose_sheet(path, book, options.sheet)
+        elements, unsaved = (
+            _elements(sheet),
+            (None, "", "0") if _is_uncomputed(path) else (None, ""),
+        )
+
+        def text(cell: Any) -> str:
+            element = next(elements)
+            saved = element.findtext("{*}v")
+            is_empty_text = saved == "" and element.get("t") == "str"
+            if element.find("{*}f") is not None and saved in unsaved and not is_empty_text:
+                return Unreadable(
+                    f"Cell {cell.coordinate} of {path} has a formula without a saved value. "
+                    "Open the workbook in a spreadsheet program, recalculate it and save it."
+                )
+            return _as_text(cell, saved or "", options.decimal or ".")
+
+        rows = ([text(c) if c is not EMPTY_CELL else "" for c in row] for row in sheet.iter_rows())
+        yield from islice(enumerate(rows, 1), options.skip_rows or 0, None)
+
+
+def _elements(sheet: Any) -> Iterator[Element]:
+    """Each cell's XML, since openpyxl does not say which were formulas, nor a float's digits."""
+    with sheet._get_source() as xml:
+        for _, element in iterparse(xml):
+            if element.tag.endswith("}row"):
+                yield from element
+                element.clear()
+
+
+def _is_uncomputed(path: Path) -> bool:
+    """Programs that compute nothing save 0 for each formula, and ask Excel to compute them all."""
+    with zipfile.ZipFile(path) as archive:
+        parts = (archive.read(n) for n in archive.namelist() if n.endswith("/workbook.xml"))
+        return any(re.search(rb'fullCalcOnLoad="(1|true)"', part) for part in parts)
+
+
+def _as_text(cell: Any, saved: str, decimal: str) -> str:
+    """A duration is its seconds."""
+    value = cell.value
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    elif isinstance(value, time | datetime) and _MINUTES_AND_SECONDS.fullmatch(cell.number_format):
+        value = round(to_excel(value) * 86_400, 3)
+    elif isinstance(value, float) and abs(value) >= 10**_DIGITS:
+        exact = Decimal(saved)
+        if len(exact.as_tuple().digits) > exact.adjusted():  # every digit is spelt out
+            return re.sub(r"\.0*$", "", f"{exact:f}").replace(".", decimal)
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0").replace(".", decimal)
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
+    return "" if value is None else str(value)
 
 
 def _choose_sheet(path: Path, book: Any, name: str | None) -> Any:
@@ -77,66 +121,6 @@ def _header(sheet: Any) -> set[Any]:
     """The fullest of the first rows, which is near enough to tell two sheets apart."""
     rows = (set(row) - {None} for row in sheet.iter_rows(values_only=True))
     return max(islice(filter(None, rows), _HEADER_LINES), key=len, default=set())
-
-
-class _CellReader:
-    """openpyxl does not say whether a value was a formula's, nor what digits a float had. For the
-    cells where that matters, which must come in order, this looks at the sheet's XML."""
-
-    def __init__(self, path: Path, sheet: Any, decimal: str) -> None:
-        self._path, self._decimal, self._elements = path, decimal, _elements(sheet)
-        # Programs that compute nothing save 0 for each formula, and ask Excel to compute them all.
-        with zipfile.ZipFile(path) as archive:
-            parts = (archive.read(n) for n in archive.namelist() if n.endswith("/workbook.xml"))
-            uncomputed = any(re.search(rb'fullCalcOnLoad="(1|true)"', part) for part in parts)
-        self._placeholders = (None, 0, time(), timedelta()) if uncomputed else (None,)
-
-    def text(self, cell: Any) -> str:
-        if cell is EMPTY_CELL:
-            return ""
-        value = cell.value
-        if value in self._placeholders and self._is_unsaved(cell):
-            return Unreadable(
-                f"Cell {cell.coordinate} of {self._path} has a formula without a saved value. "
-                "Open the workbook in a spreadsheet program, recalculate it and save it."
-            )
-        if isinstance(value, timedelta):
-            value = value.total_seconds()
-        elif isinstance(value, time | datetime) and _MINUTES_AND_SECONDS.fullmatch(
-            cell.number_format
-        ):
-            value = round(to_excel(value) * 86_400, 3)
-        elif isinstance(value, float) and abs(value) >= 10**_DIGITS:
-            saved = Decimal(self._element(cell).findtext("{*}v", ""))
-            if len(saved.as_tuple().digits) > saved.adjusted():  # every digit is spelt out
-                return re.sub(r"\.0*$", "", f"{saved:f}").replace(".", self._decimal)
-        if isinstance(value, float):
-            return repr(value).removesuffix(".0").replace(".", self._decimal)
-        if isinstance(value, datetime) and value.time() == time():
-            return str(value.date())
-        return "" if value is None else str(value)
-
-    def _is_unsaved(self, cell: Any) -> bool:
-        element = self._element(cell)
-        saved = element.findtext("{*}v")
-        is_empty_text = saved == "" and element.get("t") == "str"
-        return element.find("{*}f") is not None and saved in (None, "", "0") and not is_empty_text
-
-    def _element(self, cell: Any) -> Element:
-        wanted = cell.row, cell.column
-        return next((each for place, each in self._elements if place == wanted), Element("c"))
-
-
-def _elements(sheet: Any) -> Iterator[tuple[tuple[int, int], Element]]:
-    line = 0
-    with sheet._get_source() as xml:
-        for _, row in iterparse(xml):
-            if row.tag.endswith("}row"):
-                line, column = int(float(row.get("r", line + 1))), 0
-                for cell in row:
-                    column = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else column + 1
-                    yield (line, column), cell
-                row.clear()
 
 
 # openpyxl keeps the rows in a temporary file, which it removes only on an orderly exit.

@@ -17,7 +17,7 @@ from fetchfe._report.wording import counted
 Row = tuple[int, list[str]]  # its line in the file, and its cells
 
 SAMPLED_ROWS = 100
-NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
+_NUMERAL = re.compile(r"\s*[-+]?[\d.,]+\s*")
 
 
 class Unreadable(str):
@@ -27,25 +27,25 @@ class Unreadable(str):
 class Grid:
     """A header and the rows under it. A row is read, refused, or skipped with a warning.
 
-    `ragged` says that it is a sheet, whose rows leave out their last cells where those are empty.
+    The rows of a sheet leave out their last cells where those are empty.
     """
 
     def __init__(
-        self, path: Path, read_rows: Callable[[], Iterator[Row]], options: ReadOptions, ragged: bool
+        self, path: Path, read: Callable[[], Iterator[Row]], options: ReadOptions, is_sheet: bool
     ) -> None:
-        self._path, self._read_rows, self._options, self._ragged = path, read_rows, options, ragged
-        self.sample = list(islice((row for row in read_rows() if _filled(row[1])), SAMPLED_ROWS))
+        self._path, self._read, self._options, self._is_sheet = path, read, options, is_sheet
+        self.sample = list(islice((row for row in read() if _filled(row[1])), SAMPLED_ROWS))
         rows = [cells for _, cells in self.sample]
         if not rows:
             raise FetchError(f"{path} holds no table: it has no header.")
-        titles = _count_titles(rows, ragged) if options.skip_rows is None else 0
+        titles = _count_titles(rows, is_sheet) if options.skip_rows is None else 0
         self._header_line, header = self.sample[titles]
         if titles:
             warn(
                 f"Took line {self._header_line} of {path} as the header, and skipped the text "
                 "above it. If that is wrong, set --skip-rows."
             )
-        self._width = max(map(len, rows)) if ragged else len(header)
+        self._width = max(map(len, rows)) if is_sheet else len(header)
         _refuse_unreadable(header)
         header = self._texts(self._padded(header)).to_pylist()
         # Margins and trailing delimiters leave columns with neither a name nor a value.
@@ -62,37 +62,35 @@ class Grid:
 
     def _texts(self, cells: Sequence[str]) -> pa.Array:
         texts = pa.array(cells, pa.string())
-        return texts if self._ragged else apostrophes.removed(texts)
+        return texts if self._is_sheet else apostrophes.removed(texts)
 
     def _body(self) -> Iterator[Row]:
         """Empty lines at the very end were never rows. In a single column, the others are missing
         values, as is a quoted empty cell anywhere."""
-        rows = (row for row in self._read_rows() if row[0] > self._header_line)
-        single = self._width == 1
-        footer: deque[tuple[int, Row]] = deque()  # each after so many empty lines
-        skipped = pending = 0
-        for row in islice(rows, self._options.header_rows - 1, None):
-            if any(map(str.strip, row[1])) or (single and row[1] == [""] and not self._ragged):
-                footer.append((pending if single else 0, row))
-                skipped, pending = skipped + (0 if single else pending), 0
-                if len(footer) > (self._options.skip_footer or 0):
-                    empty, row = footer.popleft()
-                    yield from [(row[0], [""])] * empty
-                    yield row
-            elif len(row[1]) > 1 and not self._ragged:
+        rows = (row for row in self._read() if row[0] > self._header_line)
+        held: deque[list[Row]] = deque()  # what may be the footer, each with its missing values
+        empty: list[Row] = []
+        skipped, is_single = 0, self._width == 1
+        for line, cells in islice(rows, self._options.header_rows - 1, None):
+            if any(map(str.strip, cells)) or (is_single and cells == [""] and not self._is_sheet):
+                held.append([*empty, (line, cells)] if is_single else [(line, cells)])
+                skipped, empty = skipped + (0 if is_single else len(empty)), []
+                if len(held) > (self._options.skip_footer or 0):
+                    yield from held.popleft()
+            elif len(cells) > 1 and not self._is_sheet:
                 skipped += 1
             else:
-                pending += 1
+                empty.append((line, [""]))
         if skipped:
             warn(f"Skipped {counted(skipped, 'empty row')} in {self._path}.")
 
     def _checked(self, row: Row) -> list[str]:
         """The row's cells, as many as the header has."""
         line, cells = row
-        if self._ragged:
+        if self._is_sheet:
             _refuse_unreadable(cells)
         if len(cells) != self._width:
-            too_short = len(cells) <= self._positions[-1] and not self._ragged
+            too_short = len(cells) <= self._positions[-1] and not self._is_sheet
             if too_short or _filled(cells[self._width :]):
                 raise FetchError(
                     f"Line {line} of {self._path} has {counted(len(cells), 'cell')}, but the "
@@ -122,15 +120,15 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _count_titles(rows: Sequence[list[str]], ragged: bool) -> int:
+def _count_titles(rows: Sequence[list[str]], is_sheet: bool) -> int:
     """A header fills over half of the table, or all but its corner. Above one that reaches across
     the table, a shorter line is a title too. Above numbers, it is a header that lacks a cell."""
     counts = list(map(_filled, rows))
-    width, reach = max(counts), 0 if ragged else median_low(counts)
+    width, reach = max(counts), 0 if is_sheet else median_low(counts)
     full = [
         i
         for i, cells in enumerate(rows)
         if 2 * counts[i] > width or (len(cells) == width and all(cells[1:]) and not cells[0])
     ]
     across = next(i for i in full if len(rows[i]) >= reach)
-    return full[0] if any(map(NUMERAL.fullmatch, rows[across])) else across
+    return full[0] if any(map(_NUMERAL.fullmatch, rows[across])) else across

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fetchfe._cli.files import summaries
+from fetchfe._cli.files import doubts
 from fetchfe._cli.files.numerals import Column, holds_quantities, is_text, read_numbers
 from fetchfe._cli.files.source import Source
 from fetchfe._table.centuries import split_format
@@ -41,11 +41,9 @@ class Reader:
         self.numbers = [*known, *numbers]
         self.decimal = source.find_decimal(self.numbers, batches())
         self._formats: dict[str, str | None] = {}
-        dates = [name for name, field in self._fields.items() if field.kind is Kind.DATE]
-        given = source.date_format or {}
-        for name, text in (
-            given if isinstance(given, dict) else dict.fromkeys(dates, given)
-        ).items():
+        if isinstance(given := source.date_format or {}, str):
+            given = {name: given for name, field in self._fields.items() if field.kind is Kind.DATE}
+        for name, text in given.items():
             check_date_format(text)
             self._formats[source.column(name)] = text
 
@@ -97,15 +95,14 @@ def as_frame(
 
     The columns of a plan's `fields` are read as those say, so a word among numbers is an error.
     """
-    columns = {name: source.with_nulls(saved[name]) for name in source.names}
-    texts = {name: cells for name, cells in columns.items() if is_text(cells)}
-    settled = {*as_text, *(field.label for field in fields)}
-    numbers = [name for name in texts if name not in settled and holds_quantities(texts[name])]
+    known = {*as_text, *(field.label for field in fields)}
+    texts = (name for name in source.names if name not in known and is_text(saved[name]))
+    numbers = [name for name in texts if holds_quantities(source.with_nulls(saved[name]))]
     reader = Reader(source, fields, lambda: [saved], numbers)
     table = pa.table({name: reader.read(name, saved) for name in source.names})
     if not source.typed:
-        summaries.refuse_units(pa.table(texts), source.path)
+        doubts.refuse_units(source, saved)
         if source.options.skip_footer != 0:
-            summaries.refuse_totals(table, source.path)
+            doubts.refuse_totals(source, table)
     frame = pd.DataFrame({name: as_pandas(table[name]) for name in source.names}, copy=False)
     return frame, reader.decimal

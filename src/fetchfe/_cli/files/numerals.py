@@ -1,7 +1,6 @@
 """Numbers saved as text, with a decimal point or comma and perhaps with grouped digits."""
 
 from collections.abc import Iterable, Mapping
-from functools import reduce
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -86,22 +85,29 @@ def fits(cells: Column, mark: str) -> Column:
 
 
 def holds_numerals(cells: Column) -> bool:
-    return any(pc.all(fits(cells, mark)).as_py() for mark in ".,")
+    return any(_all(cells, pattern) for pattern in NUMERALS.values())
 
 
 def holds_quantities(column: Column) -> bool:
-    """Whether a column of text is one of numbers. If all are like (1) or 1-, they are labels."""
+    """Whether a column of text is one of numbers, which labels such as (1), codes with leading
+    zeros and ids of more digits than a float keeps are not."""
     cells = tidy(column)
-    if pc.all(pc.match_substring_regex(cells, _ACCOUNTED)).as_py():
+    if _all(cells, _ACCOUNTED) or _all(cells, r"^\d{16,}$") or _any(cells, r"^0\d+$"):
         return False
-    return holds_numerals(_signed(cells)) and not _holds_codes(cells)
+    return holds_numerals(_signed(cells))
 
 
 def holds_long_ids(column: Column) -> bool:
     """Whether it is text of whole numbers, of which a float would round some."""
-    if not is_text(column) or not pc.any(pc.match_substring_regex(column, r"^\d{16}")).as_py():
-        return False
-    return bool(pc.all(pc.match_substring_regex(column, r"^\d*$")).as_py())
+    return is_text(column) and _any(column, r"^\d{16}") and _all(column, r"^\d*$")
+
+
+def _all(cells: Column, pattern: str) -> bool:
+    return bool(pc.all(pc.match_substring_regex(cells, pattern)).as_py())
+
+
+def _any(cells: Column, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(cells, pattern)).as_py())
 
 
 def _signed(cells: Column) -> Column:
@@ -111,27 +117,18 @@ def _signed(cells: Column) -> Column:
     return pc.replace_substring_regex(cells, _ACCOUNTED, r"-\1\2")
 
 
-def _holds_codes(cells: Column) -> bool:
-    """Whether reading these digits as numbers would lose leading zeros, or the end of every id."""
-    padded = pc.any(pc.match_substring_regex(cells, r"^0\d+$")).as_py()
-    return bool(padded or pc.all(pc.match_substring_regex(cells, r"^\d{16,}$")).as_py())
-
-
 def equals_any(column: Column, numerals: Iterable[str], mark: str) -> Column:
     """Which cells are the same number as one of `numerals`, which may also have a plain point."""
     given = pa.chunked_array([list(numerals)], pa.string())
     numbers = pc.coalesce(_quantities(given, mark), _quantities(given, PLAIN)).drop_null()
-    if not len(numbers):
-        return pa.repeat(False, len(column))
-    found = _quantities(column, mark)
-    return reduce(pc.or_, (pc.equal(found, number) for number in numbers)).fill_null(False)
+    return pc.is_in(_quantities(column, mark), numbers)
 
 
 def _quantities(column: Column, mark: str) -> Column:
     """Floats, with null for words, and for codes that a float would confuse with others."""
     cells = tidy(column)
     exact = pc.and_not(fits(cells, mark), pc.match_substring_regex(cells, r"^[+-]?(0\d|\d{16})"))
-    return as_floats(pc.if_else(exact, cells, None), mark)
+    return pc.add(as_floats(pc.if_else(exact, cells, None), mark), 0.0)  # which makes -0 into 0
 
 
 def as_floats(cells: Column, mark: str) -> Column:

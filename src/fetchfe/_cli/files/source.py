@@ -1,12 +1,14 @@
 """One view of a data file in any format."""
 
-import os
-from collections import Counter
+import lzma
+import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 import pyarrow as pa
@@ -14,12 +16,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fetchfe._cli.files import delimited, excel
-from fetchfe._cli.files.compression import plain_suffix
+from fetchfe._cli.files.delimited import plain_suffix
 from fetchfe._cli.files.grid import Grid
 from fetchfe._cli.files.numerals import PLAIN, equals_any, find_mark, is_text
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._errors import FetchError, unknown
-from fetchfe._table.frame import Frame, as_pandas, match_names
+from fetchfe._table.frame import as_pandas, match_names, refuse_repeats, respelt
 from fetchfe._table.readers import read_date
 from fetchfe._table.schema import Name
 
@@ -29,6 +31,7 @@ MAX_LOADED_BYTES = 4 * 2**30
 BATCH_CELLS = 250_000
 _FEWEST_BATCH_ROWS = 1_000
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".pkl", ".tar")
+_DAMAGE = (OSError, EOFError, KeyError, ParseError, pa.ArrowException, zipfile.BadZipFile)
 
 
 class Source:
@@ -37,6 +40,7 @@ class Source:
     `usual_decimal` is the decimal mark where neither the options nor the cells settle it. A column
     whose name is another spelling of a `known` one takes that name, as it does in the library.
     `date_format` is that of this file's dates, by column or for all, if it is not the plan's.
+    A `table` in memory stands for a Parquet file, and its `path` only names it in messages.
     """
 
     def __init__(
@@ -46,32 +50,39 @@ class Source:
         usual_decimal: str | None = None,
         known: Collection[Name] = (),
         date_format: str | dict[str, str] | None = None,
+        table: pa.Table | None = None,
     ) -> None:
-        _check_readable(path)
-        self.path, self.options, self._usual_decimal = path, options, usual_decimal
-        self.date_format = date_format
+        self.path, self.options, self.date_format = path, options, date_format
+        self._usual_decimal, self._table = usual_decimal, table
+        self.typed = table is not None or plain_suffix(path) in PARQUET
         self.delimiter: str | None = None
         self._grid: Grid | None = None
-        self.typed = plain_suffix(path) in PARQUET
-        if self.typed:
-            with _parquet(path) as file:
-                self._schema = file.schema_arrow.remove_metadata()
-        else:
-            if plain_suffix(path) in EXCEL:
-                read_rows = partial(excel.read_rows, path, options)
-            else:
-                self.delimiter = delimited.find_delimiter(path, options)
-                read_rows = partial(delimited.read_rows, path, options, self.delimiter)
-            self._grid = Grid(path, read_rows, options, ragged=self.delimiter is None)
-            self._schema = pa.schema([(name, pa.string()) for name in self._grid.names])
-        Frame(self._schema.empty_table())  # refuses repeated names
+        with _reading(path):
+            self._schema = self._open() if table is None else table.schema
         self.saved_names: list[str] = self._schema.names
-        respelt = {own: name for name, own in _match(known, self.saved_names).items()}
-        self.names = [respelt.get(own, own) for own in self.saved_names]
+        refuse_repeats(self.saved_names)
+        self.names: list[str] = respelt(self.saved_names, known)
+
+    def _open(self) -> pa.Schema:
+        path, options, suffix = self.path, self.options, plain_suffix(self.path)
+        if not path.is_file():
+            cause = "it is not a regular file" if path.exists() else "there is no such file"
+            raise FetchError(f"Cannot read {path}: {cause}.")
+        if suffix in _OTHER_FORMATS:
+            raise FetchError(f"Cannot read {suffix} files. Save {path} as CSV, Parquet or .xlsx.")
+        if self.typed:
+            return pq.read_schema(path).remove_metadata()
+        if suffix in EXCEL:
+            read_rows = partial(excel.read_rows, path, options)
+        else:
+            self.delimiter, padded = delimited.find_dialect(path, options)
+            read_rows = partial(delimited.read_rows, path, options, self.delimiter, padded)
+        self._grid = Grid(path, read_rows, options, is_sheet=suffix in EXCEL)
+        return pa.schema([(name, pa.string()) for name in self._grid.names])
 
     def find(self, name: str) -> str | None:
         """The column that an option means."""
-        return _match([name], self.names).get(name)
+        return match_names([name], self.names).get(name)
 
     def column(self, name: str) -> str:
         if (found := self.find(name)) is None:
@@ -81,9 +92,9 @@ class Source:
     def header_hint(self, absent: Name) -> str:
         """A sentence for an error, if a title or a row of data may have passed for the header."""
         for line, cells in self._grid.sample if self._grid else ():
-            if cells != self.saved_names and _match([absent], cells):
+            if cells != self.saved_names and match_names([absent], cells):
                 return f" If line {line} is the header, pass --skip-rows {line - 1}."
-            if len(cells) == 1 and self.delimiter and _match([absent], set(cells[0].split())):
+            if len(cells) == 1 and self.delimiter and match_names([absent], set(cells[0].split())):
                 return ' If spaces separate the cells, pass --delimiter " ".'
         return ""
 
@@ -98,9 +109,18 @@ class Source:
     def batches(self, cells: int | None = None) -> Iterator[pa.Table]:
         """All rows, in at least one batch."""
         size = max((cells or BATCH_CELLS) // max(len(self.names), 1), _FEWEST_BATCH_ROWS)
-        batches = self._grid.batches(size) if self._grid else _parquet_batches(self.path, size)
-        for batch in chain([next(batches, self._schema.empty_table())], batches):
-            yield batch.rename_columns(self.names)
+        batches = self._grid.batches(size) if self._grid else self._typed_batches(size)
+        with _reading(self.path):
+            for batch in chain([next(batches, self._schema.empty_table())], batches):
+                yield batch.rename_columns(self.names)
+
+    def _typed_batches(self, size: int) -> Iterator[pa.Table]:
+        if self._table is not None:
+            yield self._table
+            return
+        with pq.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file:
+            for batch in file.iter_batches(size, use_threads=False):
+                yield pa.Table.from_batches([batch]).replace_schema_metadata()
 
     def load(self) -> pa.Table:
         """The whole table. Its size is counted as it is read, since a file may be compressed."""
@@ -108,7 +128,7 @@ class Source:
         for batch in self.batches():
             batches.append(batch)
             size += batch.nbytes
-            if max(size, self.path.stat().st_size) > MAX_LOADED_BYTES:
+            if size > MAX_LOADED_BYTES and self._table is None:
                 raise FetchError(
                     f"{self.path} holds over {MAX_LOADED_BYTES >> 30} GB, the limit for fit. "
                     "Fit on a sample of its rows; transform takes any size."
@@ -138,42 +158,9 @@ class Source:
         return pc.if_else(is_missing, None, column)
 
 
-def _check_readable(path: Path) -> None:
-    if not path.exists():
-        raise FetchError(f"Cannot read {path}: there is no such file.")
-    if not path.is_file():
-        raise FetchError(f"Cannot read {path}: it is a folder or a pipe, not a regular file.")
-    if not os.access(path, os.R_OK):
-        raise FetchError(f"Cannot read {path}: permission denied.")
-    if plain_suffix(path) in _OTHER_FORMATS:
-        raise FetchError(
-            f"Cannot read {plain_suffix(path)} files. Save {path} as CSV, Parquet or .xlsx."
-        )
-
-
-def _match(wanted: Collection[Name], present: Collection[str]) -> dict[str, str]:
-    """The library's matching of names, but without the spaces around them where that is safe."""
-    ours, theirs = _bare(set(map(str, wanted))), _bare(present)
-    loose = {ours[a]: theirs[b] for a, b in match_names(ours, theirs).items()}
-    exact = set(ours.values()) & set(present)
-    return {a: b for a, b in loose.items() if b not in exact} | {name: name for name in exact}
-
-
-def _bare(names: Collection[str]) -> dict[str, str]:
-    counts = Counter(map(str.strip, names))
-    return {name.strip() if counts[name.strip()] == 1 else name: name for name in names}
-
-
 @contextmanager
-def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with pq.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-            yield file
-    except (pa.ArrowException, OSError) as error:
-        raise FetchError(f"{path} is not a usable Parquet file: {error}") from None
-
-
-def _parquet_batches(path: Path, size: int) -> Iterator[pa.Table]:
-    with _parquet(path) as file:
-        for batch in file.iter_batches(size, use_threads=False):
-            yield pa.Table.from_batches([batch]).replace_schema_metadata()
+        yield
+    except (*_DAMAGE, lzma.LZMAError, zlib.error) as error:
+        raise FetchError(f"Cannot read {path} as a {path.suffix or 'text'} file: {error}") from None

@@ -1,18 +1,14 @@
 """Writing batches of columns in the format that a file's name asks for."""
 
-import csv
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from types import SimpleNamespace
-from typing import IO, Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fetchfe._cli.files import apostrophes, excel
-from fetchfe._cli.files.compression import compressing, plain_suffix
+from fetchfe._cli.files import apostrophes, delimited, excel
+from fetchfe._cli.files.delimited import plain_suffix
 from fetchfe._cli.files.source import PARQUET
 from fetchfe._errors import FetchError
 from fetchfe._files import replacing
@@ -65,27 +61,5 @@ def write_file(path: Path, batches: Iterator[pa.Table], delimiter: str) -> None:
         elif is_typed(path):
             excel.write(draft, batches, path)
         else:
-            with compressing(draft, path) as stream:
-                write_text(stream, batches, delimiter)
-
-
-def write_text(stream: IO[bytes], batches: Iterable[pa.Table], delimiter: str) -> None:
-    for position, batch in enumerate(batches):
-        lines: list[str] = []
-        # Only with its own line end, CR LF, does the writer quote every cell that has a CR.
-        writer = csv.writer(SimpleNamespace(write=lines.append), delimiter=delimiter)
-        if position == 0:
-            writer.writerow(_cells(pa.chunked_array([batch.column_names], pa.string())))
-        writer.writerows(zip(*map(_cells, batch.columns), strict=True))
-        stream.write("".join(line[:-2] + "\n" for line in lines).encode())
-
-
-def _cells(column: pa.ChunkedArray) -> list[Any]:
-    if pa.types.is_duration(column.type):  # in seconds, as a plan reads it
-        second = pa.scalar(1, pa.duration("s")).cast(column.type).value
-        column = pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), second)
-    try:
-        cells = column.cast(pa.string())
-    except pa.ArrowException:  # lists, records and bytes, which Python can print
-        return column.to_pylist()
-    return (cells if pa.types.is_primitive(column.type) else apostrophes.added(cells)).to_pylist()
+            with delimited.compressing(draft, path) as stream:
+                delimited.write(stream, batches, delimiter)
