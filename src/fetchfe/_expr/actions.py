@@ -110,7 +110,6 @@ _weighted = partial(_customary, op.add, op.subtract, op.multiply, like_units=Fal
 _weighted()(fitted.weighted_sum)
 _weighted(op.log, uses=(QUANTITIES,), prior=2.0)(fitted.log_sum)
 
-ON_WORDS = frozenset(name for name, action in CATALOGUE.items() if action.facts.on_words)
 FITTED = frozenset(f.__name__ for f in (fitted.power_product, fitted.weighted_sum, fitted.log_sum))
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import autograd.numpy as np
 
-from fetchfe._expr.actions import CATALOGUE, FITTED, ON_WORDS
+from fetchfe._expr.actions import CATALOGUE, FITTED
 from fetchfe._expr.linked_actions import QUESTIONS
 from fetchfe._kernels.formulas import OPERATIONS
 
@@ -42,7 +42,7 @@ def _cost(name: str) -> Cost:
         return Cost.DELETION if name == DELETE else Cost.IDLE
     if name in QUESTIONS:
         return Cost.SWEPT
-    if name in FITTED | ON_WORDS:
+    if name in FITTED or CATALOGUE[name].facts.on_words:
         return Cost.FITTED if name in FITTED else Cost.WORDS
     if name in OPERATIONS or name == "cross":
         return Cost.FUSED if name in OPERATIONS else Cost.CELLS

@@ -16,7 +16,7 @@ from fetchfe._history.plain import plain_queries
 from fetchfe._history.query import Filter, Query
 from fetchfe._history.schema import Attribute, Table
 from fetchfe._history.statistics import STATISTICS, Statistic
-from fetchfe._history.sweeps import Past, Sweep
+from fetchfe._history.sweeps import Past
 from fetchfe._history.windows import ROWS, SPANS, Window
 from fetchfe._policy.spaces import ACTIONS, POSITION
 from fetchfe._search.config import Config
@@ -50,7 +50,7 @@ class Links:
         self._series = [*cells, *(q for table in tables for q in self._series_of(table))]
         self.looked_up: list[Expr] = list(map(Linked, cells))
         self._uses = cache(self._uses_of)
-        events = np.mean([len(past.timeline(table)[1].rows) for table in tables] or [0])
+        events = np.mean([len(past.timeline(table).events.rows) for table in tables] or [0])
         work = len(past.rows) + events * config.event_cost
         self.draws = int(np.clip(config.swept_rows / work, *config.past_draws))
 
@@ -183,7 +183,7 @@ class Links:
         """A slope through times that nearly coincide is huge, and says nothing of a trend."""
         if query.statistic is not STATISTICS["trend"]:
             return True
-        sweep = Sweep(self._past, query)
+        sweep = self._past.sweep(query)
         if not (sweep.counts.any() and (sloped := (sweep.counts > 0) & (sweep.times() > 1)).any()):
             return False
         first, last = sweep.ages(sweep.start)[sloped], sweep.ages(sweep.stop - 1)[sloped]
@@ -201,7 +201,7 @@ class Links:
                     yield Query(table, _COUNT, where=Filter(column, level))
 
     def _some_values(self, table: Table, column: Attribute) -> Values:
-        rows = self._past.timeline(table)[1].rows
+        rows = self._past.timeline(table).events.rows
         return self._past.index.values(
             table.name, column, rows[:: 1 + len(rows) // _PROFILED_EVENTS]
         )

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fetchfe._expr.nodes import Call, Expr
-from fetchfe._expr.operators.word_score import word_score
 from fetchfe._policy.offer import CORRELATION, Offer
 from fetchfe._rows.sample import FeatureSet, costly_parts, formulas_of, inputs_of
 from fetchfe._search.describe import describe
@@ -91,6 +90,6 @@ class Moves:
 
 def _scope(model: Call) -> object:
     """Each text's own score is a kind of its own. Other models are narrow or wide."""
-    if model.operator is word_score:
+    if model.operator.on_words:
         return model.args[0] if len(model.args) == 1 else None
     return len(model.args) > 3

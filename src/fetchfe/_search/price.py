@@ -8,12 +8,10 @@ from typing import Self
 import numpy as np
 from scipy.stats import entropy
 
-from fetchfe._expr.algebra import head
 from fetchfe._expr.describing import name_words
 from fetchfe._expr.linked import linked_parts
 from fetchfe._expr.nodes import Call, Constant, Expr, Variable, calls, variables
 from fetchfe._expr.operators.shaping import curve, free_heights, log_odds
-from fetchfe._expr.operators.word_score import word_score
 from fetchfe._history.query import Query
 from fetchfe._policy.spaces import FACTS, LIKE_UNITS
 from fetchfe._rows.sample import FeatureSet, formulas_of, keys_of
@@ -119,7 +117,9 @@ class Price:
         variance. A near copy helps trees a little, by giving them a second chance at the other.
         So a formula on all of a truer one's inputs has to pay with only the part that is new."""
         # A score of several texts is no copy of one text's, however much that one leads it.
-        may_repeat = [head(e) not in (None, word_score) and not columns.linear for e in exprs]
+        may_repeat = [
+            isinstance(e, Call) and not e.operator.on_words and not columns.linear for e in exprs
+        ]
         own = np.where(may_repeat, list(map(self.of_formula, exprs)), 0)
         common = overlaps([set(variables([expr])) for expr in exprs])
         rank_error = np.array([np.inf if e.reads_target else columns.rank_error(e) for e in exprs])

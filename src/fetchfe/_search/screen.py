@@ -12,7 +12,6 @@ from fetchfe._expr.linked_actions import QUESTIONS, asked
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operators.keys import cross
 from fetchfe._expr.operators.shaping import log_odds
-from fetchfe._expr.operators.word_score import word_score
 from fetchfe._kernels.cells import screen_cells
 from fetchfe._kernels.formulas import ITSELF, OPERATIONS, Operands, standard_scores
 from fetchfe._kernels.screen import screen
@@ -128,9 +127,10 @@ class Screen:
     def best_of(self, formulas: Sequence[Expr]) -> tuple[Expr, Floats]:
         """Of one formula for each class, the most promising, with its gains."""
         core = formulas[0].args[0] if _is(formulas[0], log_odds) else formulas[0]
+        on_words = isinstance(core, Call) and core.operator.on_words
         if isinstance(core, Call) and core.operator.averages:
             gains = self._averaged(core)
-        elif is_costly(core) and not _is(core, word_score):  # words need all of the rows
+        elif is_costly(core) and not on_words:  # words need all of the rows
             numbers = _single(list(map(self._columns.quick_fitter.values, formulas)))
             gains = self._gains(
                 Operands.of_numbers(numbers), _each(len(formulas)), numbers.shape[1]
