@@ -77,6 +77,7 @@ class Frame:
     ) -> None:
         self.named = nw.dependencies.is_into_dataframe(table)
         self.native: Any = table
+        labels: Sequence[Any]
         if not self.named:
             self.native = _as_array(table)
             labels = _array_names(self.native.shape[1], names, reader)

@@ -6,6 +6,7 @@ A model must not learn from a row of units or totals, so a fit refuses one. Othe
 import math
 import re
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -101,17 +102,17 @@ def _total_sum(numbers: list[np.ndarray], row: int) -> str | None:
 def _are_subtotals(values: np.ndarray, rows: list[int]) -> bool:
     """Whether most of these rows hold the sum of those up to the previous one, or to the next."""
     edges = [-1, *rows, len(values)][: _CHECKED_SUBTOTALS + 2]
+    blocks = [values[above + 1 : below] for above, below in pairwise(edges)]
     hits = [
-        _is_sum(values[above + 1 : row], values[row])
-        or _is_sum(values[row + 1 : below], values[row])
-        for above, row, below in zip(edges, edges[1:], edges[2:], strict=False)
+        _is_sum(above, values[row]) or _is_sum(below, values[row])
+        for row, (above, below) in zip(rows, pairwise(blocks), strict=False)
     ]
     return 2 * sum(hits) > len(hits)
 
 
 @np.errstate(all="ignore")
 def _is_sum(terms: np.ndarray, total: float, fewest: int = 2) -> bool:
-    return np.count_nonzero(terms) >= fewest and math.isclose(terms.sum(), total, rel_tol=1e-4)
+    return int(np.count_nonzero(terms)) >= fewest and math.isclose(terms.sum(), total, rel_tol=1e-4)
 
 
 def warn_of_serial_dates(name: str, numbers: pd.Series) -> None:

@@ -41,10 +41,8 @@ def read_rows(path: Path, options: ReadOptions) -> Iterator[Row]:
         book = openpyxl.load_workbook(path, read_only=True, data_only=True)
     with closing(book):
         sheet = _choose_sheet(path, book, options.sheet)
-        elements, unsaved = (
-            _elements(sheet),
-            (None, "", "0") if _is_uncomputed(path) else (None, ""),
-        )
+        elements = _elements(sheet)  # one for each cell that is not EMPTY_CELL, in order
+        unsaved = (None, "", "0") if _is_uncomputed(path) else (None, "")
 
         def text(cell: Any) -> str:
             element = next(elements)

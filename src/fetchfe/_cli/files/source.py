@@ -124,11 +124,13 @@ class Source:
 
     def load(self) -> pa.Table:
         """The whole table. Its size is counted as it is read, since a file may be compressed."""
+        if self._table is not None:
+            return self._table
         batches, size = [], 0
         for batch in self.batches():
             batches.append(batch)
             size += batch.nbytes
-            if size > MAX_LOADED_BYTES and self._table is None:
+            if max(size, self.path.stat().st_size) > MAX_LOADED_BYTES:
                 raise FetchError(
                     f"{self.path} holds over {MAX_LOADED_BYTES >> 30} GB, the limit for fit. "
                     "Fit on a sample of its rows; transform takes any size."
