@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fetchfe import FetchError, FetchWarning, Plan, Related
-from fetchfe._plan import drift, rounding, summaries
+from fetchfe._plan import summaries
 from fetchfe._plan.contents import Record
 from fetchfe._plan.drift import compare
 
@@ -108,22 +108,32 @@ def test_any_emptied_column_is_found(plan, column):
 @pytest.mark.parametrize(
     ("column", "change", "kind", "words"),
     [
-        ("town", lambda c: c.str.upper(), "case", "'OSLO' does from 'Oslo'"),
-        ("town", lambda c: c.mask(c.index < 12, "bern"), "case", "In 2% of the values"),
+        ("town", lambda c: c.str.upper(), "case", "'OSLO' is unseen, and does not count as 'Oslo'"),
+        ("town", lambda c: c.mask(c.index < 12, "bern"), "case", "2% of values differ"),
         ("customer", lambda c: c.str.upper(), "case", "100% of texts are in upper case"),
         ("town", lambda c: c.mask(c.index < 60, "Lima"), "unseen", "10% of values"),
         ("town", lambda c: c.mask(c.index < 300, "Bern"), "shift", "are 'Bern'"),
         ("town", lambda c: "Rome", "constant", "every value is 'Rome'"),
-        ("height", lambda c: c.mask(c.index < 120), "gaps", "20% of rows are empty, against 0%"),
-        ("height", lambda c: c.mask(c.index < 30, -999), "range", "-999 stands for a gap"),
-        ("height", lambda c: c.mask(c.index < 18, -999), "range", "3% of values are outside"),
-        ("row", lambda c: c.mask(c.index < 200, -999), "range", "33% of values are below"),
-        ("height", lambda c: c.mask(c.index < 300, c * 100), "range", "outside the range"),
-        ("height", lambda c: c.mask(c.index < 60, 0), "shift", "Gaps may have become zeros"),
+        ("height", lambda c: c.mask(c.index < 120), "sparse", "20% of rows are empty, against 0%"),
+        (
+            "height",
+            lambda c: c.mask(c.index < 30, -999),
+            "range",
+            "-999 stands for a",
+        ),
+        ("height", lambda c: c.mask(c.index < 18, -999), "range", "3% of values are below"),
+        (
+            "row",
+            lambda c: c.mask(c.index < 200, -999),
+            "range",
+            "33% of values other than 0 are below",
+        ),
+        ("height", lambda c: c.mask(c.index < 300, c * 100), "range", "50% of values are above"),
+        ("height", lambda c: c.mask(c.index < 60, 0), "shift", "10% of values are 0, against 0%"),
         ("height", lambda c: c + 0.08, "shift", "of values are above"),
         ("score", lambda c: c.fillna(c.index.to_series() % 5 + 1), "filled", "been filled in"),
         ("member", lambda c: True, "constant", "every value is true"),
-        ("day", lambda c: c - pd.DateOffset(years=50), "range", "dates are before"),
+        ("day", lambda c: c - pd.DateOffset(years=50), "range", "values are before 2019"),
         ("height", lambda c: c.astype(str) + " m", "unreadable", "should hold numbers"),
         ("town", lambda c: c.map(list), "unreadable", "such as lists"),
     ],
@@ -189,10 +199,18 @@ def test_rounding_is_no_change(fitted, values):
     assert not plan.check(rows + (np.ptp(values) or 1) / 2).empty
 
 
+def test_a_shared_end_that_was_rounded_inward_hides_no_unit(fitted):
+    rows = pd.DataFrame(
+        {"x": np.r_[[-0.7844] * 300, np.random.default_rng(0).exponential(size=700)]}
+    )
+    plan = fitted(rows).plan(layout="all")
+    assert "2.2 times" in plan.check(rows * 2.2).finding[0]
+
+
 def test_a_profile_that_counted_without_a_margin_gives_no_finding_on_its_rows(fitted, monkeypatch):
     rows = pd.DataFrame({"x": [0.1, 1 / 3, 1 / 3, 0.7] * 100})
     with monkeypatch.context() as older:
-        older.setattr(rounding, "ranks", summaries.ranks)
+        older.setattr(summaries, "_NEAR", 0.0)
         plan = fitted(rows).plan(layout="all")
     assert plan.check(rows).empty
     assert plan.check(rows + 1e-6).empty
@@ -203,7 +221,7 @@ def test_transform_warns_once_of_gross_changes_in_a_large_batch(plan):
     with pytest.warns(FetchWarning) as caught:
         plan.transform(rows)
     (message,) = (str(warning.message) for warning in caught)
-    for words in ("'weight' seems", "'town' has", "'height' is empty", "constant", "plan.check"):
+    for words in ("unit in 'weight'", "case in 'town'", "no values in 'height'", "plan.check"):
         assert words in message
     assert caught[0].filename == __file__
     plan.transform(rows[:50])
@@ -214,9 +232,10 @@ def test_transform_is_silent_on_a_batch_of_one_kind(plan):
     plan.transform(NEW.nlargest(250, "weight"))
 
 
-def test_a_fault_in_the_warning_costs_no_features(plan, monkeypatch):
-    monkeypatch.setattr(drift, "changes", None)
-    assert len(plan.transform(NEW)) == len(NEW)
+@pytest.mark.parametrize("value", [1e308, -1e308, 5e-324])
+def test_extreme_numbers_cost_no_features(plan, value):
+    with pytest.warns(FetchWarning, match="in 'weight'"):
+        assert len(plan.transform(NEW.assign(weight=value))) == len(NEW)
 
 
 def test_an_older_plan_says_that_it_has_no_profile(plan):

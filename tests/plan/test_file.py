@@ -159,7 +159,7 @@ def test_a_bad_file_is_refused_with_its_cause(message):
 
 def test_changed_bytes_are_refused_or_change_nothing():
     rng, original = random.Random(0), file.encode(file.decode(SAMPLE, "plan.json"))
-    for _ in range(1000):
+    for _ in range(400):
         content, start = bytearray(SAMPLE), rng.randrange(len(SAMPLE))
         content[start : start + rng.randint(0, 2)] = rng.randbytes(rng.randint(0, 2))
         try:

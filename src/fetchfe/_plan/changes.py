@@ -1,28 +1,28 @@
 """How one column's new values differ from its summary, in a sentence with the likely cause."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from fetchfe._expr.operator import rounded
-from fetchfe._plan import rounding, summaries
-from fetchfe._plan.shares import Test
+from fetchfe._plan import summaries
+from fetchfe._plan.shares import ANY, GROSS, Share, Test, percent
 from fetchfe._plan.summaries import CASES, Levels, Numbers
 from fetchfe._table.schema import Field
 from fetchfe._table.spellings import TIME_ALONE
-from fetchfe._table.values import Floats, Indices, Kind, Values, missing_mask
+from fetchfe._table.values import Floats, Kind, Values, missing_mask
 
-Scope = Literal["gaps", "window", "constant", "all"]  # each includes the one before
+Scope = Literal["missing", "window", "constant", "all"]  # each includes the one before
 
 FEWEST_VARIED = 30  # fewer rows often share a customer or an hour, and are alike for that
 _LEAST_FACTOR = 1.5  # of a changed unit
 _PLAIN_FACTOR = 8.0  # too large for drift
-_SLACK = 1.15  # on an estimated factor
-_SAME_SHAPE = 0.2  # the largest difference in the share of values up to any edge
+_SLACK = 0.15  # on an estimated factor
+_MISPLACED = 0.2  # the share of values that a factor may leave on the wrong side of a decile
 _LONGEST_SHOWN = 40
 
 
@@ -41,48 +41,28 @@ class Pair:
     scope: Scope = "all"
 
     @cached_property
-    def gaps(self) -> int:
-        return int(missing_mask(self.values).sum())
-
-    @property
     def known(self) -> int:
-        return len(self.values) - self.gaps
-
-    @cached_property
-    def ordered(self) -> Floats:
-        assert isinstance(self.values, np.ndarray)
-        ordered, old = summaries.in_order(self.values), self.old
-        if isinstance(old, Levels):
-            return ordered
-        zeros = len(ordered) * old.zeros / max(old.known, 1)
-        return rounding.with_zeros_as_before(ordered, old.edges, zeros)
-
-    @cached_property
-    def others(self) -> Floats:
-        """The values but for zeros."""
-        return self.ordered[self.ordered != 0]
-
-    @cached_property
-    def ranks(self) -> Indices:
-        """Of the `others`. Older profiles were counted without a margin, so either count may do."""
-        old = self.old
-        assert isinstance(old, Numbers)
-        near, exact = (each.ranks(self.others, old.edges) for each in (rounding, summaries))
-        usual = np.array(old.ranks) * len(self.others) / max(old.others, 1)
-        return np.where(abs(exact - usual) < abs(near - usual), exact, near)
+        return int((~missing_mask(self.values)).sum())
 
     @cached_property
     def sizes(self) -> dict[Any, int]:
         return summaries.tally(self.values)
 
-    @cached_property
-    def unnamed(self) -> dict[Any, int]:
-        named = set(self.old.levels if isinstance(self.old, Levels) else ())
-        return {level: rows for level, rows in self.sizes.items() if level not in named}
+    @property
+    def lone(self) -> int:
+        return self.old.lone if isinstance(self.old, Numbers) else 0
 
     @property
     def kind(self) -> Kind:
         return self.field.kind if self.field else Kind.NUMBER
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        return ("before", "after") if self.kind is Kind.DATE else ("below", "above")
+
+    def share(self, new: int, old: int) -> Share:
+        """Of the values that are not missing."""
+        return Share(new, self.known, old, self.old.known)
 
     def show(self, value: Any) -> str:
         if isinstance(value, str):
@@ -92,229 +72,158 @@ class Pair:
         if self.field and self.kind is Kind.DATE and abs(value) < 1e12:
             day, clock = str(np.datetime64(int(value), "s")).split("T")
             return clock if self.field.date_format == TIME_ALONE else day
-        return f"{value:.15g}" if self.kind is Kind.CODE else number(value)
+        if self.kind is Kind.CODE:
+            return f"{value:.15g}"
+        return f"{value + 0.0:{',' if abs(value) >= 1e4 else ''}.{10 if value % 1 == 0 else 6}g}"
 
 
-def changes(pair: Pair, test: Test) -> Iterator[Change]:
-    """At most one in the missing share, and the first that explains one in the values."""
-    if change := _missing(pair, test):
-        yield change
-    rules: list[Callable[[Pair, Any, Test], Change | None]]
-    if pair.scope != "all":
-        rules = [] if pair.scope == "gaps" else [_constant]
-    elif isinstance(pair.old, Levels):
-        rules = [_recased, _unseen, _case, _constant, _mix]
-    elif pair.kind is Kind.DATE:
-        rules = [_earlier]
-    elif pair.old.serial:
-        rules = [_unit, _earlier]
-    elif pair.field is None:  # a constant feature has no unit or range to speak of
-        rules = [_constant, _unit, _range, _zeros, _shift]
-    else:
-        rules = [_unit, _range, _constant, _zeros, _shift]
-    if change := next(filter(None, (rule(pair, pair.old, test) for rule in rules)), None):
-        yield change
+def changes(pair: Pair, test: Test) -> list[Change]:
+    """At most one in the missing values, and one in the others.
 
-
-def number(value: float) -> str:
-    return f"{value + 0.0:{',' if abs(value) >= 1e4 else ''}.{10 if value % 1 == 0 else 6}g}"
-
-
-def percent(part: int, whole: int) -> str:
-    """Only none is 0%, and only all is 100%."""
-    share = 100 * part / max(whole, 1)
-    if 0 < share < 0.1 or 99.9 < share < 100:
-        return "under 0.1%" if share < 1 else "over 99.9%"
-    return f"{share:.{int(0 < share < 1 or 99 < share < 100)}f}%"
-
-
-def _against(new: int, of_new: int, what: str, old: int, of_old: int) -> str:
-    return f"{percent(new, of_new)} of {what}, against {percent(old, of_old)} in training."
-
-
-def _missing(pair: Pair, test: Test) -> Change | None:
-    old, rows = pair.old, len(pair.values)
-    usual = old.gaps + (old.lone if isinstance(old, Numbers) else 0)
-    if pair.field is None and rows < FEWEST_VARIED:
-        return None
-    figures = _against(pair.gaps, rows, "rows are empty", old.gaps, old.rows)
-    if not pair.known and test.of_faults.rose(usual, old.rows, rows, rows):
-        cause = " A join or an export may have lost it." if pair.field else ""
-        held = percent(old.known, old.rows)
-        return Change("empty", f"It is empty, but {held} of the training rows had a value.{cause}")
-    if test.rose(usual, old.rows, pair.gaps, rows):
-        return Change("gaps", figures)
-    if pair.field and rows >= FEWEST_VARIED and test.fell(old.gaps, old.rows, pair.gaps, rows):
-        return Change("filled", f"{figures} Gaps may have been filled in.")
-    return None
-
-
-def _constant(pair: Pair, old: Numbers | Levels, test: Test) -> Change | None:
-    if pair.known < FEWEST_VARIED:
-        return None
-    distinct = list(pair.sizes)[:2] if isinstance(old, Levels) else pair.ordered[[0, -1]].tolist()
-    usual, repeats = old.top + (old.lone if isinstance(old, Numbers) else 0), pair.known - 1
-    # Windows fill up with time, and then their rows agree. Empty ones give 0.
-    test = test.gross if pair.scope == "window" and distinct[0] else test.of_faults
-    if len(set(distinct)) > 1 or not test.rose(usual, old.known, repeats, repeats):
-        return None
-    return Change(
-        "constant",
-        f"It has gone constant: every value is {pair.show(distinct[0])}. In training, the "
-        f"commonest value had {percent(old.top, old.known)} of the rows.",
-    )
-
-
-def _unit(pair: Pair, old: Numbers, test: Test) -> Change | None:
-    """The values have moved, and either a factor moves them back or they moved too far for drift.
-
-    Half of a column in another unit is neither, and is left to `_range`.
+    Each rule yields what it finds, the most telling first.
     """
-    values, ranks = pair.others, pair.ranks
-    moved = test.moved(old.ranks, old.others, ranks, len(values)) is not None
-    if not (moved or _all_far_out(pair, old, test)):
-        return None
-    factor = min(max(summaries.scale(values) / old.scale, 1e-300), 1e300)
-    power = 10.0 ** round(math.log10(factor))
-    times, near_power = max(factor, 1 / factor), max(factor / power, power / factor) < _LEAST_FACTOR
-    if times < _LEAST_FACTOR:
-        return None
-    guesses = [power] if near_power else []
-    fitting = [guess for guess in (*guesses, factor) if _same_shape(values, old, guess)]
-    outside = 1 - (ranks[-1] - ranks[0]) / len(values)
-    far = times >= _PLAIN_FACTOR and outside > 1 - _SAME_SHAPE
-    if not (fitting and far if old.serial else fitting or far):
-        return None
-    factor = [*fitting, *guesses, factor][0]
-    size = f"{rounded(max(factor, 1 / factor), 2):,.10g}"
-    return Change(
-        "unit",
-        f"Values are about {size} times as {'large' if factor > 1 else 'small'} as in training: "
-        f"a typical one is {number(rounded(summaries.scale(values), 3))}, against "
-        f"{number(rounded(old.scale, 3))}.{' The unit may have changed.' if pair.field else ''}",
-    )
+    if pair.scope != "all":
+        of_values = _constant(pair, test)
+    elif isinstance(pair.old, Levels):
+        of_values = _of_levels(pair, pair.old, test)
+    else:
+        of_values = _of_numbers(pair, pair.old, test)
+    return [*islice(_missing(pair, test), 1), *islice(of_values, 1)]
 
 
-def _all_far_out(pair: Pair, old: Numbers, test: Test) -> bool:
-    """Too few values to tell by their ranks can still tell by their distance."""
-    if not (old.edges and len(pair.others) and pair.field):
-        return False
-    sizes, ends = np.abs(pair.others), (abs(old.edges[0]), abs(old.edges[-1]))
+def _missing(pair: Pair, test: Test) -> Iterator[Change]:
+    old, rows = pair.old, len(pair.values)
+    missing = Share(rows - pair.known, rows, old.gaps, old.rows)
+    expected, figures = missing._replace(old=old.gaps + pair.lone), missing.of("rows are empty")
+    if not pair.field and rows < FEWEST_VARIED:
+        return
+    if not pair.known and test.rose(expected, ANY):
+        yield Change("empty", figures)
+    if test.rose(expected):
+        yield Change("sparse", figures)
+    if pair.field and rows >= FEWEST_VARIED and test.rose(missing.rest):
+        yield Change("filled", f"{figures} Missing values may have been filled in.")
+
+
+def _constant(pair: Pair, test: Test) -> Iterator[Change]:
+    if pair.scope == "missing" or pair.known < FEWEST_VARIED or len(pair.sizes) > 1:
+        return
+    (value,), old = pair.sizes, pair.old
+    repeats = Share(pair.known - 1, pair.known - 1, old.top + pair.lone, old.known)
+    # Windows fill up with time, and then their rows agree. Empty ones give 0.
+    if test.rose(repeats, GROSS if pair.scope == "window" and value else ANY):
+        yield Change(
+            "constant",
+            f"It has gone constant: every value is {pair.show(value)}. In training, the "
+            f"commonest value had {percent(old.top, old.known)} of the rows.",
+        )
+
+
+def _of_levels(pair: Pair, old: Levels, test: Test) -> Iterator[Change]:
+    unnamed = old.unnamed(pair.sizes)
+    meant = summaries.recased(unnamed, old.levels)
+    if test.rose(recased := pair.share(sum(map(unnamed.__getitem__, meant)), old.recased), ANY):
+        new, usual = map(pair.show, next(iter(meant.items())))
+        figures = recased.of("values differ from a known level only in letter case")
+        yield Change("case", f"{figures} So {new} is unseen, and does not count as {usual}.")
+    if old.levels and test.rose(unseen := pair.share(sum(unnamed.values()), old.rare)):
+        figures, commonest = unseen.of("values are unseen or rare levels"), list(unnamed)[:3]
+        yield Change("unseen", f"{figures} The commonest: {', '.join(map(pair.show, commonest))}.")
+    cases = summaries.cases(unnamed)
+    for case, now, before in zip(CASES, cases, old.cases, strict=True):
+        cased = Share(now, sum(cases), before, sum(old.cases))
+        if cased.of_new >= FEWEST_VARIED and test.rose(cased):
+            what = f"{'the rarer ' if old.levels else ''}texts are in {case} case"
+            yield Change("case", f"The letter case has changed: {cased.of(what)}")
+    yield from _constant(pair, test)
+    counts = zip(old.levels, old.counts, strict=True)
+    shares = {level: pair.share(pair.sizes.get(level, 0), rows) for level, rows in counts}
+    yield from _shift(pair, "values are", shares, test)
+
+
+def _of_numbers(pair: Pair, old: Numbers, test: Test) -> Iterator[Change]:
+    others = old.without_zeros(pair.values)
+    ranks = old.ranks_of(others).tolist()
+    deciles = {
+        edge: Share(now, len(others), before, old.others).rest
+        for edge, now, before in zip(old.edges, ranks[1:], old.ranks[1:], strict=True)
+    }
+    rises = old.serial or pair.kind is Kind.DATE  # so that later values are new
+    if not pair.field:  # a constant feature has no unit or range to speak of
+        yield from _constant(pair, test)
+    if old.edges and len(others):
+        below = Share(ranks[0], len(others), old.ranks[0], old.others)
+        moved = any(map(test.moved, [below, *deciles.values()]))
+        if pair.kind is not Kind.DATE and (moved or _is_far_out(pair, old, others, test)):
+            yield from _unit(pair, old, others)
+        yield from _range(pair, old, others, rises, test)
+    if not rises:
+        yield from _constant(pair, test)
+    zeros = pair.share(pair.known - len(others), old.zeros)
+    if not rises or zeros.size > 0:
+        yield from _shift(pair, "values are", {0.0: zeros}, test)
+    if not rises:
+        yield from _shift(pair, f"{_values(old)} are above", deciles, test)
+
+
+def _shift(pair: Pair, what: str, shares: dict[Any, Share], test: Test) -> Iterator[Change]:
+    for value, share in sorted(shares.items(), key=lambda item: -abs(item[1].size)):
+        if share.of_new >= FEWEST_VARIED and test.moved(share):
+            yield Change("shift", share.of(f"{what} {pair.show(value)}"))
+
+
+def _range(pair: Pair, old: Numbers, others: Floats, rises: bool, test: Test) -> Iterator[Change]:
+    ranks, (low, high) = old.ranks_of(others), (old.edges[0], old.edges[-1])
+    sides = [(pair.sides[0], low, others[: ranks[0]], old.ranks[0])]
+    if not rises:
+        sides.append((pair.sides[1], high, others[ranks[-1] :][::-1], old.others - old.ranks[-1]))
+    for side, end, beyond, usual in sides:
+        outside = Share(len(beyond), len(others), usual, old.others)
+        # Values further out than the range is wide matter, however small their share.
+        wild = outside._replace(new=int((np.abs(beyond - end) > high - low).sum()))
+        if test.rose(outside) or test.rose(wild, ANY):
+            figures = outside.of(f"{_values(old)} are {side} {pair.show(end)}")
+            is_mark = pair.field and low < high and beyond[0] == beyond[-1]
+            cause = "Perhaps {} stands for a missing value." if is_mark else "They reach {}."
+            yield Change("range", f"{figures} {cause.format(pair.show(beyond[0]))}")
+
+
+def _unit(pair: Pair, old: Numbers, others: Floats) -> Iterator[Change]:
+    """Whether one factor moves the values back, or they moved too far for drift."""
+    typical = summaries.scale(others)
+    factor = float(np.clip(typical / old.scale, 1e-300, 1e300))
+    if (times := max(factor, 1 / factor)) < _LEAST_FACTOR:
+        return
+    power = 10.0 ** round(np.log10(factor))
+    guesses = [power, factor] if 1 / _LEAST_FACTOR < factor / power < _LEAST_FACTOR else [factor]
+    fitting = [guess for guess in guesses if old.misplaced(others, guess, _SLACK) <= _MISPLACED]
+    inside = np.ptp(old.ranks_of(others)) / len(others)
+    far = times >= _PLAIN_FACTOR and inside < _MISPLACED
+    if fitting and far if old.serial else fitting or far:
+        factor = (fitting or guesses)[0]
+        size = f"{rounded(max(factor, 1 / factor), 2):,.10g}"
+        now, before = (pair.show(rounded(scale, 3)) for scale in (typical, old.scale))
+        yield Change(
+            "unit",
+            f"Values are about {size} times as {'large' if factor > 1 else 'small'} as in "
+            f"training: a typical one is {now}, against {before}.",
+        )
+
+
+def _is_far_out(pair: Pair, old: Numbers, others: Floats, test: Test) -> bool:
+    """Too few values to tell by their ranks can still tell by their distance.
+
+    This takes the tails to be no heavier than Cauchy's, in which twice as far is half as likely.
+    """
+    sizes, ends = np.abs(others), (abs(old.edges[0]), abs(old.edges[-1]))
     times = float(sizes.min()) / (max(ends) or 1.0)
     if old.edges[0] * old.edges[-1] > 0:
         times = max(times, min(ends) / float(sizes.max()))
-    outside = old.others - old.ranks[-1] + old.ranks[0]
-    return times >= _PLAIN_FACTOR and test.beyond(outside, old.others, len(sizes), times)
+    if not pair.field or times < _PLAIN_FACTOR:
+        return False
+    outside = old.others - old.ranks[-1] + old.ranks[0] + len(sizes)
+    return (outside / (old.others + len(sizes)) / times) ** len(sizes) < test.chance
 
 
-def _same_shape(values: Floats, old: Numbers, factor: float) -> bool:
-    with np.errstate(over="ignore"):
-        stretched = [np.multiply(old.edges, factor * slack) for slack in (1 / _SLACK, _SLACK)]
-    shares = np.array([summaries.ranks(values, edges) for edges in stretched]) / len(values)
-    usual = np.array(old.ranks) / old.others
-    return bool(np.maximum(shares.min(0) - usual, usual - shares.max(0)).max() <= _SAME_SHAPE)
-
-
-def _range(pair: Pair, old: Numbers, test: Test) -> Change | None:
-    if not old.edges:
-        return None
-    values, ranks = pair.others, pair.ranks
-    before, now = (old.ranks[0], old.others - old.ranks[-1]), (ranks[0], len(values) - ranks[-1])
-    below, above = values[: ranks[0]], values[ranks[-1] :]
-    # Values further out than the range is wide matter, however small their share.
-    width = old.edges[-1] - old.edges[0]
-    wild = np.sum(below < old.edges[0] - width) + np.sum(above > old.edges[-1] + width)
-    usual, rows = (sum(before), old.others), len(values)
-    if not (test.rose(*usual, sum(now), rows) or test.of_faults.rose(*usual, int(wild), rows)):
-        return None
-    low, high = map(pair.show, (old.edges[0], old.edges[-1]))
-    what = f"{_values(pair, old)} are outside the range from {low} to {high}"
-    figures = _against(sum(now), len(values), what, sum(before), old.others)
-    outside = below if len(below) > len(above) else above
-    if pair.field and len(old.edges) > 1 and outside[0] == outside[-1]:
-        return Change("range", f"{figures} Perhaps {pair.show(outside[0])} stands for a gap.")
-    furthest = outside[0] if outside is below else outside[-1]
-    return Change("range", f"{figures} They reach {pair.show(furthest)}.")
-
-
-def _earlier(pair: Pair, old: Numbers, test: Test) -> Change | None:
-    if not old.edges:
-        return None
-    early = int(rounding.ranks(pair.ordered, old.edges)[0])
-    usual = old.ranks[0] + (old.zeros if old.edges[0] > 0 else 0)
-    if not test.rose(usual, old.known, early, pair.known):
-        return None
-    what = "dates are before" if pair.kind is Kind.DATE else "values are below"
-    what += f" {pair.show(old.edges[0])}"
-    figures = _against(early, pair.known, what, usual, old.known)
-    return Change("range", f"{figures} They go back to {pair.show(pair.ordered[0])}.")
-
-
-def _zeros(pair: Pair, old: Numbers, test: Test) -> Change | None:
-    zeros = pair.known - len(pair.others)
-    counts = old.zeros, old.known, zeros, pair.known
-    if pair.known < FEWEST_VARIED or not (test.rose(*counts) or test.fell(*counts)):
-        return None
-    figures = _against(zeros, pair.known, f"values are {pair.show(0)}", old.zeros, old.known)
-    is_quantity = pair.field and len(old.edges) > 1
-    cause = " Gaps may have become zeros." if is_quantity and test.rose(*counts) else ""
-    return Change("shift", figures + cause)
-
-
-def _shift(pair: Pair, old: Numbers, test: Test) -> Change | None:
-    count, ranks = len(pair.others), pair.ranks
-    if count < FEWEST_VARIED:
-        return None
-    if (moved := test.moved(old.ranks[1:], old.others, ranks[1:], count)) is None:
-        return None
-    what = f"{_values(pair, old)} are above {pair.show(old.edges[moved])}"
-    above = old.others - old.ranks[moved + 1]
-    return Change("shift", _against(count - ranks[moved + 1], count, what, above, old.others))
-
-
-def _values(pair: Pair, old: Numbers) -> str:
-    return "values other than 0" if old.zeros or len(pair.others) < pair.known else "values"
-
-
-def _recased(pair: Pair, old: Levels, test: Test) -> Change | None:
-    meant = summaries.recased(pair.unnamed, old.levels)
-    rows = sum(pair.unnamed[level] for level in meant)
-    if not test.of_faults.rose(old.recased, old.known, rows, pair.known):
-        return None
-    new, usual = map(pair.show, next(iter(meant.items())))
-    return Change(
-        "case",
-        f"In {percent(rows, pair.known)} of the values, levels differ only in letter case from "
-        f"those in training, as {new} does from {usual}. They count as unseen levels.",
-    )
-
-
-def _unseen(pair: Pair, old: Levels, test: Test) -> Change | None:
-    rows = sum(pair.unnamed.values())
-    if not old.levels or not test.rose(old.rare, old.known, rows, pair.known):
-        return None
-    examples = ", ".join(map(pair.show, list(pair.unnamed)[:3]))
-    what = "values are unseen or rare levels"
-    figures = _against(rows, pair.known, what, old.rare, old.known)
-    return Change("unseen", f"{figures} The commonest: {examples}.")
-
-
-def _case(pair: Pair, old: Levels, test: Test) -> Change | None:
-    """Of values that the profile does not name, such as ids."""
-    now = summaries.cases(pair.unnamed)
-    for case, new, usual in zip(CASES, now, old.cases, strict=True):
-        if sum(now) >= FEWEST_VARIED and test.rose(usual, sum(old.cases), new, sum(now)):
-            what = f"{'the rarer ' if old.levels else ''}texts are in {case} case"
-            figures = _against(new, sum(now), what, usual, sum(old.cases))
-            return Change("case", f"The letter case has changed: {figures}")
-    return None
-
-
-def _mix(pair: Pair, old: Levels, test: Test) -> Change | None:
-    now = [pair.sizes.get(level, 0) for level in old.levels]
-    if pair.known < FEWEST_VARIED:
-        return None
-    if (moved := test.moved(old.counts, old.known, now, pair.known)) is None:
-        return None
-    what = f"values are {pair.show(old.levels[moved])}"
-    return Change("shift", _against(now[moved], pair.known, what, old.counts[moved], old.known))
+def _values(old: Numbers) -> str:
+    return "values other than 0" if old.zeros else "values"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -12,10 +12,8 @@ from fetchfe._expr.operators.shaping import standardize
 from fetchfe._expr.small_groups import MIN_GROUP_SIZE
 from fetchfe._history.query import Query
 from fetchfe._history.schema import Schema, Table
+from fetchfe._plan.summaries import Profile
 from fetchfe._table.schema import Field, Name
-
-if TYPE_CHECKING:
-    from fetchfe._plan.profile import Profile
 
 _NO_TABLES = Schema()
 _NOT_EMPTY = msgspec.Meta(min_length=1)
@@ -195,7 +193,7 @@ class Contents:
     schema: Schema = _NO_TABLES
     categories: tuple[Category, ...] = ()  # kept inputs that are returned as categories
     record: Record | None = None
-    profile: "Profile | None" = None
+    profile: Profile | None = None
 
     @property
     def columns(self) -> list[Name]:
@@ -209,6 +207,11 @@ class Contents:
         names = column_names(output.expr for output in self.outputs)
         names |= {str(category.name) for category in self.categories}
         return [field for field in self.fields if field.label in names]
+
+    @property
+    def leaking(self) -> list[str]:
+        """The outputs whose stored statistics would hand a training row its own target."""
+        return [output.name for output in self.outputs if output.expr.reads_target]
 
     @cached_property
     def queries(self) -> list[Query]:
@@ -244,6 +247,21 @@ class Contents:
         keys = [key for table in self.links if table.parent is None for key in table.parent_keys]
         clock = self.schema.time if any(table.timed for table in self.links) else None
         return list(dict.fromkeys([*keys, *([clock] if clock else ())]))
+
+    @cached_property
+    def linked_fields(self) -> dict[str, dict[str, Field]]:
+        """By table and label: the columns that formulas read, the keys and the times."""
+        read = [(a.table, a.field) for query in self.queries for a in query.attributes]
+        for table in self.links:
+            read += [(table.name, field) for field in (*table.keys, table.time) if field]
+            read += [(table.parent, field) for field in table.parent_keys if table.parent]
+        # A column can be a key in one link and a number in another. No edit may change its type.
+        tables, found = self.schema.tables, {name: dict[str, Field]() for name in self.tables}
+        typed = {(table.name, key.label): key for table in tables for key in table.keys}
+        typed |= {(table.name, each.label): each for table in tables for each in table.fields}
+        for name, each in read:
+            found[name][each.label] = typed.get((name, each.label), each)
+        return found
 
     @cached_property
     def required(self) -> list[Name]:

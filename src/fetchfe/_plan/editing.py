@@ -10,6 +10,7 @@ import msgspec
 from fetchfe._errors import FetchError
 from fetchfe._expr.nodes import calls
 from fetchfe._plan.contents import Contents
+from fetchfe._plan.profile import narrowed
 from fetchfe._table.schema import Name
 
 
@@ -20,7 +21,7 @@ def without(contents: Contents, unwanted: Collection[str]) -> Contents:
     about = msgspec.structs.replace(contents.about, gain=None)  # it counted those features
     gone = [f"dropped {o.name} = {o.expr.text}" for o in contents.outputs if o.name in unwanted]
     edited = _noted(replace(contents, outputs=outputs, states=states, about=about), gone)
-    return replace(edited, profile=contents.profile.narrowed(edited) if contents.profile else None)
+    return replace(edited, profile=contents.profile and narrowed(contents.profile, edited))
 
 
 def renamed(contents: Contents, names: Mapping[str, str]) -> Contents:

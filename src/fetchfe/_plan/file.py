@@ -3,6 +3,7 @@
 import hashlib
 import re
 import zoneinfo
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from fetchfe._expr.states import AnyState
 from fetchfe._history.schema import Schema
 from fetchfe._plan.contents import About, Category, Contents, Output, Reading, Record, Scaling
 from fetchfe._plan.migrations import migrated
-from fetchfe._plan.profile import Profile
+from fetchfe._plan.summaries import Levels, Profile
 from fetchfe._plan.tables import Answered
 from fetchfe._table.date_formats import check_date_format
 from fetchfe._table.infer import MAX_COLUMNS
@@ -43,12 +44,14 @@ class _Output(msgspec.Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 
 class _Body(msgspec.Struct, forbid_unknown_fields=True):
+    """The parts of `Contents` in the file's order, with formulas as text."""
+
     about: About
     outputs: list[_Output]
-    kept: list[Name]
-    dropped: list[Name]
-    inputs: list[Name]
-    fields: list[Field]
+    kept: tuple[Name, ...]
+    dropped: tuple[Name, ...]
+    inputs: tuple[Name, ...]
+    fields: tuple[Field, ...]
     states: dict[str, AnyState]
     reading: Reading = Reading()
     schema: Schema = Schema()
@@ -66,25 +69,14 @@ def encode(contents: Contents) -> bytes:
     about, gain = contents.about, contents.about.gain
     if gain and not np.isfinite([gain.estimate, gain.low, gain.high]).all():
         about = msgspec.structs.replace(about, gain=None)  # JSON has no such numbers
-    body = _Body(
-        about,
-        [_Output(o.name, o.expr.text, o.found, o.scaling) for o in contents.outputs],
-        list(contents.kept),
-        list(contents.dropped),
-        list(contents.inputs),
-        list(contents.fields),
-        contents.states,
-        contents.reading,
-        contents.schema,
-        contents.categories,
-        contents.record,
-        contents.profile,
-    )
+    outputs = [_Output(o.name, o.expr.text, o.found, o.scaling) for o in contents.outputs]
+    body = {name: getattr(contents, name) for name in _Body.__struct_fields__}
+    body |= {"about": about, "outputs": outputs}
     # A line per part keeps the formulas readable without a line per stored number.
     parts = [
-        b'"%s": %s' % (name.encode(), msgspec.json.encode(part, enc_hook=_plain))
-        for name, part in msgspec.structs.asdict(body).items()
-        if part not in (Reading(), Schema(), (), None)
+        b'"%s": %s' % (part.name.encode(), msgspec.json.encode(body[part.name], enc_hook=_plain))
+        for part in msgspec.structs.fields(_Body)
+        if part.required or body[part.name] != part.default
     ]
     plan = b"{\n" + b",\n".join(parts) + b"\n}"
     return msgspec.json.encode(_File(FORMAT, VERSION, checksum(plan), msgspec.Raw(plan))) + b"\n"
@@ -129,54 +121,51 @@ def _array(_: type, value: Any) -> np.ndarray:
 def _contents(body: _Body) -> Contents:
     if len(body.inputs) > MAX_COLUMNS or len(body.outputs) > MAX_OUTPUTS:
         raise ValueError(f"the limits are {MAX_COLUMNS} inputs and {MAX_OUTPUTS} outputs")
-    kinds = {field.label: field.kind for field in body.fields}
-    inputs = set(map(str, body.inputs))
-    if not {*map(str, body.kept), *map(str, body.dropped), *kinds} <= inputs:
-        raise ValueError("it uses a column that is not among its inputs")
-    renamed = {each.name: each.column for each in body.categories}
-    names = [*(str(renamed.get(name, name)) for name in body.kept), *(o.name for o in body.outputs)]
-    if (
-        len(set(names)) < len(names)
-        or len(kinds) < len(body.fields)
-        or len(inputs) < len(body.inputs)
-    ):
-        raise ValueError("two columns share a name")
-    if body.record and not kinds.keys().isdisjoint(map(str, body.record.protected)):
-        raise ValueError("it uses a column that it calls protected")
     body.schema.check()
-    for category in body.categories:
-        _check_category(category, body.kept, kinds)
     for field in (*body.fields, *body.schema.fields):
         _check_dates(field)
+    kinds = {field.label: field.kind for field in body.fields}
     outputs = tuple(
         Output(o.name, parse(o.formula, kinds, body.schema), o.found, o.scaling)
         for o in body.outputs
     )
-    contents = Contents(
-        tuple(body.inputs),
-        tuple(body.fields),
-        tuple(body.kept),
-        outputs,
-        body.states,
-        tuple(body.dropped),
-        body.about,
-        body.reading,
-        body.schema,
-        body.categories,
-        body.record,
-        body.profile,
-    )
+    contents = Contents(**msgspec.structs.asdict(body) | {"outputs": outputs})
+    _check_names(contents)
+    _check_levels(contents, kinds)
     _check_formulas(contents)
-    if contents.profile is not None:
-        contents.profile.check(contents)
     return contents
 
 
-def _check_category(category: Category, kept: list[Name], kinds: dict[str, Kind]) -> None:
-    kind, levels = kinds.get(str(category.name)), list(category.levels)
-    typed = all(isinstance(level, str) == (kind is Kind.TEXT) for level in levels)
-    if not (kind and category.name in kept and typed and levels == sorted(set(levels))):
-        raise ValueError(f"the levels of {category.name!r} do not suit it")
+def _check_names(contents: Contents) -> None:
+    labels = [field.label for field in contents.fields]
+    if not {*map(str, contents.kept + contents.dropped), *labels} <= set(map(str, contents.inputs)):
+        raise ValueError("it uses a column that is not among its inputs")
+    for names in (contents.columns, contents.inputs, labels):
+        if len(set(map(str, names))) < len(names):
+            raise ValueError("two columns share a name")
+    if contents.record and not set(labels).isdisjoint(map(str, contents.record.protected)):
+        raise ValueError("it uses a column that it calls protected")
+
+
+def _check_levels(contents: Contents, kinds: dict[str, Kind]) -> None:
+    """The categories and the profile must suit the types of their columns."""
+
+    def typed(levels: Iterable[Any], kind: Kind) -> bool:
+        return all(isinstance(level, str) == (kind is Kind.TEXT) for level in levels)
+
+    for category in contents.categories:
+        kind, levels = kinds.get(str(category.name)), list(category.levels)
+        is_input = category.name in contents.kept
+        if not (kind and is_input and typed(levels, kind) and levels == sorted(set(levels))):
+            raise ValueError(f"the levels of {category.name!r} do not suit it")
+    profile = contents.profile or Profile()
+    pairs = [(field, profile.inputs) for field in contents.fields]
+    for name, fields in contents.linked_fields.items():
+        pairs += [(field, profile.tables.get(name, {})) for field in fields.values()]
+    for field, summary in ((f, each[f.label]) for f, each in pairs if f.label in each):
+        suits = isinstance(summary, Levels) == (field.kind in (Kind.TEXT, Kind.CODE))
+        if not suits or (isinstance(summary, Levels) and not typed(summary.levels, field.kind)):
+            raise ValueError(f"the profile of {field.name!r} does not suit it")
 
 
 def _check_dates(field: Field) -> None:

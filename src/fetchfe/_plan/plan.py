@@ -18,7 +18,6 @@ from fetchfe._table.schema import Name
 
 if TYPE_CHECKING:
     from fetchfe._upkeep.assessment import Assessment
-    from fetchfe._upkeep.rows import Given
 
 
 class Plan:
@@ -123,7 +122,7 @@ class Plan:
             training_rows.refuse(contents, [frame])
         columns = frame.read(contents.needed)
         values = batch.compute(contents, frame, columns, tables)
-        drift.warn_of_gross_changes(contents, frame, columns, values)
+        drift.warn_of_gross_changes(contents, frame, columns)
         return batch.assemble(contents, frame, columns, values)
 
     def transform_record(
@@ -182,7 +181,8 @@ class Plan:
         """
         from fetchfe._upkeep.evaluating import evaluate
 
-        given = self._given(X, y, tables, groups, sample_weight, time_order)
+        tables = linked.given(self._contents, tables)
+        given = linked.Given(X, y, tables, groups, sample_weight, time_order)
         return evaluate(self._contents, given, model, metric, cv, frozen, n_jobs, random_state)
 
     def refit(
@@ -205,10 +205,7 @@ class Plan:
         `groups`, `sample_weight` and `time_order` are as for `evaluate`. A plan from `Labels` needs
         only `tables`, and learns from the rows of `Labels.of(plan, tables)`.
         """
-        from fetchfe._upkeep.refitting import refit
-
-        given = self._given(X, y, tables, groups, sample_weight, time_order)
-        return Plan(refit(self._contents, given))
+        return self._refitted(X, y, tables, groups, sample_weight, time_order)[0]
 
     def refit_transform(
         self,
@@ -221,16 +218,15 @@ class Plan:
         time_order: bool | str | None = None,
     ) -> tuple["Plan", Any]:
         """The refitted plan, and these rows' features, none of which reads its own row's target."""
-        from fetchfe._upkeep.refitting import refit_transform
+        plan, features = self._refitted(X, y, tables, groups, sample_weight, time_order)
+        return plan, features()
 
-        given = self._given(X, y, tables, groups, sample_weight, time_order)
-        contents, rows = refit_transform(self._contents, given)
-        return Plan(contents), rows
+    def _refitted(self, X: Any, y: Any, tables: Any, *rest: Any) -> tuple["Plan", Any]:
+        from fetchfe._upkeep.refitting import refit
 
-    def _given(self, X: Any, y: Any, tables: Any, *others: Any) -> "Given":
-        from fetchfe._upkeep.rows import Given
-
-        return Given(X, y, linked.given(self._contents, tables), *others)
+        given = linked.Given(X, y, linked.given(self._contents, tables), *rest)
+        contents, features = refit(self._contents, given)
+        return Plan(contents), features
 
     def rename(self, names: Mapping[str, str]) -> "Plan":
         """A plan in which new features have other names, given as {old: new}. The gain stays."""

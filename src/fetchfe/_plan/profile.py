@@ -1,7 +1,6 @@
-"""What the training rows looked like, so that later rows can be compared with them."""
+"""Summarising the training rows, so that later rows can be compared with them."""
 
 import re
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -12,12 +11,11 @@ from fetchfe._expr.nodes import Expr, calls
 from fetchfe._expr.operator import Reads, Slot
 from fetchfe._expr.operators.word_score import scored_texts
 from fetchfe._expr.small_groups import Floor
-from fetchfe._history.schema import HISTORY
-from fetchfe._plan import links
+from fetchfe._history.schema import HISTORY, Table
 from fetchfe._plan.contents import Contents
-from fetchfe._plan.summaries import Count, Levels, Numbers, of_levels, of_numbers, sampled, tally
+from fetchfe._plan.summaries import Levels, Link, Numbers, Profile, of_levels, of_numbers, sampled
 from fetchfe._table.schema import Field
-from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, missing_mask
+from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, as_keys, take
 
 if TYPE_CHECKING:
     from fetchfe._history.sweeps import Past
@@ -34,92 +32,72 @@ _CLOCKS = (
 _SPARSEST_IDS = 4  # whole numbers to a row; measurements that dense would repeat
 
 
-class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    link: tuple[str, ...]  # as `Table.link`
-    rows: Count  # of the parent
-    matched: Count
-
-    def __post_init__(self) -> None:
-        if self.matched > self.rows:
-            raise ValueError("the profile of a link does not add up")
-
-
-class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    inputs: dict[str, Numbers | Levels] = {}
-    features: dict[str, Numbers] = {}  # by formula, as a name can change
-    tables: dict[str, dict[str, Numbers | Levels]] = {}
-    links: tuple[Link, ...] = ()
-    words: dict[str, tuple[tuple[Count, Count], ...]] = {}  # by formula: each text's `unfamiliar`
-
-    def narrowed(self, contents: Contents) -> "Profile":
-        """Without what the plan, once edited, no longer reads or returns."""
-        inputs = {field.label for field in _inputs(contents)}
-        formulas = {output.expr.text for output in contents.outputs if output.found}
-        read, followed = links.columns(contents), {table.link for table in contents.links}
-        return Profile(
-            _only(self.inputs, inputs),
-            _only(self.features, formulas),
-            {name: _only(each, read[name]) for name, each in _only(self.tables, read).items()},
-            tuple(link for link in self.links if link.link in followed),
-            _only(self.words, formulas),
-        )
-
-    def check(self, contents: Contents) -> None:
-        """Raise a `ValueError` unless each summary suits the type of its column."""
-        if any(part > whole for texts in self.words.values() for part, whole in texts):
-            raise ValueError("the profile of a text does not add up")
-        pairs = [(field, self.inputs) for field in contents.fields]
-        for name, fields in links.columns(contents).items():
-            pairs += [(field, self.tables.get(name, {})) for field in fields.values()]
-        for field, summaries in pairs:
-            if (summary := summaries.get(field.label)) and not _suits(summary, field.kind):
-                raise ValueError(f"the profile of {field.name!r} does not suit it")
-
-
 def profile_of(contents: Contents, fitter: Fitter) -> Profile:
     """Of a sample that depends on no seed, so that the same rows give the same profile."""
-    smallest = fitter.cross_fit.smallest_group
+    smallest = fitter.floor.fewest
     most = max(_SAMPLE_ROWS, _SAMPLE_GROUPS * smallest)
-    rows = sampled(fitter.rows, most)
-    keys = _keys(contents, None)
-    inputs = {
-        field.label: _summary(field, fitter.columns[field.label], rows, fitter.floor, keys)
-        for field in _inputs(contents)
-    }
     past: Any = fitter.past if contents.queries else None
-    features, words = _features(contents, fitter, rows, past)
-    if past is None:
-        return Profile(inputs, features, words=words)
-    tables = {name: dict(_table(contents, name, past, most, smallest)) for name in contents.tables}
-    followed = sorted(contents.links, key=lambda table: table.link)
-    matches = (Link(table.link, *links.matches(past.index, table)) for table in followed)
-    return Profile(inputs, features, dict(sorted(tables.items())), tuple(matches), words)
+    inputs = {field: fitter.columns[field.label] for field in _inputs(contents)}
+    profile = Profile(_summaries(contents, None, inputs, fitter.floor, most))
+
+    # Features are as new rows get them, since cross-fitting blurs the values that rows share.
+    needed = {field.label: fitter.columns[field.label] for field in contents.needed}
+    applier = sample_applier(contents, needed, fitter.rows, past, most)
+    for expr in (output.expr for output in contents.outputs if output.found):
+        values, lone = applier.values(expr), _lone(applier, expr)
+        profile.features[expr.text] = of_numbers(values, smallest, lone=lone)
+        if texts := scored_texts(expr, contents.states):
+            profile.words[expr.text] = tuple(t.unfamiliar(applier.values(x)) for x, t in texts)
+
+    for name, fields in sorted(contents.linked_fields.items()):
+        # The history is the main table, whose keys and time may have been excluded.
+        allowed = {field.label for field in contents.fields} | {contents.schema.table(name).target}
+        own = (fields[label] for label in sorted(fields) if name != HISTORY or label in allowed)
+        columns = {field: past.index.read(name, field) for field in own}
+        floor = Floor(np.ones(len(past.index.tables[name]), bool), smallest)
+        profile.tables[name] = _summaries(contents, name, columns, floor, most)
+    links = sorted(contents.links, key=lambda table: table.link)
+    return msgspec.structs.replace(profile, links=tuple(matches(past, table) for table in links))
+
+
+def narrowed(profile: Profile, contents: Contents) -> Profile:
+    """Without what the plan, once edited, no longer reads or returns."""
+    formulas = {output.expr.text for output in contents.outputs if output.found}
+    read, followed = contents.linked_fields, {table.link for table in contents.links}
+    return Profile(
+        _only(profile.inputs, {field.label for field in _inputs(contents)}),
+        _only(profile.features, formulas),
+        {name: _only(each, read[name]) for name, each in _only(profile.tables, read).items()},
+        tuple(link for link in profile.links if link.link in followed),
+        _only(profile.words, formulas),
+    )
+
+
+def sample_applier(
+    contents: Contents, columns: Columns, count: int, past: "Past | None", most: int
+) -> Applier:
+    """Computes the plan's formulas on at `most` so many of the `count` rows."""
+    rows = sampled(count, most)
+    some = {n: v.compact() if isinstance(v, Keys) else v for n, v in take(columns, rows).items()}
+    return Applier(some, min(count, most), contents.states, past and past[rows])
+
+
+def matches(past: "Past", table: Table) -> Link:
+    """How many of a sample of the parent's rows find their key in the table."""
+    from fetchfe._history.index import key_codes
+
+    if not table.keys:
+        return Link(table.link, 0, 0)
+    asking = [past.index.read(table.parent, field) for field in table.parent_keys]
+    rows = sampled(len(asking[0]), _SAMPLE_ROWS)
+    keys = [past.index.read(table.name, field) for field in table.keys]
+    found = key_codes(keys, [values[rows] for values in asking])[1]
+    return Link(table.link, len(found), int((found >= 0).sum()))
 
 
 def _inputs(contents: Contents) -> list[Field]:
     required = set(map(str, contents.required))
     return [field for field in contents.fields if field.label in required]
-
-
-def _features(
-    contents: Contents, fitter: Fitter, rows: Indices | slice, past: "Past | None"
-) -> tuple[dict[str, Numbers], dict[str, Any]]:
-    """As new rows get them, since cross-fitting blurs the values that rows share."""
-    columns: Columns = {field.label: fitter.columns[field.label][rows] for field in contents.needed}
-    count = fitter.rows
-    if not isinstance(rows, slice):
-        columns = {name: v.compact() if isinstance(v, Keys) else v for name, v in columns.items()}
-        count, past = len(rows), past and past[rows]
-    applier, smallest = (
-        Applier(columns, count, contents.states, past),
-        fitter.cross_fit.smallest_group,
-    )
-    features, words = {}, {}
-    for expr in (output.expr for output in contents.outputs if output.found):
-        features[expr.text] = of_numbers(applier.values(expr), smallest, lone=_lone(applier, expr))
-        if texts := scored_texts(expr, contents.states):
-            words[expr.text] = tuple(term.unfamiliar(applier.values(text)) for text, term in texts)
-    return features, words
 
 
 def _lone(applier: Applier, expr: Expr) -> int:
@@ -132,24 +110,14 @@ def _lone(applier: Applier, expr: Expr) -> int:
     return int(lone.sum())
 
 
-def _table(
-    contents: Contents, name: str, past: "Past", most: int, smallest: int
-) -> Iterator[tuple[str, Numbers | Levels]]:
-    size, keys = len(past.index.tables[name]), _keys(contents, name)
-    rows, floor = sampled(size, most), Floor(np.ones(size, bool), smallest)
-    # The history is the main table, whose keys and time may have been excluded.
-    allowed = {field.label for field in contents.fields} | {contents.schema.table(name).target}
-    for label, field in sorted(links.columns(contents)[name].items()):
-        if name != HISTORY or label in allowed:
-            yield label, _summary(field, past.index.read(name, field), rows, floor, keys)
-
-
-def _keys(contents: Contents, name: str | None) -> set[str]:
-    """The columns by which that table, or the main one, is linked."""
-    tables = contents.schema.tables
-    own = (field for table in tables if table.name == name for field in table.keys)
-    onward = (field for table in tables if table.parent == name for field in table.parent_keys)
-    return {field.label for field in (*own, *onward)}
+def _summaries(
+    contents: Contents, name: str | None, columns: dict[Field, Values], floor: Floor, most: int
+) -> dict[str, Numbers | Levels]:
+    """Of the columns of a linked table, or of the main one."""
+    tables, rows = contents.schema.tables, sampled(len(floor.counted), most)
+    keys = {key.label for table in tables if table.name == name for key in table.keys}
+    keys |= {key.label for table in tables if table.parent == name for key in table.parent_keys}
+    return {f.label: _summary(f, values, rows, floor, keys) for f, values in columns.items()}
 
 
 def _summary(
@@ -157,10 +125,10 @@ def _summary(
 ) -> Numbers | Levels:
     values = column[rows]
     is_key = field.label in keys or bool(_NAMES_AN_ID.search(field.label))
-    is_id = is_key and len(tally(values)) > _MOST_CATEGORIES
+    is_id = is_key and len(as_keys(values).compact().levels) > _MOST_CATEGORIES
     if isinstance(values, Keys) or field.kind is Kind.CODE:
         return of_levels(values, floor.on(rows), is_id)
-    known = values[~missing_mask(values)]
+    known = values[~np.isnan(values)]
     serial = field.kind is Kind.NUMBER and (is_id or _is_serial(field.label, known, len(column)))
     return of_numbers(values, floor.fewest, serial)
 
@@ -176,13 +144,6 @@ def _is_serial(label: str, known: Floats, rows: int) -> bool:
         return True
     dense = _MOST_CATEGORIES < len(known) <= high - low + 1 <= _SPARSEST_IDS * rows
     return dense and not (known % 1).any() and len(np.unique(known)) == len(known)
-
-
-def _suits(summary: Numbers | Levels, kind: Kind) -> bool:
-    if isinstance(summary, Numbers):
-        return kind not in (Kind.TEXT, Kind.CODE)
-    typed = all(isinstance(level, str) == (kind is Kind.TEXT) for level in summary.levels)
-    return typed and kind in (Kind.TEXT, Kind.CODE)
 
 
 def _only(summaries: dict[str, Any], wanted: Any) -> dict[str, Any]:

@@ -1,26 +1,49 @@
-"""The one test behind every finding: whether a share of the new rows differs from training's."""
+"""The test behind every finding: whether a share of the new rows differs from training's."""
 
 import math
-from dataclasses import dataclass
-
-import numpy as np
-from numpy.typing import ArrayLike
+from typing import NamedTuple
 
 # Sizes are Cohen's h, the difference in 2 arcsin(√share), which is as telling at any share.
+ANY = 0.0  # for a fault that no drift explains, such as a column with no value left
 NOTABLE = 0.4  # from 0% to 4%, from 10% to 25%, or from 50% to 69%
 GROSS = math.pi / 2  # from none to half
 
 _FALSE_ALARMS = 0.001  # the share of batches like the training rows that may have a finding
-_TESTS_A_COLUMN = 10
+_TESTS_A_COLUMN = 20
 
 
-@dataclass(frozen=True)
-class Test:
-    """A difference counts if it has the `size`, and sampling gives it with less than `chance`."""
+class Share(NamedTuple):
+    """How many of the new rows have some trait, and how many of the training rows had it."""
+
+    new: int
+    of_new: int
+    old: int
+    of_old: int
+
+    @property
+    def rest(self) -> "Share":
+        """The rows without the trait."""
+        return Share(self.of_new - self.new, self.of_new, self.of_old - self.old, self.of_old)
+
+    @property
+    def size(self) -> float:
+        """Positive if the share rose."""
+        if not (self.of_new and self.of_old):
+            return 0.0
+        shares = self.new / self.of_new, min(self.old / self.of_old, 1)
+        new, old = (math.asin(math.sqrt(share)) for share in shares)
+        return 2 * (new - old)
+
+    def of(self, what: str) -> str:
+        new, old = percent(self.new, self.of_new), percent(self.old, self.of_old)
+        return f"{new} of {what}, against {old} in training."
+
+
+class Test(NamedTuple):
+    """Fisher's exact test at the level `chance`, which ignores differences below `least`."""
 
     chance: float
-    size: float = NOTABLE
-    fault_size: float = 0.0  # for what no drift explains, such as a column with no value left
+    least: float = ANY
 
     @classmethod
     def over(cls, columns: int) -> "Test":
@@ -28,43 +51,23 @@ class Test:
 
     @property
     def gross(self) -> "Test":
-        return Test(self.chance, GROSS, GROSS)
+        return Test(self.chance, GROSS)
 
-    @property
-    def of_faults(self) -> "Test":
-        return Test(self.chance, self.fault_size)
+    def rose(self, share: Share, size: float = NOTABLE) -> bool:
+        if share.size <= max(size, self.least):
+            return False
+        from scipy.stats import fisher_exact  # slow to load, and ordinary batches seldom need it
 
-    def rose(self, old: int, of_old: int, new: int, of_new: int) -> bool:
-        old = min(old, of_old)
-        return new * of_old > old * of_new and self.moved([old], of_old, [new], of_new) is not None
+        counts = [[share.new, share.rest.new], [share.old, share.rest.old]]
+        return bool(fisher_exact(counts, alternative="greater").pvalue < self.chance)
 
-    def fell(self, old: int, of_old: int, new: int, of_new: int) -> bool:
-        return self.rose(of_old - old, of_old, of_new - new, of_new)
+    def moved(self, share: Share) -> bool:
+        return self.rose(share) or self.rose(share.rest)
 
-    def beyond(self, old: int, of_old: int, new: int, times: float) -> bool:
-        """Whether all `new` values can lie so many `times` beyond a bound that `old` ones passed.
 
-        It takes the tail to be no heavier than Cauchy's, in which twice as far is half as likely.
-        """
-        return min((old + new) / (of_old + new) / times, 1.0) ** new < self.chance
-
-    def moved(self, old: ArrayLike, of_old: int, new: ArrayLike, of_new: int) -> int | None:
-        """Which of these counts differs most, of those that pass Fisher's exact test."""
-        before, after = np.asarray(old), np.asarray(new)
-        if min(of_old, of_new, len(before)) < 1:
-            return None
-        sizes = 2 * (np.arcsin(np.sqrt(after / of_new)) - np.arcsin(np.sqrt(before / of_old)))
-        for i in np.argsort(-np.abs(sizes), kind="stable").tolist():
-            if abs(sizes[i]) < self.size:
-                break
-            from scipy.stats import hypergeom  # slow to load, and ordinary batches seldom need it
-
-            drawn = of_old + of_new, before[i] + after[i], of_new
-            tail = (
-                hypergeom.sf(after[i] - 1, *drawn)
-                if sizes[i] > 0
-                else hypergeom.cdf(after[i], *drawn)
-            )
-            if tail * len(before) < self.chance:
-                return i
-        return None
+def percent(part: int, whole: int) -> str:
+    """Only none is 0%, and only all is 100%."""
+    share = 100 * part / max(whole, 1)
+    if 0 < share < 0.1 or 99.9 < share < 100:
+        return "under 0.1%" if share < 1 else "over 99.9%"
+    return f"{share:.{int(0 < share < 1 or 99 < share < 100)}f}%"

@@ -1,7 +1,7 @@
-"""One column as a few counts, with no value that too few rows share or lie beyond."""
+"""The training rows as a few counts, with no value that too few rows share or lie beyond."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import Annotated, Any
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from fetchfe._expr.operator import rounded
 from fetchfe._expr.small_groups import Floor
-from fetchfe._plan import rounding
 from fetchfe._table.values import Floats, Indices, Keys, Values
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=10**12)]
@@ -20,6 +19,8 @@ _BINS = 10
 _MOST_LEVELS = 200
 _LEAST_NAMED = 5  # rows of a level; what is rarer may be somebody's name
 _LONGEST_NAMED = 80  # characters; what is longer is free text
+_NEAR = 0.01  # edges have three digits, so a value may be this close to one by rounding alone
+_NEGLIGIBLE = 1e-4
 
 
 class Summary(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -46,6 +47,36 @@ class Numbers(Summary, frozen=True, tag="numbers"):
     def others(self) -> int:
         return self.known - self.zeros
 
+    def without_zeros(self, values: Values) -> Floats:
+        """New values in order. Those near zero count as zeros or not, whichever suits training."""
+        assert isinstance(values, np.ndarray)
+        ordered, sizes = _in_order(values), sorted(self.edges, key=abs)
+        versions = [ordered[ordered != 0]]
+        if sizes:
+            versions.append(ordered[np.abs(ordered) >= _NEAR * abs(sizes[0])])
+        if sizes[1:] and 0 < abs(sizes[0]) < _NEGLIGIBLE * abs(sizes[1]):  # that edge was a zero
+            versions.append(np.sort(np.where(ordered == 0, sizes[0], ordered)))
+        expected = len(ordered) * self.others / max(self.known, 1)
+        return min(versions, key=lambda version: abs(len(version) - expected))
+
+    def ranks_of(self, others: Floats, factor: float = 1.0, slack: float = _NEAR) -> Indices:
+        """As `ranks`, for new values that are `factor` times as large.
+
+        Edges are round numbers, as are the values that many rows share, so a tiny error could take
+        all those rows across one. A value near an edge counts on the side that suits training.
+        """
+        edges = np.array(self.edges)
+        margins = slack * _precision(edges)
+        with np.errstate(over="ignore"):
+            bounds = [_ranks(others, (edges + each) * factor) for each in (-margins, margins)]
+        expected = np.array(self.ranks) * len(others) / max(self.others, 1)
+        return np.clip(expected.round().astype(int), *bounds)
+
+    def misplaced(self, others: Floats, factor: float, slack: float) -> float:
+        """The Kolmogorov-Smirnov distance to the training values times `factor`, at the edges."""
+        shares = self.ranks_of(others, factor, slack) / len(others)
+        return float(np.abs(shares - np.array(self.ranks) / self.others).max())
+
     def __post_init__(self) -> None:
         edges, ranks = self.edges, self.ranks
         if not (
@@ -68,6 +99,10 @@ class Levels(Summary, frozen=True, tag="levels"):
     recased: Count = 0  # rows with one of them in another letter case
     cases: tuple[Count, ...] = (0, 0, 0, 0)  # rows with any other level, by `CASES`
 
+    def unnamed(self, sizes: dict[Any, int]) -> dict[Any, int]:
+        named = set(self.levels)
+        return {level: rows for level, rows in sizes.items() if level not in named}
+
     def __post_init__(self) -> None:
         if not (
             len(self.levels) == len(set(self.levels)) == len(self.counts) <= _MOST_LEVELS
@@ -75,6 +110,28 @@ class Levels(Summary, frozen=True, tag="levels"):
             and max(self.top, self.rare, self.recased, sum(self.counts)) <= self.known
         ):
             raise ValueError("the profile of a column of levels does not add up")
+
+
+class Link(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    link: tuple[str, ...]  # as `Table.link`
+    rows: Count  # of the parent
+    matched: Count
+
+    def __post_init__(self) -> None:
+        if self.matched > self.rows:
+            raise ValueError("the profile of a link does not add up")
+
+
+class Profile(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    inputs: dict[str, Numbers | Levels] = {}
+    features: dict[str, Numbers] = {}  # by formula, as a name can change
+    tables: dict[str, dict[str, Numbers | Levels]] = {}
+    links: tuple[Link, ...] = ()
+    words: dict[str, tuple[tuple[Count, Count], ...]] = {}  # by formula: each text's `unfamiliar`
+
+    def __post_init__(self) -> None:
+        if any(part > whole for texts in self.words.values() for part, whole in texts):
+            raise ValueError("the profile of a text does not add up")
 
 
 def sampled(rows: int, most: int) -> Indices | slice:
@@ -85,17 +142,16 @@ def sampled(rows: int, most: int) -> Indices | slice:
 
 
 def of_numbers(values: Floats, smallest: int, serial: bool = False, lone: int = 0) -> Numbers:
-    known = in_order(values)
+    known = _in_order(values)
     others = known[known != 0]
     edges = _edges(others, smallest)
-    starts = np.flatnonzero(known[1:] != known[:-1]) + 1
     return Numbers(
         rows=len(values),
         gaps=len(values) - len(known),
-        top=int(np.diff(starts, prepend=0, append=len(known)).max()),
+        top=int(np.unique(known, return_counts=True)[1].max(initial=0)),
         zeros=len(known) - len(others),
         edges=edges,
-        ranks=tuple(rounding.ranks(others, edges).tolist()),
+        ranks=tuple(_ranks_with_margin(others, np.array(edges)).tolist()),
         scale=(edges and rounded(scale(others))) or 1.0,
         serial=serial,
         lone=lone,
@@ -123,15 +179,21 @@ def of_levels(values: Values, floor: Floor, identifier: bool = False) -> Levels:
     )
 
 
-def in_order(values: Floats) -> Floats:
+def _in_order(values: Floats) -> Floats:
     """Without the missing values."""
     return np.sort(values[np.isfinite(values)])
 
 
-def ranks(ordered: Floats, edges: Sequence[float] | Floats) -> Indices:
+def _ranks_with_margin(ordered: Floats, edges: Floats) -> Indices:
+    """A value near an edge is at it, so an end that was rounded inward cuts off no rows."""
+    margins = _NEAR * _precision(edges)
+    return np.append(_ranks(ordered, edges - margins)[:1], _ranks(ordered, edges + margins)[1:])
+
+
+def _ranks(ordered: Floats, edges: Floats) -> Indices:
     """In single precision, so that the way in which 0.1 was stored moves it across no edge."""
     with np.errstate(over="ignore"):
-        values, cuts = ordered.astype(np.float32), np.array(edges, np.float32)
+        values, cuts = ordered.astype(np.float32), edges.astype(np.float32)
     return np.concatenate([values.searchsorted(cuts[:1]), values.searchsorted(cuts, "right")])
 
 
@@ -181,14 +243,17 @@ def _edges(ordered: Floats, smallest: int) -> tuple[float, ...]:
         return ()
     places = np.linspace(0, len(inner) - 1, min(_BINS, len(inner) // smallest) + 1).astype(int)
     values = np.clip(inner[places], -1e38, 1e38)
-    # Three digits of each, or more for such as years, which differ only in their later digits.
-    size = np.minimum(np.abs(values), values[-1] - values[0] or np.inf)
-    steps = 10 ** (np.floor(np.log10(np.maximum(size, 1e-300))) - 2)
+    steps = 10 ** (np.floor(np.log10(np.maximum(_precision(values), 1e-300))) - 2)
     units = (values / steps).round(3)
     first, last = (np.floor, np.ceil) if smallest == 1 else (np.ceil, np.floor)
     ends = first(units[0]) * steps[0], last(units[-1]) * steps[-1]
     edges = np.clip([*ends, *(units.round() * steps)[1:-1]], min(ends), max(ends))
     return tuple(sorted({rounded(edge, 12) for edge in edges.tolist()}))
+
+
+def _precision(edges: Floats) -> Floats:
+    """The size of which each edge keeps three digits. Years differ only in their later ones."""
+    return np.minimum(np.abs(edges), (len(edges) and np.ptp(edges)) or np.inf)
 
 
 def _inner(ordered: Floats, smallest: int) -> Floats:

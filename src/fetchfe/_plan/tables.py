@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,17 @@ from fetchfe._table.values import Values
 
 if TYPE_CHECKING:
     from fetchfe._history.sweeps import Past
+
+
+class Given(NamedTuple):
+    """Rows with their target, to evaluate or refit on. A `time_order` of None is the fit's."""
+
+    X: Any
+    y: Any
+    tables: Mapping[str, Any]
+    groups: Any
+    sample_weight: Any
+    time_order: Any
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,7 @@ def is_training_table(contents: Contents, batches: Iterable[Frame]) -> bool:
 
 
 def refuse(contents: Contents, batches: Iterable[Frame]) -> None:
-    leaking = [output.name for output in contents.outputs if output.expr.reads_target]
-    if leaking and is_training_table(contents, batches):
+    if (leaking := contents.leaking) and is_training_table(contents, batches):
         raise FetchError(
             f"These are the rows that the plan learned from, so {listing(leaking)} would hand each "
             "row its own target. Train on the rows from fit_transform or refit_transform (--output "

@@ -6,12 +6,12 @@ import numpy as np
 
 from fetchfe._files import StrPath, write_whole
 from fetchfe._plan import summaries
-from fetchfe._plan.changes import Pair, percent
+from fetchfe._plan.changes import Pair
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.drift import Comparison
+from fetchfe._plan.shares import percent
 from fetchfe._plan.summaries import CASES, Levels, Numbers
 from fetchfe._report.page import TEMPLATES
-from fetchfe._table.values import Kind
 
 _MOST_PLOTS = 200
 _MOST_LEVELS = 8
@@ -51,7 +51,9 @@ def bars(pair: Pair, smallest: int) -> list[Bars]:
     """An unseen level of under `smallest` rows is not named."""
     old, rows = pair.old, len(pair.values)
     groups = _of_levels(pair, old, smallest) if isinstance(old, Levels) else _of_numbers(pair, old)
-    groups = [group for group in (*groups, ("empty", old.gaps, pair.gaps)) if any(group[1:])]
+    groups = [
+        group for group in (*groups, ("empty", old.gaps, rows - pair.known)) if any(group[1:])
+    ]
     shares = np.array([group[1:] for group in groups]) / [max(old.rows, 1), max(rows, 1)]
     widths = (100 * shares / shares.max()).round(1).tolist()
     return [
@@ -61,15 +63,16 @@ def bars(pair: Pair, smallest: int) -> list[Bars]:
 
 
 def _of_numbers(pair: Pair, old: Numbers) -> list[Group]:
-    zeros = pair.show(0), old.zeros, pair.known - len(pair.others)
+    others = old.without_zeros(pair.values)
+    zeros = pair.show(0), old.zeros, pair.known - len(others)
     if not old.edges:
-        return [zeros, ("other values", old.others, len(pair.others))]
+        return [zeros, ("other values", old.others, len(others))]
     edges = list(map(pair.show, old.edges))
-    below, above = ("before", "after") if pair.kind is Kind.DATE else ("below", "above")
+    below, above = pair.sides
     between = [f"up to {edge}" for edge in edges[1:]]
     labels = [f"{below} {edges[0]}", edges[0], *between, f"{above} {edges[-1]}"]
     before = np.diff([0, *old.ranks, old.others]).tolist()
-    now = np.diff([0, *summaries.ranks(pair.others, old.edges), len(pair.others)]).tolist()
+    now = np.diff([0, *old.ranks_of(others), len(others)]).tolist()
     groups = list(zip(labels, before, now, strict=True))
     if between and before[1] < before[2] / 2:  # the lowest value is no group of its own
         groups[1:3] = [(f"{edges[0]} to {edges[1]}", sum(before[1:3]), sum(now[1:3]))]
@@ -85,11 +88,11 @@ def _of_levels(pair: Pair, old: Levels, smallest: int) -> list[Group]:
         shown = {level for level, _ in moved[:_MOST_LEVELS]}
         groups = [(pair.show(a), n, pair.sizes.get(a, 0)) for a, n in usual if a in shown]
         if sum(old.counts) == old.known:  # or else they may have been among the rare ones
-            unseen = list(pair.unnamed.items())[:_MOST_UNSEEN]
+            unseen = list(old.unnamed(pair.sizes).items())[:_MOST_UNSEEN]
             groups += [(pair.show(a), 0, n) for a, n in unseen if n >= smallest]
     else:
         labels = (f"in {case} case" for case in CASES)
-        groups = list(zip(labels, old.cases, summaries.cases(pair.unnamed), strict=True))
+        groups = list(zip(labels, old.cases, summaries.cases(old.unnamed(pair.sizes)), strict=True))
     before, now = sum(group[1] for group in groups), sum(group[2] for group in groups)
     rest = "other values" if before or now else "any value"
     return [*groups, (rest, old.known - before, pair.known - now)]

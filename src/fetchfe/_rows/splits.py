@@ -76,12 +76,12 @@ class Splitter:
 
         A time is kept whole, unless the times are so few that this would leave none to search.
         """
-        dealer = self
+        splitter = self
         if self.times is not None and np.bincount(self.times).max() * one_in > len(self.rows):
             size = len(self.rows)
             luck = np.random.default_rng(seed).permutation(size)[self.originals()[1]]
-            dealer = replace(self, times=self.times * size + luck)
-        part = dealer.parts(one_in, seed)
+            splitter = replace(self, times=self.times * size + luck)
+        part = splitter.parts(one_in, seed)
         return self._splits(part, part.max(), _GROUP_SHARES_ASIDE, seed)[0]
 
     def known_before(self, train: Indices, test: Indices) -> Indices:
@@ -115,8 +115,11 @@ class Splitter:
         entities = self.entities if self.groups is None else self.groups
         by_entity = replace(self, groups=entities, settled=None)
         if self.entities is not None and self.groups is None:
-            apart = by_entity.folds(count, seed)
-            waiting = apart if _learned(waiting) < _LEAST_KEPT * _learned(apart) else waiting
+            sizes = np.bincount(self.parts(count + 1, seed))
+            most = sizes[1:] @ sizes.cumsum()[:-1]  # as `_learned`, if no row were left out
+            if _learned(waiting) < _LEAST_KEPT * most:
+                apart = by_entity.folds(count, seed)
+                waiting = apart if _learned(waiting) < _LEAST_KEPT * _learned(apart) else waiting
         if folds := waiting or self._late_split(self.times, self.settled):
             return folds
         return [] if entities is None else replace(by_entity, times=None).folds(count, seed)
@@ -168,9 +171,7 @@ class Splitter:
         known = np.sort(np.maximum(settled, times + 1)).searchsorted(starts, "right")
         later = len(times) - np.sort(times).searchsorted(starts)
         test = np.flatnonzero(times >= starts[np.argmax(known * later)])
-        train = self.known_before(np.arange(len(times)), test)
-        if self.groups is not None:
-            train = train[~np.isin(self.groups[train], self.groups[test])]
+        train = self._of_other_groups(self.known_before(np.arange(len(times)), test), test)
         return [(train, test)] if min(len(train), len(test)) >= _LEAST_SIDE * len(times) else []
 
     def _splits(self, part: Indices, tested: int, shares: int, seed: int) -> list[Split]:
@@ -181,18 +182,17 @@ class Splitter:
         """
         test = np.flatnonzero(part == tested)
         train = np.flatnonzero(part != tested if self.times is None else part < tested)
-        groups = self.groups
-        if self.times is None or groups is None:
+        if self.times is None or self.groups is None:
             return [(train, test)]
+        if 2 * len(others := self._of_other_groups(train, test)) >= len(train):
+            return [(others, test)]
+        share = _assign_groups(self.groups[test], shares, np.random.default_rng(seed))
+        tests = (test[share == each] for each in np.unique(share))
+        return [(self._of_other_groups(train, rows), rows) for rows in tests]
 
-        def apart(rows: Indices) -> Split:
-            return train[~np.isin(groups[train], groups[rows])], rows
-
-        whole = apart(test)
-        if 2 * len(whole[0]) >= len(train):
-            return [whole]
-        share = _assign_groups(groups[test], shares, np.random.default_rng(seed))
-        return [apart(test[share == each]) for each in np.unique(share)]
+    def _of_other_groups(self, train: Indices, test: Indices) -> Indices:
+        groups = self.groups
+        return train if groups is None else train[~np.isin(groups[train], groups[test])]
 
 
 def _learned(splits: Sequence[Split]) -> int:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,21 +15,19 @@ from fetchfe._expr.computing import Split
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, column_names
 from fetchfe._expr.operators.arithmetic import add
 from fetchfe._fit.options import check_options, read_seed
-from fetchfe._labels.question import question_of
 from fetchfe._models import metrics
 from fetchfe._models.models import NAMES, quiet_fits
 from fetchfe._models.problem import HELD_OUT, Problem, pose
 from fetchfe._models.workers import open_workers
 from fetchfe._plan import batch
-from fetchfe._plan.contents import Contents, Gain, Output, Record, Sketch
-from fetchfe._rows import fingerprints
-from fetchfe._rows.overlap import shared_share
+from fetchfe._plan.contents import Contents, Gain, Output
+from fetchfe._plan.tables import Given
 from fetchfe._rows.sample import FeatureSet, Fold, Sample
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Kind
-from fetchfe._upkeep import asking
 from fetchfe._upkeep.assessment import Assessment
-from fetchfe._upkeep.rows import Given, Rows
+from fetchfe._upkeep.rows import Rows, read_rows
+from fetchfe._upkeep.seen import unseen_folds, were_searched
 
 _FOLDS = 5
 _ENOUGH_TESTED = 20_000  # rows; further folds would cost as much again and add little
@@ -50,15 +47,20 @@ def evaluate(
     random_state: Any,
 ) -> Assessment:
     check_options({"model": model, "n_jobs": n_jobs})
-    seed, rows = read_seed(random_state), asking.rows_of(contents, given)
+    seed, rows = read_seed(random_state), read_rows(contents, given)
     found = [output for output in contents.outputs if output.found]
     if given.X is None:
-        searched, cv = False, _unseen_folds(contents, rows.sample, cv, frozen)
+        searched, cv = (
+            False,
+            unseen_folds(contents, rows.sample, _FOLDS if cv is None else cv, frozen),
+        )
     else:
-        searched = _check_rows(contents, rows, frozen)
+        searched = were_searched(contents, rows.sample, frozen)
+    if absent := [field.name for field in contents.fields if field not in rows.fields]:
+        warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
     sample, features = rows.sample, [output.expr for output in found]
     if frozen:
-        sample, features = _with_stored_statistics(contents, found, rows, given)
+        sample, features = _with_stored_statistics(contents, found, rows)
     with quiet_fits():
         problem = _problem(contents, rows._replace(sample=sample), model, metric, cv)
         returned = (*_returned_inputs(contents, problem), *features)
@@ -80,61 +82,13 @@ def evaluate(
         )
 
 
-def _unseen_folds(contents: Contents, sample: Sample, cv: Any, frozen: bool) -> list[Split]:
-    """For rows from the plan's question. Only cutoffs after the fit's are tested."""
-    question = question_of(contents)
-    if not isinstance(count := _FOLDS if cv is None else cv, Integral) or count < 1:
-        raise FetchError("Without X, cv is a number of folds. For others pass Labels.of's X and y.")
-    tested = asking.unseen(contents, sample, question.searched)
-    if not frozen:
-        return asking.later_folds(sample, tested, int(count))
-    tested &= asking.unseen(contents, sample, question.learned)
-    # With stored statistics, the rows behind them would show a model their own targets.
-    leaks = any(output.expr.reads_target for output in contents.outputs)
-    barred = asking.overlapping(contents, sample, question.learned if leaks else None)
-    return asking.later_folds(sample, tested, int(count), barred)
-
-
-def _check_rows(contents: Contents, rows: Rows, frozen: bool) -> bool:
-    """Whether the formulas were chosen on these rows, or on many of them."""
-    if absent := [field.name for field in contents.fields if field not in rows.fields]:
-        warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
-    record, fingerprint = contents.record or Record(), fingerprints.of_rows(rows.sample)
-    question = contents.question
-
-    def among(digest: str | None, sketch: Sketch | None, period: asking.Period) -> str | None:
-        if digest == fingerprint:
-            return "these rows"
-        if period:  # cutoffs shift with the log's end, so rows are told by their time
-            count = asking.overlapping(contents, rows.sample, period).sum()
-            return f"the period of {count:,} of these rows" if count else ""
-        share = shared_share(sketch, rows.sample)
-        return None if share is None else f"about {share:.0%} of these rows" if share else ""
-
-    period = question.learned if question else None
-    if frozen and (seen := among(record.fingerprint, record.sketch, period)):
-        raise FetchError(
-            f"The stored statistics were learned from {seen}, so each of those would see its own "
-            "target. Give other rows, or leave frozen off."
-        )
-    if frozen and seen is None and any(output.expr.reads_target for output in contents.outputs):
-        raise FetchError(
-            "This plan cannot tell whether it learned from these rows, in which case each would "
-            "see its own target. Leave frozen off, or refit the plan on its training rows first."
-        )
-    period = question.searched if question else None
-    if seen := among(record.searched_fingerprint, record.searched_sketch, period):
-        warn(f"The formulas were chosen on {seen}, so the figures flatter. Give other rows.")
-    return bool(seen)
-
-
 def _with_stored_statistics(
-    contents: Contents, found: Sequence[Output], rows: Rows, given: Given
+    contents: Contents, found: Sequence[Output], rows: Rows
 ) -> tuple[Sample, list[Expr]]:
     """The features as further columns, which no fold then learns afresh."""
-    sample, tables = rows.sample, given.tables
-    if sample.past:
-        tables = {name: frame.native for name, frame in sample.past.index.tables.items()}
+    sample = rows.sample
+    frames = sample.past.index.tables if sample.past else {}
+    tables = {name: frame.native for name, frame in frames.items()}
     unscaled = replace(contents, outputs=tuple(replace(o, scaling=None) for o in found))
     values = batch.compute(unscaled, rows.frame, sample.columns, tables)
     added = dict(zip((output.name for output in found), values, strict=True))

@@ -1,5 +1,6 @@
 """A plan's formulas and names, with statistics from other rows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from operator import attrgetter
 from typing import Any
@@ -7,34 +8,23 @@ from typing import Any
 import msgspec
 
 from fetchfe._errors import FetchError, listing
-from fetchfe._expr.computing import Fitter
 from fetchfe._expr.linked import linked_parts
 from fetchfe._fit.record import stamped
 from fetchfe._plan import batch, building
 from fetchfe._plan.contents import Contents, Record
 from fetchfe._plan.drift import scope_of
-from fetchfe._plan.profile import Profile
-from fetchfe._plan.shares import Test
-from fetchfe._plan.summaries import Summary
+from fetchfe._plan.shares import ANY, Share, Test
+from fetchfe._plan.summaries import Profile, Summary
+from fetchfe._plan.tables import Given
 from fetchfe._table.infer import text_field
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Columns, Keys
-from fetchfe._upkeep.asking import rows_of
-from fetchfe._upkeep.rows import Given, Rows
+from fetchfe._upkeep.rows import read_rows
 
 
-def refit(contents: Contents, given: Given) -> Contents:
-    return _refit(contents, given)[0]
-
-
-def refit_transform(contents: Contents, given: Given) -> tuple[Contents, Any]:
-    contents, rows, fitter = _refit(contents, given)
-    values = building.training_values(fitter, contents)
-    return contents, batch.assemble(contents, rows.frame, rows.sample.columns, values)
-
-
-def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
-    rows, record = rows_of(contents, given), contents.record or Record()
+def refit(contents: Contents, given: Given) -> tuple[Contents, Callable[[], Any]]:
+    """The new contents, and a function that gives these rows' cross-fitted features."""
+    rows, record = read_rows(contents, given), contents.record or Record()
     if given.sample_weight is None:  # the command line records where weights came from
         options = {name: v for name, v in record.options.items() if name != "weight_column"}
         record = msgspec.structs.replace(record, options=options)
@@ -49,7 +39,12 @@ def _refit(contents: Contents, given: Given) -> tuple[Contents, Rows, Fitter]:
     # The gain was measured with the statistics of the fit's own rows.
     gain = contents.about.gain if _same_rows(contents, renewed) else None
     about = msgspec.structs.replace(contents.about, rows=len(rows.sample), gain=gain)
-    return replace(renewed, about=about), rows, fitter
+
+    def features() -> Any:
+        values = building.training_values(fitter, renewed)
+        return batch.assemble(renewed, rows.frame, rows.sample.columns, values)
+
+    return replace(renewed, about=about), features
 
 
 def _check_losses(old: Contents, new: Contents) -> None:
@@ -58,16 +53,17 @@ def _check_losses(old: Contents, new: Contents) -> None:
     A formula of a row's date alone may be constant, since the rows can all be of one month.
     """
     before, now = old.profile or Profile(), new.profile or Profile()
-    test = Test.over(len(now.inputs) + len(now.features)).of_faults
+    test = Test.over(len(now.inputs) + len(now.features))
 
     def emptied(was: Summary | None, summary: Summary | None) -> bool:
         if summary is None or summary.known:
             return False
-        return was is None or test.rose(was.gaps, was.rows, summary.rows, summary.rows)
+        return was is None or test.rose(Share(summary.rows, summary.rows, was.gaps, was.rows), ANY)
 
     def constant(was: Summary, summary: Summary) -> bool:
         repeats = max(summary.known - 1, 0)
-        return summary.top == summary.known and test.rose(was.top, was.known, repeats, repeats)
+        alike = Share(repeats, repeats, was.top, was.known)
+        return summary.top == summary.known and test.rose(alike, ANY)
 
     read = dict.fromkeys(field.label for field in (*new.needed, *new.linking))
     columns = [name for name in read if emptied(before.inputs.get(name), now.inputs.get(name))]
@@ -81,7 +77,7 @@ def _check_losses(old: Contents, new: Contents) -> None:
         expr = output.expr
         was, summary = before.features[expr.text], now.features[expr.text]
         may_rest = (
-            not (expr.reads_others or linked_parts([expr])) and scope_of(before, expr) == "gaps"
+            not (expr.reads_others or linked_parts([expr])) and scope_of(before, expr) == "missing"
         )
         if emptied(was, summary) or (constant(was, summary) and not may_rest):
             features.append(output.name)

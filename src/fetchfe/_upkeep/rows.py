@@ -1,6 +1,5 @@
 """Reading rows and their target as the fit behind a plan did."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,26 +11,18 @@ from fetchfe._history.own_past import history_frame
 from fetchfe._history.schema import HISTORY
 from fetchfe._history.spans import read_span
 from fetchfe._history.sweeps import Past
+from fetchfe._labels.labels import Labels
 from fetchfe._models.problem import check_size
+from fetchfe._plan.batch import framed
 from fetchfe._plan.contents import Contents
-from fetchfe._plan.tables import past_of
+from fetchfe._plan.plan import Plan
+from fetchfe._plan.tables import Given, past_of
 from fetchfe._rows.sample import Sample
 from fetchfe._rows.structure import read_order, read_splitter, with_copies
 from fetchfe._search.config import PRESETS
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Field
 from fetchfe._table.target import Target, read_target, read_vector
-
-
-class Given(NamedTuple):
-    """What the user passed. A `time_order` of None stands for the fit's."""
-
-    X: Any
-    y: Any
-    tables: Mapping[str, Any]
-    groups: Any
-    sample_weight: Any
-    time_order: Any
 
 
 class Rows(NamedTuple):
@@ -41,6 +32,12 @@ class Rows(NamedTuple):
 
 
 def read_rows(contents: Contents, given: Given) -> Rows:
+    """Those that were given, or else those of the plan's question."""
+    if given.X is None and given.y is None:
+        labels = Labels.of(Plan(contents), given.tables)
+        given = given._replace(X=labels.X, y=labels.y)
+    elif given.X is None:
+        raise FetchError("y was given without X. Pass both, or for a plan from Labels neither.")
     options = contents.options
     if options.get("groups") and given.groups is None:
         raise FetchError(
@@ -52,8 +49,7 @@ def read_rows(contents: Contents, given: Given) -> Rows:
             "The plan was fitted with sample_weight, so these rows need weights too (--weight). "
             "To do without, give every row the weight 1."
         )
-    frame = Frame(given.X, contents.inputs, "the plan", [contents.about.target])
-    frame.require(contents.required)
+    frame = framed(contents, given.X)
     check_size(frame)
     present = set(map(str, frame.names))
     fields = [field for field in contents.fields if field.label in present]
