@@ -218,7 +218,7 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
             for own, output in zip(values, contents.outputs, strict=True):
                 own[:] = self._cross_fitted.get(output.computed.text, own)
         else:
-            drift.warn_of_gross_changes(contents, frame, columns, values)
+            drift.warn_of_gross_changes(contents, frame, columns)
         return self._assembled(frame, columns, values)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

@@ -5,7 +5,7 @@ from sklearn.model_selection import KFold
 
 from fetchfe._confirm.folds import on_all_rows, outer_folds
 from fetchfe._expr.parsing import parse
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 
 
 def oversampled(seed, rows=300):

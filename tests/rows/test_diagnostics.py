@@ -5,7 +5,7 @@ import pytest
 from fetchfe import FetchWarning
 from fetchfe._errors import overheard
 from fetchfe._expr.parsing import parse
-from fetchfe._models.problem import read_problem
+from fetchfe._fit.reading import read_problem
 from fetchfe._plan.contents import Gain
 from fetchfe._rows.diagnostics import Leaks, warn_of_rare_classes
 from fetchfe._table.target import read_target
@@ -33,16 +33,18 @@ def test_only_rare_classes_are_named_and_none_is_stored():
     assert not stored
 
 
-def with_gaps(values, rng):
+def with_missing(values, rng):
     return np.where(rng.random(len(values)) < 0.05, np.nan, values)
 
 
 DISGUISES = {
-    "gaps": with_gaps,
-    "filled gaps": lambda y, rng: np.nan_to_num(with_gaps(y, rng), nan=-999),
-    "mostly gaps": lambda y, rng: np.where(rng.random(len(y)) < 0.7, np.nan, y),
+    "holed": with_missing,
+    "filled in": lambda y, rng: np.nan_to_num(with_missing(y, rng), nan=-999),
+    "mostly missing": lambda y, rng: np.where(rng.random(len(y)) < 0.7, np.nan, y),
     "noise": lambda y, rng: y + 0.05 * y.std() * rng.normal(size=len(y)),
-    "gaps and noise": lambda y, rng: with_gaps(y + 0.05 * y.std() * rng.normal(size=len(y)), rng),
+    "missing and noise": lambda y, rng: with_missing(
+        y + 0.05 * y.std() * rng.normal(size=len(y)), rng
+    ),
     "a currency": lambda y, rng: [f"${value:,.2f}" for value in y],
     "another unit": lambda y, rng: [f"{-value / 3:.1f} kg" for value in y],
 }
@@ -64,9 +66,9 @@ def test_a_disguised_copy_of_a_class_is_suspected(share):
     y = rng.random(2_000) < share
     X = pd.DataFrame({"good": y ^ (rng.random(len(y)) < 0.1), "same": 1})
     X["flipped"] = np.where(y ^ (rng.random(len(y)) < 0.005), "left", "stayed")
-    X["gaps"] = with_gaps(y, rng)
+    X["holed"] = with_missing(y, rng)
     X["left_on"] = np.where(y, rng.random(len(y)), np.nan)
-    assert [text.split("'")[1] for text in among_inputs(X, y)] == ["flipped", "gaps", "left_on"]
+    assert [text.split("'")[1] for text in among_inputs(X, y)] == ["flipped", "holed", "left_on"]
 
 
 def test_too_good_a_gain_names_the_columns_of_the_formulas_that_carry_it():

@@ -17,7 +17,7 @@ from fetchfe._files import StrPath
 from fetchfe._fit.given import read_feature
 from fetchfe._fit.options import Options
 from fetchfe._models.problem import Problem
-from fetchfe._plan.migrations.spans import in_hours
+from fetchfe._plan.migrations import in_hours
 from fetchfe._policy.spaces import ACTIONS
 from fetchfe._rows.fingerprints import described, digest
 from fetchfe._rows.sample import FeatureSet

@@ -93,8 +93,8 @@ def changes(pair: Pair, test: Test) -> list[Change]:
 
 def _missing(pair: Pair, test: Test) -> Iterator[Change]:
     old, rows = pair.old, len(pair.values)
-    missing = Share(rows - pair.known, rows, old.gaps, old.rows)
-    expected, figures = missing._replace(old=old.gaps + pair.lone), missing.of("rows are empty")
+    missing = Share(rows - pair.known, rows, old.missing, old.rows)
+    expected, figures = missing._replace(old=old.missing + pair.lone), missing.of("rows are empty")
     if not pair.field and rows < FEWEST_VARIED:
         return
     if not pair.known and test.rose(expected, ANY):

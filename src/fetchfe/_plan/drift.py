@@ -91,7 +91,7 @@ def compare(
     return Comparison(len(frame), check.run(frame, tables))
 
 
-def warn_of_gross_changes(contents: Contents, frame: Frame, columns: Columns, *_: Any) -> None:
+def warn_of_gross_changes(contents: Contents, frame: Frame, columns: Columns) -> None:
     """The words hold no figure, so that batches with the same fault repeat one warning."""
     if contents.profile is None or len(frame) < _LARGE_BATCH:
         return

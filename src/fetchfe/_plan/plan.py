@@ -182,7 +182,7 @@ class Plan:
         from fetchfe._upkeep.evaluating import evaluate
 
         tables = linked.given(self._contents, tables)
-        given = linked.Given(X, y, tables, groups, sample_weight, time_order)
+        given = linked.GivenRows(X, y, tables, groups, sample_weight, time_order)
         return evaluate(self._contents, given, model, metric, cv, frozen, n_jobs, random_state)
 
     def refit(
@@ -224,7 +224,7 @@ class Plan:
     def _refitted(self, X: Any, y: Any, tables: Any, *rest: Any) -> tuple["Plan", Any]:
         from fetchfe._upkeep.refitting import refit
 
-        given = linked.Given(X, y, linked.given(self._contents, tables), *rest)
+        given = linked.GivenRows(X, y, linked.given(self._contents, tables), *rest)
         contents, features = refit(self._contents, given)
         return Plan(contents), features
 

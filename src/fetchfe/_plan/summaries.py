@@ -25,12 +25,12 @@ _NEGLIGIBLE = 1e-4
 
 class Summary(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     rows: Count
-    gaps: Count = 0  # missing values; stored plans have this name
+    missing: Count = msgspec.field(default=0, name="gaps")  # as stored plans call it
     top: Count = 0  # rows with the commonest value
 
     @property
     def known(self) -> int:
-        return self.rows - self.gaps
+        return self.rows - self.missing
 
 
 class Numbers(Summary, frozen=True, tag="numbers"):
@@ -147,7 +147,7 @@ def of_numbers(values: Floats, smallest: int, serial: bool = False, lone: int = 
     edges = _edges(others, smallest)
     return Numbers(
         rows=len(values),
-        gaps=len(values) - len(known),
+        missing=len(values) - len(known),
         top=int(np.unique(known, return_counts=True)[1].max(initial=0)),
         zeros=len(known) - len(others),
         edges=edges,
@@ -169,7 +169,7 @@ def of_levels(values: Values, floor: Floor, identifier: bool = False) -> Levels:
     others = {level: n for level, n in sizes.items() if level not in named}
     return Levels(
         rows=len(values),
-        gaps=len(values) - known,
+        missing=len(values) - known,
         top=max(ranked, default=0),
         levels=tuple(named),
         counts=tuple(named.values()),

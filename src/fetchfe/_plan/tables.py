@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fetchfe._history.sweeps import Past
 
 
-class Given(NamedTuple):
+class GivenRows(NamedTuple):
     """Rows with their target, to evaluate or refit on. A `time_order` of None is the fit's."""
 
     X: Any

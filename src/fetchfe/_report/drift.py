@@ -52,7 +52,7 @@ def bars(pair: Pair, smallest: int) -> list[Bars]:
     old, rows = pair.old, len(pair.values)
     groups = _of_levels(pair, old, smallest) if isinstance(old, Levels) else _of_numbers(pair, old)
     groups = [
-        group for group in (*groups, ("empty", old.gaps, rows - pair.known)) if any(group[1:])
+        group for group in (*groups, ("empty", old.missing, rows - pair.known)) if any(group[1:])
     ]
     shares = np.array([group[1:] for group in groups]) / [max(old.rows, 1), max(rows, 1)]
     widths = (100 * shares / shares.max()).round(1).tolist()

@@ -21,12 +21,12 @@ from fetchfe._models.problem import HELD_OUT, Problem, pose
 from fetchfe._models.workers import open_workers
 from fetchfe._plan import batch
 from fetchfe._plan.contents import Contents, Gain, Output
-from fetchfe._plan.tables import Given
+from fetchfe._plan.tables import GivenRows
 from fetchfe._rows.sample import FeatureSet, Fold, Sample
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Kind
 from fetchfe._upkeep.assessment import Assessment
-from fetchfe._upkeep.rows import Rows, read_rows
+from fetchfe._upkeep.rows import ReadRows, read_rows
 from fetchfe._upkeep.seen import unseen_folds, were_searched
 
 _FOLDS = 5
@@ -38,7 +38,7 @@ _OURS = (metrics.RMSE, metrics.LOG_LOSS, metrics.ACCURACY, metrics.MICRO_F1, met
 
 def evaluate(
     contents: Contents,
-    given: Given,
+    given: GivenRows,
     model: Any,
     metric: Any,
     cv: Any,
@@ -83,7 +83,7 @@ def evaluate(
 
 
 def _with_stored_statistics(
-    contents: Contents, found: Sequence[Output], rows: Rows
+    contents: Contents, found: Sequence[Output], rows: ReadRows
 ) -> tuple[Sample, list[Expr]]:
     """The features as further columns, which no fold then learns afresh."""
     sample = rows.sample
@@ -97,7 +97,7 @@ def _with_stored_statistics(
     return replace(sample, columns=sample.columns | added), list[Expr](features)
 
 
-def _problem(contents: Contents, rows: Rows, model: Any, metric: Any, cv: Any) -> Problem:
+def _problem(contents: Contents, rows: ReadRows, model: Any, metric: Any, cv: Any) -> Problem:
     """A plan names its model and metric, but cannot hold the user's own."""
     options = contents.options
     if model is None and (model := contents.about.model or "lightgbm") not in NAMES:

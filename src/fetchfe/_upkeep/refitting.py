@@ -15,14 +15,14 @@ from fetchfe._plan.contents import Contents, Record
 from fetchfe._plan.drift import scope_of
 from fetchfe._plan.shares import ANY, Share, Test
 from fetchfe._plan.summaries import Profile, Summary
-from fetchfe._plan.tables import Given
+from fetchfe._plan.tables import GivenRows
 from fetchfe._table.infer import text_field
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Columns, Keys
 from fetchfe._upkeep.rows import read_rows
 
 
-def refit(contents: Contents, given: Given) -> tuple[Contents, Callable[[], Any]]:
+def refit(contents: Contents, given: GivenRows) -> tuple[Contents, Callable[[], Any]]:
     """The new contents, and a function that gives these rows' cross-fitted features."""
     rows, record = read_rows(contents, given), contents.record or Record()
     if given.sample_weight is None:  # the command line records where weights came from
@@ -58,7 +58,9 @@ def _check_losses(old: Contents, new: Contents) -> None:
     def emptied(was: Summary | None, summary: Summary | None) -> bool:
         if summary is None or summary.known:
             return False
-        return was is None or test.rose(Share(summary.rows, summary.rows, was.gaps, was.rows), ANY)
+        return was is None or test.rose(
+            Share(summary.rows, summary.rows, was.missing, was.rows), ANY
+        )
 
     def constant(was: Summary, summary: Summary) -> bool:
         repeats = max(summary.known - 1, 0)

@@ -16,7 +16,7 @@ from fetchfe._models.problem import check_size
 from fetchfe._plan.batch import framed
 from fetchfe._plan.contents import Contents
 from fetchfe._plan.plan import Plan
-from fetchfe._plan.tables import Given, past_of
+from fetchfe._plan.tables import GivenRows, past_of
 from fetchfe._rows.sample import Sample
 from fetchfe._rows.structure import read_order, read_splitter, with_copies
 from fetchfe._search.config import PRESETS
@@ -25,13 +25,13 @@ from fetchfe._table.schema import Field
 from fetchfe._table.target import Target, read_target, read_vector
 
 
-class Rows(NamedTuple):
+class ReadRows(NamedTuple):
     frame: Frame
     fields: list[Field]  # the plan's inputs, less any that it does not need and the rows lack
     sample: Sample
 
 
-def read_rows(contents: Contents, given: Given) -> Rows:
+def read_rows(contents: Contents, given: GivenRows) -> ReadRows:
     """Those that were given, or else those of the plan's question."""
     if given.X is None and given.y is None:
         labels = Labels.of(Plan(contents), given.tables)
@@ -60,10 +60,10 @@ def read_rows(contents: Contents, given: Given) -> Rows:
     columns, past = frame.read(fields), _past(contents, frame, given)
     if PRESETS[options.get("preset", "default")].evaluation.held_out:
         splitter = with_copies(splitter, columns, target, order, linked=past is not None)
-    return Rows(frame, fields, Sample(columns, target, splitter, past, contents.smallest_group))
+    return ReadRows(frame, fields, Sample(columns, target, splitter, past, contents.smallest_group))
 
 
-def _target(contents: Contents, given: Given, rows: int) -> Target:
+def _target(contents: Contents, given: GivenRows, rows: int) -> Target:
     """With a channel for each class that a formula describes, however rare it has become."""
     about = contents.about
     task = about.task if about.task in ("regression", "") else "classification"
@@ -95,7 +95,7 @@ def _order(contents: Contents, frame: Frame, time_order: Any) -> Field | bool:
     return read_order(frame, time_order, own)
 
 
-def _past(contents: Contents, frame: Frame, given: Given) -> Past | None:
+def _past(contents: Contents, frame: Frame, given: GivenRows) -> Past | None:
     """As at fit, the rows are part of their own history."""
     if not contents.schema.tables:
         return None

@@ -1,1 +1,0 @@
-from fetchfe._plan.migrations import in_hours as in_hours
