@@ -52,7 +52,7 @@ def test_a_horizon_longer_than_most_rows_have_behind_them_still_gives_features(m
 def test_folds_take_the_best_split_that_the_horizon_leaves(sizes, has_entities, kind):
     times, horizon = np.repeat(np.arange(len(sizes)), sizes), 1 if len(sizes) == 9 else 3
     entities = np.arange(900) % 100 if has_entities else None
-    splitter = Splitter(np.arange(900), times=times, settled=times + horizon, entities=entities)
+    splitter = Splitter(np.arange(900), times=times, known_from=times + horizon, entities=entities)
     folds = outer_folds(splitter, np.ones(900), 0)
     assert {splitter.tested_on(*fold) for fold in folds} == {kind}
     for train, test in folds:
@@ -64,7 +64,7 @@ def test_folds_take_the_best_split_that_the_horizon_leaves(sizes, has_entities, 
 
 def test_one_series_with_no_settled_row_has_no_fold():
     times = np.arange(200)
-    splitter = Splitter(times, times=times, settled=times + 300, entities=np.zeros(200, int))
+    splitter = Splitter(times, times=times, known_from=times + 300, entities=np.zeros(200, int))
     assert splitter.scoring_folds(5, 0) == []
 
 

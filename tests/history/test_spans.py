@@ -67,7 +67,7 @@ def test_folds_wait_for_the_horizon_on_the_calendar(horizon, offset):
     X, y = rows_at(pd.date_range("2024-01-20", "2024-11-05"), "Europe/Rome")
     problem = read_problem(X, y, model="linear", time_order="date", horizon=horizon)
     expected = [(X.date < date + offset).sum() for date in X.date]
-    assert problem.sample.splitter.settled.tolist() == expected
+    assert problem.sample.splitter.known_from.tolist() == expected
 
 
 def older(plan, path, horizon, seconds):

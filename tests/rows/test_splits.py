@@ -96,7 +96,7 @@ def test_unshuffled_folds_are_scikit_learns(seed):
 def test_a_model_never_learns_an_open_target_of_an_entity_that_it_is_tested_on(horizon):
     """Under the long horizon, waiting would leave only one early period."""
     times, entities = np.divmod(np.arange(500), 100)
-    splitter = Splitter(np.arange(500), times=times, settled=times + horizon, entities=entities)
+    splitter = Splitter(np.arange(500), times=times, known_from=times + horizon, entities=entities)
     folds = splitter.scoring_folds(4, 0)
     for train, test in folds:
         assert times[train].max() < times[test].min()

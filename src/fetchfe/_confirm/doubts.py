@@ -14,7 +14,7 @@ _MODEL_FITS = 10  # to time the model, and then in a few outer folds, half of th
 def too_small(fit: FitState) -> list[str]:
     if fit.stopped_by != TOO_FEW_ROWS:
         return []
-    has_horizon = fit.problem.sample.splitter.settled is not None
+    has_horizon = fit.problem.sample.splitter.known_from is not None
     return [
         "The table is too small, in rows, groups or periods, to confirm any feature on rows that "
         "the search did not see. The search adds none."

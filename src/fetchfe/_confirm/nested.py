@@ -125,7 +125,7 @@ def _gain(fit: FitState, job: Job, tested: Tested, table: str, searched_gain: fl
         return None
     gain = tested.beside_plain(gain, RETURNED[table], job.model.gives_probabilities)
     splitter = job.sample.splitter
-    if splitter.settled is not None and not fit.problem.given_folds:
+    if splitter.known_from is not None and not fit.problem.given_folds:
         rows = splitter.tested_on(*job.folds[0])
         gain = structs.replace(gain, tested_on=None if rows == "later rows" else rows)
     if fit.features != job.inputs:

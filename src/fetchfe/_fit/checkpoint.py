@@ -117,8 +117,8 @@ def _identify(problem: Problem, options: Mapping[str, Any]) -> dict[str, str]:
         "metric": problem.metric.name,
         "model": problem.model.name,
     }
-    if sample.splitter.settled is not None:
-        identity["horizon"] = digest(sample.splitter.settled)
+    if sample.splitter.known_from is not None:
+        identity["horizon"] = digest(sample.splitter.known_from)
     if past := sample.past:
         read = ((t.name, f) for t in past.schema.tables for f in (*t.keys, *t.fields, t.time) if f)
         schema = msgspec.json.encode(past.schema)

@@ -71,7 +71,11 @@ def objection(operator: Operator, problem: Problem, can_export: CanExport) -> st
         return "has no SQL form, but exportable is set"
     if operator.stores_rows and sample.smallest_group > MIN_GROUP_SIZE:
         return f"stores values of single rows, but min_group_size is above {MIN_GROUP_SIZE}"
-    if operator.reads is Reads.TARGET and problem.schema.time and sample.splitter.settled is None:
+    if (
+        operator.reads is Reads.TARGET
+        and problem.schema.time
+        and sample.splitter.known_from is None
+    ):
         return (
             "reads earlier targets, but no horizon says when each became known. Set horizon, "
             'to "0D" if a target is known at once'

@@ -100,7 +100,7 @@ def span_before(instants: Floats, span: Parts, zone: str | None) -> Floats:
     return as_instants(wall - days * DAY, zone)
 
 
-def settled_by(instants: Floats, horizon: Parts, zone: str | None, by_day: bool) -> Floats:
+def targets_known_by(instants: Floats, horizon: Parts, zone: str | None, by_day: bool) -> Floats:
     """The time up to which all rows' targets are known at each instant.
 
     January 29 to 31 and a month are all February 28. With times of day they wait for its end,
@@ -132,8 +132,10 @@ def window_edges(
     until = now = start_of_day(moments, zone) if by_day else moments
     since = span_before(now, last, zone) if any(last) else np.full(len(now), -np.inf)
     if any(horizon) and any(last):
-        since = np.nextafter(settled_by(since, horizon, zone, by_day), np.inf)
+        since = np.nextafter(targets_known_by(since, horizon, zone, by_day), np.inf)
     if any(horizon) or any(back):
-        latest = np.minimum(settled_by(now, horizon, zone, by_day), span_before(now, back, zone))
+        latest = np.minimum(
+            targets_known_by(now, horizon, zone, by_day), span_before(now, back, zone)
+        )
         until = np.minimum(now, np.nextafter(latest, np.inf))
     return since, until

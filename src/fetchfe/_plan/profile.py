@@ -13,6 +13,8 @@ from fetchfe._expr.operators.word_score import scored_texts
 from fetchfe._expr.small_groups import Floor
 from fetchfe._history.schema import HISTORY, Table
 from fetchfe._plan.contents import Contents
+
+# Old pickles look for `Link` and `Profile` here.
 from fetchfe._plan.summaries import Levels, Link, Numbers, Profile, of_levels, of_numbers, sampled
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Columns, Floats, Indices, Keys, Kind, Values, as_keys, take
@@ -84,7 +86,7 @@ def sample_applier(
 
 def matches(past: "Past", table: Table) -> Link:
     """How many of a sample of the parent's rows find their key in the table."""
-    from fetchfe._history.index import key_codes
+    from fetchfe._history.events import key_codes
 
     if not table.keys:
         return Link(table.link, 0, 0)

@@ -21,14 +21,14 @@ _GROUP_SHARES_ASIDE = 3  # a single split leaves out the other shares of its per
 @dataclass(frozen=True)
 class Splitter:
     """What is known of each row. `rows` are positions in the user's table. A row's target is known
-    at the `times` from its `settled` on. Rows with one code in `copies` are one observation, and
+    at the `times` from `known_from` on. Rows with one code in `copies` are one observation, and
     rows with one in `entities` share a past."""
 
     rows: Indices
     classes: Indices | None = None
     groups: Indices | None = None
     times: Indices | None = None
-    settled: Indices | None = None
+    known_from: Indices | None = None
     copies: Indices | None = None
     entities: Indices | None = None
 
@@ -37,7 +37,7 @@ class Splitter:
         return self.groups is None and self.times is None
 
     def __getitem__(self, rows: Indices) -> "Splitter":
-        parts = (self.classes, self.groups, self.times, self.settled, self.copies, self.entities)
+        parts = (self.classes, self.groups, self.times, self.known_from, self.copies, self.entities)
         return Splitter(self.rows[rows], *(None if part is None else part[rows] for part in parts))
 
     def originals(self) -> tuple[Indices, Indices]:
@@ -90,7 +90,7 @@ class Splitter:
             return train
         start = self.times[test].min()
         train = train[self.times[train] < start]
-        return train if self.settled is None else train[self.settled[train] <= start]
+        return train if self.known_from is None else train[self.known_from[train] <= start]
 
     def folds(self, count: int, seed: int, stratify: bool = True) -> list[Split]:
         """Under time order each fold learns from earlier periods, so the first is never tested."""
@@ -110,17 +110,17 @@ class Splitter:
         Without such rows there may still be one late split, and else entities alone divide them.
         """
         waiting = self.folds(count, seed)
-        if self.times is None or self.settled is None:
+        if self.times is None or self.known_from is None:
             return waiting
         entities = self.entities if self.groups is None else self.groups
-        by_entity = replace(self, groups=entities, settled=None)
+        by_entity = replace(self, groups=entities, known_from=None)
         if self.entities is not None and self.groups is None:
             sizes = np.bincount(self.parts(count + 1, seed))
             most = sizes[1:] @ sizes.cumsum()[:-1]  # as `_learned`, if no row were left out
             if _learned(waiting) < _LEAST_KEPT * most:
                 apart = by_entity.folds(count, seed)
                 waiting = apart if _learned(waiting) < _LEAST_KEPT * _learned(apart) else waiting
-        if folds := waiting or self._late_split(self.times, self.settled):
+        if folds := waiting or self._late_split(self.times, self.known_from):
             return folds
         return [] if entities is None else replace(by_entity, times=None).folds(count, seed)
 
@@ -165,10 +165,10 @@ class Splitter:
             restricted = [(a[~np.isin(copies[a], copies[b])], b) for a, b in restricted]
         return [(train, test) for train, test in restricted if len(train) and len(test)]
 
-    def _late_split(self, times: Indices, settled: Indices) -> list[Split]:
-        """The cut in time with most pairs of a settled row and a later one, if there are enough."""
+    def _late_split(self, times: Indices, known_from: Indices) -> list[Split]:
+        """The cut in time with most pairs of a known target and a later row, if enough."""
         starts = np.unique(times)
-        known = np.sort(np.maximum(settled, times + 1)).searchsorted(starts, "right")
+        known = np.sort(np.maximum(known_from, times + 1)).searchsorted(starts, "right")
         later = len(times) - np.sort(times).searchsorted(starts)
         test = np.flatnonzero(times >= starts[np.argmax(known * later)])
         train = self._of_other_groups(self.known_before(np.arange(len(times)), test), test)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._errors import FetchError
-from fetchfe._history.clock import settled_by
+from fetchfe._history.clock import targets_known_by
 from fetchfe._history.index import Index
 from fetchfe._history.spans import Span
 from fetchfe._history.times import as_clock, find_days, with_unit
@@ -35,14 +35,14 @@ def read_splitter(
 ) -> Splitter:
     rows = np.arange(len(frame))
     if isinstance(order, Field):
-        times, settled = _times(frame, order, horizon)
+        times, known_from = _times(frame, order, horizon)
     elif horizon is None:
-        times, settled = rows if order else None, None
+        times, known_from = rows if order else None, None
     else:
         raise FetchError("horizon needs time_order to name the column with each row's time.")
     classes = target.values.astype(np.int64) if target.classes else None
     codes = None if groups is None else _group_codes(groups, len(rows))
-    return Splitter(rows, classes, codes, times, settled)
+    return Splitter(rows, classes, codes, times, known_from)
 
 
 def with_copies(
@@ -79,10 +79,10 @@ def _group_codes(groups: Any, rows: int) -> Indices:
 def _times(
     frame: Frame, field: Field, horizon: Span | None
 ) -> tuple[Indices | None, Indices | None]:
-    """Each row's place among the distinct times, and the first place at which it is settled."""
+    """Each row's place among the distinct times, and the first at which its target is known."""
     name, clock = field.name, field
     if horizon is not None:
-        clock = as_clock(field := with_unit(frame, field), "the main table")
+        clock = as_clock(field := with_unit(frame, field))
     values = clock.read(frame.column(name))
     distinct = as_keys(values)
     times = distinct.codes
@@ -93,6 +93,8 @@ def _times(
     if horizon is None:
         return times, None
     days = find_days(frame, field, field.timezone)
-    known = settled_by(distinct.levels, horizon.parts, days or field.timezone, days is not None)
-    # In a repeated hour the bound goes back, so a target is settled once it stays known.
+    known = targets_known_by(
+        distinct.levels, horizon.parts, days or field.timezone, days is not None
+    )
+    # In a repeated hour the bound goes back, so a target counts as known once it stays so.
     return times, np.minimum.accumulate(known[::-1])[::-1].searchsorted(values)
