@@ -16,19 +16,7 @@ from fetchfe._export import dialects, sql
 
 TESTED = {"duckdb", "postgres", "sqlite", "spark", "mysql", "clickhouse"}
 WAREHOUSES = ["athena", "bigquery", "databricks", "dune", "redshift", "snowflake", "trino"]
-OF_NUMBERS = [
-    "exasol",
-    "fabric",
-    "materialize",
-    "oracle",
-    "presto",
-    "risingwave",
-    "teradata",
-    "tsql",
-]
-REFUSED = sorted(
-    {each.value for each in sqlglot.Dialects} - {*TESTED, *WAREHOUSES, *OF_NUMBERS, ""}
-)
+REFUSED = sorted({each.value for each in sqlglot.Dialects} - {*TESTED, *WAREHOUSES, ""})
 # Names of SQLGlot's own, which it writes where it has no translation.
 INTERNAL = re.compile(r"\b(\w*TIME_TO_\w+|UNIX_TO_\w+|\w*TS_OR_D\w+|STR_POSITION|STR_TO_\w+)\(")
 LEVEL = "a\\' --\n%é"
@@ -74,15 +62,11 @@ def untested(plan, dialect, table="t", **options):
     return parsed
 
 
-@pytest.mark.parametrize("other", [*WAREHOUSES, *OF_NUMBERS])
-def test_an_untested_dialect_warns_or_refuses(other, plans):
+@pytest.mark.parametrize("other", WAREHOUSES)
+def test_an_untested_dialect_warns_and_keeps_texts_whole(other, plans):
     for name, plan in plans.items():
-        if other in OF_NUMBERS and name != "numbers":
-            with pytest.raises(FetchError, match=f"no correct SQL in {other} .*Drop the features"):
-                plan.to_sql(dialect=other)
-        else:
-            texts = [each.name for each in untested(plan, other).find_all(exp.Literal)]
-            assert (LEVEL in texts) == (name == "texts")
+        texts = [each.name for each in untested(plan, other).find_all(exp.Literal)]
+        assert (LEVEL in texts) == (name == "texts")
 
 
 @pytest.mark.parametrize("other", WAREHOUSES)
@@ -159,7 +143,7 @@ def test_a_dialect_that_may_misread_a_number_is_refused(other, plans):
 
 
 def test_the_portable_calendar_is_right_on_any_day(make_plan, check_export, monkeypatch):
-    portable = dialects.Dialect("", "").operators
+    portable = dialects.dialect_named("bigquery").operators
     duckdb = replace(dialects.dialect_named("duckdb"), operators=portable)
     monkeypatch.setattr(sql, "dialect_named", lambda name: duckdb)
     years = np.arange("1580", "2420", dtype="M8[Y]").astype("M8[D]")
@@ -169,7 +153,7 @@ def test_the_portable_calendar_is_right_on_any_day(make_plan, check_export, monk
     check_export("duckdb", make_plan(frame, texts), frame)
 
 
-def test_a_gap_is_skipped_where_greatest_would_pass_it_on(make_plan):
+def test_a_missing_value_is_skipped_where_greatest_would_pass_it_on(make_plan):
     frame = pd.DataFrame({"a": [1.0, np.nan], "b": [2.0, 3.0]})
     with pytest.warns(FetchWarning):
         query = make_plan(frame, ["row_range(a, b)"]).to_sql(dialect="bigquery")

@@ -34,6 +34,10 @@ def _number_in_sqlite() -> str:
     return f"(SELECT {number} FROM (SELECT {parts} FROM ({found})))"
 
 
+def _lower_ascii(name: str) -> bytes:
+    return name.encode(errors="replace").lower()
+
+
 _REGEXP_EXTRACT = {"regexpsubstr": "REGEXP_EXTRACT({this}, {expression})"}
 _FROM_WORDS = "CASE LOWER({text}) WHEN 'true' THEN '1' WHEN 'false' THEN '0' ELSE {text} END"
 
@@ -41,7 +45,7 @@ _DUCKDB = Dialect(
     "duckdb",
     "DuckDB",
     tested=True,
-    ignores_case="ascii",
+    fold=_lower_ascii,
     stop="CASE WHEN {when} THEN ERROR({quoting}) ELSE TRUE END",
     extremes_skip_nulls=True,
     boolean="{x}",
@@ -51,7 +55,7 @@ _DUCKDB = Dialect(
     " WHEN TYPEOF({x}) IN ('DOUBLE', 'FLOAT') THEN REGEXP_REPLACE({text}, '[.]0$', '')"
     " ELSE {text} END",
     exact='({x} COLLATE "binary")',
-    composed="NFC_NORMALIZE({x})",
+    normalized="NFC_NORMALIZE({x})",
     words="UNNEST(LIST_DISTINCT(STRING_SPLIT_REGEX(TRANSLATE({x}, {capitals}, {letters}),"
     " {pattern})))",
     digest="SHA256({x})",
@@ -63,14 +67,19 @@ _DUCKDB = Dialect(
     zoned="TYPEOF({x}) LIKE '%ZONE'",
     lacks=frozenset(),
     operators={},
-    functions=_REGEXP_EXTRACT,
+    # It refuses an infinite angle.
+    functions=_REGEXP_EXTRACT
+    | {
+        "sin": "SIN(CASE WHEN ISFINITE({this}) THEN {this} END)",
+        "cos": "COS(CASE WHEN ISFINITE({this}) THEN {this} END)",
+    },
 )
 
 _POSTGRES = Dialect(
     "postgres",
     "PostgreSQL",
     tested=True,
-    ignores_case="",
+    fold=str,
     stops_at_overflow=True,
     extremes_skip_nulls=True,
     boolean=_FROM_WORDS,
@@ -81,7 +90,7 @@ _POSTGRES = Dialect(
     " AS BYTEA), 'UTF8'), {text})",
     exact='({x} COLLATE "C")',
     # It refuses to normalize in a single-byte encoding, which has nothing to compose.
-    composed="CASE WHEN OCTET_LENGTH({x}) > LENGTH({x}) THEN NORMALIZE({x}) ELSE {x} END",
+    normalized="CASE WHEN OCTET_LENGTH({x}) > LENGTH({x}) THEN NORMALIZE({x}) ELSE {x} END",
     words="UNNEST(ARRAY(SELECT DISTINCT REGEXP_SPLIT_TO_TABLE("
     "TRANSLATE({x}, {capitals}, {letters}), {pattern})))",
     digest="SHA256(CONVERT_TO({x}, 'UTF8'))",
@@ -106,7 +115,7 @@ _SQLITE = Dialect(
     "sqlite",
     "SQLite",
     tested=True,
-    ignores_case="ascii",
+    fold=_lower_ascii,
     stop="JSON_EXTRACT('0', CASE WHEN {when} THEN {quoting} END) IS NULL",
     number="NULLIF({x}, '')",
     boolean="CASE LOWER({x}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 ELSE NULLIF({x}, '') END",
@@ -221,7 +230,7 @@ _CLICKHOUSE = Dialect(
     "clickhouse",
     "ClickHouse",
     tested=True,
-    ignores_case="",
+    fold=str,
     stop="throwIf(ifNull({when}, 0), {message}) = 0",
     boolean="{x}",
     no_number="{x} IS NOT NULL AND {number} IS NULL",
@@ -230,7 +239,7 @@ _CLICKHOUSE = Dialect(
     not_text="match(toTypeName({x}), '^([A-Za-z]+[(])*(U?Int[0-9]|Float|Decimal|Bool)')",
     # It writes a long double as digits alone.
     decoded="if(toTypeName({x}) LIKE '%Float%' AND length({text}) > 15, {text} || '.', {text})",
-    composed="normalizeUTF8NFC({x})",
+    normalized="normalizeUTF8NFC({x})",
     seconds="(toUnixTimestamp64Micro(toDateTime64(nullIf(toString({x}), ''), 6, 'UTC')) / 1e6)",
     instant="(toUnixTimestamp64Micro(toDateTime64({x}, 6, 'UTC')) / 1e6)",
     in_zone="(toUnixTimestamp64Micro(toDateTime64("
@@ -260,7 +269,7 @@ _CLICKHOUSE = Dialect(
 
 _BIGQUERY = Dialect(
     "bigquery",
-    "bigquery",
+    "BigQuery",
     unquotable=r"[\0\\`\n]",
     stop="IF({when}, ERROR({quoting}), TRUE)",
     boolean=_FROM_WORDS,
@@ -268,7 +277,7 @@ _BIGQUERY = Dialect(
     contains="REGEXP_CONTAINS({x}, {pattern})",
     not_text="TYPEOF({x}) NOT IN ('STRING', 'BYTES')",
     exact="COLLATE({x}, '')",
-    composed="NORMALIZE({x})",
+    normalized="NORMALIZE({x})",
     seconds="(UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 1e6)",
     instant="(UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 1e6)",
     in_zone="(UNIX_MICROS(TIMESTAMP(DATETIME(CAST({x} AS TIMESTAMP), {zone}))) / 1e6)",
@@ -281,8 +290,8 @@ _BIGQUERY = Dialect(
 _SNOWFLAKE_SECONDS = "(DATE_PART(EPOCH_MICROSECOND, CLOCK) / 1e6::FLOAT)"
 _SNOWFLAKE = Dialect(
     "snowflake",
-    "snowflake",
-    ignores_case="",
+    "Snowflake",
+    fold=str,
     capitalises=True,
     double="'{digits}'::FLOAT",
     boolean=_FROM_WORDS,
@@ -305,7 +314,7 @@ _SNOWFLAKE = Dialect(
 _REDSHIFT_SECONDS = "(DATEDIFF(MICROSECOND, '1970-01-01', CLOCK) / 1e6::FLOAT)"
 _REDSHIFT = Dialect(
     "redshift",
-    "redshift",
+    "Redshift",
     double="'{digits}'::FLOAT",
     contains="REGEXP_INSTR({x}, {pattern}) > 0",
     not_text="JSON_TYPEOF(CAST({x} AS SUPER)) <> 'string'",
@@ -320,11 +329,11 @@ _TRINO_INSTANT = "CAST({x} AS TIMESTAMP(6) WITH TIME ZONE)"
 _TRINO_SECONDS = "TO_UNIXTIME(WITH_TIMEZONE(CAST({x} AS TIMESTAMP(6)), 'UTC'))"
 _TRINO = Dialect(
     "trino",
-    "trino",
+    "Trino",
     boolean=_FROM_WORDS,
     contains="REGEXP_LIKE({x}, {pattern})",
     not_text="REGEXP_LIKE(TYPEOF({x}), 'int$|integer|double|real|decimal|boolean')",
-    composed="NORMALIZE({x})",
+    normalized="NORMALIZE({x})",
     seconds=_TRINO_SECONDS,
     instant=f"TO_UNIXTIME({_TRINO_INSTANT})",
     in_zone=_TRINO_SECONDS.replace("{x}", f"AT_TIMEZONE({_TRINO_INSTANT}, {{zone}})"),
@@ -337,32 +346,20 @@ _TRINO = Dialect(
     functions=_REGEXP_EXTRACT,
 )
 
-_UNTESTED = [
-    _BIGQUERY,
-    _SNOWFLAKE,
-    _REDSHIFT,
-    replace(_SPARK, name="databricks", title="databricks", tested=False),
-    *(replace(_TRINO, name=name, title=name) for name in ("trino", "athena", "dune")),
-    # The rest get only numbers.
-    Dialect("presto", "presto"),
-    *(Dialect(name, name, ignores_case="") for name in ("materialize", "risingwave")),
-    *(Dialect(name, name, holds_infinities=False) for name in ("tsql", "fabric", "teradata")),
-    *(
-        Dialect(
-            name,
-            name,
-            ignores_case="",
-            capitalises=True,
-            unquotable='[\0"]',
-            holds_infinities=False,
-        )
-        for name in ("oracle", "exasol")
-    ),
-]
-
-_KNOWN = {each.name: each for each in (_DUCKDB, _POSTGRES, _SQLITE, _SPARK, _MYSQL, _CLICKHOUSE)}
-_KNOWN |= {"mariadb": replace(_MYSQL, title="MariaDB", longest=math.inf)}
-_KNOWN |= {each.name: each for each in _UNTESTED}
+_KNOWN = {
+    "duckdb": _DUCKDB,
+    "postgres": _POSTGRES,
+    "sqlite": _SQLITE,
+    "spark": _SPARK,
+    "mysql": _MYSQL,
+    "mariadb": replace(_MYSQL, title="MariaDB", longest=math.inf),
+    "clickhouse": _CLICKHOUSE,
+    "bigquery": _BIGQUERY,
+    "snowflake": _SNOWFLAKE,
+    "redshift": _REDSHIFT,
+    "databricks": replace(_SPARK, name="databricks", title="Databricks", tested=False),
+    **{name: replace(_TRINO, name=name) for name in ("trino", "athena", "dune")},
+}
 
 
 def dialect_named(name: str) -> Dialect:

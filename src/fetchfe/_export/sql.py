@@ -1,7 +1,7 @@
 """A plan as one SELECT. Each step of the query adds columns, so that nothing is computed twice."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -10,26 +10,16 @@ from sqlglot import exp
 
 from fetchfe._errors import FetchError, listing, unknown, warn
 from fetchfe._export.dialects import dialect_named
+from fetchfe._export.sql_forms import Dialect
 from fetchfe._export.sql_inputs import read_table
 from fetchfe._export.sql_linked import Joins
 from fetchfe._export.sql_lookups import lookup_tables
+from fetchfe._export.sql_names import check_names, users_table
+from fetchfe._export.sql_stages import Checks
 from fetchfe._export.sql_states import Statistics
-from fetchfe._export.sql_values import (
-    ROW,
-    Sql,
-    all_columns,
-    column,
-    double,
-    fill,
-    identifier,
-    level,
-    literal,
-    named,
-    total,
-    without,
-)
+from fetchfe._export.sql_text import Parts, Sql, column, double, form, level, literal, named, total
 from fetchfe._export.sql_words import has_phrase
-from fetchfe._export.sql_writer import Checks, Writer
+from fetchfe._export.sql_writer import parse, write_query
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked, linked_parts
 from fetchfe._expr.nodes import Call, Column, Constant, Expr, calls
@@ -57,32 +47,18 @@ def to_sql(
     lookups: str,
 ) -> str:
     """A query for the kept and the computed columns. Dots in `table` set off its schema."""
-    writer = Writer(dialect_named(dialect))
+    chosen = dialect_named(dialect)
     if lookups not in _LOOKUPS:
         raise unknown("value of lookups", lookups, _LOOKUPS)
     contents = _also_keeping(contents, passthrough)
-    check_exportable(contents)
-    formulas = Formulas(contents, writer, _table_names(contents, tables))
-    text = writer.query(*formulas.over(table, lookups == "inline"))
-    if lookups == "inline" and len(text.encode()) > writer.dialect.longest:
-        writer.doubts.append(
-            f"The query has {len(text):,} characters, which may be too many for "
-            f'{writer.dialect.title}. Keep its lookups in tables, with lookups="join".'
+    formulas = Formulas(contents, chosen, _table_names(contents, tables))
+    query = write_query(chosen, *formulas.over(table, lookups == "inline"), "Plan.transform")
+    if lookups == "inline" and len(query.encode()) > chosen.longest:
+        warn(
+            f"The query has {len(query):,} characters, which may be too many for {chosen.title}. "
+            'Keep its lookups in tables, with lookups="join".'
         )
-    return f"{_HEADER}\n{with_doubts(writer, text, 'Plan.transform')}"
-
-
-def with_doubts(writer: Writer, text: str, original: str) -> str:
-    """Warn of them. An untested dialect's query says so too."""
-    if not writer.dialect.tested:
-        doubt = (
-            f"The {writer.dialect.name} dialect is untested: compare the result with {original}."
-        )
-        writer.doubts.insert(0, doubt)
-        text = f"-- {doubt}\n{text}"
-    for doubt in dict.fromkeys(writer.doubts):
-        warn(doubt)
-    return text
+    return f"{_HEADER}\n{query}"
 
 
 def _table_names(contents: Contents, tables: Any) -> Mapping[str, str]:
@@ -102,7 +78,7 @@ def _also_keeping(contents: Contents, names: Iterable[str]) -> Contents:
     return replace(contents, kept=(*added, *contents.kept))
 
 
-def check_exportable(contents: Contents) -> None:
+def _check_exportable(contents: Contents) -> None:
     if not contents.kept and not contents.outputs:
         raise FetchError("This plan returns no columns, which a query cannot do.")
     for output in contents.outputs:
@@ -133,9 +109,12 @@ def _is_inexact(part: Expr) -> bool:
 
 
 class Formulas:
-    def __init__(self, contents: Contents, writer: Writer, tables: Mapping[str, str]) -> None:
-        self._contents, self._writer, self._tables = contents, writer, tables
-        self._statistics = Statistics(writer)
+    """`tables` has the database's names for linked tables and for lookups, where those differ."""
+
+    def __init__(self, contents: Contents, dialect: Dialect, tables: Mapping[str, str]) -> None:
+        _check_exportable(contents)
+        self._contents, self._dialect, self._tables = contents, dialect, tables
+        self._statistics = Statistics(dialect)
         self._calls = sorted(calls(o.computed for o in contents.outputs), key=lambda c: c.depth)
         self._leaves = linked_parts(output.expr for output in contents.outputs)
         inputs = {field.label: Column(field.label, field.kind) for field in contents.needed}
@@ -146,127 +125,123 @@ class Formulas:
         levels = [Column(f"level {each.name}", Kind.TEXT) for each in contents.categories]
         names = iter(feature_names([*parts, *keys, *levels], contents.kept))
         self._names: dict[Expr | Category, str] = {part: next(names) for part in parts}
-        linking = {field: next(names) for field in contents.linking}
-        linking |= {f: self._names[inputs[f.label]] for f in contents.needed if f in linking}
+        self._fields = {field: next(names) for field in contents.linking}
+        self._fields |= {field: self._names[inputs[field.label]] for field in contents.needed}
         self._names |= {category: next(names) for category in contents.categories}
-        self._fields = {self._names[inputs[field.label]]: field for field in contents.needed}
-        self._fields |= {name: field for field, name in linking.items()}
-        self._joins = Joins(
-            contents.schema, writer, tables, _FIRST_STEP, lambda field: column(ROW, linking[field])
-        )
+        self._parts: Parts = {}
+        self._latest, self._steps = _FIRST_STEP, 1
 
-    def over(self, name: str, inline: bool) -> tuple[dict[str, exp.Select], exp.Select]:
+    def over(self, table: str, inline: bool) -> tuple[Parts, Sql]:
         """The parts of a query on that table, and its last SELECT."""
-        contents, writer = self._contents, self._writer
-        self._check_names()
-        parts: dict[str, exp.Select] = {}
-        table = writer.table(name, list(map(str, contents.kept)))
-        if self._fields:
-            times = [contents.schema.time] if contents.schema.time in contents.linking else []
-            parts = read_table(writer, _FIRST_STEP, name, self._fields, times, contents.kept)
-            table = exp.table_(_FIRST_STEP).as_(ROW)
-            self._statistics.sources = dict.fromkeys(self._fields, _FIRST_STEP)
-        for number, step in enumerate(self._steps(), 2):
-            if self._leaves and number == 2:  # the linked tables are read just before their steps
-                parts |= self._joins.tables()
-            step.from_(table, copy=False)
-            part = f"fetchfe_step_{number}"
-            parts |= self._statistics.scores | {part: writer.fenced(step)}
-            self._statistics.sources |= dict.fromkeys(step.named_selects, part)
-            table = exp.table_(part).as_(ROW)
-        lookups, checks = {}, Checks(writer)
-        for alias, frozen in self._statistics.tables.items():
+        contents, dialect = self._contents, self._dialect
+        self._read_inputs(table)
+        self._read_linked_tables()
+        self._compute(list(self._categories))
+        for _, same_depth in groupby(self._calls, key=lambda call: call.depth):
+            self._compute(list(same_depth))
+        lookups, checks = {}, Checks(dialect)
+        for frozen, alias in self._statistics.tables.items():
             stored = self._tables.get(frozen.name, frozen.name)
-            lookups[alias] = frozen.inline(writer) if inline else frozen.loaded(writer, stored)
+            lookups[alias] = frozen.inline(dialect) if inline else frozen.loaded(dialect, stored)
             if not inline:
                 frozen.check(checks, alias, stored)
         recoded = {each.name for each in self._categories}
-        result: dict[str, Sql] = {str(n): column(ROW, n) for n in contents.kept if n not in recoded}
-        result |= {str(each.column): column(ROW, self._names[each]) for each in self._categories}
+        result = {str(name): column(name) for name in contents.kept if name not in recoded}
+        result |= {str(each.column): column(self._names[each]) for each in self._categories}
         result |= {output.name: self._value(output.computed) for output in contents.outputs}
-        return lookups | parts, checks.on(exp.select(*named(result)).from_(table))
+        last = f"SELECT {named(result)} FROM {self._latest} AS r {checks.clause()}"
+        return lookups | self._parts, last
 
-    def _check_names(self) -> None:
-        contents, check = self._contents, self._writer.check_names
-        check([*contents.kept, *(output.name for output in contents.outputs)], (), "columns")
-        read = {field.label for field in self._fields.values()} | set(map(str, contents.kept))
-        check([name for name in contents.inputs if str(name) in read], contents.inputs, "columns")
+    def _read_inputs(self, table: str) -> None:
+        contents, dialect, kept = self._contents, self._dialect, list(map(str, self._contents.kept))
+        check_names(dialect, "columns", [*kept, *(output.name for output in contents.outputs)])
+        read = {*kept, *(field.label for field in self._fields)}
+        used = [name for name in contents.inputs if str(name) in read]
+        check_names(dialect, "columns", used, contents.inputs)
+        if not self._fields:
+            self._latest = users_table(dialect, table, kept)
+            return
+        fields = {name: field for field, name in self._fields.items()}
+        times = [contents.schema.time] if contents.schema.time in contents.linking else []
+        self._parts |= read_table(dialect, _FIRST_STEP, table, fields, times, kept)
+        self._statistics.sources |= dict.fromkeys(map(column, fields), _FIRST_STEP)
 
-    def _steps(self) -> Iterator[exp.Select]:
-        """After the inputs: what the linked tables say, and then the calls in order of depth."""
+    def _read_linked_tables(self) -> None:
+        joins = Joins(self._contents.schema, self._dialect, self._tables, _FIRST_STEP, self._fields)
         leaves, size = [(leaf, self._names[leaf]) for leaf in self._leaves], _LEAVES_PER_STEP
-        # All are written before the first is given out, since they share the tables' parts.
-        yield from [
-            self._joins.step(dict(leaves[i : i + size])) for i in range(0, len(leaves), size)
-        ]
-        yield from self._adding(list(self._categories))
-        for _, same_depth in groupby(self._calls, key=lambda call: call.depth):
-            yield from self._adding(list(same_depth))
+        steps = [joins.step(dict(leaves[i : i + size])) for i in range(0, len(leaves), size)]
+        self._parts |= joins.parts()  # which the steps share
+        for values, clauses in steps:
+            self._add_step(values, clauses)
 
-    def _adding(self, parts: Sequence[Call | Category]) -> Iterator[exp.Select]:
-        pending = list(parts)
+    def _compute(self, pending: list[Call | Category]) -> None:
+        """In as many steps as their joins need."""
         while pending:
-            added: list[Sql] = [all_columns()]
+            values = {}
             joins = self._statistics.joins = []
             while pending and len(joins) < _JOINS_PER_STEP:
                 part = pending.pop(0)
-                added.append(self._computed(part).as_(identifier(self._names[part]), copy=False))
-            yield exp.Select(expressions=added, joins=joins)
+                values[self._names[part]] = self._computed(part)
+            self._parts |= self._statistics.scores
+            self._add_step(values, " ".join(joins))
+
+    def _add_step(self, values: Mapping[str, Sql], clauses: Sql) -> None:
+        select = f"SELECT r.*, {named(values)} FROM {self._latest} AS r {clauses}"
+        self._steps += 1
+        self._latest = f"fetchfe_step_{self._steps}"
+        self._parts[self._latest] = f"{select} {self._dialect.fence}"
+        self._statistics.sources |= dict.fromkeys(map(column, values), self._latest)
 
     def _value(self, part: Expr) -> Sql:
         if not isinstance(part, Constant):
-            return column(ROW, self._names[part])
+            return column(self._names[part])
         value = literal(part.value)
-        return self._writer.exact(value) if part.kind is Kind.TEXT else double(value)
+        return form(self._dialect.exact, x=value) if part.kind is Kind.TEXT else double(value)
 
     def _computed(self, part: Call | Category) -> Sql:
         if isinstance(part, Category):
             return self._statistics.among(part, self._value(self._categories[part]))
-        writer, name = self._writer, part.operator.name
-        if name in writer.dialect.lacks:
-            raise writer.refusal(name, "Use duckdb, postgres or spark, or drop that feature.")
+        dialect, name = self._dialect, part.operator.name
+        if name in dialect.lacks:
+            raise dialect.refusal(name, "Use duckdb, postgres or spark, or drop that feature.")
         operands = [self._value(arg) for arg in part.args]
         value = declared = self._filled(part, operands)
-        if name in writer.dialect.operators:
-            value = writer.form(writer.dialect.operators[name], *operands)
+        if name in dialect.operators:
+            value = form(dialect.operators[name], *operands)
         if part.kind is Kind.TEXT:
-            return without(value, [""])
-        if writer.dialect.stops_at_overflow:
-            return double(value)
-        for wave in list(value.find_all(exp.Sin, exp.Cos)):  # DuckDB refuses an infinite angle
-            wave.set("this", writer.finite(wave.this))
+            return f"NULLIF({value}, '')"
         is_bounded = part.operator in (curve, standardize) or part.args[0].kind is Kind.DATE
-        may_overflow = not is_bounded and declared.find(*_MAY_OVERFLOW)  # guarding it doubles it
-        return writer.finite(double(value)) if may_overflow else double(value)
+        if dialect.stops_at_overflow or is_bounded or not parse(declared).find(*_MAY_OVERFLOW):
+            return double(value)
+        return dialect.finite(double(value))  # which doubles its length
 
     def _filled(self, call: Call, operands: Sequence[Sql]) -> Sql:
         """The operator's template, with SQL for every placeholder."""
-        slots = [f":operand_{i}" for i in range(len(operands))]
-        parts = {slot[1:]: operand for slot, operand in zip(slots, operands, strict=True)}
-        parts |= {name: _option(call, name) for name in call.options}
-        if call.operator.state is not None:
-            found = self._statistics.find(self._contents.states[call.text], operands)
-            parts |= {"found": found[0], "passed": _passed(found, operands[0])}
+        states = [self._contents.states[call.text]] if call.operator.state else []
+        parts = {name: _option(call, name) for name in call.options} | {
+            "all": ", ".join(operands),
+            "count": str(len(operands)),
+            "known": total(f"CASE WHEN {x} IS NULL THEN 0 ELSE 1 END" for x in operands),
+            "sum": total(f"COALESCE({x}, 0)" for x in operands),
+        }
+        if states:
+            x, found = operands[0], self._statistics.find(states[0], operands)
+            passed = total(f"CASE WHEN {edge} < {x} THEN 1 ELSE 0 END" for edge in found)
+            parts |= {"found": found[0], "passed": f"CASE WHEN {x} IS NOT NULL THEN {passed} END"}
         elif "word" in call.options:
-            parts["found"] = has_phrase(self._writer, operands[0], call.options["word"])
+            parts["found"] = has_phrase(self._dialect, operands[0], call.options["word"])
 
-        def number(value: float | str) -> str:
-            name = f"number_{len(parts)}"
+        def constant(value: float | str) -> str:
+            """A placeholder, as a text may hold braces."""
+            name = f"constant_{len(parts)}"
             parts[name] = literal(value)
-            return f":{name}"
+            return f"{{{name}}}"
 
         template = call.operator.sql
         if callable(template):
-            frozen = [self._contents.states[call.text]] if call.operator.state else []
-            template = template(*frozen, slots, number, **call.options)
-        assert isinstance(template, str)
-        words = _across(slots) | {name: f":{name}" for name in parts}
-        return fill(template.format(*slots, **words), **parts)
-
-
-def _passed(edges: list[Sql], x: Sql) -> Sql:
-    count = total([fill("CASE WHEN :edge < :x THEN 1 ELSE 0 END", edge=e, x=x) for e in edges])
-    return fill("CASE WHEN :x IS NOT NULL THEN :count END", x=x, count=count)
+            slots = [f"{{{i}}}" for i in range(len(operands))]
+            template = template(*states, slots, constant, **call.options)
+        return str(template).format(*operands, **parts)
 
 
 def _option(call: Call, name: str) -> Sql:
@@ -274,14 +249,4 @@ def _option(call: Call, name: str) -> Sql:
     if call.operator.options[name] is not object:
         return literal(value)
     # A text never equals a number, and some databases refuse to compare them.
-    return (
-        level(value) if isinstance(value, str) == (call.args[0].kind is Kind.TEXT) else exp.Null()
-    )
-
-
-def _across(slots: list[str]) -> dict[str, str]:
-    """The placeholders that stand for all operands at once."""
-    known = " + ".join(f"CASE WHEN {slot} IS NULL THEN 0 ELSE 1 END" for slot in slots)
-    added = " + ".join(f"COALESCE({slot}, 0)" for slot in slots)
-    count = str(len(slots))
-    return {"all": ", ".join(slots), "count": count, "known": f"({known})", "sum": f"({added})"}
+    return level(value) if isinstance(value, str) == (call.args[0].kind is Kind.TEXT) else "NULL"

@@ -1,14 +1,17 @@
 """What the export must know of a dialect. `dialects.py` fills it in for each.
 
-Operators and statistics declare their SQL for PostgreSQL, and SQLGlot translates it. A *form* is
-for what SQLGlot cannot translate, or gets wrong: the dialect's own text, which goes into the query
-as it stands, with SQL in place of each {name}.
+A query is written for PostgreSQL, and SQLGlot translates it. A *form* is for what SQLGlot cannot
+translate, or gets wrong: the dialect's own text, which goes into the query as it stands, with SQL
+in place of each {name}.
 """
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+
+from fetchfe._errors import FetchError
+from fetchfe._export.sql_text import Sql, form, literal
 
 
 def _calendar_by_arithmetic() -> dict[str, str]:
@@ -31,15 +34,14 @@ def _calendar_by_arithmetic() -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Dialect:
-    """The defaults assume the least of a database: it reads numbers, and a bad cast is an error."""
-
     name: str
     """As SQLGlot knows it."""
     title: str
+    _: KW_ONLY
     tested: bool = False
 
-    ignores_case: Literal["", "ascii", "all"] = "all"
-    """In quoted names."""
+    fold: Callable[[str], object] = str.lower
+    """Gives the same for quoted names that it takes for one."""
     capitalises: bool = False
     """It stores a name that was given without quotes in capitals."""
     unquotable: str = "\0"
@@ -47,9 +49,10 @@ class Dialect:
     respelt: tuple[str, str] | None = None
     """A pattern for texts that plain quotes would change, and a form of their {hex}."""
 
-    stop: str | None = None
+    # A cast inside the CASE could be tried in advance.
+    stop: str = "CAST(CASE WHEN {when} THEN {quoting} ELSE '1' END AS INTEGER) <> 0"
     """A condition that holds, or else {when} a row is bad raises the {message}, or that message
-    {quoting} a cell. Without it, the message is cast to a number."""
+    {quoting} a cell."""
 
     holds_infinities: bool = True
     stops_at_overflow: bool = False
@@ -68,10 +71,9 @@ class Dialect:
     partition: str = "{x}"
     """A double, as PARTITION BY takes it."""
 
-    contains: str | None = None
-    """Whether the text {x} has a match of a regular {pattern}, or of a {glob}. A dialect without
-    it is refused texts, since the query could not check them."""
-    not_text: str = ""
+    contains: str
+    """Whether the text {x} has a match of a regular {pattern}, or of a {glob}."""
+    not_text: str
     """Whether the cell has the type of a number or a boolean."""
     text: str = "{cast}"
     """{x} as text, where SQLGlot's {cast} will not do."""
@@ -80,17 +82,19 @@ class Dialect:
     alone only if those are exact."""
     exact: str = "{x}"
     """A text that equals only itself, whatever the collation that it came with."""
+    normalized: str | None = None
+    """In Unicode's form NFC."""
     composed: str | None = None
-    """In Unicode's form NFC, or at least with each of {letters} for its 4 padded {parts}."""
+    """Failing that, with each of {letters} for its 4 padded {parts}, which end in {marks}."""
     words: str = ""
     """A row for each distinct piece of {x} between matches of the {pattern}, once each of the
     {capitals} is replaced by one of the {letters}."""
     digest: str = ""
     """The SHA-256 of a text."""
 
-    seconds: str | None = None
-    """Since 1970, on the clock of a date that has no zone. Without it, dates are refused."""
-    instant: str = ""
+    seconds: str
+    """Since 1970, on the clock of a date that has no zone."""
+    instant: str
     """Seconds since 1970 in UTC, of a date that has a zone."""
     in_zone: str | None = None
     """Seconds since 1970 on the clock of the named {zone}."""
@@ -129,3 +133,22 @@ class Dialect:
     operators: Mapping[str, str] = field(default_factory=_calendar_by_arithmetic)
     functions: Mapping[str, str] = field(default_factory=dict)
     """By SQLGlot's names for a function and for its arguments."""
+
+    def refusal(self, what: str, remedy: str = "Drop the features that need it.") -> FetchError:
+        return FetchError(f"We know no correct SQL in {self.title} for {what}. {remedy}")
+
+    def finite(self, x: Sql) -> Sql:
+        """NULL in place of an infinity, or of NaN, which is never below a number."""
+        guarded = f"CASE WHEN ABS({x}) <= {literal(sys.float_info.max)} THEN {x} END"
+        return guarded if self.holds_infinities else x
+
+    def cast_to_text(self, cell: Sql) -> Sql:
+        return form(self.text, x=cell, cast=f"CAST({cell} AS TEXT)")
+
+    def as_text(self, cell: Sql) -> Sql:
+        return form(self.exact, x=self.cast_to_text(cell))
+
+    def matches(self, text: Sql, pattern: str, glob: str = "") -> Sql:
+        """Of an exact text. A pattern beyond classes of characters and `.*` needs its GLOB."""
+        shape = literal(f"*{glob or pattern.replace('.*', '*')}*")
+        return form(self.contains, x=text, pattern=literal(pattern), glob=shape)

@@ -7,15 +7,15 @@ plan's formulas are, and then choose among them.
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
-from sqlglot import exp
 
 from fetchfe._export.dialects import dialect_named
-from fetchfe._export.sql import Formulas, check_exportable, with_doubts
+from fetchfe._export.sql import Formulas
+from fetchfe._export.sql_forms import Dialect
 from fetchfe._export.sql_inputs import read_table
 from fetchfe._export.sql_linked import Ahead
 from fetchfe._export.sql_lookups import Frozen
-from fetchfe._export.sql_values import ROW, Sql, column, named, total
-from fetchfe._export.sql_writer import Writer
+from fetchfe._export.sql_text import Parts, Sql, column, form, named, total, where
+from fetchfe._export.sql_writer import write_query
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Call, Column, Expr
@@ -34,7 +34,7 @@ _CANDIDATES = "fetchfe_candidates"
 
 
 def labels_sql(posed: "Posed", cutoffs: Floats, dialect: str, tables: Any) -> str:
-    writer, schema = Writer(dialect_named(dialect)), posed.schema
+    chosen, schema = dialect_named(dialect), posed.schema
     assert schema.time is not None
     names = checked_tables(tables, schema.names)
     fields = (*posed.keys, replace(schema.time, timezone=schema.zone))
@@ -45,21 +45,21 @@ def labels_sql(posed: "Posed", cutoffs: Floats, dialect: str, tables: Any) -> st
     spare = feature_names([Column(word, Kind.NUMBER) for word in words], [*kept, posed.name])
     outputs = (Output(posed.name, _ahead(posed.label)), *map(Output, spare, tests))
     contents = Contents(kept, fields, kept, outputs, schema=schema)
-    check_exportable(contents)
 
-    parts = _candidates(writer, posed, cutoffs, names)
-    # In quotes, the name tells `Writer.table` that the columns are not stored in capitals.
-    source = f'"{_CANDIDATES.upper()}"' if writer.dialect.capitalises else _CANDIDATES
-    steps, answers = Formulas(contents, writer, names).over(source, inline=True)
-    found = [column(ROW, name) for name in spare]
-    select = exp.select(*named({str(name): column(ROW, name) for name in (*kept, posed.name)}))
-    select = select.from_(exp.table_("fetchfe_answers").as_(ROW)).where(
-        total(found[: len(pasts)]) > 0,
-        *(chosen.neq(0) for chosen in found[len(pasts) :]),
-        column(ROW, posed.name).is_(exp.Null()).not_(),
-    )
-    text = writer.query(parts | steps | {"fetchfe_answers": answers}, select)
-    return f"{_HEADER}\n{with_doubts(writer, text, 'Labels')}"
+    parts = _candidates(chosen, posed, cutoffs, names)
+    # In quotes, the name tells `users_table` that the columns are not stored in capitals.
+    source = f'"{_CANDIDATES.upper()}"' if chosen.capitalises else _CANDIDATES
+    steps, answers = Formulas(contents, chosen, names).over(source, inline=True)
+    found = list(map(column, spare))
+    conditions = [
+        f"{total(found[: len(pasts)])} > 0",
+        *(f"{test} <> 0" for test in found[len(pasts) :]),
+        f"{column(posed.name)} IS NOT NULL",
+    ]
+    columns = named({str(name): column(name) for name in (*kept, posed.name)})
+    last = f"SELECT {columns} FROM fetchfe_answers AS r {where(conditions)}"
+    query = write_query(chosen, parts | steps | {"fetchfe_answers": answers}, last, "Labels")
+    return f"{_HEADER}\n{query}"
 
 
 def _ahead(part: Expr) -> Expr:
@@ -68,38 +68,29 @@ def _ahead(part: Expr) -> Expr:
     return Ahead(part.query) if isinstance(part, Linked) and part.query.statistic else part
 
 
-def _candidates(
-    writer: Writer, posed: "Posed", cutoffs: Floats, names: Any
-) -> dict[str, exp.Select]:
-    parts, listed, labels = dict[str, exp.Select](), [], [key.label for key in posed.keys]
-    for number, (table, keys) in enumerate(posed.sources, 1):
+def _candidates(dialect: Dialect, posed: "Posed", cutoffs: Floats, names: Any) -> Parts:
+    parts, listed, labels = Parts(), [], [key.label for key in posed.keys]
+    for number, (table, fields) in enumerate(posed.sources, 1):
         part, stored = f"fetchfe_keys_{number}", names.get(table.name, [table.name])
-        parts |= read_table(writer, part, stored, dict(zip(labels, keys, strict=True)))
-        listed.append(exp.select(*(column(part, label) for label in labels)).from_(part))
-    known = listed[0] if len(listed) == 1 else exp.union(*listed, distinct=False)
-    parts["fetchfe_entities"] = (
-        exp.select(*named({label: column(ROW, label) for label in labels}))
-        .distinct()
-        .from_(known.subquery(ROW))
-        .where(*(column(ROW, label).is_(exp.Null()).not_() for label in labels))
-    )
-    parts["fetchfe_cutoffs"], cutoff = _cutoffs(writer, posed, cutoffs)
+        parts |= read_table(dialect, part, stored, dict(zip(labels, fields, strict=True)))
+        listed.append(f"SELECT {', '.join(column(label, part) for label in labels)} FROM {part}")
+    keys = {label: column(label) for label in labels}
+    parts["fetchfe_entities"] = f"""SELECT DISTINCT {named(keys)}
+        FROM ({" UNION ALL ".join(listed)}) AS r
+        {where(f"{key} IS NOT NULL" for key in keys.values())}"""
+    parts["fetchfe_cutoffs"], cutoff = _cutoffs(dialect, posed, cutoffs)
     assert posed.schema.time is not None
-    columns = {label: column(ROW, label) for label in labels} | {posed.schema.time.label: cutoff}
-    parts[_CANDIDATES] = (
-        exp.select(*named(columns))
-        .from_(exp.table_("fetchfe_entities").as_(ROW))
-        .join("fetchfe_cutoffs", join_type="cross")
-    )
+    parts[_CANDIDATES] = f"""SELECT {named(keys | {posed.schema.time.label: cutoff})}
+        FROM fetchfe_entities AS r CROSS JOIN fetchfe_cutoffs"""
     return parts
 
 
-def _cutoffs(writer: Writer, posed: "Posed", cutoffs: Floats) -> tuple[exp.Select, Sql]:
+def _cutoffs(dialect: Dialect, posed: "Posed", cutoffs: Floats) -> tuple[Sql, Sql]:
     """A table of them, and its cell in the type of the log's times."""
-    cells, cell = as_column(cutoffs, posed.schema), column("fetchfe_cutoffs", "key_1")
+    cells, cell = as_column(cutoffs, posed.schema), column("key_1", "fetchfe_cutoffs")
     if cells.dtype.kind != "M":
-        return Frozen(1, tuple((float(each),) for each in cells)).inline(writer), cell
-    zoned, dialect = bool(posed.schema.zone), writer.dialect
+        return Frozen(1, tuple((float(each),) for each in cells)).inline(dialect), cell
+    zoned = bool(posed.schema.zone)
     rows = tuple((str(each),) for each in (cells.tz_convert(None) if zoned else cells))
-    form = dialect.utc_timestamp if zoned else dialect.timestamp
-    return Frozen(1, rows).inline(writer), writer.form(form, x=cell)
+    template = dialect.utc_timestamp if zoned else dialect.timestamp
+    return Frozen(1, rows).inline(dialect), form(template, x=cell)

@@ -4,31 +4,29 @@ Each link has a part for the rows' distinct keys and times, with the limits of t
 part for its events. From those two, `sql_windows` writes a step for each window.
 """
 
-import itertools
 import math
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-
-from sqlglot import exp
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from fetchfe._export.sql_clock import Clock, Flag, either
 from fetchfe._export.sql_dates import fixed_offset
+from fetchfe._export.sql_forms import Dialect
 from fetchfe._export.sql_inputs import read_table
-from fetchfe._export.sql_stages import Stages
-from fetchfe._export.sql_values import (
-    ROW,
+from fetchfe._export.sql_names import check_names
+from fetchfe._export.sql_stages import Checks, Stages
+from fetchfe._export.sql_text import (
+    Parts,
     Sql,
-    all_columns,
+    all_of,
     column,
     double,
-    fill,
     level,
     literal,
     named,
+    where,
 )
-from fetchfe._export.sql_windows import Frame, Source, Step, all_of, counts_distinct
-from fetchfe._export.sql_writer import Checks, Writer
+from fetchfe._export.sql_windows import Frame, Source, Step
 from fetchfe._expr.describing import feature_names
 from fetchfe._expr.linked import Linked
 from fetchfe._expr.nodes import Column
@@ -55,134 +53,128 @@ class Ahead(Linked):
 
 
 class Joins:
-    """`source` is the step that holds the main rows, and `own` gives one of its typed inputs."""
+    """`source` is the step that holds the main rows, and `inputs` names its typed columns."""
 
     def __init__(
         self,
         schema: Schema,
-        writer: Writer,
+        dialect: Dialect,
         names: Mapping[str, str],
         source: str,
-        own: Callable[[Field], Sql],
+        inputs: Mapping[Field, str],
     ) -> None:
-        self._schema, self._writer, self._names = schema, writer, names
-        self._source, self._own = source, own
+        self._schema, self._dialect, self._names = schema, dialect, names
+        self._source, self._inputs = source, inputs
         self._read: dict[str, dict[Field, str]] = defaultdict(dict)
-        self._parts: dict[str, exp.Select] = {}
-        self._numbers = itertools.count(1)
-        self._checks, self._stages = Checks(writer), Stages(writer, "clock")
+        self._rows: dict[str, tuple[Sql, Sql]] = {}  # each link's columns, and their joins
+        self._parts: Parts = {}
+        self._checks, self._stages = Checks(dialect), Stages(dialect, "clock")
 
-    def step(self, leaves: Mapping[Linked, str]) -> exp.Select:
-        """The main rows, with a column for each leaf."""
-        values, by_link = dict[Linked, Sql](), defaultdict[Table, list[Linked]](list)
-        for leaf in leaves:
+    def step(self, leaves: Mapping[Linked, str]) -> tuple[dict[str, Sql], Sql]:
+        """A column for each leaf, and the clauses that a SELECT of the main rows needs for them."""
+        self._checks = Checks(self._dialect)
+        values, by_link = dict[str, Sql](), defaultdict[Table, dict[Linked, str]](dict)
+        looked_up = []
+        for leaf, name in leaves.items():
             table, statistic, attribute, *_ = leaf.query
             if statistic:
-                by_link[table].append(leaf)
+                by_link[table][leaf] = name
             elif attribute:
-                values[leaf] = self._column(*attribute)
-        step = self._main_rows(
-            [self._schema.table(leaf.query.table.name) for leaf in values] + list(by_link)
-        )
+                values[name] = self._column(*attribute)
+                looked_up.append(self._schema.table(table.name))
+        joins = [self._lookups([*looked_up, *by_link])]
         for table, asked in by_link.items():
-            for name, answered in self._windows(table, {a: leaves[a] for a in asked}):
-                same = (column(name, key).eq(value) for key, value in self._asking(table).items())
-                is_part = self._writer.dialect.many_parts
-                window = name if is_part else self._parts.pop(name).subquery(name, copy=False)
-                step.join(window, on=all_of(*same), join_type="left", copy=False)
-                values |= {a: self._answer(a, column(name, leaves[a])) for a in answered}
+            for name, answered in self._windows(table, asked):
+                window = (
+                    name if self._dialect.many_parts else f"({self._parts.pop(name)}) AS {name}"
+                )
+                joins.append(f"LEFT JOIN {window} ON {_matching(name, self._asking(table))}")
+                values |= {asked[a]: self._answer(a, column(asked[a], name)) for a in answered}
         if (time := self._schema.time) and any(table.timed for table in by_link):
             message = f"Give every row a time in the column {time.label}, or its past is unknown."
-            self._checks.add(self._own(time).is_(exp.Null()), message)
-        added = named({leaves[leaf]: value for leaf, value in values.items()})
-        checks, self._checks = self._checks, Checks(self._writer)
-        return checks.on(step.select(all_columns(), *added, copy=False))
+            self._checks.add(f"{self._column(None, time)} IS NULL", message)
+        return values, " ".join([*joins, self._checks.clause()])
 
-    def tables(self) -> dict[str, exp.Select]:
-        """What `step` relies on: each table with its columns typed, and then the aggregates."""
-        typed, check = dict[str, exp.Select](), self._writer.check_names
-        check([self._names.get(name, name) for name in self._read], (), "tables")
+    def parts(self) -> Parts:
+        """What the steps rely on: each table with its columns typed, and then the aggregates."""
+        parts, dialect, schema = Parts(), self._dialect, self._schema
+        check_names(dialect, "tables", [self._names.get(name, name) for name in self._read])
         for name, fields in self._read.items():
-            check((f.name for f in fields), self._schema.columns(name), f"columns of {name}")
+            used = (field.name for field in fields)
+            check_names(dialect, f"columns of {name}", used, schema.columns(name))
             labelled = {label: field for field, label in fields.items()}
-            times = [table.time for table in self._schema.tables if table.name == name]
+            times = [table.time for table in schema.tables if table.name == name]
             source = self._names.get(name, [name])
-            typed |= read_table(self._writer, self._alias(name), source, labelled, times)
-        stages, rows = self._stages.parts(self._source, self._main_table(), [all_columns()])
-        for name, part in self._parts.items():
-            if name.startswith("fetchfe_rows"):  # only now is the last of the stages known
-                part.from_(rows.copy(), copy=False)
-        return typed | stages | self._parts
+            parts |= read_table(dialect, self._alias(name), source, labelled, times)
+        stages, rows = self._stages.parts(self._source, self._source)
+        parts |= stages
+        for name, (columns, joins) in self._rows.items():
+            parts[name] = f"SELECT DISTINCT {columns} FROM {rows} AS r {joins}"
+        return parts | self._parts
 
     def _answer(self, leaf: Linked, value: Sql) -> Sql:
         if leaf.kind is Kind.TEXT:
             return value
-        value = self._writer.finite(double(value))
+        value = self._dialect.finite(double(value))
         counts = leaf.query.statistic and leaf.query.statistic.empty == 0
-        return exp.func("COALESCE", value, double(literal(0))) if counts else value
-
-    def _main_table(self) -> Sql:
-        return exp.table_(self._source).as_(ROW)
+        return f"COALESCE({value}, {double(literal(0))})" if counts else value
 
     def _alias(self, name: str) -> str:
         return f"fetchfe_table_{self._schema.names.index(name) + 1}"
 
     def _column(self, table: str | None, field: Field) -> Sql:
         if table is None:
-            return self._own(field)
+            return column(self._inputs[field])
         labels = self._read[table]
         if field not in labels:
             (labels[field],) = feature_names([Column(field.label, field.kind)], labels.values())
-        return column(self._alias(table), labels[field])
+        return column(labels[field], self._alias(table))
 
-    def _join(self, select: exp.Select, table: Table, kind: str) -> None:
-        pairs = zip(table.keys, table.parent_keys, strict=True)
-        same = (self._column(table.name, a).eq(self._column(table.parent, b)) for a, b in pairs)
-        select.join(self._alias(table.name), on=all_of(*same), join_type=kind, copy=False)
+    def _join(self, table: Table, kind: str) -> Sql:
+        alias, keys = self._alias(table.name), [self._column(table.name, k) for k in table.keys]
+        pairs = zip(keys, table.parent_keys, strict=True)
+        same = all_of(f"{key} = {self._column(table.parent, field)}" for key, field in pairs)
         if table.lookup:
-            keys = [self._column(table.name, key) for key in table.keys]
-            known = (key.is_(exp.Null()).not_() for key in keys)
-            repeated = exp.select(*named(_keys(keys))).from_(self._alias(table.name)).where(*known)
-            repeated.group_by(*keys, copy=False).having("COUNT(*) > 1", copy=False)
+            repeated = f"""SELECT {named(_keys(keys))} FROM {alias}
+                {where(f"{key} IS NOT NULL" for key in keys)}
+                GROUP BY {", ".join(keys)} HAVING COUNT(*) > 1"""
             message = f"The table {table.name} is a lookup, but a key repeats. Keep one row a key."
-            count = exp.select("COUNT(*)").from_(repeated.subquery("repeated"))
-            self._checks.add(count.subquery() > 0, message)
+            self._checks.add(f"(SELECT COUNT(*) FROM ({repeated}) AS repeated) > 0", message)
+        return f"{kind} JOIN {alias} ON {same}"
 
-    def _main_rows(self, tables: Sequence[Table]) -> exp.Select:
-        """With the lookups that lead to those tables."""
-        select = exp.Select().from_(self._main_table())
+    def _lookups(self, tables: Sequence[Table]) -> Sql:
+        """The joins of the lookups that lead from the main rows to those tables."""
         paths = (each for table in tables for each in self._schema.path(table))
-        for lookup in dict.fromkeys(each for each in paths if not self._schema.chain(each)):
-            self._join(select, lookup, "left")
-        return select
+        lookups = dict.fromkeys(each for each in paths if not self._schema.chain(each))
+        return " ".join(self._join(lookup, "LEFT") for lookup in lookups)
+
+    def _main_keys(self, table: Table) -> dict[str, Sql]:
+        first = self._schema.chain(table)[0]
+        return _keys(self._column(first.parent, field) for field in first.parent_keys)
 
     def _asking(self, table: Table) -> dict[str, Sql]:
         """All of a main row on which its aggregates depend."""
-        first = self._schema.chain(table)[0]
-        keys = _keys([self._column(first.parent, field) for field in first.parent_keys])
-        time = self._schema.time
-        return keys | ({"moment": self._own(time)} if time and table.timed else {})
+        time, keys = self._schema.time, self._main_keys(table)
+        return keys | {"moment": self._column(None, time)} if time and table.timed else keys
 
-    def _events(self, table: Table, queries: Sequence[Query]) -> exp.Select:
-        """The key and time of each event that has the key of a main row."""
+    def _events(self, table: Table, queries: Sequence[Query], values: Mapping[str, Sql]) -> Sql:
+        """The key, the time and the values of each event that has the key of a main row."""
         first, *rest = self._schema.chain(table)
-        select = exp.Select().from_(self._alias(first.name))
-        attributes = [each for query in queries for each in query.attributes]
-        joins = self._schema.joins(table, attributes)
-        for each in joins[joins.index(first) + 1 :]:
-            self._join(select, each, "inner" if each in rest else "left")
-        columns = _keys([self._column(first.name, field) for field in first.keys])
+        joined = self._schema.joins(table, [each for query in queries for each in query.attributes])
+        after = joined[joined.index(first) + 1 :]
+        clauses = [self._join(each, "INNER" if each in rest else "LEFT") for each in after]
+        columns = _keys(self._column(first.name, field) for field in first.keys)
         if columns:
-            keys = {key: value for key, value in self._asking(table).items() if key in columns}
-            asked = self._main_rows([table]).select(*named(keys)).distinct()
-            same = (column("asked", key).eq(value) for key, value in columns.items())
-            select.join(asked.subquery("asked"), on=all_of(*same), copy=False)
+            asked = f"""SELECT DISTINCT {named(self._main_keys(table))}
+                FROM {self._source} AS r {self._lookups([table])}"""
+            clauses.append(f"JOIN ({asked}) AS asked ON {_matching('asked', columns)}")
         if clocks := self._schema.clocks(table):
             times = [self._known_from(each, self._by_day(clocks[-1])) for each in clocks[:-1]]
             last = self._time(clocks[-1])
-            columns["time"] = exp.Greatest(this=last, expressions=times) if times else last
-            select.where(*(self._time(each).is_(exp.Null()).not_() for each in clocks), copy=False)
-        return select.select(*named(columns))
+            columns["time"] = f"GREATEST({', '.join([last, *times])})" if times else last
+            clauses.append(where(f"{self._time(each)} IS NOT NULL" for each in clocks))
+        source = " ".join([self._alias(first.name), *clauses])
+        return f"SELECT {named({**columns, **values})} FROM {source}"
 
     def _time(self, table: Table) -> Sql:
         assert table.time is not None
@@ -193,74 +185,70 @@ class Joins:
         time, holds_days = self._time(parent), self._by_day(parent)
         if by_day is True or holds_days is False:
             return time
-        end = Clock(self._writer, self._schema.zone_of(parent)).end_of_day(time)
+        end = Clock(self._dialect, self._schema.zone_of(parent)).end_of_day(time)
         return either(by_day, time, either(holds_days, end, time))
 
     def _by_day(self, table: Table) -> Flag:
         """Whether its time has no times of day. If an old plan does not say, the rows do."""
         if table.by_day:
             return True
-        time, zone = self._time(table), self._schema.zone_of(table)
+        time, zone, rows = self._time(table), self._schema.zone_of(table), self._alias(table.name)
         named_time = f"the column {table.time and table.time.label} of {table.name}"
 
-        def share_at_midnight(zone: str | None) -> Sql:
-            midnight = Clock(self._writer, zone).is_midnight(time)
-            share = "AVG(CASE WHEN :midnight THEN :one WHEN :time IS NOT NULL THEN 0 END)"
-            return fill(share, midnight=midnight, one=double(literal(1)), time=time)
-
-        def of_all_rows(value: Sql) -> Sql:
-            return exp.select(value).from_(self._alias(table.name)).subquery()
+        def at_midnight(zone: str | None) -> Sql:
+            return f"""AVG(CASE WHEN {Clock(self._dialect, zone).is_midnight(time)}
+                THEN {double(literal(1))} WHEN {time} IS NOT NULL THEN 0 END)"""
 
         if table.by_day is False:
-            template = "CASE WHEN :share = 1 THEN COUNT(DISTINCT :time) END"
-            days = of_all_rows(fill(template, share=share_at_midnight(zone), time=time))
+            days = f"CASE WHEN {at_midnight(zone)} = 1 THEN COUNT(DISTINCT {time}) END"
             message = f"Store the times of day in {named_time}, as at fit, or fit again."
-            self._checks.add(days >= TELLING_DAYS, message)
+            self._checks.add(f"(SELECT {days} FROM {rows}) >= {TELLING_DAYS}", message)
             return False
-        share = of_all_rows(share_at_midnight(zone))
+        share, most = f"(SELECT {at_midnight(zone)} FROM {rows})", literal(MOSTLY_MIDNIGHT)
         if fixed_offset(zone) != 0:
-            in_utc = of_all_rows(share_at_midnight("UTC")) >= literal(MOSTLY_MIDNIGHT)
+            in_utc = f"(SELECT {at_midnight('UTC')} FROM {rows}) >= {most}"
             message = f"Fit again, as this plan does not know the zone of the days in {named_time}."
-            self._checks.add(in_utc & (share < literal(MOSTLY_MIDNIGHT)), message)
-        return share >= literal(MOSTLY_MIDNIGHT)
+            self._checks.add(f"{in_utc} AND {share} < {most}", message)
+        return f"{share} >= {most}"
 
     def _frame(self, leaf: Linked, x: str, limit: Callable[[Sql], str]) -> Frame:
         """`x` is the leaf's column of the events, and `limit` adds one to the rows."""
         table, statistic, *_, window = leaf.query
         assert statistic is not None
-        schema, frame = self._schema, Frame(distinct=counts_distinct(statistic.sql))
+        schema, frame = self._schema, Frame(distinct="DISTINCT :x" in statistic.sql)
         if not table.timed or not schema.time:
             return frame
         keep, by_day = self._stages.add, self._by_day(schema.clocks(table)[-1])
-        clock, moment = Clock(self._writer, schema.zone_of(table), keep), self._own(schema.time)
+        clock = Clock(self._dialect, schema.zone_of(table), keep)
 
         def known(at: Sql) -> Sql:
-            return at if by_day is False else keep(either(by_day, clock.start_of_day(at), at))
+            return keep(either(by_day, clock.start_of_day(at), at)) if by_day else at
 
         def between(start: Sql, stop: Sql, length: Span, shift: Span) -> Frame:
             zones = {fixed_offset(zone) for zone in (schema.zone, schema.zone_of(table))}
             days_vary = None in zones and (length.days or shift.days)
             width: float | str = float(length.length)
             if length.months or shift.months or days_vary or length.length % 1:
-                start, stop = (t if isinstance(t, exp.Column) else keep(t) for t in (start, stop))
-                exact = exp.case().when(start < stop, stop - start)
+                start, stop = keep(start), keep(stop)
+                exact = f"CASE WHEN {start} < {stop} THEN {stop} - {start} END"
                 width = limit(exact if frame.distinct else _block_width(start, stop, keep))
             return frame._replace(start=limit(start), stop=limit(stop), width=width)
 
+        moment = self._column(None, schema.time)
         now = known(moment)
         if isinstance(leaf, Ahead):
             months, days, seconds = schema.horizon.parts
             forward = Span(-months, -days, -seconds)
-            end = keep(Clock(self._writer, schema.zone, keep).before(moment, forward))
+            end = keep(Clock(self._dialect, schema.zone, keep).before(moment, forward))
             return between(now, known(end), schema.horizon, Span())
         horizon, back, last, ranks = leaf.query.limits(schema.horizon)
         ends = [clock.before(now, back)] if back else []
-        ends += [clock.settled(now, horizon, by_day)] if horizon else []
-        stop = exp.Least(this=ends[0], expressions=ends[1:]) if ends[1:] else (*ends, now)[0]
+        ends += [clock.targets_known(now, horizon, by_day)] if horizon else []
+        stop = f"LEAST({', '.join(ends)})" if ends[1:] else (*ends, now)[0]
         frame = frame._replace(closed=bool(ends))
         if last:
             start = clock.before(now, last)
-            start = clock.settled(start, horizon, by_day) if horizon else start
+            start = clock.targets_known(start, horizon, by_day) if horizon else start
             return between(start, stop, last, horizon)
         frame = frame._replace(stop=limit(stop))
         if statistic.window == "half_life" and window:
@@ -273,47 +261,45 @@ class Joins:
         return frame
 
     def _taken(self, query: Query) -> Sql:
-        _, statistic, attribute, where, _ = query
+        """What an event gives to the statistic, or NULL if it is left out."""
+        _, statistic, attribute, test, _ = query
         x = self._column(*attribute) if attribute else double(literal(1))
-        if not where:
+        if not test:
             return x
+        tested, wanted = self._column(*test.attribute), level(test.level)
         is_share = statistic and statistic.reads == "condition"
-        template = "CASE WHEN :tested = :level THEN :x END"
-        if is_share:
-            template = "CASE WHEN :tested = :level THEN :x WHEN :tested <> :level THEN 0 END"
-        return fill(template, x=x, tested=self._column(*where.attribute), level=level(where.level))
+        otherwise = f"WHEN {tested} <> {wanted} THEN 0" if is_share else ""
+        return f"CASE WHEN {tested} = {wanted} THEN {x} {otherwise} END"
 
     def _windows(
         self, table: Table, leaves: Mapping[Linked, str]
     ) -> Iterator[tuple[str, list[Linked]]]:
         """Add a step for each window. Give its name, and the leaves that are its columns."""
-        number = next(self._numbers)
+        number = len(self._rows) + 1
         rows, events = (f"fetchfe_{part}_{number}" for part in ("rows", "events"))
         asking = self._asking(table)
         keys = dict(zip(asking, self._schema.chain(table)[0].parent_keys, strict=False))
         texts = [key for key, field in keys.items() if field.kind is Kind.TEXT]
-        limits, taken = {value.sql(): name for name, value in asking.items()}, dict[Sql, str]()
+        limits, taken = {value: name for name, value in asking.items()}, dict[Sql, str]()
         frames: dict[Frame, dict[Linked, tuple[str, str]]] = defaultdict(dict)
 
         def limit(value: Sql) -> str:
-            name = limits.setdefault(value.sql(), f"limit_{len(limits) + 1}")
+            name = limits.setdefault(value, f"limit_{len(limits) + 1}")
             asking[name] = value
             return name
 
         for leaf in leaves:
-            _, statistic, attribute, where, _ = query = leaf.query
+            _, statistic, attribute, test, _ = query = leaf.query
             assert statistic is not None
-            words = [each.field.label for each in query.attributes] + [where and where.level]
+            words = [each.field.label for each in query.attributes] + [test and test.level]
             x = taken.setdefault(self._taken(query), _plain(f"x{len(taken) + 1}", *words))
             texts += [x] if attribute and attribute.field.kind is Kind.TEXT else []
             # Of the latest rows' categories, which have no mean, the greatest counts.
             aggregate = statistic.sql if leaf.kind is Kind.NUMBER else "MAX(:x)"
             frames[self._frame(leaf, x, limit)][leaf] = aggregate, x
-        asking = asking or {"any": exp.Literal.number(1)}
-        self._parts[rows] = self._main_rows([table]).select(*named(asking)).distinct()
-        self._parts[events] = self._events(table, [leaf.query for leaf in leaves]).select(
-            *named({name: value for value, name in taken.items()}), copy=False
-        )
+        self._rows[rows] = named(asking or {"any": "1"}), self._lookups([table])
+        values = {name: value for value, name in taken.items()}
+        self._parts[events] = self._events(table, [leaf.query for leaf in leaves], values)
         source = Source(rows, events, list(keys), texts, table.timed)
         for count, (frame, asked) in enumerate(frames.items(), 1):
             _, statistic, *_, window = (first := next(iter(asked))).query
@@ -321,17 +307,17 @@ class Joins:
             words = ["next", self._schema.horizon.words] if isinstance(first, Ahead) else words
             name = _plain(f"fetchfe_{number}_{count}", table.name, *words)
             columns = {leaves[leaf]: each for leaf, each in asked.items()}
-            self._parts[name] = Step(self._writer, source, frame).select(columns)
+            self._parts[name] = Step(self._dialect, source, frame).select(columns)
             yield name, list(asked)
 
 
 def _block_width(start: Sql, stop: Sql, keep: Callable[[Sql], Sql]) -> Sql:
     """A power of two at which the two times lie in adjacent blocks, or NULL for an empty window."""
-    template = "CASE WHEN :a < :b THEN POWER(2e0, FLOOR(LN(:b - :a) / LN(2e0) + 1.001e0)) END"
-    longer, width = keep(fill(template, a=start, b=stop)), exp.case()
-    for each in (longer, *(exp.paren(longer * literal(share)) for share in (0.5, 0.25))):
-        width = width.when(fill("FLOOR(:a / :w) < FLOOR(:b / :w)", a=start, b=stop, w=each), each)
-    return width
+    power = f"POWER(2e0, FLOOR(LN({stop} - {start}) / LN(2e0) + 1.001e0))"
+    longer = keep(f"CASE WHEN {start} < {stop} THEN {power} END")
+    widths = (longer, f"({longer} * 0.5e0)", f"({longer} * 0.25e0)")
+    branches = (f"WHEN FLOOR({start} / {w}) < FLOOR({stop} / {w}) THEN {w}" for w in widths)
+    return f"CASE {' '.join(branches)} END"
 
 
 def _plain(*words: object) -> str:
@@ -340,5 +326,9 @@ def _plain(*words: object) -> str:
     return "_".join(re.findall("[a-z0-9]+", text.lower()))[:60]
 
 
-def _keys(values: Sequence[Sql]) -> dict[str, Sql]:
+def _keys(values: Iterable[Sql]) -> dict[str, Sql]:
     return {f"key_{i}": value for i, value in enumerate(values, 1)}
+
+
+def _matching(part: str, values: Mapping[str, Sql]) -> Sql:
+    return all_of(f"{column(name, part)} = {value}" for name, value in values.items())

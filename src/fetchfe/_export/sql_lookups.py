@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlglot import exp
 
-from fetchfe._export.sql_values import ROW, Sql, column, double, fill, literal, named, total
-from fetchfe._export.sql_writer import Checks, Writer
+from fetchfe._export.sql_forms import Dialect
+from fetchfe._export.sql_names import users_table
+from fetchfe._export.sql_stages import Checks
+from fetchfe._export.sql_text import Sql, column, double, identifier, literal, named
 from fetchfe._expr.nodes import calls
 from fetchfe._expr.states import LinearModel, Lookup, Pairs, Words
 from fetchfe._plan.contents import Category, Contents
@@ -35,46 +36,40 @@ class Frozen:
         sizes = {"key": self.keys, "value": len(self.rows[0]) - self.keys}
         return [f"{word}_{i + 1}" for word, size in sizes.items() for i in range(size)]
 
-    def inline(self, writer: Writer) -> exp.Select:
-        rows = [exp.Tuple(expressions=[literal(cell) for cell in row]) for row in self.rows]
-        if writer.dialect.double:  # Redshift cannot find the type of a lone text, or of NULL
-            first = zip(rows[0].expressions, self.rows[0], strict=True)
-            typed = [
-                exp.cast(x, "TEXT" if isinstance(cell, str) else "DOUBLE") for x, cell in first
-            ]
-            rows[0] = exp.Tuple(expressions=typed)
-        if writer.dialect.values is None:
-            headings = [exp.to_identifier(each, quoted=True) for each in self.headings]
-            alias = exp.TableAlias(this=exp.to_identifier(ROW), columns=headings)
-            return self._typed(writer, exp.Values(expressions=rows, alias=alias), self.headings)
-        form, heading = writer.dialect.values
-        values = exp.Var(this=form.format(rows=", ".join(map(writer.text, rows))))
-        stored = [heading.format(n=i + 1) for i in range(len(self.headings))]
-        return self._typed(writer, exp.Table(this=values).as_(ROW, copy=False), stored)
+    def inline(self, dialect: Dialect) -> Sql:
+        rows = [list(map(literal, row)) for row in self.rows]
+        if dialect.double:  # Redshift cannot find the type of a lone text, or of NULL
+            first = zip(rows[0], self.rows[0], strict=True)
+            rows[0] = [f"CAST({x} AS TEXT)" if isinstance(c, str) else double(x) for x, c in first]
+        stored = self.headings
+        if dialect.values:
+            stored = [dialect.values[1].format(n=i + 1) for i in range(len(stored))]
+        values = ", ".join(f"({', '.join(row)})" for row in rows)
+        source = f"(VALUES {values}) AS r({', '.join(map(identifier, stored))})"
+        return self._typed(dialect, source, stored)
 
-    def loaded(self, writer: Writer, name: str) -> exp.Select:
-        return self._typed(writer, writer.table(name, self.headings), self.headings)
+    def loaded(self, dialect: Dialect, name: str) -> Sql:
+        source = f"{users_table(dialect, name, self.headings)} AS r"
+        return self._typed(dialect, source, self.headings)
 
     def check(self, checks: Checks, part: str, name: str) -> None:
         """Stop if the loaded table has other rows, or a loader has respelt keys such as 007."""
         texts = [i for i in range(self.keys) if isinstance(self.rows[0][i], str)]
-        lengths = (fill("LENGTH(:x)", x=column(part, self.headings[i])) for i in texts)
-        size = fill("COALESCE(SUM(:x), 0)", x=total([exp.Literal.number(1), *lengths]).this)
+        size = " + ".join(["1", *(f"LENGTH({column(self.headings[i], part)})" for i in texts)])
         expected = sum(1 + sum(len(row[i]) for i in texts) for row in self.rows)
         message = f"Load the table {name} once, with all of its rows, and its texts as text."
-        checks.add(exp.select(size).from_(part).subquery().neq(expected), message)
+        checks.add(f"(SELECT COALESCE(SUM({size}), 0) FROM {part}) <> {expected}", message)
 
-    def _typed(self, writer: Writer, source: Sql, stored: Sequence[str]) -> exp.Select:
+    def _typed(self, dialect: Dialect, source: Sql, stored: Sequence[str]) -> Sql:
         def typed(name: str, cells: Sequence[Any]) -> Sql:
             if isinstance(cells[0], str):
-                return writer.as_text(column(ROW, name))
-            number = double(column(ROW, name))  # some ways to load a table leave NaN in it
-            return writer.finite(number) if any(map(math.isnan, cells)) else number
+                return dialect.as_text(column(name))
+            number = double(column(name))  # some ways to load a table leave NaN in it
+            return dialect.finite(number) if any(map(math.isnan, cells)) else number
 
         columns = map(typed, stored, zip(*self.rows, strict=True))
-        select = exp.select(*named(dict(zip(self.headings, columns, strict=True))))
-        select.meta["packed"] = True
-        return writer.fenced(select.from_(source, copy=False))
+        values = dict(zip(self.headings, columns, strict=True))
+        return f"SELECT {named(values)} FROM {source} {dialect.fence}"
 
 
 def frozen(state: Lookup | Pairs | Words | Category) -> Frozen:
