@@ -46,8 +46,8 @@ class DateReader:
             moment, *later = self._as_iso(cell, stored)
             faults.append(f"{moment} IS NULL")
         if "{pattern}" in dialect.contains:  # SQLite has no patterns, but reads only ISO
-            is_text = f"NOT {form(dialect.dated, x=moment)} AND" if dialect.dated else ""
-            faults.append(f"({is_text} NOT {dialect.matches(dialect.as_text(moment), _ISO_TEXT)})")
+            is_iso = dialect.matches(dialect.as_text(moment), _ISO_TEXT)
+            faults.append(self._by_type(moment, "FALSE", f"NOT {is_iso}"))
         if dialect.misread:
             faults.append(form(dialect.misread, x=moment))
         seconds = self._on_its_clock(moment)
@@ -87,16 +87,21 @@ class DateReader:
             WHEN {stored} LIKE '%AM' AND {whole} LIKE '% 12:%' THEN -43200 ELSE 0 END"""
         return [whole, half_day]
 
+    def _by_type(self, cell: Sql, of_date: str, of_text: Sql) -> Sql:
+        """The form `of_date` if the cell has the type of a date, and otherwise `of_text`."""
+        if self.dialect.dated is None:
+            return of_text
+        dated = form(self.dialect.dated, x=cell)
+        if of_date == "FALSE":
+            return f"(NOT {dated} AND {of_text})"
+        return f"CASE WHEN {dated} THEN {form(of_date, x=cell)} ELSE {of_text} END"
+
     def _zone_is(self, present: bool, cell: Sql) -> Sql:
-        """By the cell's type if that is a date's, and otherwise by its text."""
         dialect = self.dialect
-        by_type, by_text = dialect.zoned, dialect.matches(dialect.as_text(cell), _OFFSET)
-        if not present:
-            by_type, by_text = dialect.zoneless or f"NOT {by_type}", f"NOT {by_text}"
-        if dialect.dated is None:
-            return by_text
-        dated = form(dialect.dated, x=cell)
-        return f"CASE WHEN {dated} THEN {form(by_type, x=cell)} ELSE {by_text} END"
+        has_offset = dialect.matches(dialect.as_text(cell), _OFFSET)
+        if present:
+            return self._by_type(cell, dialect.zoned, has_offset)
+        return self._by_type(cell, dialect.zoneless or f"NOT {dialect.zoned}", f"NOT {has_offset}")
 
     def _check_zone(self, cell: Sql) -> None:
         """The database would choose the clock for a zone that appears, or that a time loses."""
