@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe import Related
+from fetchfe import FetchError, FetchTransformer, Related
 from fetchfe._export.dialects import dialect_named
 from fetchfe._expr import printing
 from fetchfe._expr.words import WORD_CHARACTERS, lower_case
@@ -98,3 +98,18 @@ def test_the_texts_of_a_lookup_table_are_scored(scoring, linked_plan, run_linked
     expected = run_linked("transform", plan, rows, {"items": items})
     assert len(np.unique(expected[:, 0])) > 100
     np.testing.assert_allclose(run_linked(scoring, plan, rows, {"items": items}), expected, 1e-10)
+
+
+def test_a_fit_for_a_dialect_uses_only_the_text_operators_that_it_has(check_export):
+    rng = np.random.default_rng(0)
+    words = rng.choice([f"w{letter}" for letter in "abcdefghijklmnopqrst"], (300, 4))
+    frame = pd.DataFrame({"id": range(300), "text": list(map(" ".join, words))})
+    y = (words < "wk").sum(axis=1) + rng.normal(0, 0.1, 300)
+
+    def fitted(exportable):
+        options = {"max_epochs": 1, "time_limit": None, "random_state": 0, "output": "all"}
+        return FetchTransformer(exportable=exportable, **options).fit(frame, y).plan_
+
+    with pytest.raises(FetchError, match="word_score"):
+        fitted(True).to_sql(dialect="sqlite")
+    check_export("sqlite", fitted("sqlite"), frame[:50])
