@@ -2,12 +2,17 @@
 
 import ast
 import sys
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from fetchfe import Related
+from fetchfe._export.python_source import Excerpt
+from fetchfe._expr.operator import REGISTRY
+from fetchfe._expr.states import AnyState
+from fetchfe._history.statistics import STATISTICS
 
 FRAME = pd.DataFrame(
     {
@@ -29,6 +34,14 @@ def loaded(plan):
     return module
 
 
+def imported(source):
+    """The packages beyond the standard library."""
+    nodes = list(ast.walk(ast.parse(source)))
+    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
+    modules |= {node.names[0].name for node in nodes if isinstance(node, ast.Import)}
+    return {module.partition(".")[0] for module in modules} - sys.stdlib_module_names
+
+
 def test_holds_only_what_the_plan_uses(make_plan):
     plan = make_plan(FRAME, ["weight / square(height)"])
     tree = ast.parse(plan.to_python())
@@ -38,13 +51,26 @@ def test_holds_only_what_the_plan_uses(make_plan):
     assert loaded(plan)["FORMULAS"] == plan.formulas
 
 
+def test_a_state_comes_without_what_only_a_fit_needs(make_plan):
+    state = loaded(make_plan(FRAME, ["count(town)"]))["Lookup"]
+    assert [hasattr(state, name) for name in ("find", "check", "compact")] == [True, False, False]
+
+
+def test_any_operators_and_statistics_fit_in_one_module():
+    """No two of the definitions that they need have one name, and none needs another library."""
+    excerpt = Excerpt()
+    copied = [operator.apply for operator in REGISTRY.values()] + list(get_args(AnyState))
+    for each in copied + [statistic.compute for statistic in STATISTICS.values()]:
+        excerpt.add(each.__name__, each.__module__)
+    excerpt.add("aggregate", "fetchfe._export.standalone_linked")
+    source = "\n".join([excerpt.imports(), *excerpt.definitions.values()])
+    exec(source, {"__name__": __name__})
+    assert imported(source) == {"numpy", "pandas"}
+
+
 def test_imports_only_pandas_and_numpy(make_plan):
     texts = [*EVERY_READER, "neighbours(weight, height, k=2)", "number_in(town)"]
-    nodes = list(ast.walk(ast.parse(make_plan(FRAME, texts).to_python())))
-    modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    modules |= {node.names[0].name for node in nodes if isinstance(node, ast.Import)}
-    packages = {module.partition(".")[0] for module in modules}
-    assert packages - sys.stdlib_module_names == {"numpy", "pandas"}
+    assert imported(make_plan(FRAME, texts).to_python()) == {"numpy", "pandas"}
 
 
 @pytest.mark.parametrize(

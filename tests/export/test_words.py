@@ -107,8 +107,9 @@ def test_a_fit_for_a_dialect_uses_only_the_text_operators_that_it_has(check_expo
     y = (words < "wk").sum(axis=1) + rng.normal(0, 0.1, 300)
 
     def fitted(exportable):
-        options = {"max_epochs": 1, "time_limit": None, "random_state": 0, "output": "all"}
-        return FetchTransformer(exportable=exportable, **options).fit(frame, y).plan_
+        options = {"model": "linear", "output": "all", "max_epochs": 1, "time_budget": None}
+        search = FetchTransformer(exportable=exportable, n_jobs=1, random_state=0, **options)
+        return search.fit(frame, y).plan_
 
     with pytest.raises(FetchError, match="word_score"):
         fitted(True).to_sql(dialect="sqlite")

@@ -187,7 +187,7 @@ class _Module:
         if isinstance(value, msgspec.Struct):
             fields = msgspec.structs.asdict(value).items()
             block = _block(f"{name}={self._data(part)}" for name, part in fields)
-            return self._helper(type(value).__name__, block)
+            return f"{self._copied(type(value))}({block})"
         if isinstance(value, np.ndarray):
             dtype = ", dtype=object" if value.dtype == object else ""
             return f"np.array({_filled(map(_literal, value.tolist()))}{dtype})"

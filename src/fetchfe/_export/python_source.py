@@ -4,7 +4,7 @@ import ast
 import inspect
 import symtable
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module
 
@@ -39,7 +39,7 @@ class Excerpt:
                 for used in _global_names(symtable.symtable(source, module, "exec")):
                     if used != name:
                         self.add(used, module)
-            if self.definitions.setdefault(name, source) != source:
+            if self.definitions.setdefault(name, source) != source or name in self._imports:
                 raise RuntimeError(
                     f"Two definitions are called {name}. Rename the one in {module}."
                 )
@@ -80,9 +80,27 @@ def _statements(module: str) -> dict[str, ast.stmt]:
 
 def _source(module: str, statement: ast.stmt) -> str:
     """A class keeps its decorators. A function loses them, since they declare an operator."""
-    decorators = statement.decorator_list if isinstance(statement, ast.ClassDef) else []
-    first = decorators[0].lineno if decorators else statement.lineno
-    return "".join(_lines(module)[first - 1 : statement.end_lineno]).rstrip()
+    lines = _lines(module)
+    if not isinstance(statement, ast.ClassDef):
+        return "".join(lines[statement.lineno - 1 : statement.end_lineno]).rstrip()
+    kept = set(_line_numbers(statement)).difference(*map(_line_numbers, _unused(statement)))
+    return "".join(lines[number - 1] for number in sorted(kept)).strip()
+
+
+def _line_numbers(definition: ast.ClassDef | ast.FunctionDef) -> range:
+    """With its decorators, and the blank line before them."""
+    first = min(node.lineno for node in (definition, *definition.decorator_list))
+    return range(first - 1, int(definition.end_lineno or 0) + 1)
+
+
+def _unused(kind: ast.ClassDef) -> Iterable[ast.FunctionDef]:
+    """Of a state, the methods that its `find` never reaches, which serve a fit or a plan's file."""
+    methods = {each.name: each for each in kind.body if isinstance(each, ast.FunctionDef)}
+    reached = ["find"] if "State" in map(ast.unparse, kind.bases) else list(methods)
+    for name in reached:
+        if method := methods.pop(name, None):
+            reached += [node.attr for node in ast.walk(method) if isinstance(node, ast.Attribute)]
+    return methods.values()
 
 
 def _global_names(scope: symtable.SymbolTable) -> Iterator[str]:

@@ -1,16 +1,16 @@
-"""Columns and states in pandas and NumPy alone, for the Python export to copy from.
+"""What an exported module needs beside the package's own code, in pandas and NumPy alone.
 
-In an exported module these stand in for the package's own definitions of the same names.
+A definition here stands in for the package's of the same name, which needs some other library.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fetchfe._expr.states import PRIOR_WEIGHT
+from fetchfe._expr.states import positions
 from fetchfe._expr.words import words_of
 from fetchfe._table.cells import unpacked
 from fetchfe._table.frame import as_name, respelt, with_labels
@@ -20,10 +20,35 @@ Floats = np.ndarray
 FetchError = ValueError
 
 
-def positions_in(known: np.ndarray, keys: Keys) -> np.ndarray:
-    """Where each row's key stands in `known`; -1 if it is unseen or missing."""
-    index = pd.Index(known, dtype=keys.levels.dtype)
-    return np.append(index.get_indexer(keys.levels), -1)[keys.codes]
+class State(SimpleNamespace):
+    """Statistics that were frozen at fit."""
+
+    def __init_subclass__(cls, **file_format: Any) -> None:
+        """How a plan stores them does not matter here."""
+
+
+def search_tree(points: Floats) -> Any:
+    """Its `query` compares each place with every point. The farthest that it finds is last."""
+    axes = np.ascontiguousarray(points.T)
+
+    def query(places: Floats, count: int) -> tuple[Floats, np.ndarray]:
+        distance, nearest = np.empty((len(places), count)), np.empty((len(places), count), int)
+        for row, place in enumerate(places):
+            squares = ((axes - place[:, None]) ** 2).sum(axis=0)
+            nearest[row] = np.argpartition(squares, count - 1)[:count]
+            distance[row] = np.sqrt(squares[nearest[row]])
+        return distance, nearest
+
+    return SimpleNamespace(query=query)
+
+
+def bags_of(text: Keys) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ids of all rows' words, where each row's begin, and the word of each id."""
+    text = text.compact()
+    of_levels = [*map(words_of, text.levels), ()]
+    bags = [of_levels[code] for code in text.codes]
+    ids, words = pd.factorize(np.array([word for bag in bags for word in bag], object))
+    return ids, np.cumsum([0, *map(len, bags)]), words
 
 
 def grouped(keys: np.ndarray, times: Floats, count: int) -> tuple[Any, Any, Any]:
@@ -42,8 +67,8 @@ def as_numbers(function: Callable[..., float], keys: Keys, **options: Any) -> Fl
     return keys.spread([function(level, **options) for level in keys.levels])
 
 
-def at_positions(levels: np.ndarray, positions: Floats) -> Keys:
-    return Keys(np.nan_to_num(positions, nan=-1).astype(np.int64), levels)
+def at_positions(levels: np.ndarray, places: Floats) -> Keys:
+    return Keys(np.nan_to_num(places, nan=-1).astype(np.int64), levels)
 
 
 class Table:
@@ -77,117 +102,5 @@ def as_category(values: Values, levels: list[Any], labels: list[Any]) -> pd.Cate
     """With the same categories for any rows. A value that is not among the levels is missing."""
     is_text = isinstance(values, Keys)
     keys = as_keys(values)
-    codes = positions_in(np.array(levels, keys.levels.dtype), keys)
+    codes = positions(np.array(levels, keys.levels.dtype), keys)
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=str if is_text else None))
-
-
-@dataclass
-class Lookup:
-    """A row of numbers per key, and the `default` row for a key that is unseen or missing."""
-
-    keys: np.ndarray
-    values: Floats
-    default: Floats
-
-    def find(self, keys: Keys) -> Floats:
-        rows = np.vstack([self.values.reshape(-1, len(self.default)), self.default])
-        return rows[positions_in(self.keys, keys)]
-
-
-@dataclass
-class Steps:
-    """A value's step is the number of edges at or below it."""
-
-    edges: Floats
-
-    def find(self, x: Floats) -> Floats:
-        return np.where(np.isnan(x), np.nan, self.edges.searchsorted(x, side="right"))
-
-
-@dataclass
-class Pairs:
-    """The pairs of keys seen together, each as left position * len(right) + right position."""
-
-    left: np.ndarray
-    right: np.ndarray
-    pairs: Floats
-
-    def find(self, left: Keys, right: Keys) -> Floats:
-        i, j = positions_in(self.left, left), positions_in(self.right, right)
-        position = pd.Index(self.pairs).get_indexer(i * float(len(self.right)) + j)
-        return np.where((i >= 0) & (j >= 0) & (position >= 0), position, np.nan)
-
-
-@dataclass
-class Slope:
-    """The slope times a value held within bounds, or `gap` for a missing one."""
-
-    low: float
-    high: float
-    slope: Floats
-    gap: Floats
-
-    def find(self, x: Floats) -> Floats:
-        held = np.clip(x, self.low, self.high)[:, None]
-        return np.where(np.isnan(held), self.gap, held * self.slope)
-
-
-@dataclass
-class Words:
-    """The weights of a text's known words, summed and divided by the root of their number."""
-
-    words: np.ndarray
-    weights: Floats
-
-    def __post_init__(self) -> None:
-        self.known = dict(zip(self.words, self.weights.ravel().tolist(), strict=True))
-
-    def score(self, text: str) -> float:
-        weights = [self.known[word] for word in words_of(text) if word in self.known]
-        return float(sum(weights) / np.sqrt(len(weights) or 1))
-
-    def find(self, texts: Keys) -> Floats:
-        return np.nan_to_num(as_numbers(self.score, texts))[:, None]
-
-
-@dataclass
-class LinearModel:
-    """An intercept plus a term per operand."""
-
-    intercept: Floats
-    terms: list[Any]
-
-    def find(self, *operands: Values) -> Floats:
-        pairs = zip(self.terms, operands, strict=True)
-        return sum((term.find(operand) for term, operand in pairs), self.intercept)
-
-
-@dataclass
-class Points:
-    """Cells of training rows, each with its position, total weight and mean target."""
-
-    centre: Floats
-    scale: Floats
-    points: Floats
-    weight: Floats
-    mean: Floats
-    prior: Floats
-    pooled: float = 1.0
-
-    def place(self, raw: Floats) -> Floats:
-        scaled = np.arcsinh((raw - self.centre) / self.scale)
-        return np.where(np.isfinite(scaled), scaled, 0.0)
-
-    def find(self, *operands: Floats, k: int) -> Floats:
-        """The mean target of the k nearest points, each weighted by its closeness squared."""
-        axes = np.ascontiguousarray(self.place(self.points).T)
-        last = min(k, round(k / self.pooled) + 4, len(self.points) - 1)
-        result = np.empty((len(operands[0]), 1))
-        for row, place in enumerate(self.place(np.column_stack(operands))):
-            squares = ((axes - place[:, None]) ** 2).sum(axis=0)
-            nearest = np.argpartition(squares, last)[: last + 1]
-            distance = np.sqrt(squares[nearest])
-            weight = (1 - distance / max(distance.max(), 1e-12)) ** 2 * self.weight[nearest]
-            total = weight @ self.mean[nearest] + PRIOR_WEIGHT * self.prior
-            result[row] = total / (weight.sum() + PRIOR_WEIGHT)
-        return result

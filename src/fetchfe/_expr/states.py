@@ -208,6 +208,13 @@ class LinearModel(State, tag="linear"):
             _require(not isinstance(term, Lookup) or len(term.default) == 1, "a term is too wide")
 
 
+def search_tree(points: Floats) -> Any:
+    """The Python export has its own, without SciPy."""
+    from scipy.spatial import KDTree  # only plans with neighbours pay for this import
+
+    return KDTree(points, leafsize=24, balanced_tree=False)
+
+
 class Points(State, tag="points", omit_defaults=True):
     """Cells of training rows, each with its position, total weight and mean target."""
 
@@ -226,9 +233,7 @@ class Points(State, tag="points", omit_defaults=True):
 
     @cached_property
     def _tree(self) -> Any:
-        from scipy.spatial import KDTree  # only plans with neighbours pay for this import
-
-        return KDTree(self.place(self.points), leafsize=24, balanced_tree=False)
+        return search_tree(self.place(self.points))
 
     def find(self, *operands: Floats, k: int) -> Floats:
         """The mean target of the k nearest points, weighted by (1 − distance / reach)².
