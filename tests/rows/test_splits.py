@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from sklearn.model_selection import KFold, StratifiedKFold
 
 from fetchfe._rows.splits import Splitter
 
@@ -79,17 +78,6 @@ def test_the_users_folds_follow_a_subset_of_the_rows():
     folds = [(np.arange(5), np.arange(5, 10)), (np.arange(8), np.arange(8, 10))]
     np.testing.assert_equal(subset.restrict(folds), [([1], [0, 2])])
     assert subset.restrict(folds[1:]) == []
-
-
-@pytest.mark.filterwarnings("ignore:The least populated class")
-@pytest.mark.parametrize("seed", range(20))
-def test_unshuffled_folds_are_scikit_learns(seed):
-    rng = np.random.default_rng(seed)
-    rows, count = np.arange(rng.integers(40, 300)), int(rng.integers(2, 8))
-    classes = rng.choice(5, len(rows), p=rng.dirichlet(np.full(5, 0.5)))
-    for labels, reference in ((None, KFold), (classes, StratifiedKFold)):
-        expected = list(reference(count).split(rows, labels))
-        np.testing.assert_equal(Splitter(rows, labels).unshuffled_folds(count), expected)
 
 
 @pytest.mark.parametrize("horizon", [1, 4])

@@ -21,7 +21,6 @@ from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Table
 from fetchfe._history.spans import read_horizon
 from fetchfe._labels.question import of_plan
-from fetchfe._plan import links as plan_links
 from fetchfe._plan.contents import Contents
 from fetchfe._table.frame import as_pandas, match_names
 from fetchfe._table.infer import declared_date
@@ -156,7 +155,7 @@ class DataFiles:
         if not (self._path or self._listed or contents.question):
             return {}
         self._check_links(contents)
-        schema, read, frames = contents.schema, plan_links.columns(contents), {}
+        schema, read, frames = contents.schema, contents.linked_fields, {}
         texts = {field.label for field in schema.fields if field.kind is Kind.TEXT}
         names = [*contents.tables, *(of_plan(contents)[0].tables if contents.question else ())]
         for name in dict.fromkeys(names):

@@ -50,6 +50,7 @@ class Pair:
 
     @property
     def lone(self) -> int:
+        """Training rows that would have had a fallback value, had they been new."""
         return self.old.lone if isinstance(self.old, Numbers) else 0
 
     @property
@@ -122,7 +123,7 @@ def _constant(pair: Pair, test: Test) -> Iterator[Change]:
 def _of_levels(pair: Pair, old: Levels, test: Test) -> Iterator[Change]:
     unnamed = old.unnamed(pair.sizes)
     meant = summaries.recased(unnamed, old.levels)
-    if test.rose(recased := pair.share(sum(map(unnamed.__getitem__, meant)), old.recased), ANY):
+    if test.rose(recased := pair.share(sum(unnamed[n] for n in meant), old.recased), ANY):
         new, usual = map(pair.show, next(iter(meant.items())))
         figures = recased.of("values differ from a known level only in letter case")
         yield Change("case", f"{figures} So {new} is unseen, and does not count as {usual}.")

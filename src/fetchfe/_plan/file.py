@@ -129,7 +129,8 @@ def _contents(body: _Body) -> Contents:
         Output(o.name, parse(o.formula, kinds, body.schema), o.found, o.scaling)
         for o in body.outputs
     )
-    contents = Contents(**msgspec.structs.asdict(body) | {"outputs": outputs})
+    parts: dict[str, Any] = msgspec.structs.asdict(body) | {"outputs": outputs}
+    contents = Contents(**parts)
     _check_names(contents)
     _check_levels(contents, kinds)
     _check_formulas(contents)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 import narwhals.stable.v2 as nw
@@ -12,12 +12,10 @@ from fetchfe._errors import FetchError, unknown
 from fetchfe._files import MAX_FILE_BYTES, StrPath, checked_size, write_whole
 from fetchfe._plan import batch, drift, editing, file, training_rows
 from fetchfe._plan import tables as linked
+from fetchfe._plan.assessment import Assessment
 from fetchfe._plan.compiled import Compiled
 from fetchfe._plan.contents import Contents, Gain
 from fetchfe._table.schema import Name
-
-if TYPE_CHECKING:
-    from fetchfe._upkeep.assessment import Assessment
 
 
 class Plan:
@@ -165,7 +163,7 @@ class Plan:
         frozen: bool = False,
         n_jobs: int | None = -1,
         random_state: Any = 0,
-    ) -> "Assessment":
+    ) -> Assessment:
         """Cross-validate a model on these rows, without the plan and with it.
 
         Each fold learns the statistics afresh, from at most 100,000 rows, so no row sees its own

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from fetchfe._expr.computing import CrossFit, Split
 from fetchfe._table.values import Indices
@@ -136,16 +135,6 @@ class Splitter:
     def search_folds(self, count: int, seed: int) -> list[Split]:
         """Rows that are all of one period have no order to keep."""
         return self.scoring_folds(count, seed) or replace(self, times=None).folds(count, seed)
-
-    def unshuffled_folds(self, count: int) -> list[Split]:
-        """The folds of scikit-learn's `StratifiedKFold`, or without classes of its `KFold`."""
-        size = len(self.rows)
-        # Classes take turns in order of appearance, and each fills its share of the folds in order.
-        classes = np.zeros(size, int) if self.classes is None else pd.factorize(self.classes)[0]
-        order = np.argsort(classes, kind="stable")
-        part = np.empty(size, dtype=np.int64)
-        part[order] = np.sort(classes[order] * count + np.arange(size) % count) % count
-        return [((part != i).nonzero()[0], (part == i).nonzero()[0]) for i in range(count)]
 
     def with_copies(self, copies: Indices | None) -> "Splitter":
         """`copies` gives each row's first occurrence, whose place in the order it takes."""

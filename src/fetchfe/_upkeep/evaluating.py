@@ -20,12 +20,12 @@ from fetchfe._models.models import NAMES, quiet_fits
 from fetchfe._models.problem import HELD_OUT, Problem, pose
 from fetchfe._models.workers import open_workers
 from fetchfe._plan import batch
+from fetchfe._plan.assessment import Assessment
 from fetchfe._plan.contents import Contents, Gain, Output
 from fetchfe._plan.tables import GivenRows
 from fetchfe._rows.sample import FeatureSet, Fold, Sample
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Kind
-from fetchfe._upkeep.assessment import Assessment
 from fetchfe._upkeep.rows import ReadRows, read_rows
 from fetchfe._upkeep.seen import unseen_folds, were_searched
 

@@ -54,35 +54,18 @@ def _check_losses(old: Contents, new: Contents) -> None:
     """
     before, now = old.profile or Profile(), new.profile or Profile()
     test = Test.over(len(now.inputs) + len(now.features))
-
-    def emptied(was: Summary | None, summary: Summary | None) -> bool:
-        if summary is None or summary.known:
-            return False
-        return was is None or test.rose(
-            Share(summary.rows, summary.rows, was.missing, was.rows), ANY
-        )
-
-    def constant(was: Summary, summary: Summary) -> bool:
-        repeats = max(summary.known - 1, 0)
-        alike = Share(repeats, repeats, was.top, was.known)
-        return summary.top == summary.known and test.rose(alike, ANY)
-
-    read = dict.fromkeys(field.label for field in (*new.needed, *new.linking))
-    columns = [name for name in read if emptied(before.inputs.get(name), now.inputs.get(name))]
-    for table, summaries in now.tables.items():
-        earlier = before.tables.get(table, {})
-        columns += [
-            f"{table}.{n}" for n, each in summaries.items() if emptied(earlier.get(n), each)
-        ]
+    earlier, later = _read_columns(old, before), _read_columns(new, now)
+    columns = [name for name, each in later.items() if _is_emptied(earlier.get(name), each, test)]
     features = []
-    for output in (output for output in new.outputs if output.expr.text in before.features):
-        expr = output.expr
-        was, summary = before.features[expr.text], now.features[expr.text]
-        may_rest = (
-            not (expr.reads_others or linked_parts([expr])) and scope_of(before, expr) == "missing"
-        )
-        if emptied(was, summary) or (constant(was, summary) and not may_rest):
-            features.append(output.name)
+    for output in new.outputs:
+        if was := before.features.get((expr := output.expr).text):
+            summary = now.features[expr.text]
+            is_own = not (expr.reads_others or linked_parts([expr]))
+            may_rest = is_own and scope_of(before, expr) == "missing"
+            repeats = Share(summary.known - 1, summary.known - 1, was.top, was.known)
+            is_constant = summary.top == summary.known > 0 and test.rose(repeats, ANY)
+            if _is_emptied(was, summary, test) or (is_constant and not may_rest):
+                features.append(output.name)
     faults = [f"{listing(columns)} would have no value"] * bool(columns)
     faults += [f"{listing(features)} would be constant or all missing"] * bool(features)
     if faults:
@@ -90,6 +73,18 @@ def _check_losses(old: Contents, new: Contents) -> None:
             f"Refitted on these rows, {', and '.join(faults)}. plan.check(X) (fetchfe check) says "
             "what has changed. Mend the rows, drop those features, or fit a new plan."
         )
+
+
+def _read_columns(contents: Contents, profile: Profile) -> dict[str, Summary]:
+    read = {field.label for field in (*contents.needed, *contents.linking)}
+    linked = {f"{t}.{n}": each for t, own in profile.tables.items() for n, each in own.items()}
+    return {**{name: each for name, each in profile.inputs.items() if name in read}, **linked}
+
+
+def _is_emptied(old: Summary | None, new: Summary, test: Test) -> bool:
+    if new.known or old is None:
+        return not new.known
+    return test.rose(Share(new.rows, new.rows, old.missing, old.rows), ANY)
 
 
 def _same_rows(old: Contents, new: Contents) -> bool:

@@ -13,7 +13,7 @@ from fetchfe._cli.messages import emit, say
 from fetchfe._errors import FetchError, overheard
 
 if TYPE_CHECKING:
-    from fetchfe._upkeep.assessment import Assessment
+    from fetchfe._plan.assessment import Assessment
 
 
 class Measuring(Flags, panel="Measuring"):
