@@ -52,9 +52,10 @@ def test_flags_reach_the_library_under_its_own_names(run, save, monkeypatch):
     monkeypatch.setitem(vars(fetchfe), "FetchTransformer", stop)
     save("a,b,y\n1,2,3\n")
     flags = "--folds 3 --epochs 2 --seed 4 --jobs 5 --formula a/b --layout new --exclude B --quiet"
-    given = run(f"fit data.csv --target y {flags}").error
+    given = run(f"fit data.csv --target y {flags} --dialect sqlite").error
     expected = {"cv": 3, "max_epochs": 2, "random_state": 4, "n_jobs": 5, "formulas": ["a/b"]}
     expected |= {"output": "new", "exclude": ["b"], "verbose": 0, "time_budget": None}
+    expected |= {"exportable": "sqlite"}
     assert [pair for pair in expected.items() if repr(pair) not in given] == []
     assert "('time_budget', 60.0)" in run("fit data.csv --target y").error
 

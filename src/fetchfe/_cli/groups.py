@@ -1,4 +1,7 @@
-"""The flags that several commands share, and the readers of their values."""
+"""The flags that several commands share, and the readers of their values.
+
+A field that goes to the library has the name of its option there, as `n_jobs` for --jobs.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -34,7 +37,7 @@ class Reading(Flags, panel=READING):
 
 class Files(Flags):
     data: list[str] = argument(
-        "DATA...",
+        "DATA",
         "CSV, TSV, Parquet or Excel files: rows and their related tables, or an event log's "
         "tables.",
         default=None,
@@ -78,7 +81,9 @@ class NewRows(Flags, panel=ASKING):
 class Roles(Flags, panel="Columns"):
     """The columns that describe the rows. After the fit, each defaults to the fit's."""
 
-    target: str | None = flag("COLUMN", "The column to predict.", rich_help_panel="Options")
+    target: str | None = flag(
+        "COLUMN", "The column to predict. A plan knows its own.", rich_help_panel="Options"
+    )
     groups: str | None = flag(
         "COLUMN", "Rows that share this value stay in one fold. It is no input."
     )
@@ -124,8 +129,6 @@ class TrainingFile(Flags):
 
 
 class Threads(Flags, panel="Running"):
-    """Here and in the other groups, a field is named as the library's option is."""
-
     random_state: int = flag(
         "N", "Without a clock, the seed fixes the result.", "--seed", default=0, min=0
     )

@@ -1,14 +1,14 @@
-"""One-line messages on standard error, which leave standard output to results."""
+"""Messages go to standard error, a line each, and leave standard output to results."""
 
 import sys
 
 from fetchfe._errors import FetchError
+from fetchfe._report.wording import visible
 
 
 def say(message: str) -> None:
     """Print one line, in which control characters from a user's file cannot steer the terminal."""
-    line = " ".join(part.strip() for part in message.splitlines())
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=sys.stderr)
+    print(visible(" ".join(map(str.strip, message.splitlines()))), file=sys.stderr)
 
 
 def emit(content: bytes) -> None:

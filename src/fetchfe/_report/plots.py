@@ -15,7 +15,7 @@ from fetchfe._table.values import Floats
 _RIGHT, _TOP, _BOTTOM = 425, 8, 196  # of the axes, in a picture of 440 by 220
 _LETTER_WIDTH = 7.5
 _ROOM_FOR_LABELS = 34  # characters along the horizontal axis
-_MOST_TICKS = 5
+_MOST_TICKS = 6
 _MOST_SIZES = 15  # labelled along a path
 
 
@@ -42,7 +42,7 @@ class Plot:
 
     @cached_property
     def left(self) -> float:
-        return _LETTER_WIDTH * (1 + max(map(len, self.levels.values())))
+        return _LETTER_WIDTH * (2 + max(map(len, self.levels.values())))
 
     def across(self, x: float) -> float:
         ends = _padded([*self.x, *self.ticks, self.marked], 1 / 20)

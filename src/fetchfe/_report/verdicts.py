@@ -22,7 +22,6 @@ class Verdict:
 
 _NO_CHANGE = "adds no feature and drops no column"
 _PLAIN = "plain recency, frequency and sums"
-_MEASURE = "Measure it on new rows, with evaluate, before relying on it."
 _UNTESTED = Verdict(
     "neutral",
     "Nothing could be tested",
@@ -39,33 +38,13 @@ _UNCHANGED = Verdict("neutral", "The plan changes nothing", f"It {_NO_CHANGE}.")
 def verdict(contents: Contents, searched: tuple[float, float] | None = None) -> Verdict:
     """On a saved plan. One without a gain may have been edited or refitted since its search."""
     change, gain = _change(contents), contents.about.gain
-    if not change:
-        if gain is None:
-            return _nothing_helped(contents) if searched else _UNCHANGED
-        if not gain.rows:
-            return _UNTESTED
-        return _beside_plain(_with_both_splits(_nothing_helped(contents), gain), gain)
-    if gain is not None:
-        rows = counted(gain.rows, "held-out row")
-        if gain.splits:
-            rows = f"{gain.splits.rows} ({counted(gain.rows, 'row')})"
-        opening = f"On {rows}, the gain was"
-        if gain.tested_on:
-            opening = f"The horizon is long, so the model was tested on {gain.tested_on}. {opening}"
-        result = _measured(contents, change, gain, opening)
+    if gain is None:
+        result = _unmeasured(contents, change, searched) if change else _UNCHANGED
+    elif change or gain.rows:
+        result = _measured(contents, gain, _held_out(gain)) if change else _nothing_helped(contents)
         result = _beside_plain(_with_both_splits(result, gain), gain)
-    elif searched is not None:
-        result = Verdict(
-            "neutral",
-            f"{change} took the searched score from {searched[0]:.4g} to {searched[1]:.4g}",
-            "A searched score comes from the folds that chose the plan, so it flatters. "
-            "The effect on unused rows was not measured.",
-        )
     else:
-        why = "This plan, as it stands, has not been tested on unused rows."
-        if is_refitted(contents):
-            why = "This plan was refitted after its search, and not tested since."
-        result = Verdict("neutral", f"{change}: the effect was not measured", f"{why} {_MEASURE}")
+        result = _UNTESTED
     if set(_are_required(contents)) == {True}:
         result = replace(result, detail=f"{result.detail} The plan has only required formulas.")
     return _naming_timeless(result, contents)
@@ -89,7 +68,7 @@ def assessed(contents: Contents, gain: Gain, model: str, searched: bool) -> Verd
         return _UNCHANGED
     rows = f"With the model {model}, on {counted(gain.rows, 'row')}"
     if not searched:
-        result = _measured(contents, change, gain, f"{rows}, the gain was")
+        result = _measured(contents, gain, rows)
     else:
         result = Verdict(
             "neutral",
@@ -202,8 +181,33 @@ def _nothing_helped(contents: Contents) -> Verdict:
     )
 
 
-def _measured(contents: Contents, change: str, gain: Gain, opening: str) -> Verdict:
-    evidence, size = f"{opening} {_figures(gain)}", _size(gain)
+def _unmeasured(contents: Contents, change: str, searched: tuple[float, float] | None) -> Verdict:
+    if searched:
+        return Verdict(
+            "neutral",
+            f"{change} took the searched score from {searched[0]:.4g} to {searched[1]:.4g}",
+            "A searched score comes from the folds that chose the plan, so it flatters. "
+            "The effect on unused rows was not measured.",
+        )
+    why = "This plan, as it stands, has not been tested on unused rows."
+    if is_refitted(contents):
+        why = "This plan was refitted after its search, and not tested since."
+    advice = "Measure it on new rows, with evaluate, before relying on it."
+    return Verdict("neutral", f"{change}: the effect was not measured", f"{why} {advice}")
+
+
+def _held_out(gain: Gain) -> str:
+    """The opening of a sentence, which says what rows a fit was tested on."""
+    rows = counted(gain.rows, "held-out row")
+    if gain.splits:
+        rows = f"{gain.splits.rows} ({counted(gain.rows, 'row')})"
+    why = f"The horizon is long, so the model was tested on {gain.tested_on}. "
+    return f"{why if gain.tested_on else ''}On {rows}"
+
+
+def _measured(contents: Contents, gain: Gain, rows: str) -> Verdict:
+    change, size = _change(contents), _size(gain)
+    evidence = f"{rows}, the gain was {_figures(gain)}"
     limit = column_limit(contents) if contents.dropped else ""
     if limit:
         evidence += f" The plan keeps to {limit}, but is compared with all of the original ones."

@@ -152,6 +152,14 @@ class Limits(Flags, panel="Limits"):
         "N", "The fewest rows behind a stored statistic; else 3.", min=1
     )
     exportable: bool = switch("Use only what SQL can express.")
+    dialect: str | None = flag("NAME", "Use only what this dialect of SQL can express.")
+
+    def options(self, source: "Source") -> dict[str, Any]:
+        from fetchfe._cli.required import read_required
+
+        options = asdict(self) | {"required": read_required(self.required, source)}
+        options["exportable"] = options.pop("dialect") or self.exportable
+        return options
 
 
 class Fit(Command):
@@ -171,9 +179,9 @@ class Fit(Command):
     rows: TrainingFile
     report: Path | None = flag("FILE", "Write an HTML report.")
     layout: Literal["all", "new", "model", "categorical", "numeric"] = flag(
-        None,
-        "Inputs and new features, only new ones, what --model takes, all as categories and "
-        "numbers, or all as numbers with none missing.",
+        "NAME",
+        "all: inputs and new features. new: only those. model: what --model takes. categorical: "
+        "all as categories and numbers. numeric: all as numbers, with none missing.",
         default="all",
     )
     columns: Columns
@@ -183,7 +191,7 @@ class Fit(Command):
     files: Files
 
     def run(self) -> int:
-        from fetchfe._cli import outputs, recording, required, training
+        from fetchfe._cli import outputs, recording, training
         from fetchfe._report import page, terminal
 
         files = self._checked_files()
@@ -191,12 +199,10 @@ class Fit(Command):
         roles = self.roles.found_in(source)
         columns = self.columns.options(source, roles, bool(linked["related"]))
         asked = outputs.asked_columns(source, self.rows.passthrough, columns["protected"] or ())
-        limits = asdict(self.limits)
-        limits["required"] = required.read_required(self.limits.required, source)
-        options = linked | columns | limits | self.search.options() | self.running.options()
+        options = linked | columns | self.limits.options(source) | self.search.options()
         rows = training.for_fit(source, roles, options, files)
 
-        search = fetchfe.FetchTransformer(**options, output=self.layout)
+        search = fetchfe.FetchTransformer(**options, **self.running.options(), output=self.layout)
         features = (search.fit_transform if self.rows.output else search.fit)(**rows.data)
         contents = rows.noted_in(search.plan_._contents, files)
         contents = recording.with_remarks(contents, files.excluded, files.warnings + rows.warnings)

@@ -7,6 +7,7 @@ from fetchfe._cli.flags import Command, flag, switch
 from fetchfe._cli.groups import EditedPlan, NewRows, SavedPlan
 from fetchfe._cli.messages import say
 from fetchfe._errors import FetchError, listing
+from fetchfe._report.wording import counted, visible
 
 FOUND = 3  # the exit status of a check; 1 is for bad input and 2 for a mistyped command
 
@@ -62,7 +63,6 @@ class Check(Command):
         from fetchfe._plan import drift
         from fetchfe._report.drift import write_page
         from fetchfe._report.terminal import Screen
-        from fetchfe._report.wording import counted, visible
 
         plan, paths = self.plan.load(), {"--output": self.output, "--report": self.report}
         contents, inputs = plan._contents, Inputs(plan, self.rows.files)

@@ -14,7 +14,7 @@ SECONDS = 600.0
 class Pretrain(Command):
     """Train a policy on your own tables, for fit --policy."""
 
-    folders: list[Path] = argument("FOLDER...", "Each holds Parquet tables and an index.json.")
+    folders: list[Path] = argument("FOLDER", "Each holds Parquet tables and an index.json.")
     output: Path = flag("FILE", "Where to save the policy.", default=REQUIRED)
     start_from: str | None = flag("POLICY", "pretrained, or a policy file to go on from.")
     head: Literal["proposing", "choosing"] | None = flag(

@@ -11,6 +11,7 @@ from fetchfe._cli.flags import Command, Flags, flag, switch
 from fetchfe._cli.groups import EditedPlan, LaterFiles, Roles, SavedPlan, Threads, TrainingFile
 from fetchfe._cli.messages import emit, say
 from fetchfe._errors import FetchError, overheard
+from fetchfe._report.wording import counted
 
 if TYPE_CHECKING:
     from fetchfe._plan.assessment import Assessment
@@ -89,7 +90,6 @@ class Refit(Command):
     def run(self) -> None:
         from fetchfe._cli import outputs
         from fetchfe._cli.inputs import Inputs
-        from fetchfe._report.wording import counted
 
         output = self.rows.output
         if output and output.suffix.lower() == ".json":
