@@ -76,7 +76,7 @@ def test_no_arguments_show_the_commands(run):
         ("fit data.csv --target b --time-order a --in-time-order", "not both"),
         ("fit data.csv --target b --date-format %Y --date-format a=%Y", "COLUMN=FORMAT"),
         ("fit absent.csv --target b", "absent.csv: there is no such file"),
-        ("fit . --target b", "folder"),
+        ("fit . --target b", "not a regular file"),
         (
             "fit data.csv --target b --plan ./data.csv",
             "--plan data.csv is the same file as the data",

@@ -31,8 +31,9 @@ class Reading(Flags, panel=READING):
     missing: list[str] = flag("TEXT", "A cell that means missing, such as -999. Repeatable.")
 
     def options(self, known_missing: Sequence[str] = ()) -> ReadOptions:
-        marks = tuple(dict.fromkeys([*known_missing, *self.missing]))
-        return ReadOptions(**asdict(self) | {"missing": marks})
+        options = asdict(self)
+        options["missing"] = tuple(dict.fromkeys([*known_missing, *self.missing]))
+        return ReadOptions(**options)
 
 
 class Files(Flags):

@@ -99,7 +99,7 @@ class Inputs:
 
     def _roles_in(self, source: Source) -> Roles:
         """A role that is not given is the fit's."""
-        contents, roles = self._plan._contents, self._roles or Roles()
+        contents, roles = self._plan._contents, replace(self._roles or Roles())
         fitted = {
             "target": (contents.about.target, "the plan's target"),
             "groups": (contents.options.get("groups_column"), "which the fit had as --groups"),
@@ -111,7 +111,6 @@ class Inputs:
                     raise FetchError(
                         f"{source.path} lacks {name!r}, {what}. Name the column with --{role}."
                     )
-                roles = replace(roles, **{role: name})
-        if contents.options.get("drop_missing_target"):
-            roles = replace(roles, drop_missing_target=True)
+                setattr(roles, role, name)
+        roles.drop_missing_target |= bool(contents.options.get("drop_missing_target"))
         return roles.found_in(source)

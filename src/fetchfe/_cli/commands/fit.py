@@ -46,7 +46,7 @@ class Question(Flags, panel=ASKING):
             raise FetchError("With --predict the log is each row's past, so remove [history].")
         if horizon is None:
             raise FetchError("Say how far ahead --predict looks, as in --within 30D.")
-        given = asdict(self) | {"per": split_names(self.per), "within": horizon}
+        given = asdict(replace(self, per=split_names(self.per), within=horizon))
         return fetchfe.Labels(**given, tables=related)
 
 
