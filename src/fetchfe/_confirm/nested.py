@@ -88,9 +88,7 @@ def _conclude(
         baseline = fit.features = search.baseline()
         if not fit.state.epoch:
             fit.state = search.start(*agreement.start())
-        # Where even one epoch would overrun, the plan is what the folds agree on.
-        is_late = budget.cost(step=1, batch=1, cv=3) > budget.left() + fit.budget.grace
-        if not job.is_interrupted and (fit.state.epoch or not is_late):
+        if not job.is_interrupted:
             run_final_search(fit, search, scorers, stricter.reserve)
             fit.budget.costs |= budget.costs
         fit.features = fit.state.features if is_accepted else baseline

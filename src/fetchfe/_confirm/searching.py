@@ -14,6 +14,7 @@ from fetchfe._search.state import State
 
 _TIMED_ROWS = 2_000
 _PATH_SHARE = 0.04  # of the budget
+_OVERRUN = 0.16  # of the budget, rather than go without an epoch on all rows
 
 
 def run_epochs(
@@ -34,7 +35,8 @@ def run_epochs(
             budget.reserved = reserve(state.features) if budget.timed else 0.0
             if state.epoch and not budget.allows_epoch():
                 return state, OUT_OF_TIME
-            state = search.epoch(state)
+            with budget.measure("epoch"):
+                state = search.epoch(state)
             after_epoch(state)
     except KeyboardInterrupt:
         pass
@@ -57,6 +59,11 @@ def run_final_search(
         fit.save(fit)
         fit.tell("Searching")
 
+    # Where even one epoch would overrun, the plan is what the outer folds agree on.
+    if fit.folds and budget.timed and not fit.state.epoch:
+        least = max(budget.cost(epoch=1), budget.cost(step=1, batch=1, cv=3))
+        if least + reserve(fit.state.features) > budget.left() + _OVERRUN * fit.budget.seconds:
+            return
     fit.tell("Searching")
     fit.state, fit.stopped_by = run_epochs(search, fit.state, reserve, after_epoch=after_epoch)
 
