@@ -270,9 +270,9 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """An older pickle lacks some options and attributes, and holds its findings as objects."""
+        """An older pickle lacks some attributes, and holds its findings as objects."""
         stored = state.pop("_stored_findings", None)
-        super().__setstate__(vars(Options()) | {"_fitted_tables": {}, "_cross_fitted": {}} | state)
+        super().__setstate__({"_fitted_tables": {}, "_cross_fitted": {}} | state)
         if stored:
             self._describe(stored_findings.from_bytes(stored[1], stored[0]._contents))
         elif old := state.get("_findings"):

@@ -34,7 +34,7 @@ from fetchfe import FetchError, FetchTransformer
 
 RNG = np.random.default_rng(0)
 SIGNAL = RNG.uniform(-3, 3, 300)
-TABLE = {"x": SIGNAL, "gappy": np.where(RNG.random(300) < 0.2, np.nan, RNG.normal(size=300))}
+TABLE = {"x": SIGNAL, "patchy": np.where(RNG.random(300) < 0.2, np.nan, RNG.normal(size=300))}
 NOISY = SIGNAL + RNG.normal(size=300)
 ANSWERS = np.where(NOISY > 0, "yes", "no")
 WEIGHT = RNG.exponential(size=300)

@@ -17,7 +17,7 @@ RNG = np.random.default_rng(0)
 SIGNAL = RNG.uniform(-3, 3, 300)
 TABLE = {
     "x": SIGNAL,
-    "gappy": np.where(RNG.random(300) < 0.2, np.nan, RNG.normal(size=300)),
+    "patchy": np.where(RNG.random(300) < 0.2, np.nan, RNG.normal(size=300)),
     "city": RNG.choice(["Oslo", "Rome", None], 300),
 }
 GRADES = np.array(["low", "middle", "high"])[np.digitize(SIGNAL, [-1, 1])]
@@ -50,7 +50,7 @@ def test_a_named_model_predicts_in_the_targets_units(predict, model):
 
 @pytest.mark.parametrize("y", [SIGNAL > 0, GRADES], ids=["binary", "multiclass"])
 @pytest.mark.parametrize("model", [*NAMES, *ESTIMATORS], ids=lambda model: str(model)[:12])
-def test_a_classifier_gives_a_share_per_class_despite_text_and_gaps(predict, model, y):
+def test_a_classifier_gives_a_share_per_class_despite_text_and_missing_values(predict, model, y):
     predicted, target = predict(y, model)
     np.testing.assert_allclose(predicted.sum(axis=1), 1, atol=1e-5)
     assert (predicted.argmax(axis=1) == target.values).mean() > 0.75

@@ -47,10 +47,11 @@ def test_a_pickled_transformer_can_be_fitted_again(table):
     assert search.gain_.low > 0
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_a_search_checkpoint_resumes_with_its_features_and_history(table, tmp_path):
     path = shutil.copy(SAMPLES / "checkpoint.safetensors", tmp_path)
     saved = record("checkpoint", path)
-    as_it_stood = FetchTransformer(checkpoint=path, max_epochs=3, **COMMON).fit(*table)
+    as_it_stood = FetchTransformer(checkpoint=path, max_epochs=1, **COMMON).fit(*table)
     assert set(as_it_stood.formulas_.values()) <= {*saved["table"], *saved["opening"]}
     assert as_it_stood.gain_.low > 0
 

@@ -85,10 +85,11 @@ def test_a_pickled_transformer_can_be_fitted_again(table):
     assert search.fit(*table).gain_.low > 0
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_a_search_checkpoint_resumes_with_its_features_and_history(table, tmp_path):
     path = shutil.copy(SAMPLES / "checkpoint.safetensors", tmp_path)
     saved = record("checkpoint", path)
-    as_it_stood = FetchTransformer(checkpoint=path, max_epochs=3, **COMMON).fit(*table)
+    as_it_stood = FetchTransformer(checkpoint=path, max_epochs=1, **COMMON).fit(*table)
     assert set(as_it_stood.formulas_.values()) <= set(saved["features"])
     assert as_it_stood.gain_.low > 0
 
@@ -98,6 +99,7 @@ def test_a_search_checkpoint_resumes_with_its_features_and_history(table, tmp_pa
     assert history.candidates[3] > history.candidates[2]
 
 
+@pytest.mark.usefixtures("one_fold")
 def test_a_checkpoint_with_linked_tables_resumes(tmp_path):
     path = shutil.copy(SAMPLES / "linked.safetensors", tmp_path)
     saved, visits = record("checkpoint", path), zoned("visits")

@@ -52,7 +52,7 @@ def ratio(make_ratio):
 
 @pytest.fixture
 def raw_table(make_ratio):
-    """The same with text, dates and gaps, and a city that shifts the target."""
+    """The same with text, dates and missing values, and a city that shifts the target."""
     (X, y), rng = make_ratio(), np.random.default_rng(1)
     X["city"] = rng.choice(["Oslo", "Rome", "Lima", None], len(X))
     X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(300, size=len(X)), "D")

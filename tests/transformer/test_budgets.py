@@ -7,6 +7,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from fetchfe import FetchWarning
+from fetchfe._policy.base import Policy
 
 
 class Clock:
@@ -52,6 +53,19 @@ def test_the_budget_covers_the_whole_fit(
     assert 20 < clock.now - started <= 40 * 1.1 + 2
     assert "a / b" in search.formulas_.values()
     assert search.stopped_by_ == "time budget"
+
+
+def test_no_final_epoch_begins_that_a_folds_epoch_shows_to_be_too_long(
+    searcher, ratio, clock, monkeypatch
+):
+    """The time goes into learning, which is neither a step nor a batch of trials."""
+    learn = Policy.learn
+    monkeypatch.setattr(Policy, "learn", lambda *given: clock.advance(7) or learn(*given))
+    started = clock.now
+    with pytest.warns(FetchWarning, match="time budget ran out"):
+        search = searcher(operators=["divide"], time_budget=10, max_epochs=None).fit(*ratio)
+    assert clock.now - started <= 10 * 1.2
+    assert "a / b" in search.formulas_.values()
 
 
 def test_a_model_slower_than_the_budget_is_fitted_once_and_says_so(searcher, ratio, clock):

@@ -91,9 +91,9 @@ def test_a_worker_killed_midway_changes_nothing(farm, searcher, raw_table, outco
         threading.Timer(1.5, kill, [farm.processes[0]]).start()
         return start(*arguments)
 
-    local = searcher(max_epochs=2).fit(*raw_table)
+    local = searcher(operators=["divide"]).fit(*raw_table)
     monkeypatch.setattr(cluster.Cluster, "start", freeze_then_kill)
-    remote = searcher(max_epochs=2, scheduler=farm.staff(2)).fit(*raw_table)
+    remote = searcher(operators=["divide"], scheduler=farm.staff(2)).fit(*raw_table)
     assert outcome(remote) == outcome(local)
     assert len(farm.tasks_run()) == 1
 

@@ -115,8 +115,8 @@ def test_many_copies_are_mentioned_beside_a_gain(judge, ratio):
 @pytest.mark.parametrize(
     ("output", "steps"), [("numeric", []), ("all", [SimpleImputer(strategy="constant")])]
 )
-def test_a_model_is_judged_without_the_gap_flags_that_it_will_lack(judge, output, steps):
-    """The formula's gaps tell the classes apart, but the output or the model fills them."""
+def test_a_model_is_judged_without_the_flags_that_it_will_lack(judge, output, steps):
+    """Where the formula is missing tells the classes apart, but the output or model fills it."""
     rng = np.random.default_rng(3)
     X = pd.DataFrame({"a": rng.normal(size=20_000), "b": rng.normal(size=20_000)})
     y = rng.random(20_000) < np.where(X["b"] < -0.9, 0.95, 1 / (1 + np.exp(2 - X["a"])))

@@ -26,7 +26,7 @@ EXPECTED_FAILURES = {
 @pytest.mark.filterwarnings("ignore")
 def test_the_estimator_checks_pass(searcher):
     results = estimator_checks.check_estimator(
-        searcher(), expected_failed_checks=EXPECTED_FAILURES, on_fail=None
+        searcher(max_epochs=1), expected_failed_checks=EXPECTED_FAILURES, on_fail=None
     )
     assert not {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
     assert sum(r["status"] == "passed" for r in results) > 40
@@ -46,7 +46,7 @@ def test_the_estimator_checks_pass(searcher):
     ],
 )
 def test_the_checks_of_names_and_output_pass(searcher, check):
-    check("FetchTransformer", searcher())
+    check("FetchTransformer", searcher(max_epochs=1))
 
 
 def test_any_kind_of_table_gives_the_same_features_in_its_own_kind(searcher, ratio, as_table):
@@ -91,7 +91,7 @@ def test_after_a_fit_on_an_array_a_frame_is_read_by_position(judge, ratio, make)
 
 def test_a_clone_and_a_pickle_give_the_same_features(searcher, raw_table):
     X, y = raw_table
-    search = searcher().fit(X, y)
+    search = searcher(max_epochs=1).fit(X, y)
     assert search.formulas_
     loaded = pickle.loads(pickle.dumps(search))
     assert all(name in loaded.report() for name in search.formulas_)

@@ -62,7 +62,7 @@ class _Fold(msgspec.Struct, forbid_unknown_fields=True):
     failed: bool
 
 
-class Record(msgspec.Struct, forbid_unknown_fields=True):
+class SavedFit(msgspec.Struct, forbid_unknown_fields=True):
     identity: dict[str, str]
     seed: Annotated[int, msgspec.Meta(ge=0, lt=2**30)]
     searched_rows: Annotated[int, msgspec.Meta(ge=1, lt=2**62)]  # at most
@@ -94,7 +94,7 @@ def _from_version_2(record: dict[str, Any]) -> dict[str, Any]:
 
 
 _ANY = "any"  # stands for a digest that cannot be compared
-FORMAT = TensorFormat("checkpoint", 3, Record, {1: _from_version_1, 2: _from_version_2})
+FORMAT = TensorFormat("checkpoint", 3, SavedFit, {1: _from_version_1, 2: _from_version_2})
 _SCREENED = "screened"
 
 
@@ -135,7 +135,7 @@ class Checkpoint:
 
     def __init__(self, problem: Problem, options: Options) -> None:
         self._path = options.checkpoint
-        self.saved: Record | None = None
+        self.saved: SavedFit | None = None
         if self._path is None:
             return
         self._identity = _identify(problem, vars(options))
@@ -151,7 +151,7 @@ class Checkpoint:
         if self._path is None:
             return
         state = fit.state
-        record = Record(
+        record = SavedFit(
             self._identity,
             fit.seed,
             fit.searched_rows,

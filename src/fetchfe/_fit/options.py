@@ -129,11 +129,10 @@ def read_seed(random_state: Any) -> int:
     return int(random_state) % _SEEDS
 
 
-def search_config(problem: Problem, options: Any = None, can_export: Any = any_operator) -> Config:
+def search_config(
+    problem: Problem, options: Options | None = None, can_export: CanExport = any_operator
+) -> Config:
     """The preset's, narrowed by the options and by what this table allows."""
-    if isinstance(options, str):  # until every caller passes Options
-        only, can_export = None if callable(can_export) else can_export, any_operator
-        options = Options(preset=options, operators=only)
     options = options or Options()
     config = PRESETS[options.preset].linked() if problem.sample.past else PRESETS[options.preset]
     allowed = _operators(problem, config, options, can_export)
