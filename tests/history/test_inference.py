@@ -58,6 +58,9 @@ def test_every_link_is_found_in_any_style_and_order(spell, own, foreign):
     }
     assert found(tables, main) == found(tables, per=[buyer]) == expected
     assert found({name: pl.from_pandas(t) for name, t in tables.items()}, main) == expected
+    arrow = {name: t.convert_dtypes(dtype_backend="pyarrow") for name, t in tables.items()}
+    arrow["views"]["seconds"] = pd.array([0.5] * 400, "double[pyarrow]")
+    assert found(arrow, main) == expected
 
 
 def test_a_lookup_serves_each_of_its_parents_also_in_a_saved_plan(linked_plan, tmp_path):
@@ -102,6 +105,12 @@ def test_a_lookup_is_not_linked_by_an_attribute_that_happens_to_be_unique():
     tables["articles"]["town"] = towns = [f"town {i}" for i in range(25)]
     links = found(tables, main.assign(town=np.resize(towns, 120)))
     assert links["articles"] == ({"lines", "views"}, {"article_id": "article_id"}, None)
+
+
+def test_a_lookup_that_one_column_identifies_takes_no_second_key():
+    main, tables = database()
+    main, buyers = (t.assign(store_id=t.buyer_id % 4) for t in (main, tables["buyers"]))
+    assert found({"buyers": buyers}, main) == {"buyers": ({None}, {"buyer_id": "buyer_id"}, None)}
 
 
 def test_texts_link_under_any_name():

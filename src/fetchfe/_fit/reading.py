@@ -70,7 +70,7 @@ def read_problem(
         said = None if time_order is None else read_order(frame, time_order, date_format)
         hidden = [*protected, *((name, target.name) for name in related)]
         needs_time = history is not None or horizon is not None
-        related, found, _ = infer_links(
+        related, found = infer_links(
             related, frame, time=said, needs_time=needs_time, fields=fields, hidden=hidden
         )
         time_order = found if time_order is None else time_order

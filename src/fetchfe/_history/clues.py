@@ -150,7 +150,8 @@ class Clues:
 
 def _is_discrete(cells: pd.Series) -> bool:
     if cells.dtype.kind == "f":
-        return bool(len(cells) and (cells % 1 == 0).all())
+        numbers = cells.to_numpy(float)
+        return bool(len(cells) and np.isfinite(numbers).all() and not (numbers % 1).any())
     is_hashable = cells.dtype.kind != "O" or cells.map(pd.api.types.is_hashable).all()
     return bool(len(cells) and cells.dtype.kind not in "bmc" and is_hashable)
 

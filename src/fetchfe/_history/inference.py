@@ -18,7 +18,6 @@ from fetchfe._table.schema import Field, Name
 class Links(NamedTuple):
     related: dict[str, Related]  # complete, and parents first
     time: Name | None  # of the main table
-    lines: None = None
 
 
 def infer_links(

@@ -44,11 +44,11 @@ def joins_by_names(parent: Clues, table: Clues, time: Name | None) -> list[Join]
     ]
     pairs.sort(key=lambda pair: (not _is_named(parent, table, pair), -len(parent.levels(pair[0]))))
     found = list[Join]()
-    for pair in pairs:
+    for place, pair in enumerate(pairs):
         if any(pair in join.on for join in found):
             continue
         on = [pair]
-        for other in pairs if _could_be_key(parent, table, pair) else ():
+        for other in pairs[place + 1 :] if _could_be_key(parent, table, pair) else ():
             if _completes(parent, table, on, other, time):
                 on.append(other)
         rank = _rank(parent, table, on)

@@ -72,8 +72,9 @@ class Labels:
     -----
     Cutoffs are firsts of months, midnights or round times, as `every` suggests. They are counted
     back from the last whose window every table of the question covers. A table covers the time up
-    to its last event, or to the end of that day if its times are only days. Days and months are
-    those of the log's time zone.
+    to its last event, or to the end of that day if its times are only days. A few events long after
+    all the others are taken for mistakes, with a warning. Days and months are those of the log's
+    time zone.
 
     Examples
     --------
