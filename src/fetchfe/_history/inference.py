@@ -46,7 +46,8 @@ def infer_links(
     _parents_first({name: parents(each) for name, each in said.items()})
     clues = {name: clues_of(name, read_table(name, each.frame)) for name, each in said.items()}
     root = clues_of(None, _entities(per, said, clues) if main is None else main, [*fields, *clock])
-    placed = Placing(said, {None: root, **clues}, per, clock[0].name if clock else None).run()
+    every = {table.name: table for table in (root, *clues.values())}
+    placed = Placing(said, every, per, clock[0].name if clock else None).run()
     dating, related = Dating(placed, root, time, main is not None), {}
     for name in _parents_first({name: placed[name].parents for name in said}):
         link, own = placed[name], dating.time_of(name)

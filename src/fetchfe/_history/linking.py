@@ -67,7 +67,8 @@ def link(
         frames[name] = read_table(name, each.frame)
         with in_table(name):
             own = _time(each, frames[name], clock) if clock and each.time is not None else None
-            links = _tables(name, related, {None: main, **frames}, Schema(tuple(tables)), own)
+            every = dict[str | None, Frame]([(None, main), *frames.items()])
+            links = _tables(name, related, every, Schema(tuple(tables)), own)
         tables += _with_days(links, frames[name], own, zone) if own else links
     labels = {field.label for field in fields}
     tables = [replace(table, shadowed=table.name in labels) for table in tables]

@@ -46,12 +46,11 @@ class Table(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         labels = (field.label for field in (*self.parent_keys, *self.keys))
         return self.name, *labels, *([self.parent or ""] if self.again else ())
 
-    @property
-    def words(self) -> str:
-        """Its link and its time."""
+    def described(self, main: str = "the main table") -> str:
+        """Its link and its time, in words."""
         pairs = zip(self.parent_keys, self.keys, strict=True)
         keys = (a.label + f" = {self.name}.{b.name}" * (a.name != b.name) for a, b in pairs)
-        link = f"{self.parent or 'the main table'} by {', '.join(keys) or 'no key'}"
+        link = f"{self.parent or main} by {', '.join(keys) or 'no key'}"
         if self.lookup:
             return f"{self.name} is looked up from {link}."
         when = f"with the time {self.time.name}" if self.time else "without a time"
@@ -97,7 +96,7 @@ class Schema(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     def lines(self) -> list[str]:
         """Every link and time, in words."""
         clock = [f"The main table has the time {self.time.name}."] if self.time else []
-        return [*clock, *(table.words for table in self.tables)]
+        return [*clock, *(table.described() for table in self.tables)]
 
     def table(self, name: str, base: str | None = None) -> Table:
         """A lookup with several parents is the one that serves `base`, or else the main rows."""

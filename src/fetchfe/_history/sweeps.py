@@ -59,7 +59,8 @@ class Past:
     def sweep(self, query: Query) -> _Sweep:
         """Queries that keep the same events share their windows, and on one column its totals."""
         table, term, where = query.table, query.term, query.filter
-        line, x = self.timeline(table), term and self._column(table, term)
+        line = self.timeline(table)
+        x: Any = term and self._column(table, term)
         has_missing = term and self._remembered(lambda: np.isnan(x).any(), table.link, term, "nan")
         incomplete, limits = term if has_missing else None, query.limits(self.schema.horizon)
 

@@ -115,7 +115,7 @@ class Sweep:
         return start, stop, stop - start
 
     def _totals(self, a: str, b: str = "") -> Floats:
-        terms = {"x": self.x, "time": self.events.times, "": None}
+        terms: dict[str, Any] = {"x": self.x, "time": self.events.times, "": None}
         return self.shared(lambda: totals(self.events.offsets, terms[a], terms[b]), a, b)
 
     def _runs(self) -> tuple[Indices, Indices]:

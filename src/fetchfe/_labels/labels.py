@@ -195,7 +195,7 @@ class Labels:
         condition = f", where {posed.where.text}" if posed.where else ""
         lines = [
             f"{posed.label.text}, per {who}, within {question.within}",
-            *(each.words.replace("the main table", f"the {who}") for each in posed.schema.tables),
+            *(each.described(f"the {who}") for each in posed.schema.tables),
             f"A row for each {who} with a past{condition}: "
             f"{len(values):,} rows at {len(table):,} cutoffs, every {question.every}.",
             f"{undefined:,} more rows are left out, as their label is undefined." * bool(undefined),
