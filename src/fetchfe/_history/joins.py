@@ -103,11 +103,12 @@ def _completes(
 
 
 def _is_attribute(parent: Clues, table: Clues, pair: Pair, better: Pair) -> bool:
-    """Whether the pair is no rival to the better one. Beside a log's own id, a coarser key is."""
+    """Whether the pair only describes what the better one identifies, and so is no rival."""
     if _is_named(parent, table, pair) != _is_named(parent, table, better):
         return True
-    is_coarser = _FAR_COARSER * len(parent.levels(pair[0])) < len(parent.levels(better[0]))
-    return is_coarser and not table.is_unique([better[1]])
+    if table.is_unique([better[1]]):  # with a row for each main row it may be a log of the pair
+        return not (parent.is_unique([better[0]]) or table.is_unique([pair[1]]))
+    return _FAR_COARSER * len(parent.levels(pair[0])) < len(parent.levels(better[0]))
 
 
 def _are_alike(parent: Clues, table: Clues, pair: Pair) -> bool:
