@@ -11,7 +11,6 @@ from cachetools import LRUCache
 from fetchfe._errors import FetchError, warn
 from fetchfe._history.clock import Calendar, calendar_of, check_zoned, known_from
 from fetchfe._history.events import Events, at_rows, linked, rows_in_lookup, through
-from fetchfe._history.events import key_codes as key_codes
 from fetchfe._history.schema import Attribute, Schema, Table
 from fetchfe._table.frame import Frame
 from fetchfe._table.schema import Field, Name

@@ -10,8 +10,7 @@ from fetchfe._history.events import as_floats
 from fetchfe._history.index import Index
 from fetchfe._history.query import Filter, Limits, Query
 from fetchfe._history.schema import Attribute, Table
-from fetchfe._history.timeline import Sweep as _Sweep
-from fetchfe._history.timeline import Timeline, meets
+from fetchfe._history.timeline import Sweep, Timeline, meets
 from fetchfe._table.values import Floats, Indices, Keys, Kind
 
 
@@ -56,7 +55,7 @@ class Past:
 
         return self._remembered(make, table.link)
 
-    def sweep(self, query: Query) -> _Sweep:
+    def sweep(self, query: Query) -> Sweep:
         """Queries that keep the same events share their windows, and on one column its totals."""
         table, term, where = query.table, query.term, query.filter
         line = self.timeline(table)
@@ -79,7 +78,7 @@ class Past:
         if where or incomplete:
             kept, line = shared(keeping, "kept")
             x = term and shared(lambda: x[kept], "x", "kept")
-        return _Sweep(line, x, edges, limits.ranks, query.half_life, shared)
+        return Sweep(line, x, edges, limits.ranks, query.half_life, shared)
 
     def edges(self, table: Table, limits: Limits) -> tuple[Floats, Floats]:
         """The times between which each row of the timeline has its window."""
@@ -99,6 +98,3 @@ class Past:
 
     def _remembered(self, make: Callable[[], Any], *key: Hashable) -> Any:
         return self.index.remembered((self._mark, *key), make)
-
-
-Sweep = Past.sweep

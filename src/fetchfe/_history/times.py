@@ -63,11 +63,11 @@ def _spell_dates(numbers: Floats) -> bool:
     return False
 
 
-def as_clock(field: Field, table: str = "the table") -> Field:
+def as_clock(field: Field) -> Field:
     """Zoned times are compared in UTC, as a wall clock goes back in autumn."""
     if field.kind is not Kind.DATE:
         raise FetchError(
-            f"Column {field.name!r} of {table} gives the time, so it must hold dates or "
+            f"Column {field.name!r} gives the time, so it must hold dates or "
             f"numbers, but it is {field.kind}. Convert it, as with pandas.to_datetime."
         )
     return replace(field, timezone=field.timezone and "UTC")
