@@ -325,3 +325,15 @@ def test_an_edited_plan_checks_only_the_tables_that_it_still_reads(linked, tmp_p
     assert '"tables":{"orders":{"at"' in (tmp_path / "plan.json").read_text()
     orders = tables["orders"][["who", "at"]]
     assert Plan.load(tmp_path / "plan.json").check(rows, {"orders": orders}).empty
+
+
+def test_a_year_may_rise_but_not_change_its_unit(linked_plan):
+    rows = pd.DataFrame({"who": np.arange(400) % 20, "season": 1990 + np.arange(400) // 20})
+    options = {"time_order": "season", "history": ["who"]}
+    plan, _ = linked_plan(rows, rows.index / 7, ["count(history)"], **options)
+    later, tables = rows[:40].assign(season=rows.season + 20), {"history": rows}
+    assert plan.check(later, tables).empty
+    findings = found(plan, later.assign(season=later.season * 1000), tables)
+    assert "1,000 times as large" in findings["season", "unit"]
+    findings = found(plan, later.assign(season=1950), tables)
+    assert "below 1990" in findings["season", "range"]

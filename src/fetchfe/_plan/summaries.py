@@ -59,14 +59,14 @@ class Numbers(Summary, frozen=True, tag="numbers"):
         expected = len(ordered) * self.others / max(self.known, 1)
         return min(versions, key=lambda version: abs(len(version) - expected))
 
-    def ranks_of(self, others: Floats, factor: float = 1.0, slack: float = _NEAR) -> Indices:
-        """As `ranks`, for new values that are `factor` times as large.
+    def ranks_of(self, others: Floats, factor: float = 1.0, slack: float = 0.0) -> Indices:
+        """As `ranks`, for new values that are `factor` times as large, give or take `slack`.
 
         Edges are round numbers, as are the values that many rows share, so a tiny error could take
         all those rows across one. A value near an edge counts on the side that suits training.
         """
         edges = np.array(self.edges)
-        margins = slack * _precision(edges)
+        margins = np.maximum(_NEAR * _precision(edges), slack * np.abs(edges))
         with np.errstate(over="ignore"):
             bounds = [_ranks(others, (edges + each) * factor) for each in (-margins, margins)]
         expected = np.array(self.ranks) * len(others) / max(self.others, 1)
