@@ -290,10 +290,10 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, *data: Any) -> tuple[Problem, Floats]:
-        given = self.get_params(deep=False)  # an iterator among them could be read only once
-        options = Options(
-            **{n: list(v) if isinstance(v, Iterator) else v for n, v in given.items()}
-        )
+        given = self.get_params(deep=False)
+        # An iterator could be read only once.
+        given |= {name: list(each) for name, each in given.items() if isinstance(each, Iterator)}
+        options = Options(**given)
         with quiet_fits():
             fit, findings, values = run_fit(options, data, self._can_export(), self._listener())
         self._keep(fit.problem, findings.contents, values)

@@ -64,7 +64,11 @@ def run_final_search(
         least = max(budget.cost(epoch=1), budget.cost(step=1, batch=1, cv=3))
         if least + reserve(fit.state.features) > budget.left() + _OVERRUN * fit.budget.seconds:
             return
-    fit.tell("Searching")
+    try:
+        fit.tell("Searching")
+    except KeyboardInterrupt:  # what the folds agree on is still confirmed
+        fit.stopped_by = INTERRUPT
+        return
     fit.state, fit.stopped_by = run_epochs(search, fit.state, reserve, after_epoch=after_epoch)
 
 

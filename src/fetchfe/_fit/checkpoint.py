@@ -200,8 +200,9 @@ class Checkpoint:
         fit.policy.restore(self._arrays, saved.actions)
         for i, fold in enumerate(saved.folds if saved.effort.covers(self._effort) else []):
             found = columns(fold.formulas), columns(fold.candidates)
-            figures = fold.searched_gain, fold.epochs, fold.failed
-            fit.folds.append(FoldResult(*found, *_tested(self._arrays, i, problem), *figures))
+            tested = _tested(self._arrays, i, problem)
+            result = FoldResult(*found, *tested, fold.searched_gain, fold.epochs, fold.failed)
+            fit.folds.append(result)
         if saved.history and saved.features:
             fit.state = State(
                 # An older checkpoint may spell a required formula otherwise.

@@ -44,9 +44,10 @@ def from_old_pickle(old: Findings, contents: Contents) -> Findings:
         for output in contents.outputs
         if output.found
     }
-    plots = profiles(features, parts["sample_target"], contents.smallest_group)
     kept = {name: parts[name] for name in _TYPES if name in parts}
-    return Findings(contents, **kept | {"warnings": [*contents.about.warnings], "profiles": plots})
+    kept["warnings"] = list(contents.about.warnings)
+    kept["profiles"] = profiles(features, parts["sample_target"], contents.smallest_group)
+    return Findings(contents, **kept)
 
 
 def _unscaled(values: Floats, scaling: Scaling | None) -> Floats:

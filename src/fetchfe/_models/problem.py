@@ -171,10 +171,3 @@ def _metric(given: Any, target: Target, model: Model, evaluation: Evaluation) ->
         return evaluation.regression
     unfit = evaluation.classification is metrics.LOG_LOSS and not model.gives_probabilities
     return metrics.ACCURACY if unfit else evaluation.classification
-
-
-def __getattr__(name: str) -> Any:
-    """Until every caller imports `read_problem` from `_fit.reading`."""
-    if name != "read_problem":
-        raise AttributeError(name)
-    return __import__("fetchfe._fit.reading", fromlist=[name]).read_problem
