@@ -54,8 +54,8 @@ def _rewritten(dialect: Dialect, node: exp.Expr) -> exp.Expr:
         case exp.Anonymous(name="FORM", expressions=[template, *values]):
             return exp.var(template.name.format(*(_operand(dialect, each) for each in values)))
         case exp.Func(key=key) if key in dialect.functions:
-            values = {each.arg_key: _operand(dialect, each) for each in node.iter_expressions()}
-            return exp.var(dialect.functions[key].format_map(values))
+            named = {str(arg.arg_key): _operand(dialect, arg) for arg in node.iter_expressions()}
+            return exp.var(dialect.functions[key].format_map(named))
         case exp.Values() if dialect.values:
             rows = ", ".join(_text(dialect, row) for row in node.expressions)
             return exp.var(f"{dialect.values[0].format(rows=rows)} AS {node.alias}")
