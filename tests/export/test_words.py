@@ -63,6 +63,8 @@ def scoring(request):
 def test_contains_agrees_on_any_jumble(runtime, make_plan, check_export):
     phrases = [*WORDS, "loft, 7"]
     plan = make_plan(TRAIN, [f"contains(text, {printing.literal(each)})" for each in phrases])
+    # MySQL cannot hold all of these letters in a name.
+    plan = plan.rename({name: f"phrase_{i}" for i, name in enumerate(plan.formulas)})
     result = check_export(runtime, plan, NEW, loose=True)
     assert (result[list(plan.formulas)[:-1]] == 1).any().all()
 
