@@ -123,7 +123,10 @@ class Formulas:
         # These two are no parts of a formula, and need only names that nothing else has.
         keys = [Column(f"link {field.label}", field.kind) for field in contents.linking]
         levels = [Column(f"level {each.name}", Kind.TEXT) for each in contents.categories]
-        names = iter(feature_names([*parts, *keys, *levels], contents.kept))
+        names = (
+            f"fetchfe_value_{i}" if re.search(dialect.unquotable, name) else name
+            for i, name in enumerate(feature_names([*parts, *keys, *levels], contents.kept))
+        )
         self._names: dict[Expr | Category, str] = {part: next(names) for part in parts}
         self._fields = {field: next(names) for field in contents.linking}
         self._fields |= {field: self._names[inputs[field.label]] for field in contents.needed}
