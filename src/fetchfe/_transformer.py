@@ -35,6 +35,7 @@ from fetchfe._table.frame import Frame
 from fetchfe._table.values import Columns, Floats
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
+_LIGHTGBM = ("lightgbm", "LGBM")
 _PICKLED = ("plan_", "n_features_in_", "feature_names_in_")  # the findings give the other results
 
 
@@ -371,17 +372,9 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
     def _assembled(self, frame: Frame, columns: Columns, values: Floats) -> Any:
         contents, chosen = self.plan_._contents, getattr(self, "_sklearn_output_config", {})
         wanted = chosen.get("transform", get_config()["transform_output"])
-        is_for_lightgbm = contents.about.model.startswith(("lightgbm", "LGBM"))
-        if (
-            wanted == "polars"
-            and is_for_lightgbm
-            and self.output == "model"
-            and contents.categories
-        ):
-            raise FetchError(  # LightGBM would abort the process
-                "LightGBM cannot read the categories of a Polars frame. Use "
-                'set_output(transform="pandas"), or output="categorical" for another model.'
-            )
+        is_for_lightgbm = self.output == "model" and contents.about.model.startswith(_LIGHTGBM)
+        if wanted == "polars" and is_for_lightgbm and contents.categories:
+            warn('LightGBM aborts on categories in Polars. Use set_output(transform="pandas").')
         table = batch.assemble(contents, frame, columns, values)
         # scikit-learn would turn Polars into pandas through NumPy, losing types, and not Arrow.
         if wanted == "pandas" and not isinstance(table, pd.DataFrame | np.ndarray):

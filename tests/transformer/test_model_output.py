@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 from xgboost import XGBRegressor
 
-from fetchfe import FetchError, FetchTransformer, Plan
+from fetchfe import FetchTransformer, FetchWarning, Plan
 
 ONE_EPOCH = {"max_epochs": 1, "time_budget": None, "n_jobs": 1, "random_state": 0}
 
@@ -101,8 +101,10 @@ def test_lightgbm_keeps_more_levels_than_the_categorical_output():
     assert capped.fit_transform(X, y)["user"].nunique() == 255
 
 
-def test_polars_categories_for_lightgbm_are_refused(table):
+def test_polars_categories_for_lightgbm_come_with_a_warning(table):
     X, y = table
     search = FetchTransformer(operators=[], required=["city: name"], **ONE_EPOCH)
-    with pytest.raises(FetchError, match="categories of a Polars frame"):
-        search.set_output(transform="polars").fit_transform(X[["size, [m]", "city: name"]], y)
+    search.set_output(transform="polars")
+    with pytest.warns(FetchWarning, match="categories in Polars"):
+        output = search.fit_transform(X[["size, [m]", "city: name"]], y)
+    assert isinstance(output, pl.DataFrame)
