@@ -9,6 +9,7 @@ from itertools import takewhile
 from traceback import walk_stack
 
 _LISTED = 8
+_LIBRARIES = ("fetchfe", "sklearn", "joblib")  # whose frames lie between a warning and its user
 
 
 class FetchError(ValueError):
@@ -28,7 +29,7 @@ def warn(message: str, quoting: str = "") -> None:
     warning = FetchWarning(f"{message} {quoting}".rstrip())
     vars(warning)["stored"] = message
     modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
-    ours = takewhile(lambda module: module.partition(".")[0] == "fetchfe", modules)
+    ours = takewhile(lambda module: module.partition(".")[0] in _LIBRARIES, modules)
     warnings.warn(warning, stacklevel=1 + len(list(ours)))  # at the user's line
 
 

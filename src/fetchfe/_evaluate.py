@@ -1,6 +1,5 @@
 """Cross-validation of one table, as the search scores it."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any
@@ -13,6 +12,7 @@ from fetchfe._expr.computing import CrossFit, Fitter, Split
 from fetchfe._fit.options import check_options, read_seed
 from fetchfe._fit.reading import read_problem
 from fetchfe._kernels.forest import forest_codes
+from fetchfe._models.models import quiet_fits
 from fetchfe._models.proxies import ForestProxy
 from fetchfe._models.workers import open_workers
 from fetchfe._rows.sample import Fold, as_numbers
@@ -56,8 +56,7 @@ def evaluate(
     """
     check_options({"model": model, "preset": preset, "n_jobs": n_jobs})
     seed = read_seed(random_state)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
+    with quiet_fits():
         problem = read_problem(
             X,
             y,

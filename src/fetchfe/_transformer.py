@@ -1,7 +1,7 @@
 """The scikit-learn face of the search."""
 
 from collections.abc import Iterator, Mapping
-from copy import copy, deepcopy
+from copy import copy
 from dataclasses import asdict, fields
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -24,6 +24,7 @@ from fetchfe._fit.options import Options
 from fetchfe._fit.run import run_fit
 from fetchfe._models.models import quiet_fits
 from fetchfe._models.problem import Problem
+from fetchfe._models.wrappers import unfitted
 from fetchfe._plan import batch, drift
 from fetchfe._plan import tables as linked
 from fetchfe._plan.contents import Contents
@@ -36,7 +37,8 @@ from fetchfe._table.values import Columns, Floats
 
 _INTERRUPTED = "The search was interrupted, so the plan is the best that was confirmed by then."
 _LIGHTGBM = ("lightgbm", "LGBM")
-_PICKLED = ("plan_", "n_features_in_", "feature_names_in_")  # the findings give the other results
+_FROM_FINDINGS = {"gain_", "task_", "formulas_", "searched_score_", "stopped_by_", "summary_"}
+_FROM_FINDINGS |= {"history_", "tried_", "path_", "protected_"}
 
 
 class FetchTransformer(Options, TransformerMixin, BaseEstimator):
@@ -266,7 +268,7 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
         if (findings := state.pop("_findings", None)) is not None:
             is_same = findings.contents is self.plan_._contents
             plan = self.plan_ if is_same else Plan(findings.contents)
-            state = {n: value for n, value in state.items() if n[-1] != "_" or n in _PICKLED}
+            state = {name: value for name, value in state.items() if name not in _FROM_FINDINGS}
             state["_stored_findings"] = plan, stored_findings.to_bytes(findings)
         return state
 
@@ -280,9 +282,11 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
             self._describe(stored_findings.from_old_pickle(old, self.plan_._contents))
 
     def __sklearn_clone__(self) -> Self:
-        """scikit-learn's own `clone` refuses a CatBoost that has a list among its settings."""
-        cloned = BaseEstimator.__sklearn_clone__(copy(self).set_params(model=None))
-        return cloned.set_params(model=deepcopy(self.model))
+        bare = copy(self)
+        bare.model = None
+        cloned = BaseEstimator.__sklearn_clone__(bare)
+        cloned.model = unfitted(self.model)
+        return cloned
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -291,10 +295,11 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
         return tags
 
     def _fit(self, *data: Any) -> tuple[Problem, Floats]:
-        given = self.get_params(deep=False)
+        given = {name: getattr(self, name) for name in vars(Options())}  # a subclass may have more
         # An iterator could be read only once.
-        given |= {name: list(each) for name, each in given.items() if isinstance(each, Iterator)}
-        options = Options(**given)
+        options = Options(
+            **{n: list(v) if isinstance(v, Iterator) else v for n, v in given.items()}
+        )
         with quiet_fits():
             fit, findings, values = run_fit(options, data, self._can_export(), self._listener())
         self._keep(fit.problem, findings.contents, values)

@@ -297,6 +297,14 @@ def test_a_transformer_that_holds_catboost_can_be_cloned():
     assert search.model[-1] is CAT_C
 
 
+def test_a_clone_holds_an_unfitted_model():
+    X, booster = SIGNAL[:, None], type(CAT_C)(**CAT_C.get_params())
+    booster.set_params(silent=True, allow_writing_files=False)
+    twin = clone(FetchTransformer(scaled(booster).fit(X, ANSWERS)))
+    assert not twin.model[-1].is_fitted()
+    assert not hasattr(clone(FetchTransformer(Ridge().fit(X, NOISY))).model, "coef_")
+
+
 def test_catboost_follows_the_seed_unless_it_has_its_own(fold_of):
     def predictions(model, seed):
         problem, fold = fold_of(TABLE, NOISY, 220, model)

@@ -150,6 +150,14 @@ def test_a_scorer_gets_the_weights_unless_it_declines_or_cannot_take_them(routin
             assert score(scorer) == pytest.approx(errors.max())
 
 
+def test_a_scorer_that_needs_numbers_gets_two_classes_as_zero_and_one():
+    _, model, predicted = predictions(BINARY)
+    target = read_target(np.array(["no", "yes"])[BINARY], 120)
+    with pytest.warns(FetchWarning, match="takes 'yes' for the positive class"):
+        metric = from_scorer("neg_mean_absolute_error", target)
+    assert metric.score(target, predicted) == pytest.approx(model.score(X, BINARY) - 1)
+
+
 def test_rows_that_lack_a_class_are_scored_among_the_others():
     target, _, predicted = predictions(GRADES)
     rows = target.values != 0

@@ -337,3 +337,17 @@ def test_a_year_may_rise_but_not_change_its_unit(linked_plan):
     assert "1,000 times as large" in findings["season", "unit"]
     findings = found(plan, later.assign(season=1950), tables)
     assert "below 1990" in findings["season", "range"]
+
+
+def test_a_linked_time_in_numbers_is_checked_and_shown_as_numbers(linked_plan):
+    seconds = 1_700_000_000 + 3_600 * np.arange(800)
+    orders = pd.DataFrame({"who": np.arange(800) % 20, "at": seconds})
+    rows = pd.DataFrame({"who": np.arange(200) % 20, "when": seconds[:400:2]})
+    options = {"time_order": "when", "related": {"orders": Related(orders[:400], "who", "at")}}
+    plan, _ = linked_plan(rows, rows.index / 7, ["count(orders)"], **options)
+    later = rows.assign(when=seconds[400::2])
+    assert plan.check(later, {"orders": orders}).empty
+    findings = plan.check(later, {"orders": orders.assign(at=seconds * 1000)})
+    (finding,) = findings.finding[findings.column == "orders.at"]
+    assert "1,000 times as large" in finding
+    assert "against 1,700,000,000" in finding

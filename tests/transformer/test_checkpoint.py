@@ -186,7 +186,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(judge, ratio, path, monkey
     saved = path.read_bytes()
     monkeypatch.setattr(os, "fsync", full)
     with pytest.warns(FetchWarning, match=f"without its checkpoint .*{path.name}.*No space"):
-        search.set_params(max_epochs=3).fit(*ratio)
+        search.set_params(max_epochs=3).fit_transform(*ratio)
     assert len(search.history_) == 3
     assert list(search.formulas_.values()) == ["a / b"]
     assert [file.read_bytes() for file in path.parent.iterdir()] == [saved]

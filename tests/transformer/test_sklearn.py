@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
-from fetchfe import FetchError, FetchTransformer, Plan, Related
+from fetchfe import FetchError, FetchTransformer, FetchWarning, Plan, Related
 
 EXPECTED_FAILURES = {
     "check_sample_weight_equivalence_on_dense_data": (
@@ -115,11 +115,40 @@ def test_the_attributes_describe_the_plan(judge, ratio, tmp_path):
     assert "FetchTransformer" in FetchTransformer()._repr_html_()
 
 
-@pytest.mark.parametrize("name", ["path_", "stopped_by_"])
-def test_an_unfitted_transformer_has_no_result(name):
-    assert not hasattr(FetchTransformer(), name)
+def test_an_unfitted_transformer_has_no_result():
+    assert not [name for name in ("plan_", "path_") if hasattr(FetchTransformer(), name)]
     with pytest.raises(NotFittedError):
         FetchTransformer().report()
+
+
+def test_dask_tells_two_fits_with_equal_options_apart(judge, raw_table):
+    dd = pytest.importorskip("dask.dataframe")
+    X, y = raw_table
+    fits = [judge(required=["target_mean(city)"]).fit(X, y + n) for n in (0, 100)]
+    lazy = [search.transform(dd.from_pandas(X[:50], 2)) for search in fits]
+    for search, frame in zip(fits, lazy, strict=True):
+        np.testing.assert_array_equal(
+            frame.compute().iloc[:, -1], search.transform(X[:50]).iloc[:, -1]
+        )
+
+
+class Tagged(FetchTransformer):
+    def __init__(self, tag=None):
+        super().__init__("linear", required=["a / c"], operators=[], max_epochs=1, policy="random")
+        self.tag = tag
+
+
+def test_a_subclass_keeps_its_own_options_and_results(ratio):
+    search = clone(Tagged("mine")).fit(*ratio)
+    search.extra_ = 7
+    loaded = pickle.loads(pickle.dumps(search))
+    assert (loaded.tag, loaded.extra_, loaded.formulas_) == ("mine", 7, {"a_over_c": "a / c"})
+
+
+def test_a_warning_points_at_the_users_line_through_a_pipeline(judge, ratio):
+    with pytest.warns(FetchWarning, match="Left out") as caught:
+        make_pipeline(judge("abs(c)"), Ridge()).fit(*ratio)
+    assert caught[0].filename == __file__
 
 
 def test_numeric_output_lets_logistic_regression_fit_a_raw_table(searcher, raw_table):

@@ -76,6 +76,10 @@ class Options:
     verbose: int = 0
 
 
+# Dask and others know a dataclass by its fields alone, so two fits would pass for the same one.
+del Options.__dataclass_fields__
+
+
 def check_options(options: Mapping[str, Any]) -> None:
     """Refuse what no table could make valid. Only the options that are present are checked."""
     for name, value in options.items():

@@ -13,6 +13,10 @@ _IGNORED = {"verbose", "silent", "verbose_eval", "metric_period", "save_snapshot
 _IGNORED |= {"cat_features", "text_features"}  # every column arrives as numbers
 
 
+def rebuilt(booster: Any) -> Any:
+    return type(booster)(**booster.get_params())
+
+
 def adapted(booster: Any) -> Any:
     settings = booster.get_params()
     if "random_seed" not in settings:

@@ -87,23 +87,23 @@ class _Score:
         """Go without weights, or the user's labels, if the scorer refuses them. The best score."""
         try:
             return self(target, perfect)
-        except TypeError as error:
-            if not self._weighted or "sample_weight" not in str(error):
+        except TypeError:
+            if not self._weighted:
                 raise
-            self._weighted = False
-            warn(f"The metric {name} takes no sample_weight, so it counts every row alike.")
-        except ValueError as error:
+            self._weighted, change = False, "takes no sample_weight, so it counts every row alike."
+        except ValueError:
             # Unless told otherwise, a scorer such as f1 looks for the class 1.
             lacks_one = target.task == "binary" and 1 not in self._labels.tolist()
-            if not lacks_one or "pos_label" not in str(error) or "pos_label" in repr(self._scorer):
+            if not lacks_one or "pos_label" in repr(self._scorer):
                 raise
             self._labels = self._labels.argsort().argsort()
-            warn(
-                f"The metric {name} takes {target.classes[self._labels.argmax()]!r} for the "
-                "positive class. To name the class, give make_scorer(..., pos_label=...) as the "
-                "metric."
+            change = (
+                f"takes {target.classes[self._labels.argmax()]!r} for the positive class. To name "
+                "the class, give make_scorer(..., pos_label=...) as the metric."
             )
-        return self.adapt(name, target, perfect)
+        best = self.adapt(name, target, perfect)  # which raises if the change did not help
+        warn(f"The metric {name} {change}")
+        return best
 
     def confine(self, target: Target, perfect: Floats) -> None:
         """Find the limits once, by trial, so that every score of a fit follows one rule."""

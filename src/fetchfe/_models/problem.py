@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
-from warnings import catch_warnings
 
 import numpy as np
 from sklearn.model_selection import TimeSeriesSplit, check_cv
@@ -130,8 +129,7 @@ def _given_splits(
         if not unshuffled or not splitter.independent or too_rare:
             return splitter.folds(count, seed=0)
         folds = check_cv(count, splitter.classes, classifier=bool(target.classes))
-        with catch_warnings(action="ignore", category=UserWarning):  # we warn of rare classes too
-            return list(folds.split(splitter.rows, splitter.classes))
+        return list(folds.split(splitter.rows, splitter.classes))
     y = target.originals[target.values.astype(int)] if target.classes else target.values
     if target.classes and y.dtype.kind == "f":
         y = target.values.astype(int)  # a splitter would take 0.5 and 1.5 for a regression

@@ -1,14 +1,16 @@
 """Looking inside an estimator that wraps others, and copying it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
+from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from fetchfe._models.catboost_adapter import adapted
+from fetchfe._models.catboost_adapter import adapted, rebuilt
 
 BOOSTERS = ("lightgbm", "xgboost", adapted.__module__)
 
@@ -46,6 +48,14 @@ def models(estimator: Any) -> list[Any]:
     return [estimator, *(model for member in members(estimator) for model in models(member))]
 
 
+def unfitted(estimator: Any, remake: Callable[[Any], Any] = rebuilt) -> Any:
+    """As `clone`, which refuses a CatBoost that has a list among its settings."""
+    boosters = (part for part in everything(estimator) if comes_from(part, "catboost"))
+    # deepcopy puts what its memo holds in the place of an object, however deep that lies.
+    memo = {id(each): SimpleNamespace(__sklearn_clone__=partial(remake, each)) for each in boosters}
+    return clone(deepcopy(estimator, memo) if memo else estimator, safe=False)
+
+
 def prototype_of(estimator: Any) -> Any:
     """An unfitted copy that `clone` takes, whose wrappers name their default models.
 
@@ -60,11 +70,7 @@ def prototype_of(estimator: Any) -> Any:
         ensemble.StackingClassifier: ("final_estimator", linear_model.LogisticRegression),
         ensemble.StackingRegressor: ("final_estimator", linear_model.RidgeCV),
     }
-    catboosts = (part for part in everything(estimator) if comes_from(part, "catboost"))
-    # deepcopy puts what its memo holds in the place of an object, however deep that lies.
-    prototype = clone(
-        deepcopy(estimator, {id(each): adapted(each) for each in catboosts}), safe=False
-    )
+    prototype = unfitted(estimator, adapted)
     for part in everything(prototype):
         for wrapper, (name, default) in defaults.items():
             if isinstance(part, wrapper) and settings(part).get(name, default) is None:

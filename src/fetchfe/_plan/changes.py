@@ -55,7 +55,14 @@ class Pair:
 
     @property
     def kind(self) -> Kind:
-        return self.field.kind if self.field else Kind.NUMBER
+        """A time that is given as a number is checked as a counter."""
+        return self.field.kind if self.field and not self.field.unit else Kind.NUMBER
+
+    @property
+    def rises(self) -> bool:
+        """So that later values are new."""
+        is_time = self.field is not None and self.field.kind is Kind.DATE
+        return is_time or (isinstance(self.old, Numbers) and self.old.serial)
 
     @property
     def sides(self) -> tuple[str, str]:
@@ -73,6 +80,8 @@ class Pair:
         if self.field and self.kind is Kind.DATE and abs(value) < 1e12:
             day, clock = str(np.datetime64(int(value), "s")).split("T")
             return clock if self.field.date_format == TIME_ALONE else day
+        if self.field and self.field.unit:  # it was read as seconds
+            value = round(value / self.field.tick, 2)
         if self.kind is Kind.CODE:
             return f"{value:.15g}"
         return f"{value + 0.0:{',' if abs(value) >= 1e4 else ''}.{10 if value % 1 == 0 else 6}g}"
@@ -149,7 +158,6 @@ def _of_numbers(pair: Pair, old: Numbers, test: Test) -> Iterator[Change]:
         edge: Share(now, len(others), before, old.others).rest
         for edge, now, before in zip(old.edges, ranks[1:], old.ranks[1:], strict=True)
     }
-    rises = old.serial or pair.kind is Kind.DATE  # so that later values are new
     if not pair.field:  # a constant feature has no unit or range to speak of
         yield from _constant(pair, test)
     if old.edges and len(others):
@@ -157,13 +165,13 @@ def _of_numbers(pair: Pair, old: Numbers, test: Test) -> Iterator[Change]:
         moved = any(map(test.moved, [below, *deciles.values()]))
         if pair.kind is not Kind.DATE and (moved or _is_far_out(pair, old, others, test)):
             yield from _unit(pair, old, others)
-        yield from _range(pair, old, others, rises, test)
-    if not rises:
+        yield from _range(pair, old, others, test)
+    if not pair.rises:
         yield from _constant(pair, test)
     zeros = pair.share(pair.known - len(others), old.zeros)
-    if not rises or zeros.size > 0:
+    if not pair.rises or zeros.size > 0:
         yield from _shift(pair, "values are", {0.0: zeros}, test)
-    if not rises:
+    if not pair.rises:
         yield from _shift(pair, f"{_values(old)} are above", deciles, test)
 
 
@@ -173,10 +181,10 @@ def _shift(pair: Pair, what: str, shares: dict[Any, Share], test: Test) -> Itera
             yield Change("shift", share.of(f"{what} {pair.show(value)}"))
 
 
-def _range(pair: Pair, old: Numbers, others: Floats, rises: bool, test: Test) -> Iterator[Change]:
+def _range(pair: Pair, old: Numbers, others: Floats, test: Test) -> Iterator[Change]:
     ranks, (low, high) = old.ranks_of(others), (old.edges[0], old.edges[-1])
     sides = [(pair.sides[0], low, others[: ranks[0]], old.ranks[0])]
-    if not rises:
+    if not pair.rises:
         sides.append((pair.sides[1], high, others[ranks[-1] :][::-1], old.others - old.ranks[-1]))
     for side, end, beyond, usual in sides:
         outside = Share(len(beyond), len(others), usual, old.others)
@@ -200,7 +208,7 @@ def _unit(pair: Pair, old: Numbers, others: Floats) -> Iterator[Change]:
     fitting = [guess for guess in guesses if old.misplaced(others, guess, _SLACK) <= _MISPLACED]
     inside = np.ptp(old.ranks_of(others)) / len(others)
     far = times >= _PLAIN_FACTOR and inside < _MISPLACED
-    if fitting and far if old.serial else fitting or far:
+    if fitting and far if pair.rises else fitting or far:
         factor = (fitting or guesses)[0]
         size = f"{rounded(max(factor, 1 / factor), 2):,.10g}"
         now, before = (pair.show(rounded(scale, 3)) for scale in (typical, old.scale))

@@ -50,12 +50,8 @@ def evaluate(
     seed, rows = read_seed(random_state), read_rows(contents, given)
     found = [output for output in contents.outputs if output.found]
     if given.X is None:
-        searched, cv = (
-            False,
-            unseen_folds(contents, rows.sample, _FOLDS if cv is None else cv, frozen),
-        )
-    else:
-        searched = were_searched(contents, rows.sample, frozen)
+        cv = unseen_folds(contents, rows.sample, _FOLDS if cv is None else cv, frozen)
+    searched = given.X is not None and were_searched(contents, rows.sample, frozen)
     if absent := [field.name for field in contents.fields if field not in rows.fields]:
         warn(f"The rows lack {listing(absent)}, so the model goes without also before the plan.")
     sample, features = rows.sample, [output.expr for output in found]
