@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from fetchfe import FetchError
 from fetchfe._expr.describing import sentence
 from fetchfe._expr.nodes import Column
-from fetchfe._expr.operator import REGISTRY
+from fetchfe._expr.operator import REGISTRY, Reads
 from fetchfe._expr.operators.shaping import curve_through
 from fetchfe._expr.parsing import parse
 from fetchfe._table.values import Keys, Kind
@@ -341,3 +341,18 @@ def test_a_curve_has_one_spelling():
 def test_a_bad_option_is_explained(formula, problem):
     with pytest.raises(FetchError, match=problem):
         parse(formula, {"x": Kind.NUMBER, "s": Kind.TEXT})
+
+
+@pytest.mark.parametrize("value", [0.1, 8e24, -1e300])
+def test_linear_gives_a_constant_column_no_weight_however_large(fitted, value):
+    table = pd.DataFrame({"a": np.linspace(0, 1, 60), "b": value, "c": value, "zero": 0.0})
+    train = fitted(table, table.a > 0.4)
+    found, expected = (train.plan(f'linear(a, {x}, class="True")') for x in ("b, c", "zero"))
+    np.testing.assert_allclose(
+        found.transform(table).iloc[:, 0], expected.transform(table).iloc[:, 0], atol=1e-4
+    )
+
+
+def test_an_operator_that_fits_declares_its_state_and_what_it_reads():
+    for name, each in REGISTRY.items():
+        assert (each.fit is None) == (each.state is None) == (each.reads is Reads.ROW), name

@@ -74,8 +74,8 @@ class NumberEncoder:
         self.low, self.high = sorted(end.mean() for end in ends)
         known = np.clip(known, self.low, self.high)
         self.centre, self.scale = known.mean(), max(known.std(), 1e-100)
-        if self.low == self.high:
-            self.scale = 1.0
+        if self.low == self.high:  # the mean of equal numbers can differ from them by rounding
+            self.centre, self.scale = self.low, 1.0
         scaled = np.where(missing, 0, (np.clip(x, self.low, self.high) - self.centre) / self.scale)
         flagged = np.count_nonzero(missing & floor.counted) >= floor.fewest
         self.design = np.array([scaled, missing] if flagged else [scaled])
