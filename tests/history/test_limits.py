@@ -33,6 +33,12 @@ def test_a_key_or_a_time_that_links_tables_cannot_be_protected(shop, name):
         FetchTransformer(**shop.options(), protected=name).fit(shop.X, shop.y)
 
 
+def test_a_formula_on_a_protected_column_of_a_related_table_is_refused_as_such(shop):
+    options = {"protected": "orders.amount", "required": ["sum(orders.amount)"]}
+    with pytest.raises(FetchError, match=r"reads 'orders\.amount', which is protected"):
+        FetchTransformer(**shop.options(), **options).fit(shop.X, shop.y)
+
+
 @pytest.mark.parametrize(("floor", "named"), [(1, True), (61, False)])
 def test_no_filter_names_a_level_that_too_few_rows_have(shop, floor, named):
     shop.orders.loc[:59, "status"] = "disputed"

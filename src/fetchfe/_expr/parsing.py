@@ -23,18 +23,23 @@ _INFIX |= {"=": logic.equal, "<>": logic.not_equal}  # as in SQL
 
 
 def parse(
-    formula: str, kinds: Mapping[str, Kind], schema: Schema | None = None, names: Sequence[str] = ()
+    formula: str,
+    kinds: Mapping[str, Kind],
+    schema: Schema | None = None,
+    names: Sequence[str] = (),
+    barred: Mapping[str, str] | None = None,
 ) -> Expr:
     """The expression that the text spells, over columns of the given kinds and linked tables.
 
     Given the `names` of all of the table's columns, hidden ones too, a formula may spell one in
-    another letter case or without the spaces around it.
+    another letter case or without the spaces around it. `barred` says why a column, or a
+    `table.column`, may not be read.
     """
     if len(formula) > MAX_LENGTH:
         raise FetchError(f"A formula may be at most {MAX_LENGTH} characters long.")
     tokens = Tokens(formula)
     try:
-        expr = _Parser(tokens, kinds, schema or Schema(), names).formula(0)
+        expr = _Parser(tokens, kinds, schema or Schema(), names, barred or {}).formula(0)
         tokens.expect("")
     except FetchError as error:
         place = f"In the formula {formula[:200]!r}, at character {tokens.blamed + 1}"
@@ -53,6 +58,7 @@ class _Parser:
     kinds: Mapping[str, Kind]
     schema: Schema
     names: Sequence[str]
+    barred: Mapping[str, str]
 
     def formula(self, nesting: int) -> Expr:
         tokens, first = self.tokens, self._expression(nesting, 1)
@@ -132,8 +138,13 @@ class _Parser:
         alike = [own for own in self.names if match_names([name.strip()], [own.strip()])]
         if len(alike) == 1 and (name := alike[0]) in self.kinds:
             return Column(name, self.kinds[name])
+        self._refuse_barred(name)
         tables = (table for table in self.schema.names if table != name)
         raise unknown("column", name, [*self.kinds, *tables])
+
+    def _refuse_barred(self, name: str) -> None:
+        if name in self.barred:
+            raise FetchError(f"It reads {name!r}, which is {self.barred[name]}.")
 
     def _opens_with_rows(self, name: str) -> bool:
         """`count(orders)` counts a table's rows, but `count(city)` is an operator on a column."""
@@ -233,6 +244,7 @@ class _Parser:
         }
         if path in known:
             return known[path]
+        self._refuse_barred(".".join([table.name, *path][-2:]))
         error = unknown(f"column of {table.name}", ".".join(path), list(map(".".join, known)))
         if table.name == HISTORY and table.target is None:
             raise FetchError(f"{error} To read earlier targets, set horizon.")

@@ -85,7 +85,9 @@ def objection(operator: Operator, problem: Problem, can_export: CanExport) -> st
 
 def read_feature(text: str, problem: Problem, can_export: CanExport = any_operator) -> Expr:
     """A formula that this fit may compute on its table and give to a model."""
-    formula = _parsed(text, problem)
+    names, protected = list(map(str, problem.frame.names)), map(str, problem.protected)
+    barred = dict.fromkeys(names, "excluded") | dict.fromkeys(protected, "protected")
+    formula = parse(text, problem.kinds, problem.schema, names, barred)
     if not formula.size or formula.kind in (Kind.TEXT, Kind.DATE) or not variables([formula]):
         raise FetchError(f"The formula {text!r} must compute a number from the columns.")
     labels = problem.sample.target.channel_labels
@@ -98,23 +100,6 @@ def read_feature(text: str, problem: Problem, can_export: CanExport = any_operat
         if "country" in call.options:
             calendar_of(call.options["country"])  # an unknown one is refused before the search
     return formula
-
-
-def _parsed(text: str, problem: Problem) -> Expr:
-    """The parser knows no protected or excluded column, and would take one for a misspelling."""
-    try:
-        return parse(text, problem.kinds, problem.schema, list(map(str, problem.frame.names)))
-    except FetchError as error:
-        causes = {("", str(name)): "excluded" for name in problem.frame.names}
-        for name in map(str, problem.protected):
-            table, _, column = name.partition(".")
-            causes |= dict.fromkeys([("", name), (table, column)], "protected")
-        for (table, column), cause in causes.items():
-            where, name = (f" of {table}", f"{table}.{column}") if table else ("", column)
-            if f"Unknown column{where} {column!r}" in str(error):
-                message = f"The formula {text!r} reads {name!r}, which is {cause}."
-                raise FetchError(message) from None
-        raise
 
 
 def left_out(starts: FeatureSet, chosen: FeatureSet, limits: Limits) -> list[str]:
