@@ -40,7 +40,7 @@ def test_choices_are_counted_for_each_input(scene):
     environment = scene.environment()
     act(environment, scene, ("a", "divide", "b"), ("a", "divide", "c"), ("b", "add", "c"))
     act(environment, scene, ("a", "add", "d"))
-    counts = {name: taken for name, taken in environment.choices.items() if taken}
+    counts = {name: taken for name, taken in environment.drawn.items() if taken}
     assert counts == {"a": {"divide": 2, "add": 1}, "b": {"add": 1}}
 
 

@@ -6,7 +6,8 @@ from functools import partial
 from typing import Any
 
 from fetchfe._errors import FetchError
-from fetchfe._expr import fitted, linked_actions
+from fetchfe._expr import linked_actions
+from fetchfe._expr.fitted_formulas import log_sum, power_product, weighted_sum
 from fetchfe._expr.nodes import Call, Expr
 from fetchfe._expr.operator import REGISTRY, Operator, Scene, Slot
 from fetchfe._expr.operators import arithmetic as op
@@ -104,13 +105,13 @@ def all_words(scene: Scene, text: Expr) -> Expr:
 
 
 _customary(op.multiply, op.divide, may_use=(op.square, op.sqrt, op.power), uses=(QUANTITIES,))(
-    fitted.power_product
+    power_product
 )
 _weighted = partial(_customary, op.add, op.subtract, op.multiply, like_units=False, nests=False)
-_weighted()(fitted.weighted_sum)
-_weighted(op.log, uses=(QUANTITIES,), prior=2.0)(fitted.log_sum)
+_weighted()(weighted_sum)
+_weighted(op.log, uses=(QUANTITIES,), prior=2.0)(log_sum)
 
-FITTED = frozenset(f.__name__ for f in (fitted.power_product, fitted.weighted_sum, fitted.log_sum))
+FITTED = frozenset(f.__name__ for f in (power_product, weighted_sum, log_sum))
 
 
 def _ask(question: linked_actions.Question, scene: Scene, *picked: Expr) -> Expr:

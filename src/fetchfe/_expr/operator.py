@@ -18,7 +18,11 @@ Options = dict[str, Option]
 
 
 class Slot(Enum):
-    """The kinds of column that an operand can be. The search narrows them further by role."""
+    """The kinds of column that an operand can be. The search narrows them further by role.
+
+    A `KEY` or a text reaches the function as `Keys`, and all else as floats. But an operator on one
+    `TEXT`, without a `fit`, is called with each distinct string.
+    """
 
     NUMBER = frozenset({Kind.NUMBER, Kind.BOOLEAN})
     STORED_NUMBER = frozenset({Kind.NUMBER, Kind.BOOLEAN, Kind.CODE})
@@ -43,7 +47,10 @@ class Reads(Enum):
 
 
 class Scene(Protocol):
-    """What an operator may look at when it completes the policy's choice into a formula."""
+    """What an operator may look at when it completes the policy's choice into a formula.
+
+    The search's is `_search.generation.Generator`.
+    """
 
     rng: np.random.Generator
     schema: Schema
@@ -78,6 +85,7 @@ class Scene(Protocol):
 
 
 Draft = tuple[Sequence[Expr], Options]
+"""The operands and the options of a call."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +104,16 @@ class Operator:
     Where SQLGlot cannot translate it, give that dialect a form in `_export/dialects.py`.
     Numbers arrive as doubles and dates as seconds. Further placeholders:
 
-    - {found}: what the state's `find` returns for the row, or whether it has the `word`;
+    - {found}: the first number that the state's `find` gives the row, or whether it has the `word`;
     - {passed}: how many of the values looked up lie below the first operand;
     - {count}, {known}, {sum}: how many operands there are, how many are not missing, and their sum.
 
-    Where the SQL grows with the call, give a function that returns the template. It gets the
-    operands' placeholders, a function that makes a placeholder of a constant, and the options.
+    Where the SQL grows with the call, give a function that returns the template. It gets the state
+    if there is one, the operands' placeholders, a function that makes a placeholder of a constant,
+    and the options.
     """
     symbol: str | None = None
+    """How it is written between its operands. `printing.PRECEDENCE` must have the symbol."""
     commutative: bool = False
     most_operands: int = 0
     """If set, the last input repeats up to this many operands."""
@@ -121,9 +131,13 @@ class Operator:
     """Its options are written without their names, as in `contains(title, "loft")`."""
     reads: Reads = Reads.ROW
     fit: Callable[..., Any] | None = None
-    """Returns the state, which `apply` then gets before its operands."""
+    """Given the training rows' operands and the options, returns the state, which `apply` then gets
+    before its operands. With `Reads.TARGET` it gets the `Target` first, and `apply` returns a
+    column for each of its channels. `small_groups.fitted_state` calls it."""
     state: type | None = None
+    """The class of `states.py` that `fit` returns."""
     counts_rows: bool = False
+    """The result is a number of training rows, among which a training row must not count itself."""
     discrete: bool = False
     """The result takes exact values, so it can be a key without binning."""
     averages: bool = False

@@ -1,4 +1,4 @@
-"""Every number that tunes the search, with its reason. A preset is one set of them."""
+"""The settings of a search, each with its reason. A preset is one set of them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace

@@ -52,7 +52,7 @@ class Environment:
         ] or [NO_INPUTS]
         self.steps: list[Screened] = []
         self.parents: dict[Expr, tuple[int, int]] = {}  # of promoted operands: a step and a row
-        self.choices: dict[str, Counter[str]] = {}
+        self.drawn: dict[str, Counter[str]] = {}  # how often each input took each action
 
     def observe(self, sees_data: bool) -> Observation:
         operands = self.operands
@@ -130,4 +130,4 @@ class Environment:
         for expr, row in zip(self.operands, counts.tolist(), strict=True):
             if isinstance(expr, Column):
                 taken = Counter(dict(zip(ACTIONS, row, strict=True)))
-                self.choices[expr.name] = self.choices.get(expr.name, Counter()) + taken
+                self.drawn[expr.name] = self.drawn.get(expr.name, Counter()) + taken

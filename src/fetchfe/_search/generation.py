@@ -10,7 +10,7 @@ import numpy as np
 from fetchfe._errors import FetchError
 from fetchfe._expr.actions import CATALOGUE, ON_LEAVES
 from fetchfe._expr.describing import crossed
-from fetchfe._expr.fitted import HIGHEST_POWER
+from fetchfe._expr.fitted_formulas import HIGHEST_POWER
 from fetchfe._expr.linked import Linked, is_aggregate
 from fetchfe._expr.nodes import Call, Constant, Expr, calls, variables
 from fetchfe._expr.operator import Operator, Reads, Slot, rounded
@@ -151,7 +151,7 @@ def _ranking_form(columns: Columns, formula: Expr) -> Expr:
 
 
 class Generator:
-    """An epoch's view of the columns, which is also the scene that operators consult."""
+    """Turns the policy's choices into formulas, for one epoch. It is the operators' `Scene`."""
 
     def __init__(self, columns: Columns, result: FitResult, rng: np.random.Generator) -> None:
         self.columns, self.result, self.rng, self.config = columns, result, rng, columns.config

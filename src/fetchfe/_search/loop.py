@@ -41,24 +41,24 @@ class Search:
 
     def epoch(self, state: State) -> State:
         """All of its randomness follows from the seed and the epoch's number."""
-        # Observe the residuals that the feature set leaves, then propose and screen.
+        # Observe the residuals that the feature set leaves, propose candidates and screen them.
         environment = self.environment(state)
         steps = propose.play(environment, self.policy, self.budget, state.epoch)
 
-        # Score sampled sets of the shortlisted moves, and choose.
+        # Shortlist the moves, try sampled sets of them, and choose.
         moves = Moves(environment, state.candidates, self._price_beside(state.features))
         trials = try_sets(moves, self.policy, self.proxy, self.config, self.budget, environment.rng)
         self.latest = moves, trials  # kept for pre-training, which learns from them
         choose = best_tried if self.config.keeps_best_trial else self.policy.choose
         choice = choose(moves.offer, trials)
 
-        # Learn.
+        # Learn which proposals paid.
         effects = dict(zip(moves.columns, choice.marginal.tolist(), strict=True))
         experience = propose.experience(environment, steps, moves.origins, effects)
         diagnostics = self.policy.learn(experience)
 
         state = self._after(state, moves, trials, choice)
-        state = replace(state, favoured=_favoured(state.favoured, environment.choices))
+        state = replace(state, favoured=_favoured(state.favoured, environment.drawn))
         return self._recorded(state, steps, [each.returns for each in experience], diagnostics)
 
     def baseline(self) -> FeatureSet:
@@ -163,9 +163,9 @@ def _mean(parts: list[np.ndarray]) -> float:
 
 
 def _favoured(
-    before: dict[str, dict[str, int]], choices: dict[str, Counter[str]]
+    before: dict[str, dict[str, int]], drawn: dict[str, Counter[str]]
 ) -> dict[str, dict[str, int]]:
     """How often each input has taken each action."""
     return before | {
-        name: dict(Counter(before.get(name, {})) + counts) for name, counts in choices.items()
+        name: dict(Counter(before.get(name, {})) + counts) for name, counts in drawn.items()
     }

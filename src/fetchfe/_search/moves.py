@@ -42,7 +42,7 @@ class Moves:
 
         taken = set(map(self._place, self.features))
         replacing = [e not in self.features and self._place(e) in taken for e in self.columns]
-        moves, links = describe(self.columns, replacing, merits, generator, environment.screen)
+        moves, pairs = describe(self.columns, replacing, merits, generator, environment.screen)
         # The proxy learns from fewer rows than the model will, and so undervalues each of several
         # noisy measures of one thing. A plain question therefore stays while it helps at all.
         plain = () if generator.columns.linear else generator.columns.plain
@@ -57,13 +57,13 @@ class Moves:
         held = np.array([expr in self.features for expr in self.columns])
         numbers: dict[object, int] = {}
         places = np.array([numbers.setdefault(self._place(e), len(numbers)) for e in self.columns])
-        alike, correlation = places[:, None] == places, links[:, :, CORRELATION]
+        alike, correlation = places[:, None] == places, pairs[:, :, CORRELATION]
         # Two correlated columns each look useless until one is gone, so they go one at a time.
         both_deleted = np.outer(held, held) & (correlation > _CORRELATED)
         conflicts = (both_deleted | alike) & ~np.eye(len(held), dtype=bool)
         extra = price.of_repeats(self.columns, correlation * ~alike, generator.columns)
         prices = np.array(changes) + np.where(held, -1, 1) * (extra * held).max(axis=1)
-        self.offer = Offer(moves, links, prices, conflicts, extra * np.outer(~held, ~held))
+        self.offer = Offer(moves, pairs, prices, conflicts, extra * np.outer(~held, ~held))
 
     def applied(self, moves: Iterable[int]) -> FeatureSet:
         """A candidate takes the place of its like."""

@@ -18,7 +18,7 @@ class State:
     tried: dict[str, Verdict] = field(default_factory=dict)  # by formula
     runners_up: dict[FeatureSet, float] = field(default_factory=dict)  # with their proxy scores
     screened: np.ndarray = field(default_factory=lambda: np.empty(0, np.uint64))  # sorted hashes
-    favoured: dict[str, dict[str, int]] = field(default_factory=dict)
+    favoured: dict[str, dict[str, int]] = field(default_factory=dict)  # draws by input and action
     history: tuple[Epoch, ...] = ()
 
     @property

@@ -1,4 +1,4 @@
-"""Sample sets of moves, cross-validate them, and reward the policy. Each set is an episode."""
+"""Sample sets of moves, score them, and reward the policy. Each set is an episode."""
 
 import numpy as np
 

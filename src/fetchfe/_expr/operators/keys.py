@@ -10,7 +10,9 @@ from fetchfe._expr.roles import IN_ORDER, PERIODS, Role, Use
 from fetchfe._expr.states import Lookup, Pairs, Steps
 from fetchfe._table.values import Floats, Keys, Kind
 
-SMALLEST_GROUP = 3  # in a smaller one a training row would mostly describe itself
+# In a smaller group a training row would mostly describe itself. Unlike `min_group_size`, which
+# protects rows, this is part of the operators' definitions.
+SMALLEST_GROUP = 3
 _DECILES = np.arange(1, 10) / 10
 
 numbering = partial(operator, reads=Reads.COLUMN, discrete=True, sql="{found}")

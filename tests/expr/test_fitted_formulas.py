@@ -3,7 +3,7 @@ import pytest
 from scipy.special import ndtri
 
 from fetchfe import FetchError
-from fetchfe._expr.fitted import log_sum, power_product, weighted_sum
+from fetchfe._expr.fitted_formulas import log_sum, power_product, weighted_sum
 from fetchfe._expr.nodes import Column, column_names
 from fetchfe._expr.parsing import parse
 from fetchfe._expr.roles import Meaning, Role
