@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 
 from fetchfe import Plan
+from fetchfe._cli.commands.fit import Limits
 from fetchfe._cli.files.options import ReadOptions
 from fetchfe._cli.files.source import Source
-from fetchfe._cli.required import read_required
 
 QUICK = "--target y --policy random --model linear --jobs 1 --epochs 0 --operators square --quiet"
 FIT = f"fit data.csv {QUICK}"
@@ -40,7 +40,16 @@ def people():
 )
 def test_a_name_is_told_from_a_comparison(save, texts, required):
     source = Source(save("a,b,x=1\n1,2,3\n"), ReadOptions())
-    assert read_required(texts, source) == (texts if required == "as given" else required)
+    read = Limits(required=texts).options(source)["required"]
+    assert read == (texts if required == "as given" else required)
+
+
+def test_a_dialect_rules_out_the_operators_that_it_lacks(run, save):
+    save("note,y\n" + "".join(f"{'good' if i % 2 else 'poor'} fit {i},{i}\n" for i in range(30)))
+    fit = f"{FIT} --require word_score(note) --dialect"
+    assert "word_score" in run(f"{fit} sqlite").error
+    assert run(f"{fit} duckdb").status == 0
+    assert run("export plan.json --to sql --dialect duckdb").status == 0
 
 
 @pytest.mark.parametrize(

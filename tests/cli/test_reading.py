@@ -55,6 +55,46 @@ def test_marks_and_separators_of_the_fit_hold_on_every_route(run, save):
         plan.transform(text.assign(x="1.5"))
 
 
+@pytest.mark.parametrize(
+    ("mark", "marked", "other"), [("1.000", 1000, "1"), ("9,999", 9.999, "9.999")]
+)
+def test_a_mark_with_decimal_commas_stands_for_one_number(run, save, mark, marked, other):
+    save("x;y\n" + "".join(f"{i},5;{i}\n" for i in range(12)))
+    assert run(f"fit data.csv {QUICK} --require square(x) --missing {mark}").status == 0
+    plan, number = Plan.load("plan.json"), float(other.replace(".", ""))
+    text, typed = pd.DataFrame({"x": [mark, other]}), pd.DataFrame({"x": [marked, number]})
+    text.to_csv("new.csv", sep=";")
+    assert run("transform plan.json new.csv --output out.parquet").status == 0
+    written = pd.read_parquet("out.parquet")[list(plan.formulas)]
+    for result in [written, *by_every_route(plan, text), *by_every_route(plan, typed)]:
+        np.testing.assert_array_equal(result, [[np.nan], [number**2]])
+
+
+def test_a_no_break_space_beside_a_category_gets_a_warning(run, save, save_plan):
+    save_plan(pd.DataFrame({"city": ["Oslo", "Rome"] * 5}), ["count(city)"])
+    save("city\nOslo\xa0\n")
+    assert (
+        r"'Oslo\xa0', which counts as another category" in run("transform plan.json data.csv").err
+    )
+    save("city\n Oslo \n")
+    assert not run("transform plan.json data.csv").err
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--target=", "Unknown column ''"),
+        ("--target y --groups=", "Unknown column ''"),
+        ("--target y --encoding hex", "Unknown encoding 'hex'"),
+        ("--target y --weight city", "Column 'city' has the value 'Oslo'"),
+        ("--target y --dialect postgresql", "Did you mean 'postgres'"),
+    ],
+)
+def test_a_flag_that_cannot_be_used_is_named(run, save, flags, cause):
+    save("x,city,y\n" + "".join(f"{i % 5},Oslo,{i}.5\n" for i in range(12)))
+    assert cause in run(f"fit data.csv --quiet {flags}").error
+
+
 def test_linked_tables_are_read_by_their_own_rules_and_keep_rows_without_a_target(run, save):
     days = pd.date_range("2021-03-01", periods=14, freq="2D")
     table = pd.DataFrame({"shop": "a", "day": days, "x": [-999, *range(13)], "y": range(14)})

@@ -47,12 +47,13 @@ def zipped(**members):
         ("pipes", CLEAN.replace(",", "|"), {}),
         ("spaces.txt", CLEAN.replace(",", " "), {"delimiter": " "}),
         ("aligned.txt", CLEAN.replace(",", " ").replace("\n", "\n  ", 2), {"delimiter": " "}),
-        ("spaced-quotes.csv", 'id, "città",size\n001, "Forlì", 1\n002,€uro,2\n003,Roma, "3"', {}),
+        ("spaced-quotes.csv", 'id, "città",size\n001, "Forlì" ,1\n002,€uro,2\n003,Roma, "3"', {}),
         ("colons.csv", CLEAN.replace(",", ":"), {"delimiter": ":"}),
         ("mark.csv", "\ufeff" + CLEAN, {}),
         ("windows.csv", CLEAN.replace("\n", "\r\n").encode("cp1252"), {"encoding": "cp1252"}),
         ("mac.csv", CLEAN.replace("\n", "\r"), {}),
         ("wide.csv", CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+        ("marked.csv", ("\ufeff" + CLEAN).encode("utf-16-le"), {"encoding": "utf-16-le"}),
         ("trailing.csv", CLEAN.replace("\n", ",\n"), {}),
         ("unended.csv", CLEAN.strip(), {}),
         ("padded.csv", "\n" + CLEAN + "\n\n", {}),
@@ -104,9 +105,15 @@ def test_an_empty_line_in_a_single_column_is_a_missing_value(save):
     assert cells(save("a\n1\n\nSource: us\n"), skip_footer=1) == {"a": ["1"]}
 
 
-def test_spaces_after_the_delimiter_are_dropped_only_in_a_file_that_has_them_before_quotes(save):
-    assert cells(save('a,b\n1, "x, y"\n2, z\n')) == {"a": ["1", "2"], "b": ["x, y", "z"]}
-    assert cells(save('a,b\n1,"x, ""y"""\n2, z\n')) == {"a": ["1", "2"], "b": ['x, "y"', " z"]}
+@pytest.mark.parametrize("above", [0, 150])
+def test_only_spaces_around_a_quoted_cell_are_dropped_wherever_it_lies(save, above):
+    rows = ' 1, "x, y" , z\n2, "p, ""q"" ,\n, ""r"" " , "s"\n3, "Big" Jim," ""t"""\n'
+    read = cells(save("a,b,c\n" + "0,0,0\n" * above + rows))
+    assert {name: column[above:] for name, column in read.items()} == {
+        "a": [" 1", "2", "3"],
+        "b": ["x, y", 'p, "q" ,\n, "r" ', ' "Big" Jim'],
+        "c": [" z", "s", ' "t"'],
+    }
 
 
 def test_an_unnamed_index_is_not_taken_for_a_title(save):

@@ -73,7 +73,8 @@ def test_names_in_another_case_give_the_same(run, tables):
     [
         (LINKS, "must name a file under [history]"),
         (LINKS.replace("orders.csv", "gone.csv"), "gone.csv: there is no such file"),
-        (LINKS.replace("time =", "tim ="), "unknown field `tim`"),
+        (LINKS.replace("time =", "tim ="), "Unknown key 'tim'. Did you mean 'time'"),
+        (LINKS.replace("time =", "header_rows = 0\ntime ="), "header_rows at 1"),
         (LINKS.replace('"28D"', "[28]"), "got `array`"),
         (LINKS.replace("placed_at", "paid_at"), "`time` under [related.orders] differs"),
         ("[related.orders", "not a usable tables file"),

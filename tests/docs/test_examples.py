@@ -15,7 +15,7 @@ import pytest
 
 from fetchfe import FetchTransformer
 from fetchfe._cli import demo_shop, main
-from fetchfe._cli.demo import heart_table, new_patients
+from fetchfe._cli.demo_patients import heart_table, new_patients
 from fetchfe._expr.operator import REGISTRY
 from fetchfe._fit.options import check_options
 from fetchfe._policy.policies import make_policy

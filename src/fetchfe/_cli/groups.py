@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import fetchfe
-from fetchfe._cli.files.options import ReadOptions
+from fetchfe._cli.files.options import READING, ReadOptions
 from fetchfe._cli.flags import Flags, argument, flag, switch
 from fetchfe._errors import FetchError
 from fetchfe._files import check_writable, same_file
@@ -17,23 +17,7 @@ from fetchfe._files import check_writable, same_file
 if TYPE_CHECKING:
     from fetchfe._cli.files.source import Source
 
-ASKING, READING = "Asking an event log", "Reading the file"
-
-
-class Reading(Flags, panel=READING):
-    delimiter: str | None = flag("CHARACTER", "One character, or tab; else inferred.")
-    decimal: str | None = flag("MARK", "The decimal mark, . or , ; else inferred.")
-    encoding: str = flag("NAME", "Such as cp1252 or utf-16.", default="utf-8")
-    skip_rows: int | None = flag("N", "Lines above the header; else inferred.", min=0)
-    header_rows: int = flag("N", "2 skips a row of units under the names.", default=1, min=1)
-    skip_footer: int | None = flag("N", "Rows of totals or notes at the end.", min=0)
-    sheet: str | None = flag("NAME", "The Excel sheet; else the first.")
-    missing: list[str] = flag("TEXT", "A cell that means missing, such as -999. Repeatable.")
-
-    def options(self, known_missing: Sequence[str] = ()) -> ReadOptions:
-        options = asdict(self)
-        options["missing"] = tuple(dict.fromkeys([*known_missing, *self.missing]))
-        return ReadOptions(**options)
+ASKING = "Asking an event log"
 
 
 class Files(Flags):
@@ -44,7 +28,7 @@ class Files(Flags):
         default=None,
     )
     tables: Path | None = flag("FILE", "A TOML file that names the linked tables and their keys.")
-    reading: Reading
+    reading: ReadOptions
 
 
 class SavedPlan(Flags):
@@ -109,7 +93,7 @@ class Roles(Flags, panel="Columns"):
     def found_in(self, source: "Source") -> Self:
         """Spelt as the file does."""
         given = self.target, self.groups, self.weight, self.time_order
-        target, groups, weight, order = (name and source.column(name) for name in given)
+        target, groups, weight, order = (n if n is None else source.column(n) for n in given)
         found = replace(self, target=target, groups=groups, weight=weight, time_order=order)
         found.refuse_target([groups, weight, order])
         return found

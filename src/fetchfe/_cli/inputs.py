@@ -91,7 +91,7 @@ class Inputs:
         contents, given = self._plan._contents, self._given
         return Source(
             path,
-            given.reading.options(contents.reading.missing),
+            replace(given.reading, missing=[*contents.reading.missing, *given.reading.missing]),
             contents.reading.decimal,
             [*contents.inputs, contents.about.target],
             read_date_format(given.date_format),

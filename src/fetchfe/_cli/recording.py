@@ -59,7 +59,7 @@ def noted(
         contents,
         fields=ruled(None, *contents.fields),
         schema=msgspec.structs.replace(schema, tables=tuple(map(linked, schema.tables)), time=time),
-        reading=Reading(main.missing, decimal),
+        reading=Reading(plain_marks(main.missing, decimal), decimal),
         record=record and msgspec.structs.replace(record, options={**record.options, **options}),
     )
     # A formula that reads a linked table holds that table's fields, so it is parsed anew.

@@ -1,5 +1,6 @@
 """A command's data files, and the TOML file that says how they link."""
 
+import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from fetchfe._cli.files.writing import check_format
 from fetchfe._cli.flags import UsageError
 from fetchfe._cli.groups import Files, check_outputs, split_names
 from fetchfe._cli.recording import Rules
-from fetchfe._errors import FetchError, listing, overheard
+from fetchfe._errors import FetchError, listing, overheard, unknown
 from fetchfe._files import checked_size, same_file
 from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Table
@@ -28,16 +29,16 @@ from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind
 
 
-class _File(ReadOptions, kw_only=True):
+class _File(ReadOptions):
     file: str | None = None
-    date_format: dict[str, str] = msgspec.field(default_factory=dict)
+    date_format: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-class _History(_File, kw_only=True):
+class _History(_File):
     keys: list[str | list[str]]
 
 
-class _Related(_File, kw_only=True):
+class _Related(_File):
     on: str | list[str] | dict[str, str] | None = None
     time: str | None = None
     parent: str | list[str] | None = None
@@ -70,8 +71,7 @@ class DataFiles:
         self._listed = _named(given.data if asks else given.data[1:], self._paths)
         self._paths |= self._listed
         for name in (name for name in self._listed if name not in self._entries):
-            usual = msgspec.structs.asdict(given.reading.options())
-            self._entries[name] = links.related[name] = _Related(**usual)
+            self._entries[name] = links.related[name] = _Related(**vars(given.reading))
         # Of the tables read so far, for a plan to record.
         self.excluded: list[str] = []
         self.warnings: list[str] = []
@@ -170,9 +170,9 @@ class DataFiles:
     def _check_links(self, contents: Contents) -> None:
         """A plan keeps the links of its fit, so a change to them here would pass unnoticed."""
         names, clock = contents.schema.names, contents.schema.time
-        if unknown := [name for name in self._listed if name not in (*names, HISTORY)]:
+        if stray := [name for name in self._listed if name not in (*names, HISTORY)]:
             raise FetchError(
-                f"The plan has no table {unknown[0]!r}. A table is named by its file, or as "
+                f"The plan has no table {stray[0]!r}. A table is named by its file, or as "
                 f"NAME=FILE. The plan's tables are: {listing(names) or 'none'}."
             )
         changed = [
@@ -226,16 +226,21 @@ class DataFiles:
             frame[column] = as_pandas(as_moments(field, frame[column], dated[column]))
         self.warnings += warned
         self.excluded += [f"{name}.{column.strip()}" for column in unwanted]
-        self.rules[name] = Rules(entry.missing, decimal, dates)
+        self.rules[name] = Rules(tuple(entry.missing), decimal, dates)
         return frame.drop(columns=unwanted).rename(columns=str.strip)
 
 
 def _load(path: Path) -> _Links:
     try:
-        text = checked_size(path, "tables file").read_text("utf-8-sig")
-        return msgspec.toml.decode(text, type=_Links)
+        given = msgspec.toml.decode(checked_size(path, "tables file").read_text("utf-8-sig"))
+        links = msgspec.convert(given, _Links)
     except (msgspec.MsgspecError, UnicodeDecodeError) as error:
         raise FetchError(f"{path} is not a usable tables file: {error}") from None
+    sections = [(given["related"][name], entry) for name, entry in links.related.items()]
+    for keys, entry in [*sections, (given.get("history"), links.history)]:
+        if entry and (stray := keys.keys() - (known := dataclasses.asdict(entry))):
+            raise FetchError(f"In {path}: {unknown('key', min(stray), known)}")
+    return links
 
 
 def _named(files: Iterable[str], stated: Mapping[str, Path]) -> dict[str, Path]:

@@ -53,15 +53,23 @@ def is_blank(cell: Any) -> bool:
 def is_marked(cell: Any, marks: tuple[str, ...], decimal: str | None = None) -> bool:
     """Whether the cell is one of the user's marks of a missing value, or the same number."""
     text = (as_level(cell) or "").strip()
-    number = _quantity(text, decimal)
+    number = _quantity(text, decimal if isinstance(cell, str | bytes) else None)
     return text in marks or (number is not None and number in marked_numbers(marks))
 
 
 def plain_marks(marks: Iterable[str], decimal: str | None) -> tuple[str, ...]:
-    """The marks as a field holds them: trimmed, and a number with separators also without."""
+    """The marks as a field holds them: trimmed, and a number with separators also without.
+
+    None reads as two numbers. With decimal commas, 1.000 is held as 1000, and 9,999 also as 9.9990.
+    """
+
+    def is_clear(text: str) -> bool:
+        return _quantity(text, None) in (None, _quantity(text, decimal))
+
     texts = [text for mark in marks if (text := as_level(mark.strip()))]
-    numerals = (_plain(text, decimal) for text in texts if decimal)
-    return tuple(dict.fromkeys([*texts, *filter(None, numerals)]))
+    numerals = filter(None, (_plain(text, decimal) for text in texts if decimal))
+    padded = (text if is_clear(text) else f"{text}0" for text in numerals)
+    return tuple(dict.fromkeys([*filter(is_clear, texts), *padded]))
 
 
 @lru_cache

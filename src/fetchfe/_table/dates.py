@@ -53,15 +53,17 @@ def cell_seconds(
     """
     if is_blank(cell):
         return np.nan
-    if isinstance(cell, pd.Period):
-        return cell.asfreq("us", "start").ordinal / 1e6
-    if isinstance(cell, datetime):
+    if isinstance(cell, str):
+        moment = _parsed_moment(cell.strip(), date_format, first_year)
+    elif isinstance(cell, datetime):
         moment = cell.to_pydatetime(warn=False) if isinstance(cell, pd.Timestamp) else cell
+    elif isinstance(cell, pd.Period):
+        return cell.asfreq("us", "start").ordinal / 1e6
     elif isinstance(cell, MOMENTS):
         return np.array(cell, "M8[us]").view(np.int64).item() / 1e6
-    elif isinstance(cell, str | bytes | time) or date_format not in (None, ISO):
+    elif isinstance(cell, bytes | time) or date_format not in (None, ISO):  # such as 20210304
         text = as_label(cell.replace(tzinfo=None) if isinstance(cell, time) else decoded(cell))
-        moment = _parsed_moment(str(text).strip(), date_format, first_year)  # also of 20210304
+        return cell_seconds(text, date_format, timezone, first_year)
     else:
         return None
     if moment is None:

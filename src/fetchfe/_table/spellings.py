@@ -59,8 +59,11 @@ def split_time(text: str) -> tuple[str, timedelta, timedelta | None] | None:
     rest = f"{text[: found.start()]} {text[found.end() :]}"
     if seconds > 86_400 or (half and int(hour) > 12) or (zone and rest.isspace()):
         return None  # the last is a span, such as 09:00-12:00
-    offset = int(f"{sign}1") * timedelta(0, int(hours or 0) * 3600 + int(minutes or 0) * 60)
-    return rest, timedelta(0, seconds, int(second[3:9].ljust(6, "0"))), offset if zone else None
+    clock = timedelta(0, seconds, int(second[3:9].ljust(6, "0")))
+    if not zone:
+        return rest, clock, None
+    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+    return rest, clock, -offset if sign == "-" else offset
 
 
 def readings(text: str, first_year: int = FIRST_YEAR) -> dict[str, datetime | None]:
@@ -147,6 +150,7 @@ def spelt_moment(text: str, date_format: str | None, first_year: int) -> datetim
     day_text, clock, offset = parts
     if not (day := _remembered_day(day_text, date_format, first_year)):
         return None
-    with suppress(OverflowError):
-        return (day + clock).replace(tzinfo=None if offset is None else timezone(offset))
-    return None
+    try:
+        return day + clock if offset is None else (day + clock).replace(tzinfo=timezone(offset))
+    except OverflowError:
+        return None

@@ -182,7 +182,7 @@ def _read_weight(sample_weight: Any, rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(rows)
     series = read_vector(sample_weight, "sample_weight", rows)
-    weight = np.asarray(Field("sample_weight", Kind.NUMBER).read(series))
+    weight = np.asarray(Field(str(series.name or "sample_weight"), Kind.NUMBER).read(series))
     if not (np.isfinite(weight) & (weight >= 0)).all():
         raise FetchError("sample_weight must hold numbers that are finite and not negative.")
     if not weight.any():

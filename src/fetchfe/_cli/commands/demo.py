@@ -40,7 +40,7 @@ class Demo(Command):
 
 
 def _patients(folder: Path) -> int:
-    from fetchfe._cli.demo import heart_table, new_patients
+    from fetchfe._cli.demo_patients import heart_table, new_patients
 
     table, new, plan = folder / "heart.csv", folder / "new.csv", folder / "plan.json"
     write_whole(table, heart_table(PATIENTS, seed=0).to_csv(index=False).encode())

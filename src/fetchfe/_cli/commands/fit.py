@@ -155,11 +155,30 @@ class Limits(Flags, panel="Limits"):
     dialect: str | None = flag("NAME", "Use only what this dialect of SQL can express.")
 
     def options(self, source: "Source") -> dict[str, Any]:
-        from fetchfe._cli.required import read_required
-
-        options = asdict(self) | {"required": read_required(self.required, source)}
+        """`required` is a dict if all have names of their own, or else a list."""
+        parts = [_read_required(text, source) for text in self.required]
+        named = {name: part[name] for part in parts if isinstance(part, dict) for name in part}
+        options = asdict(self)
+        options["required"] = (named if len(named) == len(parts) else parts) or None
         options["exportable"] = options.pop("dialect") or self.exportable
         return options
+
+
+def _read_required(text: str, source: "Source") -> str | dict[str, str]:
+    """A formula or a column, with or without a name in front."""
+    from fetchfe._expr.printing import PLAIN_NAME
+    from fetchfe._expr.tokens import unquoted
+
+    match = re.fullmatch(rf"(?s)\s*({PLAIN_NAME}|`(?:[^`]|``)*`)\s*=(?!=)(.*)", text)
+    if (column := source.find(text)) or not match:
+        return column or text
+    # In a formula, = compares too. Either guess could be wrong without any error.
+    if source.find(name := unquoted(match[1])):
+        raise FetchError(
+            f"--require {text!r} would name a feature {name!r}, but a column is called so. Choose "
+            "another name, or write == to compare."
+        )
+    return {name: match[2].strip()}
 
 
 class Fit(Command):
@@ -271,7 +290,7 @@ class Fit(Command):
         from fetchfe._cli.inputs import in_memory
         from fetchfe._report.terminal import Screen, announcing_compiles
 
-        main = Source(files.main, self.files.reading.options()) if files.main else None
+        main = Source(files.main, self.files.reading) if files.main else None
         self.columns.hand_over(files, main)
         linked = files.options()
         if main:

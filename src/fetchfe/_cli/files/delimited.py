@@ -9,10 +9,11 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
@@ -55,7 +56,7 @@ def plain_suffix(path: Path) -> str:
 
 
 def find_dialect(path: Path, options: ReadOptions) -> tuple[str, bool]:
-    """The delimiter, and whether spaces pad the cells, as in `1, "a"` or in aligned columns.
+    """The delimiter, and whether runs of spaces align the columns rather than enclose empty cells.
 
     The delimiter is the one that reads the most lines as a table. Sniffers go by the commonest
     character instead, so decimal commas and lists in cells mislead them.
@@ -64,9 +65,7 @@ def find_dialect(path: Path, options: ReadOptions) -> tuple[str, bool]:
     samples = {delimiter: _sample(path, options, delimiter) for delimiter in given or _DELIMITERS}
     lines = {delimiter: _table_lines(rows) for delimiter, rows in samples.items()}
     delimiter = max(lines, key=lines.__getitem__) if any(lines.values()) else given or ","
-    rows = samples[delimiter]
-    aligned = delimiter == " " and len(set(map(len, rows))) > 1
-    return delimiter, aligned or any(cell.startswith(' "') for cells in rows for cell in cells)
+    return delimiter, delimiter == " " and len(set(map(len, samples[" "]))) > 1
 
 
 def _sample(path: Path, options: ReadOptions, delimiter: str) -> list[list[str]]:
@@ -84,15 +83,26 @@ def _table_lines(rows: list[list[str]]) -> int:
 
 
 def read_rows(
-    path: Path, options: ReadOptions, delimiter: str, padded: bool = False
+    path: Path, options: ReadOptions, delimiter: str, aligned: bool = False
 ) -> Iterator[Row]:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
     first_line = line = (options.skip_rows or 0) + 1
     opener = _OPENERS.get(path.suffix.lower(), open)
+    mark = re.escape(delimiter)
+    quoted = re.compile(rf'(?<![^{mark}]) *+("(?:[^"]++|"")*+(?:"|\Z)) *+(?![^{mark}\r\n])')
+
+    def unpadded(number: int, text: str) -> str:
+        """Without spaces around quoted cells. `skipinitialspace` would change bare cells too."""
+        text = text.removeprefix("\ufeff") if number == 1 else text  # the byte-order mark
+        if delimiter == " " or not (' "' in text or '" ' in text):
+            return text
+        opened = '"' * (number > line)  # a row goes on only within quotes
+        return quoted.sub(r"\1", opened + text).removeprefix(opened)
+
     try:
-        with io.TextIOWrapper(opener(path, "rb"), options.codec, newline="") as text:
-            lines = islice(text, first_line - 1, None)
-            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
+        with io.TextIOWrapper(opener(path, "rb"), options.encoding, newline="") as text:
+            lines = starmap(unpadded, islice(enumerate(text, 1), first_line - 1, None))
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=aligned, strict=True)
             for cells in reader:
                 yield line, cells
                 line = first_line + reader.line_num

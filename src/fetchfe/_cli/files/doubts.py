@@ -125,8 +125,8 @@ def warn_of_serial_dates(name: str, numbers: pd.Series) -> None:
 
 
 def warn_of_spelling(name: str, column: Column, levels: Iterable[str] = ()) -> bool:
-    """Whether a cell is a known or repeated category but for its case, width or a full stop."""
-    cells = pc.utf8_trim_whitespace(column.drop_null().cast(pa.string()))
+    """Whether a cell is a known or repeated category but for case, width, blanks or a full stop."""
+    cells = pc.utf8_trim(column.drop_null().cast(pa.string()), " ")  # as the library trims them
     counted = cells.value_counts().sort("descending", by="counts")
     values = pc.utf8_normalize(counted.field("values"), "NFD")
     known = pc.utf8_normalize(pa.array(levels, pa.string()), "NFD")
@@ -135,8 +135,8 @@ def warn_of_spelling(name: str, column: Column, levels: Iterable[str] = ()) -> b
     meant = usual.take(pc.index_in(_folded(values), _folded(usual)))
     if (row := pc.index(pc.not_equal(values, meant), True).as_py()) >= 0:
         warn(
-            f"Column {name!r} has categories that differ only in letter case, width or a full "
-            "stop. If they are the same, spell them alike.",
+            f"Column {name!r} has categories that differ only in letter case, width, blanks or a "
+            "full stop. If they are the same, spell them alike.",
             quoting=f"It has {values[row].as_py()!r}, which counts as another category than "
             f"{meant[row].as_py()!r}.",
         )
@@ -144,4 +144,5 @@ def warn_of_spelling(name: str, column: Column, levels: Iterable[str] = ()) -> b
 
 
 def _folded(texts: pa.Array) -> pa.Array:
-    return pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(texts, "NFKD")), ".")
+    plain = pc.utf8_lower(pc.utf8_normalize(texts, "NFKD"))
+    return pc.utf8_rtrim(pc.utf8_trim_whitespace(plain), ".")

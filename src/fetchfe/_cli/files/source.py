@@ -75,8 +75,8 @@ class Source:
         if suffix in EXCEL:
             read_rows = partial(excel.read_rows, path, options)
         else:
-            self.delimiter, padded = delimited.find_dialect(path, options)
-            read_rows = partial(delimited.read_rows, path, options, self.delimiter, padded)
+            self.delimiter, aligned = delimited.find_dialect(path, options)
+            read_rows = partial(delimited.read_rows, path, options, self.delimiter, aligned)
         self._grid = Grid(path, read_rows, options, is_sheet=suffix in EXCEL)
         return pa.schema([(name, pa.string()) for name in self._grid.names])
 
