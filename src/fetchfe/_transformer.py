@@ -297,9 +297,8 @@ class FetchTransformer(Options, TransformerMixin, BaseEstimator):
     def _fit(self, *data: Any) -> tuple[Problem, Floats]:
         given = {name: getattr(self, name) for name in vars(Options())}  # a subclass may have more
         # An iterator could be read only once.
-        options = Options(
-            **{n: list(v) if isinstance(v, Iterator) else v for n, v in given.items()}
-        )
+        given |= {name: list(each) for name, each in given.items() if isinstance(each, Iterator)}
+        options = Options(**given)
         with quiet_fits():
             fit, findings, values = run_fit(options, data, self._can_export(), self._listener())
         self._keep(fit.problem, findings.contents, values)

@@ -313,3 +313,5 @@ def test_catboost_follows_the_seed_unless_it_has_its_own(fold_of):
     assert predictions(CAT, 1) == predictions(CAT, 1) != predictions(CAT, 2)
     own = CatBoostRegressor(iterations=10, random_state=5)
     assert predictions(own, 1) == predictions(own, 2)
+    grid = GridSearchCV(CatBoostRegressor(iterations=10), {"random_seed": [5]}, cv=2)
+    assert predictions(grid, 1) == predictions(own, 2)

@@ -18,9 +18,7 @@ def rebuilt(booster: Any) -> Any:
 
 
 def adapted(booster: Any) -> Any:
-    settings = booster.get_params()
-    if "random_seed" not in settings:
-        settings.setdefault("random_state", None)  # for each trial to set
+    settings = {"random_state": None} | booster.get_params()  # for each trial to set
     adapter = _Classifier if is_classifier(booster) else _Regressor
     return adapter(booster_class=type(booster), **settings)
 
@@ -40,6 +38,8 @@ class _Adapter(BaseEstimator):
         from catboost import Pool
 
         settings = {name: value for name, value in self._settings.items() if name not in _IGNORED}
+        if "random_seed" in settings:  # the user's seed, under its other name
+            del settings["random_state"]
         self.booster_ = settings.pop("booster_class")(**settings | _FORCED)
         self.booster_.fit(Pool(X, y, weight=sample_weight, thread_count=1))
         self.classes_ = self.booster_.classes_

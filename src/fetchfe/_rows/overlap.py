@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._plan.contents import Sketch
+from fetchfe._plan.training_rows import cell_hashes
 from fetchfe._rows.copies import Hashes
 from fetchfe._rows.sample import Sample
 from fetchfe._table.schema import Name
-from fetchfe._table.values import Indices, Keys, Values, narrowed
+from fetchfe._table.values import Indices, Keys, narrowed
 
 _MOST_BUCKETS = 1_024
 _FEWEST_IN_A_BUCKET = 5
@@ -54,16 +55,10 @@ def _distinct_rows(sample: Sample, names: Iterable[str]) -> tuple[Hashes, Indice
     labels = Keys(target.values.astype(int), np.array(target.classes, object))
     columns = [sample.columns[name] for name in names]
     for values in (labels if target.classes else target.values, *columns):
-        rows = pd.util.hash_array(rows ^ _cells(values))
+        coarse = values if isinstance(values, Keys) else narrowed(values, 32)  # whole numbers too
+        rows = pd.util.hash_array(rows ^ cell_hashes(coarse))
     codes, hashes = pd.factorize(rows)
     return hashes, np.bincount(codes)
-
-
-def _cells(values: Values) -> Hashes:
-    """In single precision, which survives a trip through a text file."""
-    if isinstance(values, Keys):
-        return np.append(pd.util.hash_array(values.levels), np.uint64(0))[values.codes]
-    return pd.util.hash_array(np.nan_to_num(narrowed(values, 32) + 0.0, nan=np.inf))
 
 
 def _sums(hashes: Hashes, buckets: int) -> Indices:

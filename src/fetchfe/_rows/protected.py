@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 from fetchfe._errors import FetchError, warn
 from fetchfe._expr.operators.keys import quantile_cuts
 from fetchfe._history.index import Index, read_table
-from fetchfe._history.related import checked_related
+from fetchfe._history.related import Related
 from fetchfe._history.schema import HISTORY, Attribute
 from fetchfe._rows.names import as_list, read_names
 from fetchfe._table.frame import Frame, as_name, match_names
@@ -41,11 +41,10 @@ class Proxy(NamedTuple):
     score: float
 
 
-def locate(frame: Frame, given: Any, related: Any) -> list[Place]:
+def locate(frame: Frame, given: Any, related: Mapping[str, Related]) -> list[Place]:
     """A name covers every table that has such a column, and "table.column" only that one."""
     names, places = as_list(given), list[Place]()
-    related = checked_related(related) if names else {}
-    frames = {table: read_table(table, each.frame) for table, each in related.items()}
+    frames = {table: read_table(table, each.frame) for table, each in related.items() if names}
     for name in names:
         text = str(as_name(name)) if isinstance(name, Hashable) else ""
         elsewhere = [

@@ -136,11 +136,6 @@ class Splitter:
         """Rows that are all of one period have no order to keep."""
         return self.scoring_folds(count, seed) or replace(self, times=None).folds(count, seed)
 
-    def with_copies(self, copies: Indices | None) -> "Splitter":
-        """`copies` gives each row's first occurrence, whose place in the order it takes."""
-        times = self.times if copies is None or self.times is None else self.times[copies]
-        return replace(self, times=times, copies=copies)
-
     def cross_fit(self, seed: int) -> CrossFit:
         count = CROSS_FIT_FOLDS if self.times is None else CROSS_FIT_PERIODS
         originals = None if self.copies is None else self.originals()[0]

@@ -52,7 +52,9 @@ def with_copies(
     cells = [values for values in columns.values() if linked or not is_row_label(values)]
     times = splitter.times if isinstance(order, Field) else None
     facts = [fact for fact in (target.values, splitter.groups, times) if fact is not None]
-    return splitter.with_copies(find_copies(cells, facts))
+    if (copies := find_copies(cells, facts)) is not None and splitter.times is not None:
+        splitter = replace(splitter, times=splitter.times[copies])  # each at its original's time
+    return replace(splitter, copies=copies)
 
 
 def with_entities(splitter: Splitter, index: Index) -> Splitter:
