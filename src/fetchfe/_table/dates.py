@@ -82,9 +82,11 @@ def _parsed_moment(text: str, date_format: str | None, first_year: int) -> datet
     if own and (":" in own or ":" not in text) and "%Z" not in own:
         with suppress(ValueError):
             return in_century(datetime.strptime(text, own), own, first_year)
-    if date_format != TIME_ALONE and _PLAIN_ISO.fullmatch(text):
-        with suppress(ValueError):
+    try:  # `suppress` would add a third to the time of the commonest case
+        if date_format != TIME_ALONE and _PLAIN_ISO.fullmatch(text):
             return datetime.fromisoformat(text)
+    except ValueError:
+        pass
     return spelt_moment(text, date_format, first_year)
 
 
