@@ -6,7 +6,7 @@ measured on the test rows, and its faster layout counts. It builds its data sets
 because every fit of a search has other columns.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from statistics import geometric_mean
 
@@ -23,12 +23,13 @@ from fetchfe._kernels.boosting_tree import MIN_LEAF_ROWS
 TREES, LEARNING_RATE = 130, 0.15
 
 
-def measure(tables: list[Table]) -> dict[str, float]:
+def measure(tables: Iterable[Table]) -> dict[str, float]:
     speedups, losses = {}, []
     for table in tables:
         ours, rivals = _contestants(table)
         name = "{}, {:,} × {}: times as fast".format(table.name, *table.features.shape)
-        speedups[name] = min(map(cpu_seconds, rivals)) / cpu_seconds(ours)
+        took, *rivals_took = cpu_seconds(ours, *rivals)
+        speedups[name] = min(rivals_took) / took
         losses.append(ours() / rivals[0]())
     return {
         "times as fast as LightGBM, geometric mean": geometric_mean(speedups.values()),

@@ -2,12 +2,20 @@
 
 from unittest.mock import patch
 
-from benchmarks.speed.scale import planted_ratio
+import numpy as np
+import pandas as pd
+
 from benchmarks.speed.stopwatch import seconds
 from fetchfe import FetchTransformer
 from fetchfe._search.screen import Screen
 
 ROWS, COLUMNS, BUDGET = 10_000, 20, 30
+
+
+def planted_ratio(rows: int, columns: int) -> tuple[pd.DataFrame, pd.Series]:
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.lognormal(0, 0.5, (columns, rows)).T).add_prefix("x")
+    return X, np.log(X.iloc[:, columns // 3] / X.iloc[:, -2]) + rng.normal(0, 0.2, rows)
 
 
 def measure(size: float) -> dict[str, float]:

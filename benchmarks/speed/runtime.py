@@ -1,13 +1,12 @@
 """Speed of applying plans: to one record, and to a batch against plain NumPy."""
 
-import time
-import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.speed.stopwatch import cpu_seconds
 from fetchfe import Plan
 from fetchfe._expr.computing import CrossFit, Fitter
 from fetchfe._expr.parsing import parse
@@ -97,7 +96,7 @@ def _measure_record(plan: Plan) -> dict[str, float]:
     new = list(plan.formulas)
     singly = pd.DataFrame(map(plan.transform_record, records))
     np.testing.assert_array_equal(singly[new], plan.transform(table)[new])
-    ours, framed = _seconds(
+    ours, framed = cpu_seconds(
         lambda: list(map(plan.transform_record, records)), lambda: list(map(plan.transform, frames))
     )
     return {
@@ -110,7 +109,7 @@ def _measure_batch(contents: Contents, table: pd.DataFrame) -> dict[str, float]:
     plan = Plan(contents)
     new = list(plan.formulas)
     np.testing.assert_allclose(plan.transform(table)[new], _direct(table, contents)[new])
-    ours, direct = _seconds(lambda: plan.transform(table), lambda: _direct(table, contents))
+    ours, direct = cpu_seconds(lambda: plan.transform(table), lambda: _direct(table, contents))
     return {
         "million rows a second": len(table) / ours / 1e6,
         "times as long as plain NumPy": ours / direct,
@@ -168,7 +167,7 @@ def _direct(table: pd.DataFrame, contents: Contents) -> pd.DataFrame:
     def find(state: Any, column: Any) -> np.ndarray:
         return np.append(state.values, state.default)[positions(state.keys, column)]
 
-    log_income, gaps = np.log(income), np.isnan(income)
+    log_income, missing = np.log(income), np.isnan(income)
     pairs = states["cross(bin(age, bins=8), tier)"]
     band = states["bin(age, bins=8)"].edges.searchsorted(age, "right")
     pair = positions(pairs.pairs, band * len(pairs.right) + positions(pairs.right, tier))
@@ -192,12 +191,12 @@ def _direct(table: pd.DataFrame, contents: Contents) -> pd.DataFrame:
         np.maximum(debt, income),
         np.sqrt((east - 3.5) ** 2 + (north + 1.25) ** 2),
         np.maximum(age - 50, 0),
-        (debt + np.where(gaps, 0, income) + weight) / (3 - gaps),
-        gaps.astype(float),
+        (debt + np.where(missing, 0, income) + weight) / (3 - missing),
+        missing.astype(float),
         joined.astype("M8[M]").astype(int) % 12 + 1.0,
         (joined.astype("M8[D]").astype(int) + 3) % 7.0,
         (seen - joined) / np.timedelta64(1, "D"),
-        np.where(gaps, np.nan, states["rank(income)"].edges.searchsorted(income, "right") / 64),
+        np.where(missing, np.nan, states["rank(income)"].edges.searchsorted(income, "right") / 64),
         find(states["count(city)"], city),
         find(states["target_mean(city)"], city),
         find(states["target_mean(visits)"], visits),
@@ -208,11 +207,3 @@ def _direct(table: pd.DataFrame, contents: Contents) -> pd.DataFrame:
     ]
     new = {output.name: column for output, column in zip(contents.outputs, values, strict=True)}
     return pd.concat([table, pd.DataFrame(new, table.index, copy=False)], axis=1)
-
-
-def _seconds(*works: Callable[[], object]) -> list[float]:
-    """Return each work's least CPU time. They take turns, so that they meet the same load."""
-    rounds = [
-        [timeit.timeit(w, timer=time.process_time, number=1) for w in works] for _ in range(15)
-    ]
-    return np.min(rounds, axis=0).tolist()

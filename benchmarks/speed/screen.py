@@ -1,12 +1,9 @@
 """Speed of the residual screen on one core, against a plain pass and against LightGBM."""
 
-import time
-import timeit
-from collections.abc import Callable
-
 import lightgbm
 import numpy as np
 
+from benchmarks.speed.stopwatch import cpu_seconds
 from fetchfe._kernels.formulas import OPERATIONS, Operands
 from fetchfe._kernels.screen import screen
 
@@ -45,15 +42,12 @@ def _measure_at(rows: int) -> dict[str, float]:
         lightgbm.train(SMALL_MODEL, lightgbm.Dataset(candidate, signals[:, 1].copy()), TREES)
 
     operands, candidates = Operands.of_numbers(columns), np.column_stack([operation, left, right])
-    took = _seconds(lambda: screen(operands, candidates, signals))
+    took, fitting, adding = cpu_seconds(
+        lambda: screen(operands, candidates, signals), fit_one_candidate, add_each_pair
+    )
     return {
         "candidates a second": CANDIDATES / took,
         "million candidate-rows a second": CANDIDATES * rows / took / 1e6,
-        "times as fast as a small LightGBM fit": _seconds(fit_one_candidate) * CANDIDATES / took,
-        "times as long as adding the two columns": took / _seconds(add_each_pair),
+        "times as fast as a small LightGBM fit": fitting * CANDIDATES / took,
+        "times as long as adding the two columns": took / adding,
     }
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    """Return the least CPU time of several runs, which leaves out compilation."""
-    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=7))
