@@ -28,15 +28,17 @@ PLAIN = {
 
 @pytest.fixture(scope="session")
 def operands():
-    """Numbers: smooth, tied with zeros, with gaps, constant, all missing, and far from zero.
+    """Numbers: smooth, tied with zeros, partly missing, constant, all missing, and far from zero.
 
-    Keys: few, many, with gaps, one level, all missing, and one for each row.
+    Keys: few, many, partly missing, one level, all missing, and one for each row.
     """
     rng = np.random.default_rng(0)
-    z, gaps = rng.normal(size=(4, ROWS)), rng.random((2, ROWS)) < 0.3
-    numbers = [z[0], z[1].round(), np.where(gaps[0], np.nan, z[2]), 0 * z[0] + 2, np.nan * z[0]]
+    z, missing = rng.normal(size=(4, ROWS)), rng.random((2, ROWS)) < 0.3
+    numbers = [z[0], z[1].round(), np.where(missing[0], np.nan, z[2]), 0 * z[0] + 2, np.nan * z[0]]
     few, many, some = (rng.integers(1, levels, ROWS) for levels in (5, 90, 8))
-    keys = np.array([few, many, some * ~gaps[1], 0 * few + 1, 0 * few, 1 + np.arange(ROWS)], "i4")
+    keys = np.array(
+        [few, many, some * ~missing[1], 0 * few + 1, 0 * few, 1 + np.arange(ROWS)], "i4"
+    )
     return Operands(np.array([*numbers, 100 + z[3]], np.float32), keys, keys.max(axis=1) + 1)
 
 

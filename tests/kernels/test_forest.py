@@ -158,10 +158,10 @@ def test_targets_at_the_limits_of_floats_do_no_harm(extreme):
     assert forest_predict(codes, signs * extreme, 0, TRAIN, TEST, 0).shape == (600, 1)
 
 
-def test_a_training_row_may_repeat():
+def test_training_and_test_rows_may_repeat():
     codes, target = np.array([[0, 1, 0, 1]], np.uint8), np.array([0.0, 1, 0, 0])
-    result = forest_predict(codes, target, 0, np.arange(400) % 2, np.arange(2, 4), 0)
-    assert result.tolist() == [[0], [1]]
+    result = forest_predict(codes, target, 0, np.arange(400) % 2, np.array([3, 2] * 3), 0)
+    assert result.tolist() == [[1], [0]] * 3
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,6 @@ def test_a_training_row_may_repeat():
         ({"train": np.arange(0)}, "at least one training row"),
         ({"train": np.array([-1])}, "row numbers"),
         ({"test": np.array([4])}, "row numbers"),
-        ({"test": np.zeros(5, int)}, "more rows than"),
         ({"target": np.zeros(3)}, r"must be \[columns, rows\]"),
         ({"target": np.full(4, np.nan)}, "finite"),
         ({"target": np.full(4, 2.0)}, "class indices"),

@@ -2,14 +2,9 @@
 
 import numpy as np
 import pytest
-from numba import njit
 
-from fetchfe._kernels import forest_gini, forest_variance
-from fetchfe._kernels.forest_gini import gini_space
-from fetchfe._kernels.forest_variance import variance_space
-
-gini_split = njit(forest_gini.gini_split, error_model="numpy")
-variance_split = njit(forest_variance.variance_split, error_model="numpy")
+from fetchfe._kernels.forest_classes import Classes
+from fetchfe._kernels.forest_split import Search, gini_split, variance_split
 
 SIZES = [2, 3, 10, 19, 20, 21, 200, 3000]
 
@@ -52,7 +47,7 @@ def assert_best_split(split, codes, outputs, weights):
 def test_variance_split_is_the_best_one(size, scale, offset):
     rng = np.random.default_rng(size)
     codes, rows, counts = random_node(rng, size, n_columns=11)
-    space, value = variance_space(codes), np.empty(1)
+    space, value = Search.allocate(codes, classify=False), np.empty(1)
     for _ in range(2):  # The second search finds the scratch arrays as the first left them.
         target = rng.normal(size=size + 5) * scale + offset
         split = variance_split(space, rows, counts, target, np.zeros(1, np.uint64), value)
@@ -66,11 +61,12 @@ def test_variance_split_is_the_best_one(size, scale, offset):
 def test_gini_split_is_the_best_one_when_all_columns_are_drawn(size, n_classes):
     rng = np.random.default_rng(size)
     codes, rows, counts = random_node(rng, min(size, 500), n_columns=11)
-    space = gini_space(codes, n_classes)._replace(n_drawn=len(codes))
-    value = np.empty(n_classes)
+    space = Search.allocate(codes, classify=True)._replace(n_drawn=len(codes))
+    classes, value = Classes.allocate(codes.shape[1], n_classes), np.empty(n_classes)
     for _ in range(2):
         labels = rng.integers(n_classes, size=codes.shape[1])
-        split = gini_split(space, rows, counts, labels * 1.0, np.zeros(1, np.uint64), value)
+        state = np.zeros(1, np.uint64)
+        split = gini_split(space, classes, rows, counts, labels * 1.0, state, value)
         one_hot = np.eye(n_classes)[labels[rows]]
         assert_best_split(split, codes[:, rows], one_hot, counts[rows])
         np.testing.assert_allclose(value, np.average(one_hot, axis=0, weights=counts[rows]))
@@ -81,14 +77,15 @@ def test_gini_split_draws_on_past_constant_columns(n_classes):
     codes = np.zeros((25, 6), np.uint8)
     codes[17] = range(6)
     node = np.arange(6, dtype=np.uint32), np.ones(6, np.int32), np.arange(6.0) % n_classes
-    space, state = gini_space(codes, n_classes), np.zeros(1, np.uint64)
-    assert {gini_split(space, *node, state, np.empty(n_classes))[0] for _ in range(50)} == {17}
+    spaces = Search.allocate(codes, classify=True), Classes.allocate(6, n_classes)
+    state = np.zeros(1, np.uint64)
+    assert {gini_split(*spaces, *node, state, np.empty(n_classes))[0] for _ in range(50)} == {17}
 
 
 @pytest.mark.parametrize("size", [2, 3])
 def test_equally_good_columns_win_equally_often(size):
     codes = np.tile(np.arange(size, dtype=np.uint8), (10, 1))
     node = np.arange(size, dtype=np.uint32), np.ones(size, np.int32), np.arange(size) ** 2.0
-    space, state = variance_space(codes), np.zeros(1, np.uint64)
+    space, state = Search.allocate(codes, classify=False), np.zeros(1, np.uint64)
     winners = [variance_split(space, *node, state, np.empty(1))[0] for _ in range(5000)]
     np.testing.assert_allclose(np.bincount(winners, minlength=10), 500, rtol=0.25)

@@ -6,7 +6,7 @@ from scipy.stats import zscore
 from fetchfe._expr.actions import CATALOGUE
 from fetchfe._expr.nodes import Call, Column
 from fetchfe._expr.operator import REGISTRY
-from fetchfe._kernels.formulas import ITSELF, OPERATIONS, Operands, compute, standard_scores
+from fetchfe._kernels.formulas import ITSELF, OPERATIONS, Operands, computed, standard_scores
 from fetchfe._table.values import Kind
 
 
@@ -43,9 +43,17 @@ def test_a_compiled_operation_equals_the_formula_that_is_built_for_it(fitted, op
     )
     keys = np.where(operands.keys, operands.keys, np.nan)
     partners = keys if name.startswith("group_") else operands.numbers
-    values = np.empty(operands.numbers.shape[1], np.float32)
+    rows = operands.numbers.shape[1]
     for left, right in [(0, 1), (1, 2), (2, 0), (2, 1), (3, 1), (5, 2)]:
         table = fitted({"a": operands.numbers[left], "b": partners[right]})
-        compute(operands, np.array([OPERATIONS.index(name), left, right], np.int32), values)
+        ((_, (values,)),) = computed(operands, [(OPERATIONS.index(name), left, right)], rows)
         defined = np.where(np.isfinite(values), values, np.nan)
         assert_allclose(defined, table.fitter.values(formula), rtol=1e-4, atol=1e-4)
+
+
+def test_mixed_candidates_are_each_computed_once_across_batches(operands, naive_formula):
+    candidates = np.random.default_rng(0).integers((len(OPERATIONS), 6, 6), size=(5000, 3))
+    batches, values = map(np.concatenate, zip(*computed(operands, candidates, 400), strict=True))
+    assert sorted(batches) == [*range(len(candidates))]
+    for (operation, *pair), got in zip(candidates[batches[::100]], values[::100], strict=True):
+        assert_allclose(got, naive_formula(OPERATIONS[operation], *pair, 400), rtol=1e-3, atol=1e-4)

@@ -21,6 +21,6 @@ def test_borrowed_arrays_share_their_memory_and_leave_their_owners_alone():
 
 
 def test_aligned_zeros_start_on_a_cache_line():
-    for size, array in enumerate([aligned_zeros(size, np.int32) for size in range(1, 20)], 1):
+    for size, array in enumerate([aligned_zeros((size,), np.int32) for size in range(1, 20)], 1):
         assert array.ctypes.data % 64 == 0
         np.testing.assert_array_equal(array, np.zeros(size, np.int32), strict=True)

@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 
-from fetchfe._kernels.binning import place_edges
-from fetchfe._kernels.formulas import OPERATIONS, Operands
-from fetchfe._kernels.screen import N_EDGES, SAMPLE_ROWS, screen, screen_columns
+from fetchfe._kernels.binning import edges_of_each
+from fetchfe._kernels.formulas import ITSELF, OPERATIONS, Operands
+from fetchfe._kernels.screen import N_EDGES, SAMPLE_ROWS, screen
+
+
+def screen_columns(columns, signals):
+    candidates = np.array([(ITSELF, index, index) for index in range(len(columns))]).reshape(-1, 3)
+    return screen(Operands.of_numbers(columns), candidates, signals)
 
 
 def centred(*channels):
@@ -20,8 +25,7 @@ def naive_gain(bins, signals):
 
 def naive_bins(column):
     sample = column[:SAMPLE_ROWS]
-    edges = np.empty(N_EDGES, np.float32)
-    edges = edges[: place_edges(np.sort(sample[np.isfinite(sample)]), edges)]
+    (edges,) = edges_of_each(sample[None, np.isfinite(sample)], N_EDGES)
     return np.where(np.isfinite(column), np.searchsorted(edges, column), -1)
 
 

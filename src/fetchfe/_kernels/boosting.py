@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.binning import N_BINS
+from fetchfe._kernels.binning import N_BINS, Doubles
 from fetchfe._kernels.boosting_tree import (
-    Doubles,
-    Sample,
+    GRADIENT,
+    HESSIAN,
+    Rows,
     Tree,
     allocate_tree,
-    credit_splits,
     fit_values,
     grow,
 )
-from fetchfe._kernels.caching import cached
-from fetchfe._kernels.lanes import borrowed, inner_kernel
+from fetchfe._kernels.caching import inner_kernel, kernel
+from fetchfe._kernels.lanes import borrowed, keep_loops_rolled
 
 COLUMN_SHARE = 0.7
 PATIENCE = 8
@@ -63,39 +63,35 @@ def boost(
     _check_rows("test", test, test_target, test_weight, n_columns, n_classes)
     if n_classes == 1:
         return Boosted(np.ones((len(test_target), 1)), 0.0, np.zeros(n_columns))
-    train_weight, test_weight = _with_unit_mean(train_weight), _with_unit_mean(test_weight)
+    n_train = len(train_target)
+    weight = np.concatenate(
+        [each / each.mean() for each in (train_weight, test_weight)], dtype=float
+    )
 
     centre, scale = 0.0, 1.0
     if n_classes:
-        start = _prior_logits(train_target, train_weight, n_classes)
+        start = _prior_logits(train_target, weight[:n_train], n_classes)
     else:
         # Histograms are float32, so the target is brought to a scale they can hold.
         start = np.zeros(1)
-        centre = float(np.mean(train_target * train_weight))
+        centre = float(np.mean(train_target * weight[:n_train]))
         scale = float(np.abs(train_target - centre).max()) or 1.0
-    fitted = _sample(train, (train_target - centre) / scale, train_weight, start)
-    held_out = _sample(test, (test_target - centre) / scale, test_weight, start)
+    target = (np.concatenate([train_target, test_target], dtype=float) - centre) / scale
+    score = np.tile(start, (len(target), 1))
+    codes = np.ascontiguousarray(np.hstack([train, test]))
+    rows = Rows(n_train, codes, target, weight, score, np.empty((*score.shape, 2)))
 
     columns = _draw_columns(n_columns, trees if n_columns else 0, column_share, seed)
-    tree = allocate_tree(len(train_target), len(test_target), columns.shape[1], len(start), depth)
-    score, importance = held_out.score.copy(), np.zeros(n_columns)
-    categorical = np.array(categorical, np.bool_)
-    loss = _run_rounds(
-        tree,
-        fitted,
-        held_out,
-        columns,
-        categorical,
-        n_classes > 0,
-        float(learning_rate),
-        score,
-        importance,
+    tree = allocate_tree(rows, np.array(categorical, bool), columns.shape[1], depth)
+    best_score, importance = score[n_train:].copy(), np.zeros((len(columns), n_columns))
+    loss, rounds = _run_rounds(
+        tree, rows, columns, n_classes > 0, float(learning_rate), best_score, importance
     )
 
     # The rounds minimise a sum, and in regression one of half the squared errors.
     unit = (1 if n_classes else 2 * scale * scale) / len(test_target)
-    prediction = _probabilities(score, n_classes) if n_classes else centre + scale * score
-    return Boosted(prediction, loss * unit, importance * unit)
+    prediction = _probabilities(best_score, n_classes) if n_classes else centre + scale * best_score
+    return Boosted(prediction, loss * unit, importance[:rounds].sum(axis=0) * unit)
 
 
 def _check_rows(
@@ -121,10 +117,6 @@ def _check_rows(
         raise ValueError(f"{name}_target must hold class indices below {n_classes}.")
 
 
-def _with_unit_mean(weight: Doubles) -> Doubles:
-    return np.asarray(weight / weight.mean(), np.float64)
-
-
 def _prior_logits(target: Doubles, weight: Doubles, n_classes: int) -> Doubles:
     logits = np.log(np.bincount(target.astype(np.intp), weight, n_classes) + _CLASS_PRIOR)
     return np.diff(logits) if n_classes == 2 else logits
@@ -137,19 +129,6 @@ def _probabilities(score: Doubles, n_classes: int) -> Doubles:
     return odds / odds.sum(axis=1, keepdims=True)
 
 
-def _sample(codes: NDArray[np.uint8], target: Doubles, weight: Doubles, start: Doubles) -> Sample:
-    score = np.tile(start, (len(target), 1))
-    return Sample(
-        codes=np.require(codes, requirements=["C", "W"]),
-        target=np.asarray(target, np.float64),
-        weight=weight,
-        score=score,
-        gradient=np.empty_like(score),
-        hessian=np.empty_like(score),
-        order=np.empty(len(target), np.uint32),
-    )
-
-
 def _draw_columns(n_columns: int, trees: int, share: float, seed: int) -> NDArray[np.int64]:
     """Return the columns of each tree. With one seed, appended columns leave earlier draws be."""
     lots = np.random.default_rng(seed).random((n_columns, trees)).T
@@ -157,73 +136,81 @@ def _draw_columns(n_columns: int, trees: int, share: float, seed: int) -> NDArra
     return np.ascontiguousarray(np.sort(chosen, axis=1), np.int64)
 
 
-@cached(nogil=True, error_model="numpy")
+@kernel
 def _run_rounds(
     tree: Tree,
-    train: Sample,
-    test: Sample,
+    rows: Rows,
     columns: NDArray[np.int64],
-    categorical: NDArray[np.bool_],
     classify: bool,
     learning_rate: float,
     best_score: Doubles,
-    best_importance: Doubles,
-) -> float:
-    """Boost; fill in the test scores and importance of the best round, and return its loss."""
-    tree, train, test, columns, categorical = borrowed((tree, train, test, columns, categorical))
+    importance: Doubles,
+) -> tuple[float, int]:
+    """Boost, and return the least test loss and the number of rounds that reached it.
+
+    That round's test scores go to `best_score`, and every round's gains to `importance[round]`.
+    """
+    keep_loops_rolled()
+    tree, rows, columns, importance = borrowed((tree, rows, columns, importance))
+    n_train, codes, target, weight, score, derivatives = rows
     max_step = MAX_LOGIT_STEP if classify else np.inf
-    importance = np.zeros(len(best_importance))
-    best_loss, best_round = _differentiate(test, classify, np.bool_(True)), -1
-    for round_ in range(len(columns)):
-        _differentiate(train, classify, np.bool_(False))
-        nodes = grow(tree, train, test, columns[round_], categorical)
-        fit_values(tree, nodes, train, test, learning_rate, max_step)
-        credit_splits(tree, nodes, importance)
-        loss = _differentiate(test, classify, np.bool_(True))
+    best_loss, best_round = np.inf, 0
+    for round_ in range(len(columns) + 1):
+        loss = _differentiate(n_train, target, weight, score, derivatives, classify)
         if loss < best_loss:
             best_loss, best_round = loss, round_
             for place in range(best_score.size):
-                best_score.flat[place] = test.score.flat[place]
-            for column in range(len(importance)):
-                best_importance[column] = importance[column]
-        elif round_ - best_round >= PATIENCE:
+                best_score.flat[place] = score.flat[n_train * score.shape[1] + place]
+        if round_ == len(columns) or round_ - best_round >= PATIENCE:
             break
-    return best_loss
+        count = grow(tree, codes, derivatives, columns[round_])
+        nodes, gains = tree.nodes[:count], importance[round_]
+        fit_values(
+            nodes, tree.steps, tree.order, derivatives, learning_rate, max_step, score, gains
+        )
+    return best_loss, best_round
 
 
 @inner_kernel
-def _differentiate(sample: Sample, classify: bool, with_loss: np.bool_) -> float:
-    """Refresh the gradients and hessians. Return the summed loss, which holds if `with_loss`."""
-    _, target, weight, score, gradient, hessian, _ = sample
+def _differentiate(
+    n_train: int,
+    target: Doubles,
+    weight: Doubles,
+    score: Doubles,
+    derivatives: Doubles,
+    classify: bool,
+) -> float:
+    """Refresh every row's gradient and hessian, and return the summed loss of the test rows."""
+    keep_loops_rolled()
     rows, outputs = score.shape
     loss = 0.0
-    if not classify:
-        for row in range(rows):
-            error = score[row, 0] - target[row]
-            gradient[row, 0], hessian[row, 0] = weight[row] * error, weight[row]
-            loss += weight[row] * error * error / 2
-    elif outputs == 1:
-        for row in range(rows):
+    for row in range(rows):
+        share, truth, tested = weight[row], target[row], row >= n_train
+        if not classify:
+            error = score[row, 0] - truth
+            derivatives[row, 0, GRADIENT], derivatives[row, 0, HESSIAN] = share * error, share
+            if tested:
+                loss += share * error * error / 2
+        elif outputs == 1:
             probability = 1 / (1 + math.exp(-score[row, 0]))
-            gradient[row, 0] = weight[row] * (probability - target[row])
-            hessian[row, 0] = weight[row] * probability * (1 - probability)
-            if with_loss:
-                margin = score[row, 0] * (2 * target[row] - 1)
-                loss += weight[row] * (math.log1p(math.exp(-abs(margin))) - min(margin, 0.0))
-    else:
-        # The diagonal understates the curvature of softmax when all logits move at once.
-        curvature = outputs / (outputs - 1)
-        for row in range(rows):
-            label, top, total = int(target[row]), -np.inf, 0.0
+            derivatives[row, 0, GRADIENT] = share * (probability - truth)
+            derivatives[row, 0, HESSIAN] = share * probability * (1 - probability)
+            if tested:
+                margin = score[row, 0] * (2 * truth - 1)
+                loss += share * (math.log1p(math.exp(-abs(margin))) - min(margin, 0.0))
+        else:
+            # The diagonal understates the curvature of softmax when all logits move at once.
+            curvature = share * (outputs / (outputs - 1))
+            top, total = -np.inf, 0.0
             for output in range(outputs):
                 top = max(top, score[row, output])
             for output in range(outputs):
-                gradient[row, output] = math.exp(score[row, output] - top)
-                total += gradient[row, output]
+                derivatives[row, output, GRADIENT] = odds = math.exp(score[row, output] - top)
+                total += odds
             for output in range(outputs):
-                probability = gradient[row, output] / total
-                gradient[row, output] = weight[row] * (probability - (output == label))
-                hessian[row, output] = weight[row] * curvature * probability * (1 - probability)
-            if with_loss:
-                loss += weight[row] * (math.log(total) + top - score[row, label])
+                probability = derivatives[row, output, GRADIENT] / total
+                derivatives[row, output, GRADIENT] = share * (probability - (output == truth))
+                derivatives[row, output, HESSIAN] = curvature * probability * (1 - probability)
+            if tested:
+                loss += share * (math.log(total) + top - score[row, np.intp(truth)])
     return loss

@@ -1,32 +1,31 @@
 """Gradient histograms of one tree node, and the best split in them.
 
-Each row adds (1, hessian, *gradients) to its bin, in groups of `LANES`. The outputs share one
+Each row adds (1, hessian, *gradients) to its bin, in groups of four. The outputs share one
 hessian here, so a split's gain is |G_left|^2 / (H_left + l2) + |G_right|^2 / (H_right + l2) less
 the same for the whole node. Histograms are cumulative over bins: a threshold reads its left side
 directly, and a sibling's histogram is still the parent's minus the other child's.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
-from fetchfe._kernels.binning_sums import LANES, add_lanes, load_lanes
-from fetchfe._kernels.lanes import borrowed, inner_kernel
+from fetchfe._kernels.caching import inlined, inner_kernel
+from fetchfe._kernels.lanes import QUAD, add_to, borrowed, load_quad, store, zero_quad
 
 L2 = 1.0
 CATEGORY_L2 = 10.0
 CATEGORY_SMOOTHING = 10.0
 
-COUNT, HESSIAN, FIRST_GRADIENT = range(3)
-GROUP_SIZE = N_BINS * LANES
+COUNT, MEAN_HESSIAN, FIRST_GRADIENT = range(3)
+GROUP_SIZE = N_BINS * QUAD
 # Columns are summed a few at once, which shares a row's loads and keeps tied codes from queueing.
 COLUMN_BATCH = 4
 
-_LAST_BIN = GROUP_SIZE - LANES
-_NO_SUMS = (np.float32(0),) * LANES
+_LAST_BIN = GROUP_SIZE - QUAD
 
 Floats = NDArray[np.float32]
 
@@ -38,14 +37,11 @@ class Scratch(NamedTuple):
     right_square: Floats
     ratio: Floats  # [N_BINS] each level's sort key
     rank: NDArray[np.int64]  # [N_BINS] each level's place in that order
-    reordered: Floats  # [1, groups, GROUP_SIZE] a histogram with its levels in that order
 
-
-def allocate_scratch(groups: int) -> Scratch:
-    """Return working space for histograms with this many groups of lanes."""
-    left_square, right_square, ratio = np.zeros((3, N_BINS), np.float32)
-    reordered = np.zeros((1, groups, GROUP_SIZE), np.float32)
-    return Scratch(left_square, right_square, ratio, np.zeros(N_BINS, np.int64), reordered)
+    @classmethod
+    def allocate(cls) -> "Scratch":
+        left_square, right_square, ratio = np.zeros((3, N_BINS), np.float32)
+        return cls(left_square, right_square, ratio, np.zeros(N_BINS, np.int64))
 
 
 # Inlined, its loop would share registers with the whole tree's.
@@ -57,17 +53,17 @@ def build_histogram(
     addends: Floats,
     histogram: Floats,
 ) -> None:
-    """Sum `addends` [groups, n, LANES] over `rows` into `histogram` [slots, groups, GROUP_SIZE].
+    """Sum `addends` [groups, n, QUAD] over `rows` into `histogram` [slots, groups, GROUP_SIZE].
 
-    Slot i belongs to `columns[i]`; spare slots round their number up to whole batches.
+    Slot i belongs to `columns[i]`. Spare slots round their number up to whole batches, and one
+    more, the last, is working space for a column whose levels are sorted.
     """
     codes, columns, rows, addends, histogram = borrowed((codes, columns, rows, addends, histogram))
     groups, last = len(addends), len(columns) - 1
     stride = groups * GROUP_SIZE
     for slot in range(0, len(columns), COLUMN_BATCH):
-        cleared = histogram[slot : slot + COLUMN_BATCH]
-        for place in range(cleared.size):
-            cleared.flat[place] = 0
+        for place in range(COLUMN_BATCH * stride):
+            histogram.flat[slot * stride + place] = 0
         batch = (
             np.uintp(columns[slot]),
             np.uintp(columns[min(slot + 1, last)]),
@@ -78,11 +74,17 @@ def build_histogram(
             base = slot * stride + group * GROUP_SIZE
             for place in range(len(rows)):
                 row = rows[place]
-                lanes = load_lanes(addends, (group * addends.shape[1] + row) * LANES)
+                lanes = load_quad(addends, (group * addends.shape[1] + row) * QUAD)
                 for member in range(COLUMN_BATCH):
                     code = codes[batch[member], row]
-                    add_lanes(histogram, base + member * stride + code * LANES, lanes)
-            _cumulate_batch(histogram, base, stride)
+                    add_to(histogram, base + member * stride + code * QUAD, lanes)
+            # The batch's running sums are taken together, so that their additions overlap.
+            first = second = third = fourth = zero_quad()
+            for offset in range(base, base + GROUP_SIZE, QUAD):
+                first = add_to(histogram, offset, first)
+                second = add_to(histogram, offset + stride, second)
+                third = add_to(histogram, offset + 2 * stride, third)
+                fourth = add_to(histogram, offset + 3 * stride, fourth)
 
 
 @inner_kernel
@@ -92,7 +94,7 @@ def subtract_histogram(whole: Floats, part: Floats) -> None:
         whole.flat[place] -= part.flat[place]
 
 
-@inner_kernel
+@inlined
 def best_split(
     histogram: Floats,
     columns: NDArray[np.int64],
@@ -101,19 +103,19 @@ def best_split(
     scratch: Scratch,
 ) -> tuple[int, int]:
     """Return the best column, or -1, and a mask whose bit c is set if code c goes left."""
-    left_square, right_square, ratio, rank, reordered = scratch
+    left_square, right_square, ratio, rank = scratch
     best_gain, best_column, best_mask = 0, -1, 0
     for slot in range(len(columns)):
         column = columns[slot]
         by_level = categorical[column]
         if by_level:
-            _sort_levels(histogram, slot, min_leaf, ratio, rank, reordered)
-        source, place = (reordered, 0) if by_level else (histogram, slot)
+            _sort_levels(histogram, slot, min_leaf, ratio, rank)
+        source = len(histogram) - 1 if by_level else slot
         l2 = L2 + CATEGORY_L2 * by_level
         has_missing = not by_level and histogram[slot, 0, COUNT] > 0
         for missing_right in range(1 + has_missing):
             gain, threshold = _best_threshold(
-                source, place, missing_right, min_leaf, l2, left_square, right_square
+                histogram, source, missing_right, min_leaf, l2, left_square, right_square
             )
             if gain > best_gain:
                 best_gain, best_column, best_mask = gain, column, 0
@@ -132,7 +134,7 @@ def _best_threshold(
     l2: float,
     left_square: Floats,
     right_square: Floats,
-) -> tuple[int, int]:
+) -> tuple[Any, Any]:
     """Return the best gain, as an integer that sorts like it, and the last bin on the left."""
     moved = np.float32(missing_right)
     if histogram.shape[1] > 1:
@@ -140,27 +142,26 @@ def _best_threshold(
             left_square[code] = right_square[code] = 0
     whole_square = np.float32(0)
     for group in range(1, histogram.shape[1]):
-        for lane in range(LANES):
+        for lane in range(QUAD):
             missing = moved * histogram[slot, group, lane]
             whole = histogram[slot, group, _LAST_BIN + lane]
             whole_square += whole * whole
             for code in range(N_BINS):
-                left = histogram[slot, group, code * LANES + lane] - missing
+                left = histogram[slot, group, code * QUAD + lane] - missing
                 left_square[code] += left * left
                 right_square[code] += (whole - left) * (whole - left)
 
-    base = slot * histogram.shape[1] * GROUP_SIZE
-    missing_count, missing_hessian, missing_first, missing_second = load_lanes(histogram, base)
-    count, hessian, first, second = load_lanes(histogram, base + _LAST_BIN)
+    missing_count, missing_hessian, missing_first, missing_second = _bin(histogram, slot, 0)
+    count, hessian, first, second = _bin(histogram, slot, N_BINS - 1)
     penalty, fewest = np.float32(l2), np.float32(min_leaf)
     unsplit = (whole_square + first * first + second * second) / (hessian + penalty)
     best = np.int32(0)
     for code in range(N_BINS):
-        offset = code * LANES
-        left_count = histogram[slot, 0, offset + COUNT] - moved * missing_count
-        left_hessian = histogram[slot, 0, offset + HESSIAN] - moved * missing_hessian
-        left_first = histogram[slot, 0, offset + FIRST_GRADIENT] - moved * missing_first
-        left_second = histogram[slot, 0, offset + FIRST_GRADIENT + 1] - moved * missing_second
+        left_count, left_hessian, left_first, left_second = _bin(histogram, slot, code)
+        left_count -= moved * missing_count
+        left_hessian -= moved * missing_hessian
+        left_first -= moved * missing_first
+        left_second -= moved * missing_second
         right_first, right_second = first - left_first, second - left_second
         left = left_square[code] + left_first * left_first + left_second * left_second
         right = right_square[code] + right_first * right_first + right_second * right_second
@@ -171,45 +172,47 @@ def _best_threshold(
         bits = np.float32(gain - unsplit).view(np.int32)
         key = np.int32((bits & -N_BINS | N_BINS - 1 - code) * allowed)
         best = max(best, key)
-    return int(best) // N_BINS, N_BINS - 1 - int(best) % N_BINS
+    return best // N_BINS, N_BINS - 1 - best % N_BINS
+
+
+@inner_kernel
+def _bin(histogram: Floats, slot: int, code: int) -> tuple[Any, Any, Any, Any]:
+    """The sums up to a bin of the first group: count, hessian and the first two gradients."""
+    sums, at = histogram[slot, 0], code * QUAD
+    return sums[at], sums[at + 1], sums[at + 2], sums[at + 3]
 
 
 @inner_kernel
 def _sort_levels(
-    histogram: Floats,
-    slot: int,
-    min_leaf: int,
-    ratio: Floats,
-    rank: NDArray[np.int64],
-    reordered: Floats,
+    histogram: Floats, slot: int, min_leaf: int, ratio: Floats, rank: NDArray[np.int64]
 ) -> None:
-    """Order levels by smoothed gradient ratio, in the output where they differ most.
+    """Copy a slot to the last, its levels sorted by gradient ratio where that differs most.
 
     The ratio is taken about the node's own, so rare and unseen levels sit with the average ones.
     """
-    groups = histogram.shape[1]
+    groups, reordered = histogram.shape[1], histogram[-1]
     widest = -1.0
-    for output in range(FIRST_GRADIENT, groups * LANES):
-        group, lane = output // LANES, output % LANES
+    for output in range(FIRST_GRADIENT, groups * QUAD):
+        group, lane = output // QUAD, output % QUAD
         whole = histogram[slot, group, _LAST_BIN + lane]
         if whole == 0 and output > FIRST_GRADIENT:
             continue  # A lane that only pads its group.
-        mean = whole / (histogram[slot, 0, _LAST_BIN + HESSIAN] + L2)
+        mean = whole / (histogram[slot, 0, _LAST_BIN + MEAN_HESSIAN] + L2)
         spread = count_before = hessian_before = gradient_before = 0.0
         for code in range(N_BINS):
-            count = histogram[slot, 0, code * LANES + COUNT] - count_before
-            hessian = histogram[slot, 0, code * LANES + HESSIAN] - hessian_before
-            gradient = histogram[slot, group, code * LANES + lane] - gradient_before
+            count = histogram[slot, 0, code * QUAD + COUNT] - count_before
+            hessian = histogram[slot, 0, code * QUAD + MEAN_HESSIAN] - hessian_before
+            gradient = histogram[slot, group, code * QUAD + lane] - gradient_before
             count_before += count
             hessian_before += hessian
             gradient_before += gradient
             excess = (gradient - mean * hessian) * (count >= min_leaf)
-            reordered[0, 0, code] = excess / (hessian + CATEGORY_SMOOTHING)
-            spread += excess * reordered[0, 0, code]
+            reordered[0, code] = excess / (hessian + CATEGORY_SMOOTHING)
+            spread += excess * reordered[0, code]
         if spread > widest:
             widest = spread
             for code in range(N_BINS):
-                ratio[code] = reordered[0, 0, code]
+                ratio[code] = reordered[0, code]
 
     for code in range(N_BINS):
         below = np.int32(0)
@@ -218,24 +221,12 @@ def _sort_levels(
             below = np.int32(below + ((ratio[other] < ratio[code]) | tied))
         rank[code] = below
     for group in range(groups):
-        for lane in range(LANES):
-            before = np.float32(0)
-            for code in range(N_BINS):
-                through = histogram[slot, group, code * LANES + lane]
-                reordered[0, group, np.uintp(rank[code] * LANES + lane)] = through - before
-                before = through
-        running = load_lanes(reordered, group * GROUP_SIZE)
-        for code in range(1, N_BINS):
-            running = add_lanes(reordered, group * GROUP_SIZE + code * LANES, running)
-
-
-@inner_kernel
-def _cumulate_batch(histogram: Floats, base: int, stride: int) -> None:
-    """Take running sums over the bins of four columns at once, so that their additions overlap."""
-    first = second = third = fourth = _NO_SUMS
-    for code in range(N_BINS):
-        offset = base + code * LANES
-        first = add_lanes(histogram, offset, first)
-        second = add_lanes(histogram, offset + stride, second)
-        third = add_lanes(histogram, offset + 2 * stride, third)
-        fourth = add_lanes(histogram, offset + 3 * stride, fourth)
+        base = (slot * groups + group) * GROUP_SIZE
+        before = zero_quad()
+        for code in range(N_BINS):
+            through = load_quad(histogram, base + code * QUAD)
+            store(reordered, group * GROUP_SIZE + rank[code] * QUAD, through - before)
+            before = through
+        running = zero_quad()
+        for code in range(N_BINS):
+            running = add_to(reordered, group * GROUP_SIZE + code * QUAD, running)

@@ -1,217 +1,219 @@
 """Grow one boosting tree, carrying the training and the test rows down it together."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.binning_sums import LANES
+from fetchfe._kernels.binning import Doubles
 from fetchfe._kernels.boosting_split import (
     COLUMN_BATCH,
     COUNT,
     FIRST_GRADIENT,
     GROUP_SIZE,
-    HESSIAN,
     L2,
+    MEAN_HESSIAN,
+    Floats,
     Scratch,
-    allocate_scratch,
     best_split,
     build_histogram,
     subtract_histogram,
 )
-from fetchfe._kernels.lanes import aligned_zeros, inner_kernel
+from fetchfe._kernels.caching import inlined, inner_kernel
+from fetchfe._kernels.lanes import QUAD, aligned_zeros, keep_loops_rolled
 
 MIN_LEAF_ROWS = 10
-LEAF = -1
+GRADIENT, HESSIAN = range(2)
 
-_TRAIN, _TEST = range(2)
-_START, _STOP = range(2)
-_GRADIENT, _HESSIAN = range(2)
+_LEAF = -1
+# A node's rows are order[start:stop], and the first `size` of them are training rows. Children
+# are neighbours and follow their parent; `child` is the left one.
+_NODE = np.dtype([(name, int) for name in ("column", "child", "level", "start", "size", "stop")])
+# Of a node and an output: the sums over its rows, and the value that they would get in a leaf.
+_STEP = np.dtype(
+    [(name, float) for name in ("gradient", "hessian", "test_gradient", "test_hessian", "value")]
+)
 
-Doubles = NDArray[np.float64]
+Order = NDArray[np.uint32]
 
 
-class Sample(NamedTuple):
-    """The training or the test rows, and the model's state on them."""
+class Rows(NamedTuple):
+    """The training rows followed by the test rows, and the model's state on them."""
 
-    codes: NDArray[np.uint8]  # [columns, rows]
-    target: Doubles  # [rows]
-    weight: Doubles  # [rows]
-    score: Doubles  # [rows, outputs] values or logits
-    gradient: Doubles  # [rows, outputs] weighted, as is the hessian
-    hessian: Doubles
-    order: NDArray[np.uint32]  # [rows] arranged so that each node's rows are a slice
+    n_train: int
+    codes: NDArray[np.uint8]  # [column, row]
+    target: Doubles
+    weight: Doubles
+    score: Doubles  # [row, output]: values or logits
+    derivatives: Doubles  # [row, output, gradient or hessian], weighted
 
 
 class Tree(NamedTuple):
-    """Space for one tree, reused every round. Children are neighbours, and follow their parent."""
+    """Space for one tree, reused every round."""
 
-    column: NDArray[np.int64]  # [nodes] the column split on, or LEAF
-    child: NDArray[np.int64]  # [nodes] the left child
-    level: NDArray[np.int64]  # [nodes]
-    span: NDArray[np.int64]  # [nodes, train or test, start or stop] slices of Sample.order
-    sums: Doubles  # [nodes, train or test, gradient or hessian, outputs]
-    value: Doubles  # [nodes, outputs]
-    pending: NDArray[np.int64]  # [depth + 1] a stack of nodes yet to split
-    histograms: NDArray[np.float32]  # [depth + 1, slots, groups, GROUP_SIZE] of those nodes
-    addends: NDArray[np.float32]  # [groups, rows, LANES] what each row adds to a histogram
-    spill: NDArray[np.uint32]  # [rows] for partitioning
+    nodes: Any  # [node] of _NODE
+    steps: Any  # [node, output] of _STEP
+    order: Order  # the rows, arranged so that each node's are a slice
+    spill: Order  # for partitioning
+    pending: NDArray[np.int64]  # a stack of nodes yet to split
+    histograms: Floats  # [place in that stack, slot, group, GROUP_SIZE]
+    addends: Floats  # [group, row, lane]: what each training row adds to a histogram
     scratch: Scratch
+    categorical: NDArray[np.bool_]
     depth: int
     min_leaf: int
 
 
-def allocate_tree(rows: int, test_rows: int, columns: int, outputs: int, depth: int) -> Tree:
+def allocate_tree(rows: Rows, categorical: NDArray[np.bool_], columns: int, depth: int) -> Tree:
     """Return space for trees that each see `columns` columns."""
-    min_leaf = min(MIN_LEAF_ROWS, max(1, rows // 10))
-    depth = min(depth, rows // min_leaf)
-    nodes = 2 * min(2**depth, rows // min_leaf)
-    groups = -(-(FIRST_GRADIENT + outputs) // LANES)
-    slots = columns + -columns % COLUMN_BATCH
-    addends = np.zeros((groups, rows, LANES), np.float32)
-    addends[0, :, COUNT] = 1
+    n_train, (n_rows, outputs) = rows.n_train, rows.score.shape
+    min_leaf = min(MIN_LEAF_ROWS, max(1, n_train // 10))
+    depth = min(depth, n_train // min_leaf)
+    nodes = np.zeros(2 * min(2**depth, n_train // min_leaf), _NODE)
+    nodes[0]["size"], nodes[0]["stop"] = n_train, n_rows
+    groups = -(-(FIRST_GRADIENT + outputs) // QUAD)
+    slots = columns + -columns % COLUMN_BATCH + 1
     return Tree(
-        column=np.empty(nodes, np.int64),
-        child=np.empty(nodes, np.int64),
-        level=np.zeros(nodes, np.int64),
-        span=np.full((nodes, 2, 2), [[0, rows], [0, test_rows]], np.int64),
-        sums=np.empty((nodes, 2, 2, outputs)),
-        value=np.empty((nodes, outputs)),
+        nodes=nodes,
+        steps=np.empty((len(nodes), outputs), _STEP),
+        order=np.empty(n_rows, np.uint32),
+        spill=np.empty(n_rows, np.uint32),
         pending=np.empty(depth + 1, np.int64),
         histograms=aligned_zeros((depth + 1, slots, groups, GROUP_SIZE), np.float32),
-        addends=addends,
-        spill=np.empty(max(rows, test_rows), np.uint32),
-        scratch=allocate_scratch(groups),
+        addends=np.zeros((groups, n_train, QUAD), np.float32),
+        scratch=Scratch.allocate(),
+        categorical=categorical,
         depth=depth,
         min_leaf=min_leaf,
     )
 
 
-@inner_kernel
+@inlined
 def grow(
-    tree: Tree,
-    train: Sample,
-    test: Sample,
-    columns: NDArray[np.int64],
-    categorical: NDArray[np.bool_],
+    tree: Tree, codes: NDArray[np.uint8], derivatives: Doubles, columns: NDArray[np.int64]
 ) -> int:
     """Choose the splits, depth first, and return the number of nodes."""
-    span, pending, histograms = tree.span, tree.pending, tree.histograms
-    _pack_addends(train.gradient, train.hessian, tree.addends)
-    for order in (train.order, test.order):
-        for row in range(len(order)):
-            order[row] = row
-    build_histogram(train.codes, columns, train.order, tree.addends, histograms[0])
-    pending[0], tree.column[0] = 0, LEAF
-    top, nodes = 0, 1
+    nodes, _, order, spill, pending, histograms, addends, scratch, categorical, depth, fewest = tree
+    _start_tree(derivatives, addends, order)
+    build_histogram(codes, columns, order[: nodes[0].size], addends, histograms[0])
+    pending[0], top, count = 0, 0, 1
     while top >= 0:
-        node = pending[top]
-        column, mask = best_split(
-            histograms[top], columns, categorical, tree.min_leaf, tree.scratch
-        )
-        if column == LEAF:
-            top -= 1
+        node, histogram = nodes[pending[top]], histograms[top]
+        node.column, mask = best_split(histogram, columns, categorical, fewest, scratch)
+        top -= 1
+        if node.column == _LEAF:
             continue
-        left, right = nodes, nodes + 1
-        nodes += 2
-        tree.column[node], tree.child[node] = column, left
-        tree.column[left] = tree.column[right] = LEAF
-        tree.level[left] = tree.level[right] = tree.level[node] + 1
-        for side in range(2):
-            codes, order = (test.codes, test.order) if side == _TEST else (train.codes, train.order)
-            start, stop = span[node, side, _START], span[node, side, _STOP]
-            middle = start + _partition(codes[column], mask, order[start:stop], tree.spill)
-            span[left, side, _START], span[left, side, _STOP] = start, middle
-            span[right, side, _START], span[right, side, _STOP] = middle, stop
-
-        left_rows = span[left, _TRAIN, _STOP] - span[left, _TRAIN, _START]
-        right_rows = span[right, _TRAIN, _STOP] - span[right, _TRAIN, _START]
-        if tree.level[left] == tree.depth or max(left_rows, right_rows) < 2 * tree.min_leaf:
-            top -= 1
+        node.child, left, right = count, nodes[count], nodes[count + 1]
+        count += 2
+        _partition(node, left, right, codes[node.column], mask, order, spill)
+        if left.level == depth or (left.size < 2 * fewest and right.size < 2 * fewest):
             continue
         # Only the smaller child is summed; the larger takes over what is left of its parent.
-        small, large = (left, right) if left_rows <= right_rows else (right, left)
-        rows = train.order[span[small, _TRAIN, _START] : span[small, _TRAIN, _STOP]]
-        build_histogram(train.codes, columns, rows, tree.addends, histograms[top + 1])
-        subtract_histogram(histograms[top], histograms[top + 1])
-        pending[top], pending[top + 1] = large, small
-        top += len(rows) >= 2 * tree.min_leaf
-    return nodes
+        right_is_small = right.size < left.size
+        pending[top + 1], pending[top + 2] = count - 1 - right_is_small, count - 2 + right_is_small
+        small, part = nodes[pending[top + 2]], histograms[top + 2]
+        build_histogram(
+            codes, columns, order[small.start : small.start + small.size], addends, part
+        )
+        subtract_histogram(histogram, part)
+        top += 1 + (small.size >= 2 * fewest)
+    return count
 
 
 @inner_kernel
-def fit_values(
-    tree: Tree, nodes: int, train: Sample, test: Sample, learning_rate: float, max_step: float
-) -> None:
-    """Give every node its shrunken Newton step, and add those of the leaves to the scores."""
-    span, sums, value = tree.span, tree.sums, tree.value
-    for node in range(nodes - 1, -1, -1):
-        is_leaf, left = tree.column[node] == LEAF, tree.child[node]
-        for side in range(2):
-            sample = test if side == _TEST else train
-            rows = sample.order[span[node, side, _START] : span[node, side, _STOP]]
-            for output in range(value.shape[1]):
-                gradient = hessian = 0.0
-                if is_leaf:
-                    for place in range(len(rows)):
-                        gradient += sample.gradient[rows[place], output]
-                        hessian += sample.hessian[rows[place], output]
-                else:
-                    for child in range(left, left + 2):
-                        gradient += sums[child, side, _GRADIENT, output]
-                        hessian += sums[child, side, _HESSIAN, output]
-                sums[node, side, _GRADIENT, output] = gradient
-                sums[node, side, _HESSIAN, output] = hessian
-                if side == _TRAIN:
-                    step = min(max(-gradient / (hessian + L2), -max_step), max_step)
-                    value[node, output] = learning_rate * step
-                if is_leaf:
-                    shift = value[node, output]
-                    for place in range(len(rows)):
-                        sample.score[rows[place], output] += shift
-
-
-@inner_kernel
-def credit_splits(tree: Tree, nodes: int, importance: Doubles) -> None:
-    """Add to each split's column the drop in test loss from its children's values over its own.
-
-    To second order, giving a node's rows the value v changes their loss by G v + H v^2 / 2.
-    """
-    for node in range(nodes):
-        if tree.column[node] == LEAF:
-            continue
-        for child in range(tree.child[node], tree.child[node] + 2):
-            for output in range(tree.value.shape[1]):
-                before, after = tree.value[node, output], tree.value[child, output]
-                gradient = tree.sums[child, _TEST, _GRADIENT, output]
-                hessian = tree.sums[child, _TEST, _HESSIAN, output]
-                slope = gradient + hessian * (before + after) / 2
-                importance[tree.column[node]] += slope * (before - after)
-
-
-@inner_kernel
-def _pack_addends(gradient: Doubles, hessian: Doubles, addends: NDArray[np.float32]) -> None:
-    rows, outputs = gradient.shape
+def _start_tree(derivatives: Doubles, addends: Floats, order: Order) -> None:
+    """Put all rows in the root, and give each its addends: 1, the mean hessian, the gradients."""
+    keep_loops_rolled()
+    for row in range(len(order)):
+        order[row] = row
+    outputs = derivatives.shape[1]
     share = 1 / outputs
-    for row in range(rows):
+    for row in range(addends.shape[1]):
         total = 0.0
         for output in range(outputs):
-            lane = FIRST_GRADIENT + output
-            addends[lane // LANES, row, lane % LANES] = gradient[row, output]
-            total += hessian[row, output]
-        addends[0, row, HESSIAN] = total * share
+            group, lane = divmod(FIRST_GRADIENT + output, QUAD)
+            addends[group, row, lane] = derivatives[row, output, GRADIENT]
+            total += derivatives[row, output, HESSIAN]
+        addends[0, row, COUNT], addends[0, row, MEAN_HESSIAN] = 1, total * share
 
 
 @inner_kernel
 def _partition(
-    codes: NDArray[np.uint8], mask: int, rows: NDArray[np.uint32], spill: NDArray[np.uint32]
-) -> int:
-    """Move the rows that go left to the front, stably and without branching; count them."""
-    left = 0
+    node: Any,
+    left: Any,
+    right: Any,
+    codes: NDArray[np.uint8],
+    mask: int,
+    order: Order,
+    spill: Order,
+) -> None:
+    """Share a node's rows between two new leaves, stably and without branching."""
+    keep_loops_rolled()
+    middle, spilt, trained, first_tested = node.start, 0, 0, node.start + node.size
+    for place in range(node.start, node.stop):
+        row = order[np.uintp(place)]
+        order[np.uintp(middle)] = spill[np.uintp(spilt)] = row
+        goes_left = mask >> codes[row] & 1
+        middle += goes_left
+        spilt += 1 - goes_left
+        trained += goes_left & (place < first_tested)
+    for place in range(spilt):
+        order[np.uintp(middle + place)] = spill[place]
+    left.start, left.size, left.stop = node.start, trained, middle
+    right.start, right.size, right.stop = middle, node.size - trained, node.stop
+    left.level = right.level = node.level + 1
+    left.column = right.column = _LEAF
+
+
+@inner_kernel
+def fit_values(
+    nodes: Any,
+    steps: Any,
+    order: Order,
+    derivatives: Doubles,
+    learning_rate: float,
+    max_step: float,
+    score: Doubles,
+    gains: Doubles,
+) -> None:
+    """Give every node its shrunken Newton step, and add those of the leaves to the scores.
+
+    A split's column gains the drop in test loss from its children's values over its own. To second
+    order, giving a node's rows the value v changes their loss by G v + H v^2 / 2.
+    """
+    keep_loops_rolled()
+    for index in range(len(nodes) - 1, -1, -1):
+        node = nodes[index]
+        for output in range(score.shape[1]):
+            step = steps[index, output]
+            if node.column == _LEAF:
+                middle = node.start + node.size
+                step.gradient, step.hessian = _sum(derivatives, output, order[node.start : middle])
+                tested = order[middle : node.stop]
+                step.test_gradient, step.test_hessian = _sum(derivatives, output, tested)
+            else:
+                left, right = steps[node.child, output], steps[node.child + 1, output]
+                step.gradient = left.gradient + right.gradient
+                step.hessian = left.hessian + right.hessian
+                step.test_gradient = left.test_gradient + right.test_gradient
+                step.test_hessian = left.test_hessian + right.test_hessian
+            newton = -step.gradient / (step.hessian + L2)
+            step.value = value = learning_rate * min(max(newton, -max_step), max_step)
+            if node.column == _LEAF:
+                for place in range(node.start, node.stop):
+                    score[order[np.uintp(place)], output] += value
+                continue
+            for side in range(2):
+                child = steps[node.child + side, output]
+                slope = child.test_gradient + child.test_hessian * (value + child.value) / 2
+                gains[node.column] += slope * (value - child.value)
+
+
+@inner_kernel
+def _sum(derivatives: Doubles, output: int, rows: Order) -> tuple[float, float]:
+    keep_loops_rolled()
+    gradient = hessian = 0.0
     for place in range(len(rows)):
-        row = rows[place]
-        rows[np.uintp(left)] = spill[np.uintp(place - left)] = row
-        left += mask >> codes[row] & 1
-    for place in range(len(rows) - left):
-        rows[np.uintp(left + place)] = spill[place]
-    return left
+        gradient += derivatives[rows[place], output, GRADIENT]
+        hessian += derivatives[rows[place], output, HESSIAN]
+    return gradient, hessian

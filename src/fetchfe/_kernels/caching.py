@@ -1,4 +1,4 @@
-"""Caching compiled kernels in a folder that is named for the source of them all.
+"""Decorators that compile kernels, and cache them in a folder named for the source of them all.
 
 Numba watches only a cached function's own file, but compiles into it all that it calls. After an
 upgrade, an unchanged caller would go on running the old callee.
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 _PREFIX = "kernels-"
 
@@ -65,3 +66,12 @@ def _remove_older(folder: Path) -> None:
     for loose in folder.parent.glob("*.nb[ic]"):  # where earlier releases kept theirs
         with suppress(OSError):
             loose.unlink()
+
+
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy"}
+
+# Numba compiles a function once by itself, and again within every function above it. So Python
+# calls a `kernel`, which calls `inner_kernel`s. A stage between the two is `inlined` as source.
+kernel = cached(**_OPTIONS)
+inner_kernel: Any = register_jitable(**_OPTIONS, forceinline=True)
+inlined: Any = numba.njit(**_OPTIONS, inline="always")

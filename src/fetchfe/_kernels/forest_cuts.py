@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fetchfe._kernels.caching import inner_kernel
 from fetchfe._kernels.forest_random import random_below
 from fetchfe._kernels.lanes import (
     WIDTH,
     float_bits,
-    inner_kernel,
     keep_loops_rolled,
     load,
     splat,

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.lanes import inner_kernel
+from fetchfe._kernels.caching import inner_kernel
 
 
 @inner_kernel

@@ -4,31 +4,55 @@ A row is (operation, left, right). `left` indexes the numbers. `right` indexes t
 keys for a statistic of a group. An undefined result is NaN or infinite.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fetchfe._kernels.caching import cached
+from fetchfe._kernels.caching import inner_kernel, kernel
 
 Floats = NDArray[np.float32]
 Integers = NDArray[np.signedinteger]
 
-# The actions that are compiled, by name. Any other is built as an expression, which is slower.
-OPERATIONS = (
-    *("itself", "abs", "square", "power3", "inverse", "log", "sqrt"),
-    *("add", "subtract", "multiply", "divide", "min", "max", "abs_diff"),
-    *("multiply_square", "divide_square", "add_squares"),
-    *("group_mean", "group_diff", "group_ratio", "group_std", "group_min", "group_max"),
-)
-ITSELF, _ABS, _SQUARE, _POWER3, _INVERSE, _LOG, _SQRT = range(7)
-_ADD, _SUBTRACT, _MULTIPLY, _DIVIDE, _MIN, _MAX, _ABS_DIFF = range(7, 14)
-_MULTIPLY_SQUARE, _DIVIDE_SQUARE, _ADD_SQUARES = range(14, 17)
-_GROUP_MEAN, _GROUP_DIFF, _GROUP_RATIO, _GROUP_STD, _GROUP_MIN, _GROUP_MAX = range(17, 23)
+_UNARY: dict[str, Callable[[Floats], Floats]] = {
+    "itself": lambda a: a,
+    "abs": np.abs,
+    "square": np.square,
+    "power3": lambda a: a * a * a,
+    "inverse": np.reciprocal,
+    "log": np.log,
+    "sqrt": np.sqrt,
+}
+_BINARY: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "min": np.minimum,
+    "max": np.maximum,
+    "abs_diff": lambda a, b: np.abs(a - b),
+    "multiply_square": lambda a, b: a * (b * b),
+    "divide_square": lambda a, b: a / (b * b),
+    "add_squares": lambda a, b: a * a + b * b,
+}
+_MEAN, _STD, _MAX = range(3)
+# Each takes the numbers, and a function that gives every row a statistic of its group.
+_BY_GROUP: dict[str, Callable[[Floats, Callable[[Floats, int], Floats]], Floats]] = {
+    "group_mean": lambda a, statistic: statistic(a, _MEAN),
+    "group_diff": lambda a, statistic: a - statistic(a, _MEAN),
+    "group_ratio": lambda a, statistic: a / statistic(a, _MEAN),
+    "group_std": lambda a, statistic: statistic(a, _STD),
+    "group_min": lambda a, statistic: -statistic(-a, _MAX),
+    "group_max": lambda a, statistic: statistic(a, _MAX),
+}
+# The actions that are computed in bulk. Any other is built as an expression, which is slower.
+OPERATIONS = (*_UNARY, *_BINARY, *_BY_GROUP)
+ITSELF = OPERATIONS.index("itself")
 
+_BATCH_CELLS = 2**16  # few enough to stay in the processor's cache
 SMALLEST_GROUP = 3  # as in the operators, whose values these must equal
-
-compiled = cached(nogil=True, error_model="numpy")
+_GROUP = np.dtype([(name, float) for name in ("count", "total", "squares", "highest", "statistic")])
 
 
 class Operands(NamedTuple):
@@ -55,18 +79,82 @@ class Operands(NamedTuple):
         return candidates
 
 
+def computed(
+    operands: Operands, candidates: Integers, rows: int
+) -> Iterator[tuple[Integers, Floats]]:
+    """Yield the indices of a few candidates at a time, and their values on the first `rows`."""
+    operations, left, right = operands.checked(candidates, rows).T
+    size = 1 + _BATCH_CELLS // max(rows, 1)
+    for operation in np.unique(operations):
+        alike = np.flatnonzero(operations == operation)
+        for start in range(0, len(alike), size):
+            batch = alike[start : start + size]
+            yield batch, _apply(OPERATIONS[operation], operands, left[batch], right[batch], rows)
+
+
+@np.errstate(all="ignore")
+def _apply(name: str, operands: Operands, left: Integers, right: Integers, rows: int) -> Floats:
+    def statistic(numbers: Floats, which: int) -> Floats:
+        keys, levels = operands.keys[right, :rows], operands.levels[right]
+        result = np.empty_like(numbers)
+        _fill_statistic(which, numbers, keys, levels, np.empty(levels.max(), _GROUP), result)
+        return result
+
+    a = operands.numbers[left, :rows]
+    if name in _BINARY:
+        return _BINARY[name](a, operands.numbers[right, :rows])
+    return _UNARY[name](a) if name in _UNARY else _BY_GROUP[name](a, statistic)
+
+
+@kernel
+def _fill_statistic(
+    which: int, numbers: Floats, keys: Integers, levels: Integers, groups: Any, result: Floats
+) -> None:
+    """Level 0 stands for all rows. It serves where a key is missing or its group too small."""
+    for index in range(len(numbers)):
+        for level in range(levels[index]):
+            group = groups[level]
+            group.count, group.total, group.squares, group.highest = 0, 0, 0, -np.inf
+        for row in range(numbers.shape[1]):
+            x, own = np.float64(numbers[index, row]), np.uint32(keys[index, row])
+            if own and x == x:
+                _add_to_group(groups[own], 1.0, x, x * x, x)
+        for level in range(1, levels[index]):
+            group = groups[level]
+            _add_to_group(groups[0], group.count, group.total, group.squares, group.highest)
+        for level in range(levels[index]):
+            group = groups[level if groups[level].count >= SMALLEST_GROUP else 0]
+            mean = group.total / group.count
+            if which == _STD:
+                variance = group.squares / group.count - mean * mean
+                groups[level].statistic = 0.0 if variance < 0 else np.sqrt(variance)
+            else:
+                groups[level].statistic = mean if which == _MEAN else group.highest
+        for row in range(numbers.shape[1]):
+            result[index, row] = groups[np.uint32(keys[index, row])].statistic
+
+
+@inner_kernel
+def _add_to_group(group: Any, count: float, total: float, squares: float, highest: float) -> None:
+    group.count += count
+    group.total += total
+    group.squares += squares
+    group.highest = highest if highest > group.highest else group.highest
+
+
 def standard_scores(operands: Operands, candidates: Integers, rows: int) -> Floats:
-    """Return [candidate, row] with a mean of 0, a variance of 1 or 0, and gaps at the mean."""
+    """Return [candidate, row] with a mean of 0 and a variance of 1 or 0. Missing values get 0."""
     scores = np.empty((len(candidates), rows), np.float32)
-    _fill_scores(operands, operands.checked(candidates, rows), scores)
+    for batch, values in computed(operands, candidates, rows):
+        scores[batch] = values
+    _standardise(scores)
     return scores
 
 
-@compiled
-def _fill_scores(operands: Operands, candidates: Integers, scores: Floats) -> None:
-    for index in range(len(candidates)):
+@kernel
+def _standardise(scores: Floats) -> None:
+    for index in range(len(scores)):
         values = scores[index]
-        compute(operands, candidates[index], values)
         # Sums are taken about a value of the column, so that a large offset costs no digits.
         origin = np.float32(0)
         for value in values:
@@ -85,103 +173,3 @@ def _fill_scores(operands: Operands, candidates: Integers, scores: Floats) -> No
         for row in range(len(values)):
             score = (values[row] - mean) * scale
             values[row] = score if abs(score) < np.inf else 0
-
-
-@compiled
-def compute(operands: Operands, candidate: Integers, values: Floats) -> None:
-    """Fill `values` with the candidate's, on as many leading rows."""
-    operation, left, right = candidate[0], candidate[1], candidate[2]
-    a = operands.numbers[left, : len(values)]
-    if operation >= _GROUP_MEAN:
-        _by_group(operation, a, operands.keys[right], operands.levels[right], values)
-    elif operation >= _ADD:
-        _binary(operation, a, operands.numbers[right], values)
-    else:
-        _unary(operation, a, values)
-
-
-@compiled
-def _unary(operation: int, a: Floats, values: Floats) -> None:
-    for row in range(len(values)):
-        x = a[row]
-        if operation == _ABS:
-            x = abs(x)
-        elif operation == _SQUARE:
-            x = x * x
-        elif operation == _POWER3:
-            x = x * x * x
-        elif operation == _INVERSE:
-            x = np.float32(1) / x
-        elif operation == _LOG:
-            x = np.log(x)
-        elif operation == _SQRT:
-            x = np.sqrt(x)
-        values[row] = x
-
-
-@compiled
-def _binary(operation: int, a: Floats, b: Floats, values: Floats) -> None:
-    """A loop for each operation, so that each is vectorised."""
-    rows = len(values)
-    if operation == _ADD:
-        for row in range(rows):
-            values[row] = a[row] + b[row]
-    elif operation == _SUBTRACT:
-        for row in range(rows):
-            values[row] = a[row] - b[row]
-    elif operation == _MULTIPLY:
-        for row in range(rows):
-            values[row] = a[row] * b[row]
-    elif operation == _DIVIDE:
-        for row in range(rows):
-            values[row] = a[row] / b[row]
-    elif operation == _MIN:
-        for row in range(rows):
-            values[row] = np.minimum(a[row], b[row])
-    elif operation == _MAX:
-        for row in range(rows):
-            values[row] = np.maximum(a[row], b[row])
-    elif operation == _ABS_DIFF:
-        for row in range(rows):
-            values[row] = abs(a[row] - b[row])
-    elif operation == _MULTIPLY_SQUARE:
-        for row in range(rows):
-            values[row] = a[row] * (b[row] * b[row])
-    elif operation == _DIVIDE_SQUARE:
-        for row in range(rows):
-            values[row] = a[row] / (b[row] * b[row])
-    else:
-        for row in range(rows):
-            values[row] = a[row] * a[row] + b[row] * b[row]
-
-
-@compiled
-def _by_group(operation: int, a: Floats, key: Integers, levels: int, values: Floats) -> None:
-    """Level 0 stands for all rows. It serves where a key is missing or its group too small."""
-    extreme = operation >= _GROUP_MIN
-    sign = -1.0 if operation == _GROUP_MIN else 1.0
-    count, total = np.zeros(levels), np.zeros(levels)
-    other = np.full(levels, -np.inf if extreme else 0.0)  # the extreme, or the sum of squares
-    for row in range(len(values)):
-        x, own = np.float64(a[row]), np.uint32(key[row])
-        if own and x == x:
-            count[own] += 1
-            total[own] += x
-            other[own] = max(other[own], sign * x) if extreme else other[own] + x * x
-    for level in range(1, levels):
-        count[0] += count[level]
-        total[0] += total[level]
-        other[0] = max(other[0], other[level]) if extreme else other[0] + other[level]
-    statistic = np.empty(levels, np.float32)
-    for level in range(levels):
-        source = level if count[level] >= SMALLEST_GROUP else 0
-        mean = total[source] / count[source]
-        if operation == _GROUP_STD:
-            statistic[level] = np.sqrt(max(other[source] / count[source] - mean * mean, 0.0))
-        else:
-            statistic[level] = sign * other[source] if extreme else mean
-    for row in range(len(values)):
-        values[row] = statistic[np.uint32(key[row])]
-    if operation in (_GROUP_DIFF, _GROUP_RATIO):
-        for row in range(len(values)):
-            values[row] = a[row] - values[row] if operation == _GROUP_DIFF else a[row] / values[row]
