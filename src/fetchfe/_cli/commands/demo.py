@@ -11,9 +11,9 @@ from fetchfe._cli.flags import Command, application, flag, switch
 from fetchfe._cli.messages import say
 from fetchfe._files import write_whole
 
-PATIENTS = 4_000
+PATIENTS = 3_000
 # Neither search has a clock, so that every machine finds the same plan.
-BRIEF = ["--folds", 5, "--epochs", 1]
+BRIEF = ["--folds", 2, "--epochs", 1]  # each outer fold is a whole search
 QUESTION = [
     *("--per", "customer"),
     *("--predict", "count(orders) == 0"),
