@@ -192,6 +192,11 @@ class Fitter(_Evaluator):
             counted &= np.isin(np.arange(self.rows), originals)
         return Floor(counted, fewest)
 
+    def counted(self, call: Call) -> np.ndarray:
+        """The rows that count for a level of its operand. A row of a lookup counts once."""
+        origins = self._origins(call, call.args[0])
+        return (self.floor if origins is None else self.floor.once_each(origins)).counted
+
     def _fit(self, call: Call, target: Target, rows: Any = slice(None)) -> Any:
         if call.operator.reads is Reads.PEERS and self.cross_fit.originals is not None:
             # How often a row was copied can give its target away.

@@ -185,12 +185,12 @@ class Generator:
         return [
             target.channel_labels[channel]
             for channel in self.channels
-            if not target.classes or self._may_name(target.channels[:, channel])
+            if not target.classes or self._may_name(target.channels[self.counted, channel])
         ]
 
     def _may_name(self, indicator: Floats) -> bool:
-        """Whether enough rows have a level for a formula to spell it out."""
-        return bool(indicator[self.columns.fitter.floor.counted].sum() >= self.smallest_group)
+        """Whether enough of the counted rows have a level for a formula to spell it out."""
+        return bool(indicator.sum() >= self.smallest_group)
 
     def ranked(self, slot: Slot, role: Role = Role.ANY) -> list[Expr]:
         if (slot, role) not in self._fitting:
@@ -309,8 +309,10 @@ class Generator:
     def _is_defined(self, formula: Call) -> bool:
         if is_costly(formula):
             return True
-        if formula.operator is shaping.equals and not self._may_name(self.values(formula)):
-            return False
+        if formula.operator is shaping.equals:
+            counted = self.columns.fitter.counted(formula)
+            if not self._may_name(self.values(formula)[counted]):
+                return False
         missing = [missing_mask(self.values(part)[:SAMPLE_ROWS]) for part in variables([formula])]
         missing += [self.values(count)[:SAMPLE_ROWS] == 0 for count in counts_behind(formula)]
         known = ~np.any(missing, axis=0)
