@@ -4,7 +4,7 @@ import pytest
 from fetchfe._policy import file
 from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.network import Network, Shape
-from fetchfe._policy.offer import LINK_FEATURES, MOVE_FEATURES, Offer, Trials
+from fetchfe._policy.offer import MOVE_FEATURES, MOVE_PAIR_FEATURES, Offer, Trials
 from fetchfe._policy.spaces import (
     ACTIONS,
     COLUMN_FEATURES,
@@ -61,9 +61,9 @@ def make_offer():
         barred = np.zeros((size, size), bool)
         for pair in conflicts:
             barred[pair] = barred[pair[::-1]] = True
-        links = np.eye(size, dtype=np.float32)[:, :, None].repeat(LINK_FEATURES, axis=2)
+        pairs = np.eye(size, dtype=np.float32)[:, :, None].repeat(MOVE_PAIR_FEATURES, axis=2)
         moves = rng.random((size, MOVE_FEATURES), np.float32)
-        return Offer(moves, links, np.array(prices, float), barred, np.zeros((size, size)))
+        return Offer(moves, pairs, np.array(prices, float), barred, np.zeros((size, size)))
 
     return make_offer
 

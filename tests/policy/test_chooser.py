@@ -23,18 +23,18 @@ def test_the_gains_of_sets_worked_by_hand():
 
 def test_the_reading_follows_a_permutation_of_the_moves(chooser, make_offer, make_trials):
     offer, trials, order = make_offer([0.0] * 4), make_trials([0.1, 0, -0.1, 0.02]), [2, 0, 3, 1]
-    offer.links[:] = np.random.default_rng(0).random(offer.links.shape)
-    moved = Offer(offer.moves[order], offer.links[order][:, order], *offer[2:])
+    offer.pairs[:] = np.random.default_rng(0).random(offer.pairs.shape)
+    moved = Offer(offer.moves[order], offer.pairs[order][:, order], *offer[2:])
     before = chooser.read(offer, Evidence.of(trials))
     after = chooser.read(moved, Evidence.of(trials._replace(sets=trials.sets[:, :, order])))
     assert_allclose(after[:2], np.array(before[:2])[:, order], rtol=1e-3)
     assert_allclose(after.overlap, before.overlap[order][:, order], atol=1e-4)
 
 
-@pytest.mark.parametrize("part", ["moves", "links"])
+@pytest.mark.parametrize("part", ["moves", "pairs"])
 def test_a_move_attends_to_the_others(chooser, make_offer, part):
     offer, changed, nothing = *(make_offer([0.0] * 3) for _ in "ab"), Evidence.of(Trials.none(1, 3))
-    {"moves": changed.moves[2], "links": changed.links[0, 2]}[part][:] += 1
+    {"moves": changed.moves[2], "pairs": changed.pairs[0, 2]}[part][:] += 1
     before, after = (chooser.read(each, nothing).benefit[0] for each in (offer, changed))
     assert after != pytest.approx(before, rel=1e-3)
 
@@ -45,5 +45,5 @@ def test_an_untrained_head_follows_the_trials_and_takes_a_copy_for_redundant(
     chooser, offer = Chooser.untrained(np.random.default_rng(0)), make_offer([0.005] * 4)
     evidence = Evidence.of(make_trials([0.02, -0.1, 0.1, 0]))
     assert greedy(chooser.read(offer, evidence), offer).moves == [2, 0]
-    offer.links[[0, 2], [2, 0], CORRELATION] = 1
+    offer.pairs[[0, 2], [2, 0], CORRELATION] = 1
     assert greedy(chooser.read(offer, evidence), offer).moves == [2]

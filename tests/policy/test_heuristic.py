@@ -78,7 +78,7 @@ def test_the_screen_chooses_until_the_trials_overrule_it(offer, make_trials):
 
 
 def test_of_two_correlated_candidates_the_stronger_is_chosen(offer):
-    offer.links[:2, :2, described.CORRELATION] = 0.99
+    offer.pairs[:2, :2, described.CORRELATION] = 0.99
     assert HeuristicPolicy().choose(offer, Trials.none(12, 4)).moves == [1]
 
 

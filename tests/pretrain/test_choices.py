@@ -3,7 +3,7 @@ import pytest
 
 from fetchfe._policy.chooser import Chooser
 from fetchfe._policy.choosing import greedy
-from fetchfe._policy.offer import LINK_FEATURES, MOVE_FEATURES, Evidence, Offer, Trials
+from fetchfe._policy.offer import MOVE_FEATURES, MOVE_PAIR_FEATURES, Evidence, Offer, Trials
 from fetchfe._pretrain import choices
 from fetchfe._pretrain.lessons import Lesson
 
@@ -15,9 +15,9 @@ def lesson(seed):
     rng = np.random.default_rng(seed)
     moves = 0.3 * rng.random((MOVES, MOVE_FEATURES), np.float32)
     moves[:, MARK] = marked = rng.permutation(MOVES) < 4
-    links = np.zeros((MOVES, MOVES, LINK_FEATURES), np.float32)
+    pairs = np.zeros((MOVES, MOVES, MOVE_PAIR_FEATURES), np.float32)
     none = np.zeros((MOVES, MOVES))
-    offer = Offer(moves, links, np.full(MOVES, 0.002), none.astype(bool), none)
+    offer = Offer(moves, pairs, np.full(MOVES, 0.002), none.astype(bool), none)
     tried, sets = rng.random((2, 12, MOVES)) < 0.3, rng.random((30, MOVES)) < 0.3
     trials = Trials(tried, 0.03 * tried.sum(axis=2), np.zeros(tried.shape))
     gains = sets @ np.where(marked, 0.03, -0.01) + rng.normal(0, 0.002, len(sets))

@@ -38,7 +38,7 @@ def test_a_label_is_the_sets_true_gain(drawn):
 def test_a_stored_lesson_comes_back_the_same(drawn):
     moves, lesson = drawn
     assert_equal(Lesson.of(lesson.arrays()), lesson)
-    assert_allclose(lesson.offer.links, moves.offer.links, atol=0.002)
+    assert_allclose(lesson.offer.pairs, moves.offer.pairs, atol=0.002)
 
 
 def test_the_importance_of_an_exact_formula_is_stored_finite(drawn):

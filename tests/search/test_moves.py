@@ -3,7 +3,7 @@ import pytest
 
 from fetchfe._policy import offer as described
 from fetchfe._policy.base import HeuristicPolicy
-from fetchfe._policy.offer import LINK_FEATURES, MOVE_FEATURES, unsquashed
+from fetchfe._policy.offer import MOVE_FEATURES, MOVE_PAIR_FEATURES, unsquashed
 from fetchfe._search.limits import Limits
 from fetchfe._search.moves import Moves
 from fetchfe._search.price import complexity
@@ -46,7 +46,7 @@ def test_adding_costs_the_price_and_deleting_a_formula_saves_it(scene, moves):
     prices = moves.offer.prices[places(scene, moves, "d / e", "d * e", "e")]
     added, deleted = map(complexity, scene.exprs("d / e", "d * e"))
     upkeep = scene.config.price_of_feature / scene.price.unit
-    shared = moves.offer.links[(*places(scene, moves, "d / e", "d * e"), described.CORRELATION)]
+    shared = moves.offer.pairs[(*places(scene, moves, "d / e", "d * e"), described.CORRELATION)]
     expected = [
         (added + upkeep) / (1 - 0.95 * shared),
         -deleted - upkeep,
@@ -56,17 +56,20 @@ def test_adding_costs_the_price_and_deleting_a_formula_saves_it(scene, moves):
 
 
 def test_moves_are_described_by_what_was_measured(scene, moves):
-    features, links, *_ = moves.offer
+    features, pairs, *_ = moves.offer
     size = len(moves.columns)
-    assert (features.shape, links.shape) == ((size, MOVE_FEATURES), (size, size, LINK_FEATURES))
+    assert (features.shape, pairs.shape) == (
+        (size, MOVE_FEATURES),
+        (size, size, MOVE_PAIR_FEATURES),
+    )
     assert features[:, described.DELETES].tolist() == [e in moves.features for e in moves.columns]
     importance = scene.proxy.importance(moves.features)
     expected = [importance.get(expr, 0) for expr in moves.columns]
     assert unsquashed(features[:, described.IMPORTANCE]) == pytest.approx(expected, rel=1e-4)
     assert scene.expr("c") in moves.columns[features[:, described.SCREENED].argmax()].walk()
     a, product, e = places(scene, moves, "a", "a * b", "e")
-    assert links[a, [product, e], described.CORRELATION] == pytest.approx([0.5, 0], abs=0.1)
-    assert 0 <= links.min() < links.max() <= 1  # a lesson stores them as bytes
+    assert pairs[a, [product, e], described.CORRELATION] == pytest.approx([0.5, 0], abs=0.1)
+    assert 0 <= pairs.min() < pairs.max() <= 1  # a lesson stores them as bytes
 
 
 def test_required_columns_are_shown_but_never_deleted(scene, brief):

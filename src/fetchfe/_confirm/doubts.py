@@ -14,13 +14,13 @@ _MODEL_FITS = 10  # to time the model, and then in a few outer folds, half of th
 def too_small(fit: FitState) -> list[str]:
     if fit.stopped_by != TOO_FEW_ROWS:
         return []
-    has_horizon = fit.problem.sample.splitter.known_from is not None
-    return [
+    message = (
         "The table is too small, in rows, groups or periods, to confirm any feature on rows that "
         "the search did not see. The search adds none."
-        + " Its times must span the horizon several times over."
-        * has_horizon
-    ]
+    )
+    if fit.problem.sample.splitter.known_from is not None:
+        message += " Its times must span the horizon several times over."
+    return [message]
 
 
 def all_failed(fit: FitState, tried: int) -> list[str]:

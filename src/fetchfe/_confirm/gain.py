@@ -17,6 +17,7 @@ from fetchfe._rows.splits import Splitter
 from fetchfe._table.target import Target
 from fetchfe._table.values import Floats, Indices
 
+_BEHIND_BY_LUCK, _CLEARLY_AHEAD = 0.7, 1.5  # standard errors
 _LEAST_ERROR = 1e-6
 _LEAST_DOUBT = 0.05  # of a gain: it differs by that much between two tunings of a model
 _FEW_FOLDS_LEAN = 0.3  # of a gain, with one fold
@@ -30,7 +31,8 @@ def accepts(tested: "Tested") -> bool:
     """
     usual = tested.without_outliers()
     drop = usual.drop(BASELINE, PLAN)
-    return drop.share != 0 and drop.z >= -0.7 and usual.drop(CONSTANT, PLAN).z >= 1.5
+    keeps_up = drop.share != 0 and drop.z >= -_BEHIND_BY_LUCK
+    return keeps_up and usual.drop(CONSTANT, PLAN).z >= _CLEARLY_AHEAD
 
 
 def upward_margin(folds: Sequence[FoldResult], searched_gain: float) -> tuple[float, float]:

@@ -17,7 +17,7 @@ from fetchfe._confirm.folds import outer_folds
 from fetchfe._confirm.gain import Tested, accepts, upward_margin
 from fetchfe._confirm.outer import Job, run_folds
 from fetchfe._confirm.schedule import WIDER
-from fetchfe._confirm.searching import describe, run_final_search
+from fetchfe._confirm.searching import rank_features, run_final_search
 from fetchfe._confirm.state import BASELINE, INTERRUPT, OUT_OF_TIME, PLAN, RAW, RETURNED, FitState
 from fetchfe._confirm.strict import StricterSplits
 from fetchfe._expr.computing import Split
@@ -95,7 +95,7 @@ def _conclude(
 
         fit.tell("Estimating the gain")
         budget.reserved = fit.budget.reserved + stricter.reserve(fit.features)
-        describe(fit, search, baseline)
+        rank_features(fit, search, baseline)
     fit.found_again = {expr: agreement.count(expr) for expr in formulas_of(fit.features)}
 
     searched = math.log(search.proxy.error(job.inputs) / search.proxy.error(fit.state.features))

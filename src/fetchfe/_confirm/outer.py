@@ -32,7 +32,7 @@ from fetchfe._search.budget import Budget
 from fetchfe._search.loop import Search
 from fetchfe._table.values import Floats
 
-_FEWEST_TESTED_ROWS = 2_000  # however slow the model, as it predicts faster than it learns
+FEWEST_TESTED_ROWS = 2_000  # however slow the model, as it predicts faster than it learns
 _SEED_STEP = 7_919
 _ROW_SECONDS = 2.5  # a fold searches as many rows as a whole fit would in so many times its time
 
@@ -71,7 +71,7 @@ class Job:
     def fold(self, split: Split, rows: int | None = None) -> Fold:
         """On as many rows as the model can afford."""
         rows = rows or self.model_rows
-        train, test = split[0][:rows], split[1][: max(rows, _FEWEST_TESTED_ROWS)]
+        train, test = split[0][:rows], split[1][: max(rows, FEWEST_TESTED_ROWS)]
         return Fold(self.sample, (np.sort(train), np.sort(test)), self.seed)
 
     def returned(self, features: FeatureSet) -> FeatureSet:
@@ -81,7 +81,7 @@ class Job:
     @cached_property
     def plain(self) -> FeatureSet:
         """Recency, frequency and sums, of the related tables that have a time."""
-        past, rows = self.sample.past, self.folds[0][0][:_FEWEST_TESTED_ROWS]
+        past, rows = self.sample.past, self.folds[0][0][:FEWEST_TESTED_ROWS]
         return tuple(map(Linked, plain_queries(past[rows]))) if past else ()
 
     def predict_plain(self, predict: Callable[[FeatureSet], Floats], plan: FeatureSet) -> Any:

@@ -8,8 +8,9 @@ from itertools import islice
 import numpy as np
 
 from fetchfe._confirm import doubts
+from fetchfe._confirm.outer import FEWEST_TESTED_ROWS
 from fetchfe._confirm.schedule import WIDER, model_rows
-from fetchfe._confirm.searching import describe, run_final_search
+from fetchfe._confirm.searching import rank_features, run_final_search
 from fetchfe._confirm.state import INTERRUPT, OUT_OF_TIME, FitState
 from fetchfe._expr.nodes import Expr
 from fetchfe._models.scorers import Scorers
@@ -20,7 +21,6 @@ from fetchfe._search.loop import Search
 _UNTIMED_SETS = 16
 _WANTED_SETS, _MOST_SHARE = 100, 0.2  # time is held back for so many, within a share of the budget
 _MOST_CACHED_FOLDS = 12
-_FEWEST_TESTED_ROWS = 2_000
 
 
 def search_and_confirm(
@@ -67,7 +67,7 @@ class _Contest:
 
         fit.tell("Scoring the best sets")
         budget.reserved = reserve
-        describe(fit, search, baseline)
+        rank_features(fit, search, baseline)
         budget.reserved = budget.cost(cv=2)
         most = 2 if fit.stopped_by == INTERRUPT else None if budget.timed else _UNTIMED_SETS
         for features in islice(self._finalists(), most):
@@ -110,7 +110,7 @@ class _Contest:
 
         def score(rows: int) -> None:
             nonlocal scored_rows
-            tested = max(rows, _FEWEST_TESTED_ROWS)
+            tested = max(rows, FEWEST_TESTED_ROWS)
             sides = ((np.sort(train[:rows]), np.sort(test[:tested])) for train, test in splits)
             self._folds = [Fold(sample, split, fit.seed, shared) for split in sides]
             self.scores[baseline], scored_rows = self._score(baseline), rows

@@ -72,7 +72,7 @@ def run_final_search(
     fit.state, fit.stopped_by = run_epochs(search, fit.state, reserve, after_epoch=after_epoch)
 
 
-def describe(fit: FitState, search: Search, baseline: FeatureSet) -> None:
+def rank_features(fit: FitState, search: Search, baseline: FeatureSet) -> None:
     """The proxy's account of the set that the final search ended with, and of the plan."""
     features, proxy = fit.state.features, search.proxy
     proxy.epoch = fit.state.epoch

@@ -49,6 +49,8 @@ SEARCHED_FOLDS = Evaluation(
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """All that the user gave to a fit, read and checked."""
+
     frame: Frame
     fields: list[Field]
     sample: Sample

@@ -9,8 +9,8 @@ from numpy.random import Generator
 from fetchfe._policy.network import Array, Block, Shape, normalised, random_weights, relu
 from fetchfe._policy.offer import (
     EVIDENCE_FEATURES,
-    LINK_FEATURES,
     MOVE_FEATURES,
+    MOVE_PAIR_FEATURES,
     UNIT,
     Evidence,
     Offer,
@@ -18,7 +18,7 @@ from fetchfe._policy.offer import (
 
 SHAPE = Shape(width=32, depth=1, heads=2)
 _MATCH_WIDTH = 4
-_UNTRAINED_OVERLAP = (6.0, 1.0, 0.0, 0.0)  # for each link feature, beside a bias of -4
+_UNTRAINED_OVERLAP = (6.0, 1.0, 0.0, 0.0)  # for each pair feature, beside a bias of -4
 
 
 class Effects(NamedTuple):
@@ -52,7 +52,7 @@ class Chooser(NamedTuple):
         """It starts by trusting the trials, and by taking correlated columns for redundant."""
         return cls(
             embed=random_weights(rng, MOVE_FEATURES + EVIDENCE_FEATURES + 1, SHAPE.width),
-            block=Block.untrained(SHAPE, rng, LINK_FEATURES),
+            block=Block.untrained(SHAPE, rng, MOVE_PAIR_FEATURES),
             verdict=random_weights(rng, SHAPE.width, 4, 0.05),
             match=random_weights(rng, SHAPE.width, 2 * _MATCH_WIDTH, 0.2),
             link=np.array(_UNTRAINED_OVERLAP, np.float32),
@@ -62,14 +62,14 @@ class Chooser(NamedTuple):
         """Benefit and harm each have a part that is expected, and a share of what trials showed."""
         ones = np.ones((len(offer.moves), 1), np.float32)
         tokens = np.hstack([offer.moves, evidence.features(), ones]) @ self.embed
-        tokens = normalised(self.block(relu(tokens), offer.links))
+        tokens = normalised(self.block(relu(tokens), offer.pairs))
         good, bad, trust_good, trust_bad = (tokens @ self.verdict).T
         shown = evidence.effect.astype(np.float32)
         benefit = _size(good) + 1.2 * _sigmoid(trust_good) * relu(shown)
         harm = _size(bad) + 1.2 * _sigmoid(trust_bad) * relu(-shown)
         keys = tokens @ self.match
         alike = keys[:, :_MATCH_WIDTH] @ keys[:, _MATCH_WIDTH:].T
-        return Effects(benefit, harm, _sigmoid(np.dot(offer.links, self.link) + alike - 4))
+        return Effects(benefit, harm, _sigmoid(np.dot(offer.pairs, self.link) + alike - 4))
 
     def arrays(self) -> dict[str, Any]:
         own = {name: each for name, each in self._asdict().items() if name != "block"}

@@ -56,4 +56,4 @@ def expected_effects(offer: Offer, evidence: Evidence) -> Effects:
     weight = (evidence.tries > 0) * spread / (spread + 4 * evidence.error**2)
     effect = prior + weight * (_TRIAL_TRUST * shown - prior)
     harm = np.maximum(-effect, 0) + _DILUTION * ~deletes
-    return Effects(np.maximum(effect, 0), harm, offer.links[:, :, described.CORRELATION])
+    return Effects(np.maximum(effect, 0), harm, offer.pairs[:, :, described.CORRELATION])

@@ -10,7 +10,7 @@ import numpy as np
 
 from fetchfe._table.values import Floats
 
-MOVE_FEATURES, EVIDENCE_FEATURES, LINK_FEATURES = 45, 10, 4
+MOVE_FEATURES, EVIDENCE_FEATURES, MOVE_PAIR_FEATURES = 45, 10, 4
 # The features that the heuristic reads: of a move, and of a pair of moves.
 DELETES, SCREENED, IMPORTANCE = 0, 1, 2
 CORRELATION = 0
@@ -30,7 +30,7 @@ def unsquashed(features: np.ndarray) -> Floats:
 
 class Offer(NamedTuple):
     moves: np.ndarray  # [move, feature]
-    links: np.ndarray  # [move, move, feature]
+    pairs: np.ndarray  # [move, move, feature]
     prices: Floats  # what each adds to the price of the set; infinite for one that is only context
     conflicts: np.ndarray  # [move, move]: whether the two cannot be made together
     surcharges: np.ndarray  # [move, other]: what it pays on top, once the other has been made

@@ -17,7 +17,7 @@ from fetchfe._tensors import Arrays
 _SHARES = (1.0, 1.0, 0.5, 0.25)  # of the policy's chances, for sets of several sizes
 _SETS = 10  # for each share
 _BASE_FITS = 4  # every label is measured from their mean
-_LINK_STEPS = 255
+_PAIR_STEPS = 255
 
 
 class Lesson(NamedTuple):
@@ -32,7 +32,7 @@ class Lesson(NamedTuple):
         """Small enough for thousands to fit in a checkpoint."""
         offer, trials = self.offer, self.trials
         parts = (
-            *offer._replace(links=np.rint(offer.links * _LINK_STEPS).astype(np.uint8))[:4],
+            *offer._replace(pairs=np.rint(offer.pairs * _PAIR_STEPS).astype(np.uint8))[:4],
             *trials._replace(importance=trials.importance.clip(-1e3, 1e3).astype(np.float16)),
             self.sets,
             self.gains,
@@ -41,11 +41,11 @@ class Lesson(NamedTuple):
 
     @classmethod
     def of(cls, arrays: Arrays) -> Self:
-        moves, links, prices, conflicts, tried, gains, importance, *labels = (
+        moves, pairs, prices, conflicts, tried, gains, importance, *labels = (
             arrays[str(i)] for i in range(9)
         )
         surcharges = np.zeros((1, len(prices)))  # no loss reads them, so they are not kept
-        offer = Offer(moves, links / np.float32(_LINK_STEPS), prices, conflicts, surcharges)
+        offer = Offer(moves, pairs / np.float32(_PAIR_STEPS), prices, conflicts, surcharges)
         return cls(
             offer, Trials(tried, gains, importance.clip(-1e3, 1e3).astype(np.float32)), *labels
         )

@@ -29,6 +29,8 @@ NO_INPUTS = Column("(no inputs)", Kind.NUMBER)
 
 @dataclass(frozen=True, eq=False)
 class Sample:
+    """Some rows of the table: their typed columns, their target, and how they may be split."""
+
     columns: Columns
     target: Target
     splitter: Splitter

@@ -57,8 +57,8 @@ def describe(
         ]
     )
     shared = common / np.maximum(common.diagonal(), 1)
-    links = np.stack([correlation**2, shared, shared.T, np.outer(held, ~held) * correlation], -1)
-    return np.nan_to_num(features).astype(np.float32), np.nan_to_num(links).astype(np.float32)
+    pairs = np.stack([correlation**2, shared, shared.T, np.outer(held, ~held) * correlation], -1)
+    return np.nan_to_num(features).astype(np.float32), np.nan_to_num(pairs).astype(np.float32)
 
 
 def _shares(result: FitResult) -> dict[Expr, float]:
