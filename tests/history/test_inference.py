@@ -63,6 +63,15 @@ def test_every_link_is_found_in_any_style_and_order(spell, own, foreign):
     assert found(arrow, main) == expected
 
 
+@pytest.mark.parametrize("rows_an_order", [1, 3])
+def test_undated_rows_of_an_order_hang_from_it_though_they_name_its_buyer(rows_an_order):
+    main, tables = database()
+    parcels = pd.concat([tables["orders"][["order_id", "buyer_id"]]] * rows_an_order)
+    tables = {"parcels": parcels, "orders": tables["orders"]}
+    for links in found(tables, main), found(tables, per=["buyer_id"]):
+        assert links["parcels"] == ({"orders"}, {"order_id": "order_id"}, None)
+
+
 def test_a_lookup_serves_each_of_its_parents_also_in_a_saved_plan(linked_plan, tmp_path):
     X, tables = database()
     formulas = ["sum(views.articles.price)", "sum(lines.articles.price)"]

@@ -132,6 +132,22 @@ def test_a_lookup_lends_no_date_that_is_later_than_its_rows(shop, parent, key):
         assert fit("2025-01-01") == ["size"]
 
 
+@pytest.mark.parametrize("zones", [(None, None), ("Asia/Tokyo", "America/Lima")])
+def test_a_lookups_date_is_later_even_by_a_minute(zones):
+    def fields(minutes):
+        paid = (at + pd.Timedelta(minutes, "min")).tz_localize(zones[0])
+        paid = paid.tz_convert(zones[1]) if zones[1] else paid
+        related = {"paid": Related(pd.DataFrame({"id": range(30), "at": paid}), "id")}
+        problem = read_problem(rows, rows.id / 7, model="linear", time_order="at", related=related)
+        return [field.name for field in problem.schema.table("paid").fields]
+
+    at = pd.date_range("2024-01-01 10:00", periods=30)
+    rows = pd.DataFrame({"id": range(30), "at": at.tz_localize(zones[0]), "x": np.arange(30) % 4})
+    assert fields(0) == ["at"]
+    with pytest.warns(FetchWarning, match="'paid' has dates in 'at' that are later"):
+        assert fields(1) == []
+
+
 def test_targets_in_a_related_table_wait_for_the_horizon(fit):
     events, formulas = pd.DataFrame({"id": 1, "at": DAYS, "y": Y}), ["latest(e.y)"]
     np.testing.assert_array_equal(fit(DAYS, events, formulas, horizon="3D")[2][:, 0], Y.shift(3))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fetchfe import FetchError, FetchTransformer, FetchWarning, Labels, Plan
+from fetchfe import FetchError, FetchTransformer, FetchWarning, Labels, Plan, Related
 from fetchfe._fit.reading import read_problem
 from fetchfe._labels.unfinished import warn_of_unfinished_labels
 
@@ -124,3 +124,16 @@ def test_whole_labels_get_none_though_the_log_may_end_before_them(shop, log_ends
     with warnings.catch_warnings(record=True, action="always") as caught:
         warn_of_unfinished_labels(sample.past.index, sample.target)
     assert not caught
+
+
+def test_rows_are_not_chosen_by_a_date_that_is_still_to_come(shop):
+    def labels(where, **said):
+        tables = shop | {"people": Related(people, "customer", **said)}
+        return Labels("count(orders)", per="customer", within="20D", tables=tables, where=where)
+
+    people = pd.DataFrame({"customer": range(100, 250)})
+    people["left"] = pd.date_range("2024-02-01", periods=150)
+    with pytest.raises(FetchError, match=r"people\.left has dates after the cutoffs"):
+        labels("people.left > cutoff")
+    staying, gone = labels("people.left > cutoff", unchanging=True), labels("people.left <= cutoff")
+    assert len(staying.X) + len(gone.X) == len(labels(None).X)

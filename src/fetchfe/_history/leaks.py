@@ -7,7 +7,7 @@ import pandas as pd
 from msgspec.structs import replace
 
 from fetchfe._errors import FetchError, listing, warn
-from fetchfe._history.clock import start_of_day
+from fetchfe._history.clock import DAY, LAST_MOMENT, start_of_day
 from fetchfe._history.events import count_repeats, key_codes
 from fetchfe._history.index import Index
 from fetchfe._history.schema import HISTORY, Attribute, Table
@@ -76,21 +76,30 @@ def _belongs_to_one_event(index: Index, table: Table) -> bool:
     return parent.time is not None or _belongs_to_one_event(index, parent)
 
 
-def guard_dates(index: Index, table: Table, order: Field | bool) -> Table:
-    """A lookup's date of birth is before the rows that read it. A date of return is left out."""
+def later_dates(index: Index, table: Table, clock: Field) -> list[Field]:
+    """A lookup's date of birth is before the rows that read it. A date of return is not."""
     dates = [field for field in table.fields if field.kind is Kind.DATE]
-    if not (table.lookup and dates and isinstance(order, Field)):
-        return table
     base = next((each for each in index.schema.path(table)[::-1] if not each.lookup), None)
-    clock, rows = index.schema.time or order, np.arange(len(index.main))
-    if clock.kind is not Kind.DATE or clock.unit == "step" or (base and not base.timed):
-        return table
-    rows, times = index.linked(base)[:2] if base else (rows, index.read(None, as_clock(clock)))
-    ends, reader = start_of_day(times, None, 2), base.name if base else None  # whatever the zones
-    later = [
-        f for f in dates if (index.values(reader, Attribute(table.name, f), rows) >= ends).any()
-    ]
-    if later:
+    is_dated = clock.kind is Kind.DATE and clock.unit != "step" and (base is None or base.timed)
+    if not (table.lookup and dates and is_dated) or table.unchanging:
+        return []
+    if base:
+        (rows, times, *_), (zone, by_day) = index.linked(base), index.calendar(base)
+        times = start_of_day(times, zone, 1) - LAST_MOMENT if by_day else times
+    else:
+        rows, times = np.arange(len(index.main)), index.read(None, as_clock(clock))
+
+    def is_later(date: Field) -> bool:
+        cells = index.values(base.name if base else None, Attribute(table.name, date), rows)
+        unknown_offset = DAY if bool(date.timezone) != bool(clock.timezone) else 0
+        return bool((cells > times + unknown_offset).any())
+
+    return [date for date in dates if is_later(as_clock(date))]
+
+
+def guard_dates(index: Index, table: Table, order: Field) -> Table:
+    """Without its `later_dates`."""
+    if later := later_dates(index, table, index.schema.time or order):
         warn(
             f"The lookup {table.name!r} has dates in {listing(f.name for f in later)} that are "
             "later than the rows that read them, so those columns are left out. Pass time= if its "

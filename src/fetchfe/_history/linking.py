@@ -78,7 +78,7 @@ def link(
         if table.name != HISTORY and not table.unchanging:
             check_time_is_said(index, table, order, fields)
             check_periods(index, table)
-            table = guard_dates(index, table, order)
+            table = guard_dates(index, table, order) if isinstance(order, Field) else table
         guarded.append(guard_targets(index, table, target, horizon is not None))
     index.schema = replace(index.schema, tables=tuple(guarded))
     return index

@@ -93,8 +93,15 @@ class Placing:
         if parent.name is not None:
             return joins_by_names(parent, table, None)
         time = parent.dates[0] if self._time is None and len(parent.dates) == 1 else self._time
-        own = [Join(Rank.ENTITY, None, on) for on in entity_keys(self._per, table)]
+        own = [Join(self._rank(table, on), None, on) for on in entity_keys(self._per, table)]
         return own or joins_by_names(parent, table, time)
+
+    def _rank(self, table: Clues, on: Sequence[Pair]) -> Rank:
+        """Of the entity's key. An order's undated rows belong to it, even if they name a buyer."""
+        said = self._said[str(table.name)]
+        needs_no_event = table.has_time or said.time is not None or said.unchanging
+        is_own = needs_no_event or table.is_unique([key for _, key in on])
+        return Rank.ENTITY if is_own else Rank.SHARED
 
     def _share(self, lookup: Placed) -> None:
         """Hang a lookup under every other table of events that has its key."""

@@ -10,11 +10,14 @@ import numpy as np
 import pandas as pd
 
 from fetchfe._errors import FetchError, warn
+from fetchfe._history.index import Index
+from fetchfe._history.leaks import later_dates
 from fetchfe._labels import cutoffs as calendar
 from fetchfe._labels import opening
 from fetchfe._labels.log import Rows
 from fetchfe._labels.question import CUTOFF, question_of
-from fetchfe._table.values import Floats
+from fetchfe._table.frame import Frame
+from fetchfe._table.values import Floats, Kind
 
 if TYPE_CHECKING:
     from fetchfe._plan.plan import Plan
@@ -100,6 +103,7 @@ class Labels:
         opened = opening.inferred(question, per, within, tables, every, where)
         self._question, self._related, self._log = opened
         _ = self._labelled  # so that an error comes where the question is asked
+        self._refuse_later_dates()
 
     @classmethod
     def of(cls, plan: "Plan", tables: Mapping[str, Any]) -> Self:
@@ -249,6 +253,19 @@ class Labels:
     def _nobody(self) -> str:
         where = self._question.where
         return f"no entity has a past{f' that meets where={where!r}' if where else ''}"
+
+    def _refuse_later_dates(self) -> None:
+        """A fit leaves those out, so its plan could not ask the question again."""
+        schema = self._log.posed.schema
+        assert schema.time is not None
+        for leaf in (leaf for leaf in self._log.posed.leaves if leaf.kind is Kind.DATE):
+            index = Index(schema, Frame(self.X), self._log.index.tables)
+            later = later_dates(index, leaf.query.table, schema.time)
+            if any(each.field in later for each in leaf.query.attributes):
+                raise FetchError(
+                    f"{leaf.text} has dates after the cutoffs that read them. If those were known "
+                    "in advance, declare unchanging=True. Otherwise give that table a time."
+                )
 
     def _frame(self, rows: Rows) -> pd.DataFrame:
         keys = self._log.index.main.native[list(self._question.per)].take(rows.entities)

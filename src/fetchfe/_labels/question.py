@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fetchfe._errors import FetchError, listing
-from fetchfe._expr.linked import is_aggregate, linked_parts
+from fetchfe._expr.linked import Linked, is_aggregate, linked_parts
 from fetchfe._expr.nodes import Expr, calls
 from fetchfe._expr.parsing import parse
 from fetchfe._history.query import Query
@@ -52,10 +52,13 @@ class Posed(NamedTuple):
         return list(dict.fromkeys(query.table for query in queries if query.statistic))
 
     @property
+    def leaves(self) -> list[Linked]:
+        return linked_parts(expr for expr in (self.label, self.where) if expr)
+
+    @property
     def tables(self) -> list[str]:
         """The names of all that the rows and their labels need."""
-        leaves = linked_parts(expr for expr in (self.label, self.where) if expr)
-        queries = [*map(Query, self.own), *(leaf.query for leaf in leaves)]
+        queries = [*map(Query, self.own), *(leaf.query for leaf in self.leaves)]
         joins = (self.schema.joins(query.table, query.attributes) for query in queries)
         return list(dict.fromkeys(table.name for each in joins for table in each))
 
