@@ -320,6 +320,14 @@ def case(seed):
     return world, np.array([loop.features(row) for row in world.rows.to_dict("records")], float)
 
 
+@cache
+def fitted(linked_plan, seed):
+    """The world's plan, and the values of its training rows."""
+    world, _ = case(seed)
+    options = world.options()
+    return linked_plan(world.rows, world.y, world.formulas(), related=world.related, **options)
+
+
 def assert_agrees(actual, expected, formulas):
     for formula, ours, theirs in zip(formulas, actual.T, expected.T, strict=True):
         np.testing.assert_allclose(ours, theirs, 1e-9, 1e-9, err_msg=formula)
@@ -337,8 +345,7 @@ def test_the_worlds_give_every_statistic_several_values():
 def test_training_rows_get_what_the_loop_gives_whatever_came_later(linked_plan, seed):
     world, expected = case(seed)
     formulas, options = world.formulas(), world.options()
-    _, values = linked_plan(world.rows, world.y, formulas, related=world.related, **options)
-    assert_agrees(values, expected, formulas)
+    assert_agrees(fitted(linked_plan, seed)[1], expected, formulas)
 
     moment = world.rows.date.sort_values().iloc[28]
     tables = world.known_at(moment)
@@ -357,13 +364,16 @@ def test_new_rows_get_what_the_loop_gives_whatever_came_later(
 ):
     world, expected = case(seed)
     formulas = world.formulas()
-    plan, _ = linked_plan(world.rows, world.y, formulas, related=world.related, **world.options())
+    plan, _ = fitted(linked_plan, seed)
     if runtime in ("sqlite", "mysql", "mariadb") and world.zone:
         with pytest.raises(FetchError, match="no time zones"):
             plan.to_sql("t", runtime)
         return
     plan, rows = pickle.loads(pickle.dumps(plan)), world.rows[: 4 if runtime == "record" else None]
     assert_agrees(run_linked(runtime, plan, rows, world.tables), expected[: len(rows)], formulas)
+    # The tables held later events already, and planning a query again is most of a test's time.
+    if runtime == "duckdb" and seed not in (2, 7):
+        return
 
     moment = world.rows.date.sort_values().iloc[28]
     rows = world.rows[world.rows.date == moment]

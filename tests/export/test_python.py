@@ -62,7 +62,7 @@ def test_any_operators_and_statistics_fit_in_one_module():
     copied = [operator.apply for operator in REGISTRY.values()] + list(get_args(AnyState))
     for each in copied + [statistic.compute for statistic in STATISTICS.values()]:
         excerpt.add(each.__name__, each.__module__)
-    excerpt.add("aggregate", "fetchfe._export.standalone_linked")
+    excerpt.add("aggregate")
     source = "\n".join([excerpt.imports(), *excerpt.definitions.values()])
     exec(source, {"__name__": __name__})
     assert imported(source) == {"numpy", "pandas"}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from fetchfe._export.python_source import Excerpt
+from fetchfe._export.python_source import STANDALONE, Excerpt
 from fetchfe._expr.linked import Linked
 from fetchfe._history.query import Filter
 from fetchfe._history.schema import Attribute, Schema, Table
@@ -11,7 +11,6 @@ from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind
 
 # Modules go by name, since importing them loads Numba.
-_STANDALONE = "fetchfe._export.standalone_linked"
 _CLOCK, _EVENTS, _TIMELINE = (f"fetchfe._history.{n}" for n in ("clock", "events", "timeline"))
 
 
@@ -46,10 +45,10 @@ class Reader:
         }
         named = (f"{name}={value}" for name, value in arguments.items() if value)
         function = self._excerpt.add(query.compute.__name__, query.compute.__module__)
-        code = self._call(_STANDALONE, "aggregate", function, self._events(table), *named)
+        code = self._call(STANDALONE, "aggregate", function, self._events(table), *named)
         if column and leaf.kind is Kind.TEXT:
             levels = f"{self._column(table.name, column)}.levels"
-            return self._call(_STANDALONE, "at_positions", levels, code)
+            return self._call(STANDALONE, "at_positions", levels, code)
         return code
 
     def _numbers(self, table: Table, term: Attribute | Filter) -> str:
@@ -118,7 +117,7 @@ class Reader:
         if table is None:
             return "inputs"
         known = repr(self._schema.columns(table))
-        code = self._call(_STANDALONE, "table_named", repr(table), "tables", known)
+        code = self._call(STANDALONE, "table_named", repr(table), "tables", known)
         return self._variable("table", code)
 
     def _variable(self, stem: str, code: str) -> str:

@@ -1,16 +1,13 @@
 """Copying definitions out of this package's source, with everything that they refer to."""
 
 import ast
-import inspect
 import symtable
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
-from importlib import import_module
+from importlib.resources import files
 
-from fetchfe._export import standalone
-
-STANDALONE = standalone.__name__
+STANDALONE = "fetchfe._export.standalone"
 
 
 class Excerpt:
@@ -60,7 +57,10 @@ class Excerpt:
 
 @cache
 def _lines(module: str) -> list[str]:
-    return inspect.getsourcelines(import_module(module))[0]
+    """Without importing it, which could load Numba."""
+    package, _, name = module.rpartition(".")
+    with (files(package) / f"{name}.py").open(encoding="utf-8") as source:
+        return list(source)
 
 
 @cache

@@ -4,7 +4,7 @@ Each entity at each cutoff is a candidate. The question and `where` are computed
 plan's formulas are, and then choose among them.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -22,18 +22,16 @@ from fetchfe._expr.nodes import Call, Column, Expr
 from fetchfe._history.query import Query
 from fetchfe._history.statistics import past_count
 from fetchfe._labels.cutoffs import as_column
+from fetchfe._labels.question import Posed
 from fetchfe._plan.contents import Contents, Output
 from fetchfe._plan.tables import checked_tables
 from fetchfe._table.values import Floats, Kind
-
-if TYPE_CHECKING:
-    from fetchfe._labels.question import Posed
 
 _HEADER = "-- Training rows: each entity at each cutoff, with a label from the events that follow."
 _CANDIDATES = "fetchfe_candidates"
 
 
-def labels_sql(posed: "Posed", cutoffs: Floats, dialect: str, tables: Any) -> str:
+def labels_sql(posed: Posed, cutoffs: Floats, dialect: str, tables: Any) -> str:
     chosen, schema = dialect_named(dialect), posed.schema
     assert schema.time is not None
     names = checked_tables(tables, schema.names)
@@ -68,7 +66,7 @@ def _ahead(part: Expr) -> Expr:
     return Ahead(part.query) if isinstance(part, Linked) and part.query.statistic else part
 
 
-def _candidates(dialect: Dialect, posed: "Posed", cutoffs: Floats, names: Any) -> Parts:
+def _candidates(dialect: Dialect, posed: Posed, cutoffs: Floats, names: Any) -> Parts:
     parts, listed, labels = Parts(), [], [key.label for key in posed.keys]
     for number, (table, fields) in enumerate(posed.sources, 1):
         part, stored = f"fetchfe_keys_{number}", names.get(table.name, [table.name])
@@ -85,7 +83,7 @@ def _candidates(dialect: Dialect, posed: "Posed", cutoffs: Floats, names: Any) -
     return parts
 
 
-def _cutoffs(dialect: Dialect, posed: "Posed", cutoffs: Floats) -> tuple[Sql, Sql]:
+def _cutoffs(dialect: Dialect, posed: Posed, cutoffs: Floats) -> tuple[Sql, Sql]:
     """A table of them, and its cell in the type of the log's times."""
     cells, cell = as_column(cutoffs, posed.schema), column("key_1", "fetchfe_cutoffs")
     if cells.dtype.kind != "M":

@@ -1,9 +1,11 @@
 """What an exported module needs beside the package's own code, in pandas and NumPy alone.
 
 A definition here stands in for the package's of the same name, which needs some other library.
+The export copies this file's source, and never imports it.
 """
 
 from collections.abc import Callable
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,6 +14,9 @@ import pandas as pd
 
 from fetchfe._expr.states import positions
 from fetchfe._expr.words import words_of
+from fetchfe._history.clock import window_edges
+from fetchfe._history.events import Events
+from fetchfe._history.timeline import Sweep, Timeline
 from fetchfe._table.cells import unpacked
 from fetchfe._table.frame import as_name, respelt, with_labels
 from fetchfe._table.values import Keys, Values, as_keys
@@ -104,3 +109,32 @@ def as_category(values: Values, levels: list[Any], labels: list[Any]) -> pd.Cate
     keys = as_keys(values)
     codes = positions(np.array(levels, keys.levels.dtype), keys)
     return pd.Categorical.from_codes(codes, pd.Index(labels, dtype=str if is_text else None))
+
+
+def table_named(name: str, tables: dict[str, Any] | None, known: list[str | int]) -> Table:
+    if tables is None or tables.get(name) is None:
+        raise ValueError(f"The features read the table {name!r}. Pass tables={{{name!r}: ...}}.")
+    return Table(tables[name], known, name)
+
+
+def aggregate(
+    statistic: Callable[[Sweep], Floats],
+    events: Events,
+    moments: Floats | None = None,
+    x: Floats | None = None,
+    where: Floats | None = None,
+    ranks: tuple[int, int] | None = None,
+    half_life: tuple[float, int] = (0, 0),
+    empty: float = np.nan,
+    **window: Any,
+) -> Floats:
+    """For each row, of the events in its `window` that have an `x` and meet `where`."""
+    moments = np.zeros(len(events.keys)) if moments is None else moments
+    if np.isnan(moments).any():
+        raise ValueError("A row has no time, so its past is unknown.")
+    line = Timeline.of(events, moments)
+    rows = line.events.rows
+    x = np.ones(len(rows)) if x is None else x[rows]
+    kept = np.flatnonzero(~np.isnan(x) & (where is None or where[rows] == 1))
+    edges = partial(window_edges, line.moments, **window)
+    return Sweep(line.only(kept), x[kept], edges, ranks, half_life).answers(statistic, empty)
