@@ -108,8 +108,8 @@ def test_no_rows(make_plan, check_export):
 
 
 def test_names_that_python_could_not_use(make_plan, check_export):
-    names = [0, "a\u0bf0", "\uff76", "\u30ab", "square", "len"]
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 6)), columns=names)
+    names = [0, "a\u0bf0", "\uff76", "\u30ab", "square", "len", "nan", "a long name " * 9 + "!"]
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(5, 8)), columns=names)
     plan = make_plan(frame, [f"row_mean(square(`{name}`), 1)" for name in names])
     check_export("python", plan, frame)
 

@@ -106,11 +106,6 @@ _POSTGRES = Dialect(
     functions={"regexpsubstr": "SUBSTRING({this} FROM {expression})"},
 )
 
-# It rounds to the millisecond, so the fraction of a second is read apart.
-_SQLITE_SECONDS = (
-    "((1e6 * STRFTIME('%s', SUBSTR({x}, 1, 19) || LTRIM(SUBSTR({x}, 20), '.0123456789'))"
-    " + ROUND(1e6 * ('0' || SUBSTR({x}, 20, 7)))) / 1e6)"
-)
 _SQLITE = Dialect(
     "sqlite",
     "SQLite",
@@ -134,8 +129,9 @@ _SQLITE = Dialect(
     " 4 * done + 1, 4)), SUBSTR({letters}, done + 1, 1)) FROM composing"
     " WHERE done < LENGTH({letters}))"
     " SELECT spelt FROM composing WHERE done = LENGTH({letters})) ELSE {x} END",
-    seconds=_SQLITE_SECONDS,
-    instant=_SQLITE_SECONDS,
+    # It rounds to the millisecond, so the fraction of a second is read apart.
+    seconds="((1e6 * STRFTIME('%s', SUBSTR({x}, 1, 19) || LTRIM(SUBSTR({x}, 20), '.0123456789'))"
+    " + ROUND(1e6 * ('0' || SUBSTR({x}, 20, 7)))) / 1e6)",
     timestamp="{x}",
     utc_timestamp="({x} || '+00:00')",
     lenient_with_dates=True,
@@ -208,7 +204,6 @@ _MYSQL = Dialect(
     # The one binary collation that MySQL and MariaDB share. It pads with spaces: see `level`.
     exact="(CONVERT({x} USING utf8mb4) COLLATE utf8mb4_bin)",
     seconds=_MYSQL_SECONDS,
-    instant=_MYSQL_SECONDS,
     timestamp="CAST({x} AS DATETIME(6))",
     utc_timestamp="CAST({x} AS DATETIME(6))",
     dated="COERCIBILITY({x}) >= 5",
@@ -279,7 +274,6 @@ _BIGQUERY = Dialect(
     exact="COLLATE({x}, '')",
     normalized="NORMALIZE({x})",
     seconds="(UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 1e6)",
-    instant="(UNIX_MICROS(CAST({x} AS TIMESTAMP)) / 1e6)",
     in_zone="(UNIX_MICROS(TIMESTAMP(DATETIME(CAST({x} AS TIMESTAMP), {zone}))) / 1e6)",
     moment="TIMESTAMP_SECONDS(CAST({x} AS INT64))",
     timestamp="CAST({x} AS DATETIME)",

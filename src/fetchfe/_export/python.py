@@ -3,9 +3,9 @@
 import builtins
 import inspect
 import keyword
-import math
 import unicodedata
 from collections.abc import Callable, Iterable
+from pprint import pformat
 from textwrap import indent
 from typing import Any
 
@@ -23,7 +23,7 @@ from fetchfe._plan.contents import Contents
 from fetchfe._table.schema import Field
 from fetchfe._table.values import Kind, finite
 
-_WIDTH = 88
+_WIDTH = 76  # of a list, before it is indented
 _TAB = "    "
 _MODULE = '''\
 """Features exported by fetchfe. Call `transform` on a pandas DataFrame.
@@ -32,6 +32,7 @@ It is for new rows. On the training rows, a statistic of the target would includ
 """
 
 {imports}
+from numpy import inf, nan
 
 FORMULAS = {formulas}
 KEPT = {kept}
@@ -49,6 +50,8 @@ def transform(frame: pd.DataFrame{tables}) -> pd.DataFrame:
 _RESERVED = (
     *keyword.kwlist,
     *dir(builtins),
+    "inf",
+    "nan",
     "frame",
     "inputs",
     "tables",
@@ -73,9 +76,8 @@ class _Module:
         self._inputs = {Column(field.label, field.kind): field for field in contents.needed}
         self._calls = calls(output.computed for output in contents.outputs)
         self._leaves = linked_parts(output.expr for output in contents.outputs)
-        excerpt.add("np")
-        excerpt.add("pd")
-        excerpt.add("Table")
+        for name in ("np", "pd", "Table"):
+            excerpt.add(name)
         # Variables must not hide the functions that get copied, which a first pass reveals.
         parts: list[Expr] = [*self._inputs, *self._leaves, *self._calls]
         self._names = dict.fromkeys(parts, "")
@@ -91,22 +93,20 @@ class _Module:
             for call in self._calls
             if call.operator.state is not None
         }
+        new = _dictionary({o.name: self._value(o.computed) for o in contents.outputs})
         head = _MODULE.format(
             formulas=_dictionary({o.name: repr(o.expr.text) for o in contents.outputs}),
             tables=", tables: dict | None = None" * bool(self._leaves),
-            kept=_filled(map(repr, contents.kept)),
-            known=_filled(map(repr, [*contents.inputs, contents.about.target])),
+            kept=_filled(contents.kept),
+            known=_filled([*contents.inputs, contents.about.target]),
             returned="categories" if contents.categories else "KEPT",
             steps=indent("\n".join(self._steps()), _TAB),
-            new=_dictionary({o.name: self._value(o.computed) for o in contents.outputs}).replace(
-                "\n", f"\n{_TAB}"
-            ),
+            new=indent(new, _TAB).lstrip(),
             imports=self._excerpt.imports(),
         )
         statistics = [f"STATISTICS = {_dictionary(states)}"] if states else []
-        return (
-            "\n\n\n".join([head.rstrip(), *self._excerpt.definitions.values(), *statistics]) + "\n"
-        )
+        sections = [head.rstrip(), *self._excerpt.definitions.values(), *statistics]
+        return "\n\n\n".join(sections) + "\n"
 
     def _steps(self) -> list[str]:
         reader = Reader(self._contents.schema, self._excerpt, self._read)
@@ -124,9 +124,7 @@ class _Module:
         names = {field.name: self._names[part] for part, field in self._inputs.items()}
         coded = {
             each.column: self._helper(
-                "as_category",
-                names[each.name],
-                *(_filled(map(repr, values)) for values in (each.levels, each.labels)),
+                "as_category", names[each.name], _filled(each.levels), _filled(each.labels)
             )
             for each in self._contents.categories
         }
@@ -190,23 +188,15 @@ class _Module:
             return f"{self._copied(type(value))}({block})"
         if isinstance(value, np.ndarray):
             dtype = ", dtype=object" if value.dtype == object else ""
-            return f"np.array({_filled(map(_literal, value.tolist()))}{dtype})"
+            return f"np.array({_filled(value.tolist())}{dtype})"
         if isinstance(value, list):
             return f"[{_block(map(self._data, value))}]"
-        return _literal(value)
+        return repr(value)
 
 
 def _is_variable(name: str) -> bool:
     """Python normalizes names, so two that are not in normal form could turn out the same."""
     return name.isidentifier() and unicodedata.is_normalized("NFKC", name)
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"{'-' if value < 0 else ''}np.{abs(value)}"
-    return repr(value)
 
 
 def _block(items: Iterable[str]) -> str:
@@ -219,12 +209,7 @@ def _dictionary(items: dict[Any, str]) -> str:
     return "{" + _block(f"{key!r}: {value}" for key, value in items.items()) + "}"
 
 
-def _filled(items: Iterable[str]) -> str:
+def _filled(values: Iterable[Any]) -> str:
     """A list with as many items to a line as fit."""
-    lines: list[str] = []
-    for item in items:
-        if lines and len(lines[-1]) + len(item) < _WIDTH - 4 * len(_TAB):
-            lines[-1] += f", {item}"
-        else:
-            lines.append(item)
-    return f"[{_block(lines) if len(lines) > 1 else ''.join(lines)}]"
+    text = pformat(list(values), len(_TAB), _WIDTH, compact=True)
+    return f"[\n {text[1:-1]},\n]" if "\n" in text else text

@@ -2,7 +2,6 @@
 
 import ast
 import symtable
-import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib.resources import files
@@ -15,7 +14,7 @@ class Excerpt:
 
     def __init__(self) -> None:
         self.definitions: dict[str, str] = {}
-        self._imports: dict[str, ast.Import | ast.ImportFrom] = {}
+        self._imports: dict[str, str] = {}
 
     @property
     def names(self) -> list[str]:
@@ -28,8 +27,10 @@ class Excerpt:
         statement = _statements(module).get(name)
         if isinstance(statement, ast.ImportFrom) and str(statement.module).startswith("fetchfe"):
             self.add(name, str(statement.module))
-        elif isinstance(statement, ast.Import | ast.ImportFrom):
-            self._imports[name] = statement
+        elif isinstance(statement, ast.ImportFrom):
+            self._imports[name] = f"from {statement.module} import {name}"
+        elif isinstance(statement, ast.Import):
+            self._imports[name] = ast.unparse(statement)
         elif statement is not None:  # or else it is a builtin
             source = _source(module, statement)
             if name not in self.definitions:
@@ -43,16 +44,7 @@ class Excerpt:
         return name
 
     def imports(self) -> str:
-        """The standard library's, and then the others."""
-        groups: tuple[list[str], list[str]] = ([], [])
-        for name, statement in self._imports.items():
-            if isinstance(statement, ast.Import):
-                package, line = statement.names[0].name, ast.unparse(statement)
-            else:
-                package, line = str(statement.module), f"from {statement.module} import {name}"
-            groups[package.partition(".")[0] not in sys.stdlib_module_names].append(line)
-        ordered = (sorted(lines, key=lambda line: (line[0] == "f", line)) for lines in groups)
-        return "\n\n".join("\n".join(lines) for lines in ordered if lines)
+        return "\n".join(sorted(self._imports.values()))
 
 
 @cache

@@ -119,7 +119,7 @@ class DateReader:
         if field.timezone is None:
             return seconds
         offset = fixed_offset(field.timezone)
-        template = dialect.in_zone if offset is None else dialect.instant
+        template = dialect.in_zone if offset is None else dialect.instant or dialect.seconds
         if template is None or (offset and dialect.unsure_of_zone):
             raise FetchError(
                 f"Column {field.name!r} is read on the clock of {field.timezone}, but "

@@ -94,8 +94,8 @@ class Dialect:
 
     seconds: str
     """Since 1970, on the clock of a date that has no zone."""
-    instant: str
-    """Seconds since 1970 in UTC, of a date that has a zone."""
+    instant: str | None = None
+    """Seconds since 1970 in UTC, of a date that has a zone, where `seconds` will not do."""
     in_zone: str | None = None
     """Seconds since 1970 on the clock of the named {zone}."""
     moment: str = "{x}"

@@ -196,15 +196,12 @@ class Step:
         those; and the difference between the sides' means."""
         part = [*self._part, f"CASE WHEN {x} IS NULL THEN 0 ELSE 1 END"]
         origin = self._mark(f"FIRST_VALUE({x}) OVER {_window(part, self._place, _SO_FAR)}")
-        total, count = self._total("SUM", f"{x} - {origin}"), self._total("COUNT", x)
+        centred = f"{x} - {origin}"
+        total, count = self._total("SUM", centred), self._total("COUNT", x)
         if not self._has_sides:
-            return f"{x} - {origin}", total, "NULL"
+            return centred, total, "NULL"
         origins = f"SUM({_SIDE} * {self._total('MAX', origin)})"
-        return (
-            f"{x} - {origin}",
-            total,
-            f"({origins} + SUM({_SIDE} * {total} / NULLIF({count}, 0)))",
-        )
+        return centred, total, f"({origins} + SUM({_SIDE} * {total} / NULLIF({count}, 0)))"
 
     def _across(self, function: str, x: Sql) -> Sql:
         return f"{'SUM' if function == 'COUNT' else function}({self._total(function, x)})"
