@@ -92,6 +92,18 @@ def counting_orders(linked_plan, rows, orders):
     return linked_plan(rows, y, ["count(orders)"], related=related, time_order="day")[0]
 
 
+def test_keys_that_outgrow_a_float_after_the_fit(dialect, linked_plan):
+    rows = table(shop=np.arange(12), day=DAYS)
+    orders = pd.DataFrame({"shop": rows.shop, "at": DAYS - pd.Timedelta("1D")})
+    plan = counting_orders(linked_plan, rows, orders)
+    rows = rows.assign(shop=rows.shop + LONG)
+    assert not plan.transform(rows, tables={"orders": orders}).iloc[:, -1].any()
+    orders = orders.assign(shop=orders.shop + LONG)
+    with pytest.raises(FetchError, match="16 digits"):
+        plan.transform(rows, tables={"orders": orders})
+    assert_stops("16 digits", dialect, plan, rows, orders=orders)
+
+
 def as_in_version_2(plan):
     """Which did not store whether a table's times are days."""
     schema = plan._contents.schema

@@ -24,7 +24,7 @@ from fetchfe._export.sql_text import (
 )
 from fetchfe._table.cells import marked_numbers
 from fetchfe._table.schema import Field, Name
-from fetchfe._table.values import Kind
+from fetchfe._table.values import LEAST_INEXACT, LONG_KEYS, Kind
 
 _NUMERAL = "^[-+]?((0|[1-9][0-9]{0,14})([.][0-9]*)?|[.][0-9]+)([eE][-+]?[0-9][0-9]?)?$"
 _MOST_NESTED_LETTERS = 50
@@ -42,15 +42,19 @@ def read_table(
     fields: Mapping[str, Field],
     times: Collection[Field | None] = (),
     kept: Iterable[Name] = (),
+    keys: Collection[Field] = (),
 ) -> Parts:
     """Parts of a query, of which the last has that name: the kept columns, then the fields.
 
-    `times` are the fields that say when a row was known.
+    `times` are the fields that say when a row was known, and `keys` those that link it.
     """
     as_stored = {str(each): column(each) for each in kept}
     read = as_stored | {field.label: column(field.name) for field in fields.values()}
     reader = _Reader(dialect)
     typed = {label: reader.read(field, field in times) for label, field in fields.items()}
+    for label, field in fields.items():
+        if field in keys and field.kind is Kind.CODE:
+            reader.checks.add(f"ABS({typed[label]}) >= {literal(LEAST_INEXACT)}", LONG_KEYS)
     parts, table = reader.stages.parts(name, users_table(dialect, source, read), named(read))
     select = f"SELECT {named(as_stored | typed)} FROM {table} AS r {reader.checks.clause()}"
     return parts | {name: f"{select} {dialect.fence}"}

@@ -103,9 +103,10 @@ class Joins:
             used = (field.name for field in fields)
             check_names(dialect, f"columns of {name}", used, schema.columns(name))
             labelled = {label: field for field, label in fields.items()}
-            times = [table.time for table in schema.tables if table.name == name]
+            links = [table for table in schema.tables if table.name == name]
+            times, keys = [link.time for link in links], [k for link in links for k in link.keys]
             source = self._names.get(name, [name])
-            parts |= read_table(dialect, self._alias(name), source, labelled, times)
+            parts |= read_table(dialect, self._alias(name), source, labelled, times, keys=keys)
         stages, rows = self._stages.parts(self._source, self._source)
         parts |= stages
         for name, (columns, joins) in self._rows.items():

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fetchfe._errors import FetchError
 from fetchfe._kernels.windows import grouped
-from fetchfe._table.values import Floats, Indices, Keys, Values
+from fetchfe._table.values import LEAST_INEXACT, LONG_KEYS, Floats, Indices, Keys, Values
 
 MOST_JOINED_ROWS = 200_000_000
 
@@ -90,6 +90,8 @@ def _column_codes(ours: Any, theirs: Any) -> tuple[Indices, Indices, int]:
         ours, theirs = as_floats(ours), theirs.spread(known.get_indexer(asked))
     codes, levels = pd.factorize(ours)
     found = pd.Index(levels).get_indexer(theirs)
+    if (inexact := np.abs(levels) >= LEAST_INEXACT).any() and inexact[found[found >= 0]].any():
+        raise FetchError(LONG_KEYS)
     return codes.astype(np.int64, copy=False), found.astype(np.int64, copy=False), len(levels)
 
 

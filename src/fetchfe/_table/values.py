@@ -11,6 +11,9 @@ Name = str | int  # of a column
 Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
+LEAST_INEXACT = 2.0**53  # from here on, two whole numbers can be one float
+LONG_KEYS = "A key has 16 digits or more, and was a shorter number at fit. Fit again on such keys."
+
 
 class Kind(StrEnum):
     """What a column holds. All but TEXT are stored as floats, with NaN for missing."""
