@@ -21,6 +21,7 @@ from fetchfe._fit.options import check_options
 from fetchfe._policy.policies import make_policy
 from fetchfe._pretrain import train, training
 from fetchfe._search.budget import Budget
+from fetchfe._search.config import PRESETS
 
 ROOT = Path(__file__).parents[2]
 FENCE = re.compile(r"^(<!-- not run: .+? -->\n+)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
@@ -71,13 +72,15 @@ def quick_fits(monkeypatch):
             search.set_params(**given)
 
     monkeypatch.setattr(FetchTransformer, "_fit", quick_fit)
+    monkeypatch.setitem(PRESETS, "default", replace(PRESETS["default"], batches=2))
     monkeypatch.setattr(demo_shop, "CUSTOMERS", 400)
 
 
 @pytest.fixture
 def quick_pretraining(monkeypatch):
     """One task, and no update."""
-    recipe = replace(training.RECIPE, tasks_per_step=1, updates_per_step=0, validation_tasks=1)
+    tasks = {"tasks_per_step": 1, "left_out_per_step": 0, "validation_tasks": 1}
+    recipe = replace(training.RECIPE, updates_per_step=0, **tasks)
     monkeypatch.setattr(training, "RECIPE", recipe)
     monkeypatch.setattr(train, "Budget", lambda seconds, steps: Budget(None, 1))
 

@@ -55,7 +55,7 @@ def test_columns_that_allow_no_formula_give_none():
 
 def test_training_tasks_cover_each_order_and_never_plant_a_held_out_form():
     rng = np.random.default_rng(0)
-    drawn = [synthetic_task(rng) for _ in range(60)]
+    drawn = [synthetic_task(rng, 400) for _ in range(100)]
     trained = [formula for task in drawn for formula in task.planted]
     columns = columns_of(numbers(100, 10, rng))
     held_out = [plant(columns, order, rng, held_out=True)[0] for order in [3, 4] * 15]

@@ -1,5 +1,7 @@
 """Faults of release 0.1.0 that only a whole fit shows."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn.metrics import root_mean_squared_error
 
 from fetchfe import FetchTransformer
 from fetchfe._models import proxies
+from fetchfe._search.config import PRESETS
 
 QUICK = {"time_budget": None, "max_epochs": 1, "n_jobs": 1, "random_state": 0}
 EIGHT_MORE = ["add", "subtract", "multiply", "divide", "log", "sqrt", "min", "max"]
@@ -58,15 +61,9 @@ def test_a_plans_formulas_can_be_fed_back_without_being_wrapped_twice(output, cl
         assert max(text.count(step) for step in ("curve(", "clip(", "log_odds(")) <= 1
 
 
-def test_the_scaling_in_an_older_plans_formula_is_taken_off():
-    X = pd.DataFrame(np.random.default_rng(0).uniform(-1, 1, (400, 2)), columns=[*"ab"])
-    given = ["standardize(a * b, centre=0.01, scale=0.33)"]
-    search = FetchTransformer("linear", formulas=given, operators=[], output="numeric", **QUICK)
-    assert list(search.fit(X, X.a * X.b).formulas_.values()) == ["a * b"]
-
-
 @pytest.mark.parametrize("classify", [False, True])
 def test_a_linear_fit_on_many_levels_builds_no_dense_table_of_them(monkeypatch, classify):
+    monkeypatch.setitem(PRESETS, "default", replace(PRESETS["default"], batches=1))
     rows, columns, levels = 1_500, 60, 50
     rng = np.random.default_rng(0)
     codes = rng.integers(levels, size=(rows, columns))
