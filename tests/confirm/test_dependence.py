@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
 from fetchfe._confirm.dependence import Dependence
 from fetchfe._expr.parsing import parse
@@ -62,6 +63,12 @@ def test_rare_flags_mark_no_entity():
     rng = np.random.default_rng(1)
     X = np.hstack([rng.integers(30, size=(ROWS, 20)), rng.random((ROWS, 200)) < 0.01])
     assert not suspects(X)
+
+
+def test_a_pixel_that_is_mostly_blank_marks_no_entity():
+    X, digit = load_digits(return_X_y=True, as_frame=True)
+    rows = X.sample(1_347, random_state=0).index
+    assert not Dependence(read_problem(X.loc[rows], digit[rows] % 2)).entities
 
 
 def test_equal_rows_that_were_not_taken_for_copies_are_held_out_together():

@@ -17,9 +17,12 @@ ALIKE = 0.95  # correlation
 
 
 def recurs(codes: Indices) -> bool:
-    """Codes count the levels from 0, in their order, and are -1 for a missing value."""
-    levels = int(codes.max()) + 1
-    return levels >= _FEWEST_ENTITIES and (codes >= 0).sum() - levels >= _RECURRING * len(codes)
+    """Whether many rows repeat a value, besides the commonest, which may stand for "none".
+
+    Codes count the levels from 0, in their order, and are -1 for a missing value.
+    """
+    repeats = np.sort(np.bincount(codes[codes >= 0])) - 1
+    return len(repeats) >= _FEWEST_ENTITIES and repeats[:-1].sum() >= _RECURRING * len(codes)
 
 
 def most_telling(keys: Mapping[str, Indices], inputs: Mapping[str, Indices]) -> list[str]:
