@@ -67,8 +67,9 @@ def test_rare_flags_mark_no_entity():
 
 def test_a_pixel_that_is_mostly_blank_marks_no_entity():
     X, digit = load_digits(return_X_y=True, as_frame=True)
-    rows = X.sample(1_347, random_state=0).index
-    assert not Dependence(read_problem(X.loc[rows], digit[rows] % 2)).entities
+    for seed in range(4):
+        rows = X.sample(1_347, random_state=seed).index
+        assert not Dependence(read_problem(X.loc[rows], digit[rows] % 2)).entities
 
 
 def test_equal_rows_that_were_not_taken_for_copies_are_held_out_together():
