@@ -192,12 +192,12 @@ def _differentiate(
             if tested:
                 loss += share * error * error / 2
         elif outputs == 1:
-            probability = 1 / (1 + math.exp(-score[row, 0]))
+            odds = math.exp(-score[row, 0])  # against the class; steps are too short to overflow it
+            probability = 1 / (1 + odds)
             derivatives[row, 0, GRADIENT] = share * (probability - truth)
             derivatives[row, 0, HESSIAN] = share * probability * (1 - probability)
             if tested:
-                margin = score[row, 0] * (2 * truth - 1)
-                loss += share * (math.log1p(math.exp(-abs(margin))) - min(margin, 0.0))
+                loss += share * (math.log(1 + odds) + (1 - truth) * score[row, 0])
         else:
             # The diagonal understates the curvature of softmax when all logits move at once.
             curvature = share * (outputs / (outputs - 1))

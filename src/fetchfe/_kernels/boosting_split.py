@@ -14,7 +14,15 @@ from numpy.typing import NDArray
 
 from fetchfe._kernels.binning import N_BINS
 from fetchfe._kernels.caching import inlined, inner_kernel
-from fetchfe._kernels.lanes import QUAD, add_to, borrowed, load_quad, store, zero_quad
+from fetchfe._kernels.lanes import (
+    QUAD,
+    add_to,
+    borrowed,
+    keep_loops_rolled,
+    load_quad,
+    store,
+    zero_quad,
+)
 
 L2 = 1.0
 CATEGORY_L2 = 10.0
@@ -58,6 +66,7 @@ def build_histogram(
     Slot i belongs to `columns[i]`. Spare slots round their number up to whole batches, and one
     more, the last, is working space for a column whose levels are sorted.
     """
+    keep_loops_rolled()
     codes, columns, rows, addends, histogram = borrowed((codes, columns, rows, addends, histogram))
     groups, last = len(addends), len(columns) - 1
     stride = groups * GROUP_SIZE
@@ -65,19 +74,14 @@ def build_histogram(
         for place in range(COLUMN_BATCH * stride):
             histogram.flat[slot * stride + place] = 0
         batch = (
-            np.uintp(columns[slot]),
-            np.uintp(columns[min(slot + 1, last)]),
-            np.uintp(columns[min(slot + 2, last)]),
-            np.uintp(columns[min(slot + 3, last)]),
+            codes[columns[slot]],
+            codes[columns[min(slot + 1, last)]],
+            codes[columns[min(slot + 2, last)]],
+            codes[columns[min(slot + 3, last)]],
         )
         for group in range(groups):
             base = slot * stride + group * GROUP_SIZE
-            for place in range(len(rows)):
-                row = rows[place]
-                lanes = load_quad(addends, (group * addends.shape[1] + row) * QUAD)
-                for member in range(COLUMN_BATCH):
-                    code = codes[batch[member], row]
-                    add_to(histogram, base + member * stride + code * QUAD, lanes)
+            _add_rows(batch, rows, addends[group], histogram[slot, group], stride)
             # The batch's running sums are taken together, so that their additions overlap.
             first = second = third = fourth = zero_quad()
             for offset in range(base, base + GROUP_SIZE, QUAD):
@@ -85,6 +89,18 @@ def build_histogram(
                 second = add_to(histogram, offset + stride, second)
                 third = add_to(histogram, offset + 2 * stride, third)
                 fourth = add_to(histogram, offset + 3 * stride, fourth)
+
+
+@inner_kernel
+def _add_rows(
+    batch: Any, rows: NDArray[np.uint32], addends: Floats, bins: Floats, stride: int
+) -> None:
+    """Add each row to its bin in each of a batch's columns, whose bins lie `stride` apart."""
+    for place in range(len(rows)):
+        row = rows[place]
+        lanes = load_quad(addends, row * QUAD)
+        for member in range(COLUMN_BATCH):
+            add_to(bins, member * stride + batch[member][row] * QUAD, lanes)
 
 
 @inner_kernel
