@@ -30,19 +30,20 @@ def test_advantages_have_no_unit_and_count_the_undefined_as_the_worst(rewards, e
 
 def test_the_loss_matches_a_case_worked_by_hand():
     """One column drew each of four partners. Their returns make advantages of 1, 1, −1 and −1."""
-    before, now = np.log([[0.2, 0.2, 0.1, 0.5]]), np.log([[0.32, 0.08, 0.3, 0.3]])
+    before, now = np.log([[0.4, 0.44, 0.01, 0.15]]), np.log([[0.64, 0.24, 0.03, 0.09]])
     network = SimpleNamespace(read=lambda seen: joint)
     drawn = np.array([[0, POSITION["divide"], partner] for partner in range(4)])
     joint = np.tile(now + 7, (4, len(POSITION), 1))  # weights need not sum to one
     step = ppo.Experience(None, drawn, before[0], np.array([3.0, 3, 1, 1]))
     loss, progress = ppo.loss(network, step)
-    # The ratios are 1.6, 0.4, 3 and 0.6, and only a move that helps is clipped. The third draw
-    # had 0.4 of the mean chance, which scales its negative advantage.
-    surrogate = (1.2 + 0.4 - 0.4 * 3 - 0.8) / 4
-    entropy = scipy.stats.entropy([0.32, 0.08, 0.3, 0.3])
+    # The ratios are 1.6, 6/11, 3 and 0.6, and only a move that helps is clipped. The third draw
+    # had 0.4 of a negligible chance, which scales its negative advantage. The fourth was merely
+    # below the mean chance, and is pushed down in full.
+    surrogate = (1.2 + 6 / 11 - 0.4 * 3 - 0.8) / 4
+    entropy = scipy.stats.entropy([0.64, 0.24, 0.03, 0.09])
     expected = -surrogate - ppo.SETTINGS.entropy_weight * entropy
     assert loss == pytest.approx(expected)
-    kl = (1.6 + 0.4 + 3 + 0.6 - 4 - np.log(1.6 * 0.4 * 3 * 0.6)) / 4
+    kl = (1.6 + 6 / 11 + 3 + 0.6 - 4 - np.log(1.6 * 6 / 11 * 3 * 0.6)) / 4
     assert progress == pytest.approx((entropy, kl, 1.0))
 
 

@@ -20,6 +20,7 @@ class Settings:
     clip: float = 0.2
     discount: float = 0.5  # of the best return that was built on an action's result
     entropy_weight: float = 0.01
+    negligible: float = 0.1  # a draw's chance, as a share of the mean chance in its batch
     trial_weight: float = 0.5  # of a candidate's effect in trials, beside its action's own credit
 
 
@@ -83,8 +84,10 @@ def loss(network: Network, step: Experience) -> tuple[Any, Diagnostics]:
     for cost in np.unique(costs):
         advantage[costs == cost] = standardised(step.returns[costs == cost])
     # A batch has no repeats, so it holds unlikely candidates far more often than their chance says.
-    # Pushed down in full every time, their log probabilities would fall without end.
-    advantage *= np.where(advantage < 0, np.minimum(np.exp(before) * sizes, 1), 1)
+    # Pushed down in full every time, their log probabilities would fall without end. Only the
+    # negligible are spared, since sparing more would flatten a policy that is rightly sure.
+    push = np.minimum(np.exp(before) * sizes / SETTINGS.negligible, 1)
+    advantage *= np.where(advantage < 0, push, 1)
     share = (1 / sizes / len(np.unique(costs))).astype(np.float32)
     ratio, advantage = np.exp(np.minimum(now - before, 5.0)), advantage.astype(np.float32)
     clipped = np.clip(ratio, 1 - SETTINGS.clip, 1 + SETTINGS.clip)
