@@ -110,16 +110,19 @@ def test_a_target_with_other_classes_is_refused(keeping, make_table):
         plan.refit(X[["a", "b"]], labels)
 
 
-def test_linked_tables_are_read_as_at_fit(keeping, make_table):
+@pytest.mark.parametrize("horizon", ["3D", "24h"])
+def test_linked_tables_are_read_as_at_fit(keeping, make_table, tmp_path, horizon):
     X, y = make_table(300)
     X["day"] = pd.date_range("2024-01-01", periods=len(X))
     sales = X.sample(200, random_state=0)[["shop", "day", "a"]].rename(columns={"a": "amount"})
     formulas = ["rank(mean(sales.amount))", "mean(history.y, by=shop)"]
     related = {"sales": Related(sales, "shop", "day")}
-    search = keeping(formulas, related=related, history=["shop"], time_order="day", horizon="3D")
+    search = keeping(formulas, related=related, history=["shop"], time_order="day", horizon=horizon)
     features, plan = search.fit_transform(X, y), search.plan_
-    again, rows = plan.refit_transform(X, y, {"sales": sales})
-    assert again == plan
+    plan.save(tmp_path / "old")
+    again, rows = Plan.load(tmp_path / "old").refit_transform(X, y, {"sales": sales})
+    again.save(tmp_path / "new")
+    assert (tmp_path / "new").read_bytes() == (tmp_path / "old").read_bytes()
     pd.testing.assert_frame_equal(rows, features)
     doubled = plan.refit(X, y, {"sales": sales.assign(amount=2 * sales.amount)})
     prints = [each.record["table_fingerprints"] for each in (plan, doubled)]

@@ -97,7 +97,8 @@ def read_span(given: Any) -> Span | None:
         if seconds or days % 1:  # days with a part of a day are days of 24 hours
             days, seconds = 0, days * DAY + seconds
         if terms and seconds >= 0 and not months % 1:
-            return Span(int(months), int(days), round(seconds, 6) if seconds % 1 else int(seconds))
+            # The seconds are as a saved plan gives them back: a float, or else the default.
+            return Span(int(months), int(days), round(seconds, 6) or 0)
     return None
 
 
