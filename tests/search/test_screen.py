@@ -5,6 +5,7 @@ import pytest
 from fetchfe._models.workers import open_workers
 from fetchfe._policy.spaces import ACTIONS, POSITION
 from fetchfe._search import screen as screening
+from fetchfe._search.generation import Generator
 from fetchfe._search.screen import Screen, View
 
 ROWS = 2_400
@@ -94,6 +95,22 @@ def test_a_planted_cross_leads_the_crosses(searching, noise):
     scene = searching(X, (codes[1] + codes[3]) % 3 + 0.5 * noise, "linear")
     result, names = screened(scene, "cross")
     assert set(names[result.credit > result.credit.max() / 2]) == {"cross q s", "cross s q"}
+
+
+def test_a_class_too_rare_to_name_does_not_shift_the_gains_of_the_others(searching):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(100, size=ROWS)
+    y = np.where(shop % 2 & rng.integers(2, size=ROWS), "told", rng.choice(["a", "b"], ROWS))
+    y[:2] = "rare"
+    scene = searching({"shop": shop.astype(str), "x": rng.normal(size=ROWS)}, y, "linear")
+    result = scene.proxy.fit(scene.exprs("x"))
+    for shift in range(4):
+        generator = Generator(scene.columns, result, rng)
+        generator.channels = np.roll(np.arange(4), shift)
+        formulas = generator.formulas("target_mean", scene.expr("shop"))
+        best, _ = Screen(generator, scene.price, scene.workers).best_of(formulas)
+        assert len(formulas) == 3
+        assert '"told"' in best.text
 
 
 def test_a_candidate_that_must_be_built_is_judged_too(searching, noise):

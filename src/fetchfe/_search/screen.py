@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import expit, logit
@@ -126,10 +126,10 @@ class Screen:
 
     def best_of(self, formulas: Sequence[Expr]) -> tuple[Expr, Floats]:
         """Of one formula for each class, the most promising, with its gains."""
-        core = formulas[0].args[0] if _is(formulas[0], log_odds) else formulas[0]
+        core = _core(formulas[0])
         on_words = isinstance(core, Call) and core.operator.on_words
         if isinstance(core, Call) and core.operator.averages:
-            gains = self._averaged(core)
+            gains = self._averaged([cast(Call, _core(formula)) for formula in formulas])
         elif is_costly(core) and not on_words:  # words need all of the rows
             numbers = _single(list(map(self._columns.quick_fitter.values, formulas)))
             gains = self._gains(
@@ -193,9 +193,11 @@ class Screen:
         by_channel = gains.reshape(len(gains), len(View), self.views[0].shape[1])
         return np.nan_to_num(by_channel.sum(axis=2), posinf=0.0, neginf=0.0)
 
-    def _averaged(self, call: Call) -> Floats:
+    def _averaged(self, calls: Sequence[Call]) -> Floats:
         """An average of the target mostly repeats what the model knows, which would drown the rest.
-        So ask instead how well the same rows' residuals predict a row's own: [class, view]."""
+        So ask instead how well the same rows' residuals predict a row's own. The calls differ in
+        their class alone."""
+        call = calls[0]
         fitter = self._columns.quick_fitter if call.operator.costly else self._columns.fitter
         signals = np.hstack(self.views[1:])[: fitter.rows]
         with np.errstate(all="ignore"):
@@ -205,11 +207,13 @@ class Screen:
         guess -= guess.mean(axis=0)
         agreement = np.maximum((guess * signals).mean(axis=0), 0)
         gains = (agreement**2 / (guess.var(axis=0) + 1e-12)).reshape(2, -1).T
-        return np.column_stack([np.zeros(len(gains)), gains])
+        labels = self._columns.fitter.target.channel_labels
+        by_class = dict(zip((labels[c] for c in self._generator.channels), gains, strict=True))
+        return np.array([[0.0, *by_class.get(each.label, (0.0, 0.0))] for each in calls])
 
 
-def _is(expr: Expr, operator: object) -> bool:
-    return isinstance(expr, Call) and expr.operator is operator
+def _core(expr: Expr) -> Expr:
+    return expr.args[0] if isinstance(expr, Call) and expr.operator is log_odds else expr
 
 
 def _averages(expr: Expr) -> bool:
