@@ -7,12 +7,11 @@ from autograd.tracer import getval
 from numpy.random import Generator
 
 from fetchfe._policy.chooser import Effects
-from fetchfe._policy.offer import DELETES, IMPORTANCE, UNIT, Evidence, Offer
+from fetchfe._policy.offer import UNIT, Evidence, Offer
 from fetchfe._table.values import Floats
 
 SET_SIZE = 6  # moves in an episode, on average
 _MOST_CHANCE = 0.5  # a move shows its effect only against sets that lack it
-_LEADING_SIZES, _DELETED_SHARES = (2, 5, 10), (0.1, 0.4, 0.7, 0.9)  # one batch of episodes
 _SHARPNESS = 1.0
 _CURIOSITY = 1.0  # standard errors that a move's effect is given the benefit of
 
@@ -59,24 +58,6 @@ def sample_sets(chance: Floats, offer: Offer, episodes: int, rng: Generator) -> 
         for move in rng.permutation(np.flatnonzero(moves & (moves @ offer.conflicts))):
             moves[move] = not (moves & offer.conflicts[move]).any()
     return sets
-
-
-def leading(effects: Floats, offer: Offer) -> Any:
-    """[episode, move]: the best few additions, with ever more of the least important columns
-    deleted. Sampled sets are too small to clear a wide table of its noise."""
-    open_, deletes = np.isfinite(offer.prices), offer.moves[:, DELETES] > 0
-    additions: list[int] = []
-    for move in np.argsort(offer.prices - effects, kind="stable"):
-        if open_[move] and not deletes[move] and not offer.conflicts[move, additions].any():
-            additions.append(move)
-    weakest = np.argsort(offer.moves[:, IMPORTANCE], kind="stable")
-    deletions = weakest[(open_ & deletes)[weakest]].tolist()
-    sets = (
-        additions[:size] + deletions[: round(share * len(deletions))]
-        for size in _LEADING_SIZES
-        for share in _DELETED_SHARES
-    )
-    return np.array([np.isin(np.arange(len(effects)), each) for each in sets])
 
 
 def greedy(effects: Effects, offer: Offer) -> Choice:

@@ -63,7 +63,7 @@ def draw_search(
             cause = error
             continue
         workers = Workers(scorers, None, 1, None)
-        is_clean = len(unseen.test) >= _FEWEST_UNSEEN and not config.keeps_best_trial
+        is_clean = len(unseen.test) >= _FEWEST_UNSEEN and not config.climbing_steps
         judge = scorers.proxy_over([unseen]) if is_clean else None
         return Drawn(Search(scorers, workers, config, policy, Budget(None, None)), judge)
     raise FetchError(f"No usable training task was drawn in {_ATTEMPTS} attempts. {cause}")

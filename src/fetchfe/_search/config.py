@@ -143,9 +143,10 @@ class Config:
     """An epoch ends its trials after so many batches, or that share of the budget."""
     patience: int | None = 5
     """Epochs in a row without a better feature set, after which the search ends."""
-    keeps_best_trial: bool = False
+    climbing_steps: int = 0
     runners_up: int = 0
-    """Where the searched folds are all that counts, their best set is kept, and so many others."""
+    """Where the searched folds are all that counts, an epoch climbs on their score for so many
+    steps, and so many of the best sets are kept."""
 
     def linked(self) -> "Config":
         """For a table with a past. Its aggregates stand in for whole tables, and many of them
@@ -201,11 +202,11 @@ PRESETS = {
         draws_per_second=50,
         roles=False,
         unit_ratio=float("inf"),
-        deletable_inputs=32,
-        batches=3,
+        deletable_inputs=64,
+        batches=1,
         trial_share=0.06,
         patience=None,
-        keeps_best_trial=True,
+        climbing_steps=60,  # with a batch of 12, as many sets as the paper scores in an epoch
         runners_up=300,
     ),
 }

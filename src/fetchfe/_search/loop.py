@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fetchfe._expr.nodes import Expr
 from fetchfe._models.scorers import Scorers
 from fetchfe._models.workers import Workers
 from fetchfe._policy.base import Policy, best_tried
@@ -14,6 +15,7 @@ from fetchfe._policy.ppo import Diagnostics
 from fetchfe._rows.sample import FeatureSet, formulas_of, inputs_of
 from fetchfe._search import law, propose
 from fetchfe._search.budget import Budget
+from fetchfe._search.climb import Climb
 from fetchfe._search.columns import Columns
 from fetchfe._search.config import Config
 from fetchfe._search.environment import Environment
@@ -23,7 +25,7 @@ from fetchfe._search.price import Price
 from fetchfe._search.proxy_scorer import ProxyScorer
 from fetchfe._search.state import State
 from fetchfe._search.survey import survey
-from fetchfe._search.trials import runners_up, try_sets, without_loss
+from fetchfe._search.trials import try_sets, without_loss
 from fetchfe._search.verdicts import KEPT, promising, with_verdicts
 
 
@@ -49,15 +51,17 @@ class Search:
         moves = Moves(environment, state.candidates, self._price_beside(state.features))
         trials = try_sets(moves, self.policy, self.proxy, self.config, self.budget, environment.rng)
         self.latest = moves, trials  # kept for pre-training, which learns from them
-        choose = best_tried if self.config.keeps_best_trial else self.policy.choose
-        choice = choose(moves.offer, trials)
+        if self.config.climbing_steps:
+            state, choice = self._climbed(state, moves, trials, environment.rng)
+        else:
+            choice = self.policy.choose(moves.offer, trials)
+            state = self._checked(state, moves, choice)
 
         # Learn which proposals paid.
         effects = dict(zip(moves.columns, choice.marginal.tolist(), strict=True))
         experience = propose.experience(environment, steps, moves.origins, effects)
         diagnostics = self.policy.learn(experience)
 
-        state = self._after(state, moves, trials, choice)
         state = replace(state, favoured=_favoured(state.favoured, environment.drawn))
         return self._recorded(state, steps, [each.returns for each in experience], diagnostics)
 
@@ -91,7 +95,7 @@ class Search:
         is_full = self.config.max_features <= len(formulas_of(self.config.limits.required))
         return is_full or state.idle >= self.config.patience
 
-    def _after(self, state: State, moves: Moves, trials: Trials, choice: Choice) -> State:
+    def _checked(self, state: State, moves: Moves, choice: Choice) -> State:
         """With the chosen moves made, as far as they hold on the next epoch's split."""
         self.proxy.epoch += 1
         features = self._within_limits(without_loss(moves, choice.moves, self.proxy))
@@ -100,13 +104,31 @@ class Search:
         closest = law.closest(self.columns, self.price, moves.columns)
         if closest and law.is_law(self.columns, closest, self.proxy.fit(features)):
             features = self._within_limits((*inputs_of(features), closest))
+        return self._moved(state, moves, choice, features, closest)
+
+    def _climbed(
+        self, state: State, moves: Moves, trials: Trials, rng: np.random.Generator
+    ) -> tuple[State, Choice]:
+        """From the best set that the policy tried."""
+        choice, climb = best_tried(moves.offer, trials), Climb(moves, self.proxy, self.config, rng)
+        width = self._workers.jobs if self.budget.timed else 1
+        climb.run(frozenset(choice.moves), width, self.budget.deadline(self.config.trial_share))
+        choice = choice._replace(moves=sorted(climb.made))
+        state = replace(state, runners_up=climb.runners_up(state.runners_up))
+        self.proxy.epoch += 1
+        features = self._within_limits(moves.applied(choice.moves))
+        return self._moved(state, moves, choice, features, None), choice
+
+    def _moved(
+        self, state: State, moves: Moves, choice: Choice, features: FeatureSet, first: Expr | None
+    ) -> State:
+        """To these features. `first` leads the candidates that are offered again."""
         return replace(
             state,
             features=features,
-            candidates=promising(moves, choice, features, closest)[: self.config.carried],
+            candidates=promising(moves, choice, features, first)[: self.config.carried],
             idle=0 if self._is_progress(state, features) else state.idle + 1,
             tried=with_verdicts(state.tried, moves, choice, features),
-            runners_up=runners_up(state.runners_up, moves, trials, self.proxy, self.config),
         )
 
     def _holds_up(self, before: FeatureSet, after: FeatureSet) -> bool:

@@ -38,6 +38,7 @@ class ProxyScorer:
         self._scorers, self._workers, self._budget = scorers, workers, budget
         self.inputs, self.linear, self.epoch = scorers.inputs, scorers.linear, 0
         self._results: Any = LRUCache(16)
+        self._forests: Any = LRUCache(128)
 
     def fit(self, features: FeatureSet) -> FitResult:
         """One cross-validation."""
@@ -100,10 +101,7 @@ class ProxyScorer:
         """
         distinct, seed = list(dict.fromkeys([base, *sets])), self._seed(1 + number)
         if self._scorers.forest is not None:
-            tasks: list[Any] = [(features, seed) for features in distinct]
-            scores = dict(
-                zip(distinct, self._workers.map(Scorers.forest_scores, tasks), strict=True)
-            )
+            scores = dict(zip(distinct, self._forest_scores(distinct, seed), strict=True))
             return np.array([scores[each] for each in sets]) - scores[base].mean(), [{}] * len(sets)
         rounds, index = divmod(number, len(self._scorers.proxy(0).folds))
         assignment = (self.epoch + rounds) % _ASSIGNMENTS
@@ -116,6 +114,15 @@ class ProxyScorer:
         errors = {f: error_of(o.losses, folds[index].test_target) for f, o in outcomes.items()}
         gains = np.log(errors[base] / np.array([[errors[each]] for each in sets]))
         return gains, [dict(zip(f, outcomes[f].importance.tolist(), strict=True)) for f in sets]
+
+    def _forest_scores(self, sets: Sequence[FeatureSet], seed: int) -> list[Floats]:
+        """Remembered, since each step of a climb asks for the base again."""
+        known = {each: self._forests.get((each, seed)) for each in sets}
+        tasks = [(each, seed) for each, scores in known.items() if scores is None]
+        computed = self._workers.map(Scorers.forest_scores, tasks)
+        for (features, _), scores in zip(tasks, computed, strict=True):
+            known[features] = self._forests[features, seed] = scores
+        return list(known.values())
 
     def _seed(self, number: int) -> int:
         return self._scorers.seed + 10_000 * self.epoch + 10 * number

@@ -5,7 +5,7 @@ import numpy as np
 from fetchfe._policy import choosing, ppo
 from fetchfe._policy.base import Policy
 from fetchfe._policy.offer import Evidence, Trials
-from fetchfe._rows.sample import FeatureSet, formulas_of
+from fetchfe._rows.sample import FeatureSet
 from fetchfe._search.budget import Budget
 from fetchfe._search.config import Config
 from fetchfe._search.moves import Moves
@@ -29,26 +29,15 @@ def try_sets(
             evidence = Evidence.of(trials)
             chances = policy.chances(offer, evidence)
             sets = choosing.sample_sets(chances, offer, config.episodes, rng)
-            trials, gains = _scored(moves, sets, trials, proxy)
+            features = [moves.applied(np.flatnonzero(each)) for each in sets]
+            gains, importance = proxy.trial(moves.features, features, len(trials.gains))
+            used = [[own.get(expr, 0.0) for expr in moves.columns] for own in importance]
+            trials = trials.extended(sets, gains.mean(axis=1), sets * np.array(used))
             rewards = np.array(list(map(reward, gains))) - np.where(sets, offer.prices, 0).sum(1)
             policy.learn_to_choose(ppo.Episodes(offer, evidence, sets, chances, rewards))
         if late():
             break
-    if config.keeps_best_trial and len(trials.gains):
-        # Only a set that was tried can be kept, so the policy's favourite sets get a last batch.
-        effects = policy.choose(offer, trials).marginal
-        trials, _ = _scored(moves, choosing.leading(effects, offer), trials, proxy)
     return trials
-
-
-def _scored(
-    moves: Moves, sets: np.ndarray, trials: Trials, proxy: ProxyScorer
-) -> tuple[Trials, Floats]:
-    """The trials with one more batch, and that batch's gains as [episode, fold]."""
-    features = [moves.applied(np.flatnonzero(each)) for each in sets]
-    gains, importance = proxy.trial(moves.features, features, len(trials.gains))
-    used = [[own.get(expr, 0.0) for expr in moves.columns] for own in importance]
-    return trials.extended(sets, gains.mean(axis=1), sets * np.array(used)), gains
 
 
 def without_loss(moves: Moves, chosen: list[int], proxy: ProxyScorer) -> FeatureSet:
@@ -61,25 +50,6 @@ def without_loss(moves: Moves, chosen: list[int], proxy: ProxyScorer) -> Feature
             break
         chosen = [move for move in chosen if move not in deletions[len(deletions) // 2 :]]
     return moves.applied(chosen)
-
-
-def runners_up(
-    before: dict[FeatureSet, float],
-    moves: Moves,
-    trials: Trials,
-    proxy: ProxyScorer,
-    config: Config,
-) -> dict[FeatureSet, float]:
-    """The best sets tried so far that keep to the limits, with their scores."""
-    if not config.runners_up:
-        return {}
-    sets = (moves.applied(np.flatnonzero(each)) for batch in trials.sets for each in batch)
-    tried = proxy.score(moves.features) + trials.gains.ravel()
-    scores = before | dict(zip(sets, tried.tolist(), strict=True))
-    limits, most = config.limits, config.max_features
-    allowed = (each for each in scores if limits.allow(each) and len(formulas_of(each)) <= most)
-    best = sorted(allowed, key=lambda features: -scores[features])[: config.runners_up]
-    return {features: scores[features] for features in best}
 
 
 def reward(gains: Floats) -> float:
