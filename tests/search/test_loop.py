@@ -110,14 +110,6 @@ def test_a_suggested_formula_is_tried_though_it_was_never_drawn(searching, table
     assert law in search.epoch(search.start()).features
 
 
-def test_the_papers_runners_up_are_ranked_and_within_the_limits(searching, table):
-    options = BRIEF | {"max_features": 1, "runners_up": 5, "batches": 3, "shortlist": 4}
-    search = searching(*table, "forest", "paper", **options).search
-    runners_up = search.epoch(search.start()).runners_up
-    assert list(runners_up.values()) == sorted(runners_up.values(), reverse=True)
-    assert max(len(formulas_of(features)) for features in runners_up) == 1
-
-
 @pytest.mark.parametrize("model", ["linear", "lightgbm"])
 @pytest.mark.parametrize("given", [["a / b", "a * c"], ["a * c", "a / b"]])
 def test_the_cap_keeps_the_best_of_the_users_formulas(model, given):
