@@ -19,7 +19,7 @@ from fetchfe._rows.sample import FeatureSet, Fold, formulas_of, inputs_of
 from fetchfe._search.loop import Search
 
 _UNTIMED_SETS = 16
-_WANTED_SETS, _MOST_SHARE = 100, 0.2  # time is held back for so many, within a share of the budget
+_WANTED_SETS, _MOST_SHARE = 300, 0.4  # time is held back for so many, within a share of the budget
 _MOST_CACHED_FOLDS = 12
 
 
