@@ -4,6 +4,7 @@ import pytest
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.model_selection import cross_val_score
 
+from fetchfe import FetchTransformer
 from fetchfe._rows.sample import formulas_of, inputs_of
 from fetchfe._search import law
 
@@ -52,6 +53,17 @@ def test_only_the_score_decides_what_stays(searching, table, monkeypatch):
     monkeypatch.setattr(law, "is_law", lambda *_: True)
     assert features() == climbed
     assert len(formulas_of(climbed)) > 1
+
+
+@pytest.mark.filterwarnings("ignore:.*all but determines the target")
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_better_formula_takes_the_place_of_another_in_a_full_set(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.uniform(1, 3, (150, 6))).add_prefix("x")
+    y = X.x0 / X.x1 + 0.3 * X.x2 + 0.05 * rng.normal(size=150)
+    options = {"time_budget": None, "max_epochs": 1, "n_jobs": 1, "random_state": 0}
+    search = FetchTransformer(preset="paper", max_columns=1, formulas=["x0/x1+0.3*x2"], **options)
+    assert np.corrcoef(search.fit_transform(X, y).iloc[:, 0], y)[0, 1] > 0.99
 
 
 def test_the_runners_up_are_ranked_and_within_the_limits(searching, table):

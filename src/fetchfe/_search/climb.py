@@ -1,33 +1,41 @@
 """Hill climbing on the searched score, which is all that counts under the paper's protocol."""
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import islice
 
 import numpy as np
 
-from fetchfe._rows.sample import FeatureSet, formulas_of
+from fetchfe._rows.sample import FeatureSet
 from fetchfe._search.config import Config
 from fetchfe._search.moves import Moves
 from fetchfe._search.proxy_scorer import ProxyScorer
 
 Made = frozenset[int]  # the moves that lead from the epoch's feature set to another
 
-_SEEDS = 3  # under each of which a step must lead, since a small forest's score is noisy
+_SEEDS = 3  # that a step's mean score is taken over, since a small forest's is noisy
 
 
 class Climb:
     """One epoch's steps. Each changes a few moves, and stands if the score rises."""
 
     def __init__(
-        self, moves: Moves, proxy: ProxyScorer, config: Config, rng: np.random.Generator
+        self,
+        moves: Moves,
+        proxy: ProxyScorer,
+        config: Config,
+        within_limits: Callable[[FeatureSet], FeatureSet],
+        rng: np.random.Generator,
     ) -> None:
         self._moves, self._proxy, self._config, self._rng = moves, proxy, config, rng
+        self._within_limits = cache(within_limits)
         self._gains: dict[FeatureSet, list[float]] = {}  # over the epoch's set, under each seed
         self.made = Made()
 
     def run(self, first: Made, width: int, late: Callable[[], bool]) -> None:
-        """`width` steps are scored at once, and the best of them is raced."""
-        steps = filter(self._is_allowed, islice(self._steps(first), self._config.climbing_steps))
+        """`width` steps are scored at once, and the best of them goes on to further seeds for as
+        long as it leads."""
+        steps = islice(self._steps(first), self._config.climbing_steps)
         while rivals := list(islice(steps, width)):
             rival = rivals[int(np.argmax(self._net_gains(rivals, 1)))]
             race = (self._net_gains([rival, self.made], seeds + 1) for seeds in range(_SEEDS))
@@ -40,8 +48,11 @@ class Climb:
         """The best sets of all epochs so far, with their scores."""
         start = self._proxy.score(self._moves.features)
         scores = before | {each: start + float(np.mean(g)) for each, g in self._gains.items()}
-        allowed = sorted(filter(self._keeps_limits, scores), key=lambda each: -scores[each])
-        return {features: scores[features] for features in allowed[: self._config.runners_up]}
+        best = sorted(scores, key=lambda each: -scores[each])[: self._config.runners_up]
+        return {features: scores[features] for features in best}
+
+    def features(self, made: Made) -> FeatureSet:
+        return self._within_limits(self._moves.applied(sorted(made)))
 
     def _steps(self, first: Made) -> Iterator[Made]:
         """The likeliest first, by each column's importance in one model of them all."""
@@ -57,7 +68,7 @@ class Climb:
         for changed in (strongest[:1], strongest[:4], weakest[: len(weakest) // 3], strongest[4:8]):
             yield self.made.symmetric_difference(changed)
         while True:
-            size = 2 + int(rng.uniform(0.2, 1.3) * len(self._features(self.made)))
+            size = 2 + int(rng.uniform(0.2, 1.3) * len(self.features(self.made)))
             yield Made(ranked[held[ranked] != (np.arange(len(ranked)) < size)].tolist())
             kept = [move for move in weakest if move not in self.made]
             yield self.made.union(kept[: rng.integers(1, len(kept) // 3 + 2)])
@@ -67,7 +78,7 @@ class Climb:
 
     def _net_gains(self, sets: list[Made], seeds: int) -> list[float]:
         """Each set's mean gain under the first so many seeds, less its price."""
-        features = list(map(self._features, sets))
+        features = list(map(self.features, sets))
         gains = {each: self._gains.setdefault(each, []) for each in features}
         if new := [each for each, known in gains.items() if len(known) < seeds]:
             scored, _ = self._proxy.trial(self._moves.features, new, self._config.batches + seeds)
@@ -75,13 +86,3 @@ class Climb:
                 gains[each].append(float(folds.mean()))
         prices = (self._moves.offer.prices[list(made)].sum() for made in sets)
         return [np.mean(gains[f][:seeds]) - p for f, p in zip(features, prices, strict=True)]
-
-    def _features(self, made: Made) -> FeatureSet:
-        return self._moves.applied(sorted(made))
-
-    def _is_allowed(self, made: Made) -> bool:
-        return self._keeps_limits(self._features(made))
-
-    def _keeps_limits(self, features: FeatureSet) -> bool:
-        has_room = len(formulas_of(features)) <= self._config.max_features
-        return has_room and self._config.limits.allow(features)

@@ -110,13 +110,14 @@ class Search:
         self, state: State, moves: Moves, trials: Trials, rng: np.random.Generator
     ) -> tuple[State, Choice]:
         """From the best set that the policy tried."""
-        choice, climb = best_tried(moves.offer, trials), Climb(moves, self.proxy, self.config, rng)
-        width = self._workers.jobs if self.budget.timed else 1
+        choice = best_tried(moves.offer, trials)
+        climb = Climb(moves, self.proxy, self.config, self._within_limits, rng)
+        width = min(self._workers.width, self.config.episodes) if self.budget.timed else 1
         climb.run(frozenset(choice.moves), width, self.budget.deadline(self.config.trial_share))
         choice = choice._replace(moves=sorted(climb.made))
         state = replace(state, runners_up=climb.runners_up(state.runners_up))
+        features = climb.features(climb.made)
         self.proxy.epoch += 1
-        features = self._within_limits(moves.applied(choice.moves))
         return self._moved(state, moves, choice, features, None), choice
 
     def _moved(
